@@ -1,0 +1,135 @@
+/* Borrowed text, and the unaligned loads and variable-length integers that encodings share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define LIKELY(x) __builtin_expect(!!(x), 1)
+#define UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "word-at-a-time code is little-endian");
+
+typedef __int128 int128;
+typedef unsigned __int128 uint128;
+
+/* Arenas and buffers keep this many spare bytes at their end, so loops may move whole words. */
+enum { SLACK_BYTES = 64, VARINT_MAX_BYTES = 10 };
+
+struct text {
+    const char *data;
+    size_t size;
+};
+
+static inline struct text text_of(const char *string)
+{
+    return (struct text){string, strlen(string)};
+}
+
+static inline struct text text_between(const char *begin, const char *end)
+{
+    return (struct text){begin, (size_t)(end - begin)};
+}
+
+static inline bool text_equal(struct text a, struct text b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool text_is(struct text a, const char *string)
+{
+    return text_equal(a, text_of(string));
+}
+
+static inline int text_compare(struct text a, struct text b)
+{
+    size_t shared = MIN(a.size, b.size);
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return order ? order : COMPARE(a.size, b.size);
+}
+
+static inline bool is_digit(char c)
+{
+    return (unsigned char)(c - '0') < 10;
+}
+
+static inline bool is_letter(char c)
+{
+    return (unsigned char)((c | 0x20) - 'a') < 26;
+}
+
+static inline bool is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static inline uint64_t load_u64(const void *from)
+{
+    uint64_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
+static inline uint32_t load_u32(const void *from)
+{
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
+/* The first min(size, 8) bytes, the rest zero. Reads all 8. */
+static inline uint64_t load_prefix(const void *from, size_t size)
+{
+    uint64_t keep = size >= 8 ? UINT64_MAX : ((uint64_t)1 << (size * 8)) - 1;
+    return load_u64(from) & keep;
+}
+
+static inline char *store_u64(char *to, uint64_t word)
+{
+    memcpy(to, &word, sizeof word);
+    return to + sizeof word;
+}
+
+static inline char *store_u32(char *to, uint32_t word)
+{
+    memcpy(to, &word, sizeof word);
+    return to + sizeof word;
+}
+
+/* memcpy between two places that both have slack. Returns the end of the copy. */
+static inline char *copy_with_slack(char *to, const char *from, size_t size)
+{
+    if (LIKELY(size <= 32))
+        memcpy(to, from, 32);
+    else
+        memcpy(to, from, size);
+    return to + size;
+}
+
+static inline char *varint_put(char *to, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *to++ = (char)(number | 0x80);
+    *to++ = (char)number;
+    return to;
+}
+
+/* For bytes that this program wrote: nothing is checked. */
+static inline uint64_t varint_take(const char **from)
+{
+    uint64_t number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        unsigned char byte = (unsigned char)*(*from)++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}

@@ -1,0 +1,77 @@
+#include "engine/base/key_table.h"
+
+#include "engine/base/hash.h"
+
+#include <stdlib.h>
+
+uint64_t key_hash_long(struct text key)
+{
+    return XXH3_64bits(key.data, key.size);
+}
+
+static void place(struct key_table *table, uint32_t hash, uint32_t id)
+{
+    while (table->buckets[hash & table->mask])
+        hash++;
+    table->buckets[hash & table->mask] = id + 1;
+}
+
+/* While buckets fit the cache they stay nearly empty: a second probe costs a misprediction. */
+static bool is_crowded(const struct key_table *table)
+{
+    return table->count >= table->mask / (table->mask < 16383 ? 12 : 3);
+}
+
+static bool grow(struct key_table *table)
+{
+    size_t size = table->buckets ? ((size_t)table->mask + 1) * 4 : 256;
+    uint32_t *buckets = size <= UINT32_MAX ? calloc(size, sizeof *buckets) : NULL;
+    if (!buckets)
+        return false;
+    free(table->buckets);
+    table->buckets = buckets;
+    table->mask = (uint32_t)(size - 1);
+    for (uint32_t id = 0; id < table->count; id++)
+        place(table, BUFFER_ITEMS(&table->entries, struct key_entry)[id].hash, id);
+    return true;
+}
+
+uint32_t key_table_insert(struct key_table *table, struct text key, struct key_entry entry)
+{
+    if (is_crowded(table) && !grow(table))
+        return KEY_ABSENT;
+    if (key.size > KEY_INLINE_BYTES) {
+        const char *copy = arena_copy(&table->long_keys, key);
+        if (!copy)
+            return KEY_ABSENT;
+        memcpy(&entry.words[1], &copy, sizeof copy);
+    }
+    buffer_append(&table->entries, &entry, sizeof entry);
+    if (table->entries.failed)
+        return KEY_ABSENT;
+    place(table, entry.hash, table->count);
+    return table->count++;
+}
+
+size_t key_table_bytes(const struct key_table *table)
+{
+    return table->count * 3 * sizeof *table->buckets + table->entries.size +
+           table->long_keys.used_bytes;
+}
+
+void key_table_clear(struct key_table *table)
+{
+    if (table->buckets)
+        memset(table->buckets, 0, ((size_t)table->mask + 1) * sizeof *table->buckets);
+    table->count = 0;
+    table->entries.size = 0;
+    arena_reset(&table->long_keys);
+}
+
+void key_table_free(struct key_table *table)
+{
+    free(table->buckets);
+    buffer_free(&table->entries);
+    arena_free(&table->long_keys);
+    *table = (struct key_table){0};
+}

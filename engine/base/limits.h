@@ -1,0 +1,16 @@
+/* The limits that docs/limits.md states. Input past one is refused by name. */
+#pragma once
+
+enum {
+    LIMIT_RECORD_BYTES = 64 << 20,
+    LIMIT_COLUMNS = 20000,
+    LIMIT_NESTING = 256,
+    LIMIT_STEP_BYTES = 1024,
+    LIMIT_STEPS = 64,
+    LIMIT_DIGITS = 38,
+};
+
+#define TOO_LONG_RECORD "the record passes the limit of 64 MiB"
+#define TOO_MANY_COLUMNS "the table passes the limit of 20,000 columns"
+#define TOO_DEEP "nesting passes the limit of 256"
+#define TOO_MANY_DIGITS "overflow: an exact number passes the limit of 38 digits"

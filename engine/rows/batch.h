@@ -1,0 +1,50 @@
+/*
+ * Up to BATCH_ROWS rows whose columns stay unread until they are asked for, and then only for the
+ * rows still wanted. A batch borrows its bytes: it and its values last for the call that it is
+ * passed to, and whoever keeps a value copies it.
+ */
+#pragma once
+
+#include "engine/base/buffer.h"
+#include "engine/rows/encoding.h"
+
+enum { BATCH_ROWS = 1024, BATCH_CELLS = 32768 };
+
+/* Row numbers that never descend. One may repeat. */
+struct selection {
+    const uint16_t *rows;
+    uint32_t count;
+};
+
+struct batch {
+    const struct batch_ops *ops;
+    uint32_t count;
+};
+
+struct batch_ops {
+    /* Sets out[i] to the column's value in rows[i]. Bytes that have to be made go to the arena. */
+    void (*load)(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
+                 struct arena *arena);
+    struct origin (*origin)(struct batch *batch, uint16_t row);
+    /* Optional: writes whole rows as delimited text, where that needs no loading; else false. */
+    bool (*write_delimited)(struct batch *batch, struct selection rows, char separator,
+                            struct buffer *out);
+};
+
+/* Loaded rows, one column after another. */
+struct cells {
+    struct value *values;
+    uint32_t rows, columns;
+    uint32_t stride; /* from one column to the next */
+};
+
+static inline struct value *cells_column(const struct cells *cells, uint32_t column)
+{
+    return cells->values + (size_t)column * cells->stride;
+}
+
+/* How many rows of this width to hold at a time, so that they stay in the cache. */
+static inline uint32_t batch_rows_for(uint32_t columns)
+{
+    return MAX(1, MIN(BATCH_ROWS, BATCH_CELLS / MAX(columns, 1)));
+}

@@ -1,0 +1,103 @@
+#include "engine/rows/style.h"
+
+#include "engine/rows/number.h"
+#include "engine/rows/timestamp.h"
+
+static bool vote_number(struct style_votes *votes, struct value text, struct arena *scratch)
+{
+    struct value number;
+    text.style = STYLE_POINT;
+    if (number_read_short(text, &number) && number.scale != 3) {
+        votes->point += number.scale > 0;
+        return true;
+    }
+    enum reading open = number_read(value_bytes(text), 0, scratch, &number);
+    votes->open_mark += open == READ_OPEN_MARK;
+    if (open != READ_OK)
+        return open == READ_OPEN_MARK;
+    votes->point += number_read(value_bytes(text), STYLE_COMMA, scratch, &number) != READ_OK;
+    votes->comma += number_read(value_bytes(text), STYLE_POINT, scratch, &number) != READ_OK;
+    return true;
+}
+
+static bool vote_time(struct style_votes *votes, struct text text)
+{
+    struct value time;
+    enum reading day_first = time_read(text, STYLE_DMY, &time);
+    if (day_first == READ_OTHER)
+        return false;
+    votes->month_first += day_first == READ_WRONG_ORDER;
+    bool year_first = text.data[4] == '-' && is_digit(text.data[1]) && is_digit(text.data[2]);
+    if (day_first == READ_OK && !year_first)
+        votes->day_first += time_read(text, STYLE_MDY, &time) == READ_WRONG_ORDER;
+    return true;
+}
+
+static void vote(struct style_votes *votes, struct value text, struct arena *scratch)
+{
+    if (!(text.size && is_digit(text.data[0])) && text_is_marker(value_bytes(text)))
+        return;
+    bool is_iso_date = text.size >= 10 && text.data[4] == '-' && text.data[7] == '-';
+    bool is_measure =
+        (!is_iso_date && vote_number(votes, text, scratch)) || vote_time(votes, value_bytes(text));
+    votes->measures += is_measure;
+    votes->words += !is_measure;
+}
+
+void style_vote(struct style_votes *votes, const struct value *values, uint32_t count,
+                struct arena *scratch)
+{
+    for (uint32_t i = 0; i < count && !style_is_decided(votes); i++)
+        if (value_is_text(values[i]))
+            vote(votes, values[i], scratch);
+}
+
+static unsigned majority(uint32_t first, unsigned first_bit, uint32_t second, unsigned second_bit)
+{
+    return first > second ? first_bit : second > first ? second_bit : 0;
+}
+
+static unsigned own_style(const struct style_votes *votes)
+{
+    if (votes->words > votes->measures)
+        return STYLE_WORDS;
+    return majority(votes->point, STYLE_POINT, votes->comma, STYLE_COMMA) |
+           majority(votes->day_first, STYLE_DMY, votes->month_first, STYLE_MDY) |
+           (votes->measures && !votes->words ? STYLE_MEASURES : 0);
+}
+
+unsigned style_consensus(unsigned styles)
+{
+    unsigned mark = styles & STYLE_MARK, order = styles & STYLE_ORDER;
+    return (mark == STYLE_MARK ? 0 : mark) | (order == STYLE_ORDER ? 0 : order);
+}
+
+static unsigned settle_mark(const struct style_votes *votes, unsigned file, unsigned usual_mark)
+{
+    unsigned own = own_style(votes) & STYLE_MARK;
+    if (own)
+        return own;
+    if (!(file & STYLE_COMMA))
+        return file & STYLE_POINT ? STYLE_POINT : usual_mark;
+    /* Where points are usual, another column's "1,2" may be a list: it only raises a doubt. */
+    if (usual_mark)
+        return votes->open_mark || !(file & STYLE_POINT) ? 0 : usual_mark;
+    return style_consensus(file) & STYLE_MARK;
+}
+
+void style_settle(const struct style_votes *votes, uint32_t columns, unsigned given,
+                  unsigned usual_mark, uint8_t *styles)
+{
+    unsigned file = 0;
+    for (uint32_t column = 0; column < columns; column++)
+        file |= own_style(&votes[column]);
+    for (uint32_t column = 0; column < columns; column++) {
+        unsigned own = own_style(&votes[column]);
+        unsigned mark = given & STYLE_MARK ? given : settle_mark(&votes[column], file, usual_mark);
+        unsigned order = given & STYLE_ORDER ? given
+                         : own & STYLE_ORDER ? own
+                                             : style_consensus(file);
+        styles[column] = (uint8_t)((own & (STYLE_WORDS | STYLE_MEASURES)) | (mark & STYLE_MARK) |
+                                   (order & STYLE_ORDER));
+    }
+}

@@ -1,0 +1,52 @@
+/* What all the values of a result's column have in common. */
+#pragma once
+
+#include "engine/base/buffer.h"
+#include "engine/rows/value.h"
+
+enum column_type {
+    COLUMN_EMPTY, /* every value is missing */
+    COLUMN_BOOL,
+    COLUMN_INTEGER,
+    COLUMN_DECIMAL,
+    COLUMN_DOUBLE,
+    COLUMN_DATE,
+    COLUMN_TIME,
+    COLUMN_TEXT,
+    COLUMN_NESTED,
+};
+
+struct extreme {
+    struct value value;  /* as it is ordered; its bytes, if it has any, are `bytes` */
+    struct buffer bytes; /* as it prints */
+};
+
+/* Starts zeroed. */
+struct summary {
+    uint32_t types; /* a bit for each column_type seen */
+    uint64_t missing;
+    uint32_t whole_digits, scale; /* the most that any exact number has */
+    uint32_t precision;           /* the most digits in one exact number */
+    uint32_t width;               /* the most terminal cells that a value prints in */
+    bool has_nanos;               /* a time is finer than microseconds */
+    struct extreme min, max;
+};
+
+/* Which costly parts of a summary are wanted. */
+enum summary_parts { SUMMARY_TYPES = 0, SUMMARY_WIDTH = 1, SUMMARY_RANGE = 2 };
+
+/* Text as the number, time or truth value that it spells, if reading it so loses nothing. */
+struct value value_narrow(struct value value, struct arena *arena);
+
+int summary_add(struct summary *summary, const struct value *values, uint32_t count,
+                enum summary_parts parts, struct arena *scratch, struct error *err);
+void summary_encode(const struct summary *summary, struct buffer *out);
+/* Merges in an encoded summary of later rows, and moves past it. */
+int summary_merge(struct summary *into, const char **from, struct error *err);
+/* The narrowest type that holds every value. */
+enum column_type summary_type(const struct summary *summary);
+const char *column_type_name(enum column_type type);
+void summary_free(struct summary *summary);
+
+/* Text for a terminal, with control characters spelled out. Returns its width in cells. */
+uint32_t text_show(struct text text, struct buffer *out /* may be NULL */);

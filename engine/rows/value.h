@@ -1,0 +1,155 @@
+/*
+ * One cell, in 16 bytes. A vector is an array of these: the tag sits in what would be padding, so
+ * mixed columns cost nothing extra, and in a uniform column its branch is always predicted.
+ *
+ * A value borrows its bytes. They always lie in an arena or a buffer, and so are followed by slack.
+ */
+#pragma once
+
+#include "engine/base/arena.h"
+
+enum value_type {
+    VALUE_MISSING,
+    VALUE_BOOL,
+    VALUE_DECIMAL, /* units / 10^scale; an integer has scale 0 */
+    VALUE_DOUBLE,
+    VALUE_DATE, /* seconds, at midnight */
+    VALUE_TIME, /* seconds and nanos, in UTC */
+    /* The types from here on hold bytes. */
+    VALUE_TEXT,   /* untyped: read as a number or a time where a query uses it as one */
+    VALUE_STRING, /* text that is known to be text */
+    VALUE_WIDE,   /* a decimal too long for `units`, in plain digits */
+    VALUE_NESTED, /* an array or an object, as JSON */
+    VALUE_FAILED, /* a message, raised only if the value comes to decide the result */
+};
+
+/* How the file that a text came from spells things. It travels with the value. */
+enum value_style {
+    STYLE_POINT = 1,
+    STYLE_COMMA = 2,
+    STYLE_MARK = STYLE_POINT | STYLE_COMMA, /* neither bit: the decimal mark is open */
+    STYLE_DMY = 4,
+    STYLE_MDY = 8,
+    STYLE_ORDER = STYLE_DMY | STYLE_MDY, /* neither bit: the order of day and month is open */
+    STYLE_WORDS = 16,                    /* its column holds mostly neither numbers nor times */
+    STYLE_MEASURES = 32,                 /* its column holds nothing else, so markers are missing */
+};
+
+enum { DECIMAL_MAX_SCALE = 18, VALUE_FORMAT_BYTES = 48 };
+
+struct value {
+    union {
+        const char *data;
+        int64_t units; /* also a bool's 0 or 1 */
+        int64_t seconds;
+        double real;
+    };
+    union {
+        uint32_t size;
+        uint32_t nanos;
+        uint32_t scale;
+    };
+    uint16_t type;
+    uint16_t style;
+};
+
+/* What came of reading text as a number or a time. */
+enum reading {
+    READ_OK,
+    READ_MARKER, /* NA and its like */
+    READ_OTHER,
+    /* The rest look like a number or a time, but cannot be read safely. */
+    READ_OPEN_MARK,
+    READ_WRONG_MARK,
+    READ_OPEN_ORDER,
+    READ_WRONG_ORDER,
+    READ_SHORT_YEAR,
+};
+
+static inline struct value value_missing(void)
+{
+    return (struct value){.type = VALUE_MISSING};
+}
+
+static inline struct value value_bool(bool truth)
+{
+    return (struct value){.units = truth, .type = VALUE_BOOL};
+}
+
+static inline struct value value_decimal(int64_t units, uint32_t scale)
+{
+    return (struct value){.units = units, .scale = scale, .type = VALUE_DECIMAL};
+}
+
+static inline struct value value_integer(int64_t integer)
+{
+    return value_decimal(integer, 0);
+}
+
+static inline struct value value_double(double real)
+{
+    return (struct value){.real = real, .type = VALUE_DOUBLE};
+}
+
+static inline struct value value_of_bytes(enum value_type type, struct text text, unsigned style)
+{
+    return (struct value){.data = text.data,
+                          .size = (uint32_t)text.size,
+                          .type = (uint16_t)type,
+                          .style = (uint16_t)style};
+}
+
+static inline bool value_has_bytes(struct value value)
+{
+    return value.type >= VALUE_TEXT;
+}
+
+static inline bool value_is_text(struct value value)
+{
+    return value.type == VALUE_TEXT || value.type == VALUE_STRING;
+}
+
+static inline bool value_is_number(struct value value)
+{
+    return value.type == VALUE_DECIMAL || value.type == VALUE_DOUBLE || value.type == VALUE_WIDE;
+}
+
+static inline bool value_is_time(struct value value)
+{
+    return value.type == VALUE_DATE || value.type == VALUE_TIME;
+}
+
+static inline struct text value_bytes(struct value value)
+{
+    return (struct text){value.data, value.size};
+}
+
+/* Writes a value that holds no bytes, in at most VALUE_FORMAT_BYTES. Returns the end. */
+char *value_format(char *to, struct value value);
+
+/* Room for value_text(), with slack. */
+struct value_room {
+    char bytes[VALUE_FORMAT_BYTES + SLACK_BYTES];
+};
+
+/* How any value prints. */
+static inline struct text value_text(struct value value, struct value_room *room)
+{
+    if (LIKELY(value_has_bytes(value)))
+        return value_bytes(value);
+    return text_between(room->bytes, value_format(room->bytes, value));
+}
+
+/* These give a missing value, with arena->failed set, when memory runs out. */
+struct value value_copy(struct value value, struct arena *arena);
+/* The value as it prints, as text that may be read back. Missing and failed values pass. */
+struct value value_as_text(struct value value, struct arena *arena);
+
+/* A copy as text, with %XX for each byte that is not UTF-8, as in a file's name. */
+struct value value_of_any_bytes(struct text bytes, unsigned style, struct arena *arena);
+
+bool text_is_marker(struct text text);
+/* Reads text as a number, or else as a time. */
+enum reading text_read(struct text text, unsigned style, struct arena *arena, struct value *out);
+/* For a reading past READ_OTHER: its cause and the way out, to follow the value in a message. */
+const char *reading_advice(enum reading reading);
