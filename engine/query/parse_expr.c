@@ -1,0 +1,375 @@
+#include "engine/query/parse_expr.h"
+
+#include "engine/base/limits.h"
+#include "engine/rows/number.h"
+#include "engine/rows/order.h"
+#include "engine/rows/timestamp.h"
+
+static struct expr *node(struct lexer *lexer, enum op op, const char *begin)
+{
+    while (is_space(*begin))
+        begin++;
+    return expr_new(lexer->arena, op, text_between(begin, MAX(begin, lexer->at)));
+}
+
+static struct expr *unary(struct lexer *lexer, enum op op, const char *begin, struct expr *arg)
+{
+    struct expr *expr = arg ? node(lexer, op, begin) : NULL;
+    if (expr)
+        expr_list_add(&expr->args, arg, lexer->arena);
+    return lexer->arena->failed ? NULL : expr;
+}
+
+static struct expr *binary(struct lexer *lexer, enum op op, const char *begin, struct expr *left,
+                           struct expr *right)
+{
+    struct expr *expr = right ? unary(lexer, op, begin, left) : NULL;
+    if (expr)
+        expr_list_add(&expr->args, right, lexer->arena);
+    return lexer->arena->failed ? NULL : expr;
+}
+
+static struct expr *literal(struct lexer *lexer, const char *begin, struct value value)
+{
+    struct expr *expr = node(lexer, OP_LITERAL, begin);
+    if (expr)
+        expr->value = value;
+    return expr;
+}
+
+static struct value string_value(const char *string)
+{
+    return value_of_bytes(VALUE_STRING, text_of(string), STYLE_POINT);
+}
+
+static struct expr *nested(struct lexer *lexer, struct expr *(*parse)(struct lexer *))
+{
+    if (lexer->depth == LIMIT_NESTING) {
+        error_record(lexer->err, EINVAL, TOO_DEEP);
+        return NULL;
+    }
+    lexer->depth++;
+    struct expr *expr = parse(lexer);
+    lexer->depth--;
+    return expr;
+}
+
+static bool looks_like_date(const char *at)
+{
+    const char *digits = "0123456789";
+    if (strspn(at, digits) != 4 || (at[4] != '-' && at[4] != '/'))
+        return false;
+    size_t month = strspn(at + 5, digits);
+    return month && month <= 2 && at[5 + month] == at[4] && is_digit(at[6 + month]);
+}
+
+/* Takes the longest time that starts here, so that 2026-01-05-ts still subtracts. */
+static struct expr *parse_time(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    for (size_t size = MIN(strlen(begin), 48); size >= 8; size--) {
+        struct value time;
+        if (!is_space(begin[size - 1]) && !is_digit(begin[size]) && !is_letter(begin[size]) &&
+            time_read((struct text){begin, size}, 0, &time) == READ_OK) {
+            lexer->at += size;
+            return literal(lexer, begin, time);
+        }
+    }
+    lexer_expected(lexer, "a valid time, such as 2026-01-05 or 2026-01-05T10:00,");
+    return NULL;
+}
+
+/* Digits with a leading zero are text, which arithmetic can still read. */
+static struct value word_value(struct lexer *lexer, const char *word)
+{
+    struct value number;
+    if (!number_has_leading_zero(text_of(word)) &&
+        number_read(text_of(word), STYLE_POINT, lexer->arena, &number) == READ_OK)
+        return number;
+    return string_value(word);
+}
+
+static struct expr *parse_number(struct lexer *lexer)
+{
+    const char *begin = lexer->at, *at = begin + strspn(begin, "0123456789");
+    if (*at == '.' && is_digit(at[1]))
+        at += 1 + strspn(at + 1, "0123456789");
+    if ((*at | 0x20) == 'e') {
+        const char *digits = at + 1 + (at[1] == '-' || at[1] == '+');
+        at = is_digit(*digits) ? digits + strspn(digits, "0123456789") : at;
+    }
+    lexer->at = at;
+    const char *word = arena_copy(lexer->arena, text_between(begin, at));
+    return word ? literal(lexer, begin, word_value(lexer, word)) : NULL;
+}
+
+static struct expr *expand_in(struct lexer *lexer, struct expr *call)
+{
+    struct expr_list choices = call->args;
+    call->op = OP_OR;
+    call->args = (struct expr_list){0};
+    for (uint32_t i = 1; i < choices.count; i++)
+        expr_list_add(
+            &call->args,
+            binary(lexer, OP_EQUAL, call->source.data, choices.items[0], choices.items[i]),
+            lexer->arena);
+    return lexer->arena->failed ? NULL : call;
+}
+
+static bool settle_unit(struct expr *call)
+{
+    static const char *const units[] = {"second", "minute", "hour",    "day",
+                                        "week",   "month",  "quarter", "year"};
+    for (size_t unit = 0; unit < COUNT_OF(units); unit++) {
+        if (text_is(value_bytes(call->value), units[unit])) {
+            call->value = value_integer((int64_t)unit);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Moves a second argument that must be a literal into the node, where it is checked once. */
+static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
+{
+    const struct expr *setting = call->args.items[--call->args.count];
+    bool is_quoted = setting->op == OP_LITERAL && setting->value.type == VALUE_STRING;
+    const char *need = NULL;
+    call->value = setting->value;
+    if (call->op == OP_QUANTILE) {
+        if (setting->op != OP_LITERAL || call->value.type != VALUE_DECIMAL ||
+            order_compare(call->value, value_integer(1)) > 0 || call->value.units < 0)
+            need = "a fraction from 0 to 1";
+    } else if (call->op == OP_TRUNC) {
+        if (!is_quoted || !settle_unit(call))
+            need = "\"second\", \"minute\", \"hour\", \"day\", \"week\", \"month\", \"quarter\" or "
+                   "\"year\"";
+    } else if (!is_quoted) {
+        need = call->op == OP_TIME ? "a format in quotes" : "a regular expression in quotes";
+    } else if (call->op != OP_TIME) {
+        call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
+        return call->regex ? call : NULL;
+    }
+    if (need)
+        error_record(lexer->err, EINVAL, "expected %s, not %s", need,
+                     excerpt_of(setting->source).text);
+    return need ? NULL : call;
+}
+
+static struct expr *parse_call(struct lexer *lexer, const char *begin, const char *name)
+{
+    const struct function *function = function_find(text_of(name));
+    if (!function) {
+        error_record(lexer->err, EINVAL, "no function \"%s\"", name);
+        return NULL;
+    }
+    struct expr_list args = {0};
+    if (function->op == OP_COUNT)
+        lexer_take(lexer, "*");
+    while (!lexer_take(lexer, ")")) {
+        if (args.count && !lexer_take(lexer, ",")) {
+            lexer_expected(lexer, "a comma or )");
+            return NULL;
+        }
+        expr_list_add(&args, nested(lexer, parse_expr), lexer->arena);
+        if (lexer->err->code || lexer->arena->failed)
+            return NULL;
+    }
+    if (args.count < function->min_args || args.count > function->max_args) {
+        error_record(lexer->err, EINVAL, "wrong number of arguments; write %s(%s)", function->name,
+                     function->usage);
+        return NULL;
+    }
+    struct expr *call = node(lexer, function->op, begin);
+    if (!call)
+        return NULL;
+    call->args = args;
+    call->name = function->name;
+    bool has_setting = call->op == OP_SPLIT || call->op == OP_EXTRACT || call->op == OP_TIME ||
+                       call->op == OP_TRUNC || call->op == OP_QUANTILE;
+    if (has_setting && args.count == 2)
+        return settle_setting(lexer, call);
+    return call->op == OP_IN ? expand_in(lexer, call) : call;
+}
+
+static struct expr *parse_primary(struct lexer *lexer)
+{
+    lexer_skip_space(lexer);
+    const char *begin = lexer->at;
+    if (lexer_take(lexer, "(")) {
+        struct expr *inner = nested(lexer, parse_expr);
+        return inner && !lexer_take(lexer, ")") && lexer_expected(lexer, ")") ? NULL : inner;
+    }
+    if (*begin == '"' || *begin == '\'') {
+        const char *string = lexer_take_quoted(lexer);
+        return string ? literal(lexer, begin, string_value(string)) : NULL;
+    }
+    if (is_digit(*begin) || (*begin == '.' && is_digit(begin[1])))
+        return looks_like_date(begin) ? parse_time(lexer) : parse_number(lexer);
+    const char *name = lexer_take_name(lexer);
+    if (!name) {
+        lexer_expected(lexer, "a column or a value");
+        return NULL;
+    }
+    if (*begin != '$' && lexer_take(lexer, "("))
+        return parse_call(lexer, begin, name);
+    struct expr *column = node(lexer, OP_NAME, begin);
+    if (column)
+        column->name = name;
+    return column;
+}
+
+/* False if neither .key nor [index] comes next. */
+static bool take_member(struct lexer *lexer, struct value *key)
+{
+    struct lexer ahead = *lexer;
+    enum op comparison;
+    if (*lexer->at == '.' && !lexer_take_comparison(&ahead, &comparison)) {
+        lexer->at++;
+        const char *name = *lexer->at == '$'
+                               ? lexer_take_name(lexer)
+                               : arena_copy(lexer->arena, lexer_take_identifier(lexer));
+        if (name && *name)
+            *key = string_value(name);
+        return (name && *name) || lexer_expected(lexer, "a key") == 0;
+    }
+    if (*lexer->at != '[')
+        return false;
+    lexer->at++;
+    const struct expr *index = nested(lexer, parse_primary);
+    if (index && index->op == OP_LITERAL && lexer_take(lexer, "]") &&
+        (index->value.type == VALUE_STRING ||
+         (index->value.type == VALUE_DECIMAL && !index->value.scale))) {
+        *key = index->value;
+        return true;
+    }
+    lexer_expected(lexer, "an index such as [0] or [\"key\"]");
+    return false;
+}
+
+static struct expr *parse_operand(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    if (lexer_take(lexer, "-")) {
+        struct expr *operand = nested(lexer, parse_operand);
+        if (operand && operand->op == OP_LITERAL && operand->value.type == VALUE_DECIMAL)
+            return literal(lexer, begin,
+                           value_decimal(-operand->value.units, operand->value.scale));
+        return unary(lexer, OP_NEGATE, begin, operand);
+    }
+    struct expr *expr = parse_primary(lexer);
+    struct value key;
+    while (expr && take_member(lexer, &key)) {
+        expr = unary(lexer, OP_MEMBER, begin, expr);
+        if (expr)
+            expr->value = key;
+    }
+    return lexer->err->code ? NULL : expr;
+}
+
+static struct expr *parse_product(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    struct expr *expr = parse_operand(lexer);
+    while (expr) {
+        enum op op = lexer_take(lexer, "*")                               ? OP_MULTIPLY
+                     : lexer_take(lexer, "/") || lexer_take(lexer, "div") ? OP_DIVIDE
+                     : lexer_take(lexer, "mod")                           ? OP_MODULO
+                                                                          : OP_LITERAL;
+        if (op == OP_LITERAL)
+            break;
+        expr = binary(lexer, op, begin, expr, parse_operand(lexer));
+    }
+    return expr;
+}
+
+static struct expr *parse_sum(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    struct expr *expr = parse_product(lexer);
+    for (bool adds; expr && ((adds = lexer_take(lexer, "+")) || lexer_take(lexer, "-"));)
+        expr = binary(lexer, adds ? OP_ADD : OP_SUBTRACT, begin, expr, parse_product(lexer));
+    return expr;
+}
+
+/* A comparison's right side, where a lone bare word may be a value. */
+static struct expr *parse_compared(struct lexer *lexer, enum op op)
+{
+    struct lexer ahead = *lexer;
+    struct text bare = lexer_take_bare_word(&ahead);
+    if (!bare.size || !lexer_at_boundary(&ahead))
+        return parse_sum(lexer);
+    const char *word = arena_copy(lexer->arena, bare);
+    if (!word)
+        return NULL;
+    struct value value = op == OP_MATCH ? string_value(word) : word_value(lexer, word), read;
+    enum reading reading =
+        op == OP_MATCH ? READ_OTHER : text_read(bare, STYLE_POINT, lexer->arena, &read);
+    bool orders = op >= OP_LESS && op <= OP_GREATER_EQUAL;
+    if (orders && reading > READ_OTHER) {
+        lexer_expected(lexer, "a number such as 1234.5 or a time such as 2026-01-05");
+        return NULL;
+    }
+    if (orders && reading != READ_OK)
+        return parse_sum(lexer);
+    *lexer = ahead;
+    struct expr *expr =
+        literal(lexer, bare.data, reading == READ_OK && value_is_time(read) ? read : value);
+    if (expr && reading != READ_OK)
+        expr->name = word;
+    return expr;
+}
+
+static struct expr *parse_comparison(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    struct expr *left = parse_sum(lexer);
+    enum op op;
+    if (!left)
+        return NULL;
+    bool negated = lexer_take(lexer, "!~");
+    if (negated || lexer_take(lexer, "=~") || lexer_take(lexer, "~")) {
+        struct expr *match = binary(lexer, OP_MATCH, begin, left, parse_compared(lexer, OP_MATCH));
+        match = match ? settle_setting(lexer, match) : NULL;
+        return negated ? unary(lexer, OP_NOT, begin, match) : match;
+    }
+    if (!lexer_take_comparison(lexer, &op))
+        return left;
+    return binary(lexer, op, begin, left, parse_compared(lexer, op));
+}
+
+static struct expr *parse_negation(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    if (lexer_take(lexer, "!") || lexer_take(lexer, "not"))
+        return unary(lexer, OP_NOT, begin, nested(lexer, parse_negation));
+    return parse_comparison(lexer);
+}
+
+static struct expr *parse_chain(struct lexer *lexer, enum op op, const char *sign, const char *word,
+                                struct expr *(*parse_link)(struct lexer *))
+{
+    const char *begin = lexer->at;
+    struct expr_list links = {0};
+    do {
+        expr_list_add(&links, parse_link(lexer), lexer->arena);
+        if (lexer->err->code || lexer->arena->failed)
+            return NULL;
+    } while (lexer_take(lexer, sign) || lexer_take(lexer, word));
+    if (links.count == 1)
+        return links.items[0];
+    struct expr *chain = node(lexer, op, begin);
+    if (chain)
+        chain->args = links;
+    return chain;
+}
+
+static struct expr *parse_conjunction(struct lexer *lexer)
+{
+    return parse_chain(lexer, OP_AND, "&&", "and", parse_negation);
+}
+
+struct expr *parse_expr(struct lexer *lexer)
+{
+    return parse_chain(lexer, OP_OR, "||", "or", parse_conjunction);
+}

@@ -1,0 +1,106 @@
+/* The settings of read:. */
+#include "engine/base/utf8.h"
+#include "engine/query/parse_step.h"
+
+#include <stdlib.h>
+
+/* The place of `value` among choices such as "no|yes", or -1. */
+static int choose(const char *value, const char *choices)
+{
+    for (int place = 0;; place++) {
+        const char *end = strchrnul(choices, '|');
+        if (text_is(text_between(choices, end), value))
+            return place;
+        if (!*end)
+            return -1;
+        choices = end + 1;
+    }
+}
+
+static int count_of_lines(const char *value)
+{
+    char *end;
+    long count = strtol(value, &end, 10);
+    return is_digit(*value) && !*end && count <= 1000000 ? (int)count : -1;
+}
+
+static char separator_of(const char *value)
+{
+    int named = choose(value, "comma|semicolon|tab|bar|pipe|space|\\t");
+    if (named >= 0)
+        return ",;\t|| \t"[named];
+    bool usable = value[0] > 0 && !value[1] && !strchr("\"\r\n", value[0]);
+    return (char)(usable ? value[0] : 0);
+}
+
+/* Returns what the setting takes if `value` is not that, "" for an unknown key, or else NULL. */
+static const char *apply(struct step_parser *parser, const char *key, const char *value)
+{
+    struct read_options *read = &parser->query->read;
+    int choice;
+    switch (choose(key, "format|encoding|sep|header|skip|footer|decimal|dates|short|bad")) {
+    case 0:
+        read->format = catalog_format(parser->catalog, text_of(value));
+        return read->format ? NULL : "the name of a format, such as csv";
+    case 1:
+        read->encoding = value;
+        return *value && !strchr(value, '/') ? NULL : "a name such as latin1 or utf-16";
+    case 2:
+        read->separator = separator_of(value);
+        return read->separator ? NULL : "comma, semicolon, tab, bar, space or one character";
+    case 3:
+        return (read->header = choose(value, "no|yes")) >= 0 ? NULL : "yes or no";
+    case 4:
+        return (read->skip = count_of_lines(value)) >= 0 ? NULL : "a number of lines";
+    case 5:
+        return (read->footer = count_of_lines(value)) >= 0 ? NULL : "a number of rows";
+    case 6:
+        choice = choose(value, "point|dot|comma");
+        read->style = (read->style & ~STYLE_MARK) | (choice == 2 ? STYLE_COMMA : STYLE_POINT);
+        return choice >= 0 ? NULL : "point or comma";
+    case 7:
+        choice = choose(value, "dmy|mdy");
+        read->style = (read->style & ~STYLE_ORDER) | (choice ? STYLE_MDY : STYLE_DMY);
+        return choice >= 0 ? NULL : "dmy or mdy";
+    case 8:
+        read->pad_short = (choice = choose(value, "error|pad")) == 1;
+        return choice >= 0 ? NULL : "pad or error";
+    case 9:
+        read->skip_bad = (choice = choose(value, "error|skip")) == 1;
+        return choice >= 0 ? NULL : "skip or error";
+    default:
+        return "";
+    }
+}
+
+static const char *take_setting(struct lexer *lexer)
+{
+    const char *begin = lexer->at;
+    if (*begin == '"' || *begin == '\'')
+        return lexer_take_quoted(lexer);
+    /* A comma may be the value itself, as in sep=, */
+    lexer->at = strchrnul(begin + (*begin == ','), ',');
+    return arena_copy(lexer->arena, text_between(begin, lexer->at));
+}
+
+int parse_read_options(struct step_parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    do {
+        const char *key = lexer_take_name(lexer);
+        if (!key || !lexer_take(lexer, "="))
+            return lexer_expected(lexer, "setting=value");
+        const char *value = take_setting(lexer);
+        if (!value)
+            return error_no_memory(lexer->err);
+        const char *takes = apply(parser, key, value);
+        if (takes && *takes)
+            return error_set(lexer->err, EINVAL, "%s= takes %s, not \"%s\"", key, takes, value);
+        if (takes)
+            return error_set(lexer->err, EINVAL,
+                             "no setting \"%s\"; there are format, encoding, sep, header, skip, "
+                             "footer, decimal, dates, short and bad",
+                             key);
+    } while (lexer_take(lexer, ","));
+    return lexer_at_end(lexer) ? 0 : lexer_expected(lexer, "a comma");
+}

@@ -1,0 +1,81 @@
+/* A query path, taken apart: SOURCE.../STEP.../LEAF. It names columns but knows none yet. */
+#pragma once
+
+#include "engine/query/expr.h"
+#include "engine/rows/catalog.h"
+
+enum step_kind {
+    STEP_WHERE,
+    STEP_COLS,
+    STEP_SET,
+    STEP_DROP,
+    STEP_BY,
+    STEP_AGG,
+    STEP_SORT,
+    STEP_HEAD,
+    STEP_DISTINCT,
+    STEP_JOIN,
+    STEP_LEFTJOIN,
+    STEP_EXPLODE,
+};
+
+/* One of a step's comma-separated parts. */
+struct item {
+    struct item *next;
+    const char *name; /* given with name=, or NULL */
+    struct expr *expr;
+    struct expr *other; /* a join key on the other side */
+    bool descending;
+};
+
+struct step {
+    struct step *next;
+    enum step_kind kind;
+    const char *text;
+    struct item *items;
+    uint64_t limit;     /* head: */
+    struct query *side; /* a join's other side */
+};
+
+/* A pattern from files:. A file must match one pattern of each such step. */
+struct file_pattern {
+    struct file_pattern *next;
+    const char *glob;
+    bool ends_step;
+};
+
+struct query {
+    const char *source; /* a path in the store */
+    struct file_pattern *patterns;
+    struct read_options read;
+    struct step *steps;
+    const char *text; /* the source and every step, decoded: equal texts mean equal queries */
+};
+
+enum leaf_kind {
+    LEAF_ROWS,
+    LEAF_COUNT,
+    LEAF_SCHEMA,
+    LEAF_REJECTS,
+    LEAF_PLAN,
+    LEAF_PROGRESS,
+    LEAF_ERROR,
+};
+
+struct leaf {
+    enum leaf_kind kind;
+    const struct sink_type *sink; /* for the leaves that are tables */
+};
+
+/* Owns a query and the queries that it joins. Starts zeroed. */
+struct query_tree {
+    struct query *root;
+    struct arena arena;
+    struct buffer regexes;
+};
+
+bool leaf_find(const struct catalog *catalog, const char *name, struct leaf *out);
+/* `path` is below q/ and has no leaf. ENOENT for a name that is neither an input nor a step. */
+int query_parse(const struct catalog *catalog, const char *path, struct query_tree *tree,
+                struct error *err);
+void query_tree_free(struct query_tree *tree);

@@ -1,0 +1,114 @@
+#include "engine/query/scope.h"
+
+#include <stdio.h>
+
+int scope_add(struct scope *scope, const char *name, struct scope_column column, struct error *err)
+{
+    if (!name || !column.expr || !buffer_reserve(&scope->columns, sizeof column))
+        return error_no_memory(err);
+    int place = names_add(&scope->names, text_of(name), err);
+    if (place >= 0)
+        buffer_append(&scope->columns, &column, sizeof column);
+    return place;
+}
+
+int scope_find_whole(struct scope *scope, const struct expr *expr)
+{
+    int place = names_find(&scope->names, expr->op == OP_NAME ? text_of(expr->name) : expr->source);
+    return MAX(place, NAME_ABSENT);
+}
+
+static int no_column(struct scope *scope, const char *name, struct error *err)
+{
+    const char *likely = names_suggest(&scope->names, text_of(name));
+    if (likely)
+        return error_set(err, EINVAL, "no column \"%s\"; did you mean \"%s\"?", name, likely);
+    SCOPED_BUFFER list = {0};
+    uint32_t place = 0;
+    for (; place < scope_count(scope) && list.size < 300; place++)
+        if (!scope_at(scope, place)->hidden)
+            buffer_printf(&list, "%s%s", list.size ? ", " : "; there are ",
+                          excerpt_of(text_of(names_at(&scope->names, place))).text);
+    return error_set(err, EINVAL, "no column \"%s\"%s%s", name, list.size ? list.data : "",
+                     place < scope_count(scope) ? ", ..." : "");
+}
+
+int scope_find(struct scope *scope, const char *name, struct error *err)
+{
+    int place = names_find(&scope->names, text_of(name));
+    if (place == NAME_AMBIGUOUS)
+        return error_set(err, EINVAL,
+                         "several columns are \"%s\" but for case; write the exact name", name);
+    if (scope->names.arena.failed)
+        return error_no_memory(err);
+    return place == NAME_ABSENT ? no_column(scope, name, err) : place;
+}
+
+void scope_free(struct scope *scope)
+{
+    names_free(&scope->names);
+    buffer_free(&scope->columns);
+}
+
+static int check_bare_word(struct binder *binder, const char *word)
+{
+    if (names_find(&binder->scope->names, text_of(word)) == NAME_ABSENT)
+        return 0;
+    bool is_plain = !strpbrk(word, ".:@+-");
+    return error_set(binder->err, EINVAL,
+                     "%s is both a value and a column; write $%s%s%s for the column or '%s' for "
+                     "the text",
+                     word, is_plain ? "" : "{", word, is_plain ? "" : "}", word);
+}
+
+/* Text that comes through from an argument keeps that argument's spelling. */
+static unsigned style_of(const struct expr *expr)
+{
+    bool passes_text = expr->op == OP_MEMBER || expr->op == OP_COALESCE ||
+                       (expr->op >= OP_LOWER && expr->op <= OP_EXTRACT);
+    if (expr->op == OP_IF)
+        return expr->args.items[1]->style;
+    return passes_text ? expr->args.items[0]->style : STYLE_POINT;
+}
+
+static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
+{
+    struct expr *bound = expr_new(binder->arena, expr->op, expr->source);
+    if (bound) {
+        *bound = *expr;
+        bound->args = (struct expr_list){0};
+    }
+    for (uint32_t i = 0; bound && i < expr->args.count && !binder->err->code; i++)
+        expr_list_add(&bound->args, bind_expr(binder, expr->args.items[i]), binder->arena);
+    if (binder->arena->failed)
+        error_no_memory(binder->err);
+    if (!bound || binder->err->code)
+        return NULL;
+    bound->style = style_of(bound);
+    return bound;
+}
+
+struct expr *bind_expr(struct binder *binder, const struct expr *expr)
+{
+    int place = expr->op == OP_NAME     ? scope_find(binder->scope, expr->name, binder->err)
+                : expr->op == OP_MEMBER ? scope_find_whole(binder->scope, expr)
+                                        : NAME_ABSENT;
+    if (place >= 0)
+        return scope_at(binder->scope, (uint32_t)place)->expr;
+    if (expr->op == OP_NAME ||
+        (expr->op == OP_LITERAL && expr->name && check_bare_word(binder, expr->name) < 0))
+        return NULL;
+    if (!op_is_aggregate(expr->op))
+        return bind_copy(binder, expr);
+    if (binder->bind_aggregate)
+        return binder->bind_aggregate(binder, expr);
+    error_record(binder->err, EINVAL, "%s is an aggregate, which belongs directly in agg:",
+                 excerpt_of(expr->source).text);
+    return NULL;
+}
+
+struct expr *bind_item(struct binder *binder, const struct expr *expr)
+{
+    int place = scope_find_whole(binder->scope, expr);
+    return place >= 0 ? scope_at(binder->scope, (uint32_t)place)->expr : bind_expr(binder, expr);
+}
