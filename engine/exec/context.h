@@ -1,0 +1,55 @@
+/* What a run works with: the engine that all runs share, and what is its own. */
+#pragma once
+
+#include "engine/base/pool.h"
+#include "engine/rows/catalog.h"
+
+#include <stdatomic.h>
+
+struct stats {
+    _Atomic uint64_t queries_run, cache_hits, running;
+    _Atomic uint64_t bytes_parsed, bytes_verified, bytes_spilled;
+    _Atomic uint64_t irregular_records, tasks_redone;
+};
+
+struct engine {
+    const struct catalog *catalog;
+    const char *cache_folder;
+    unsigned threads;
+    size_t task_bytes;  /* of input for one task, and of output that a task gathers at a time */
+    size_t block_bytes; /* read at a time, to stay in the processor's cache */
+    size_t held_limit;  /* for rows that all runs hold between tasks; the rest spill */
+    struct pool *pool;
+    struct shelf *shelf; /* NULL if nothing is cached */
+    _Atomic size_t held_bytes;
+    struct stats stats;
+};
+
+/* Read by other threads while the run goes on. */
+struct progress {
+    _Atomic bool cancelled;
+    _Atomic uint64_t bytes_done, bytes_total, rows_read;
+};
+
+/* One nameless file for all that a run spills, opened when first needed. */
+struct spill {
+    pthread_mutex_t lock;
+    int fd;
+    uint64_t size;
+};
+
+struct context {
+    struct engine *engine;
+    struct progress *progress;
+    struct spill spill;
+    struct buffer files;     /* const struct table_file *: what an origin's number stands for */
+    struct rejects *rejects; /* NULL unless they are wanted */
+    bool provisional;        /* a line was left out that its writer may yet finish */
+};
+
+void context_init(struct context *context, struct engine *engine, struct progress *progress);
+void context_free(struct context *context);
+
+/* False if holding that much more would pass the limit. */
+bool memory_hold(struct engine *engine, size_t bytes);
+void memory_release(struct engine *engine, size_t bytes);

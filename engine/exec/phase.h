@@ -1,0 +1,116 @@
+/*
+ * A phase is one parallel pass: a feed cuts its input into tasks, and each task pushes batches
+ * through a chain of operators. A task owns all that it makes, so it can be thrown away and redone.
+ *
+ * Threads: the run's own thread hands out tasks and commits them in input order, with only a few
+ * in flight. So results never depend on timing, and a commit may block without holding a worker.
+ * The functions marked "worker" run in the pool and change nothing but their task.
+ *
+ * Results: 0 goes on, STOP ends the task or the phase early, and a negative errno fails it.
+ */
+#pragma once
+
+#include "engine/base/limits.h"
+#include "engine/base/regex.h"
+#include "engine/exec/piece.h"
+#include "engine/query/plan.h"
+
+enum { STOP = 1 };
+
+/* How many rows a head: may pass in one task, and how many it did. */
+struct quota {
+    uint64_t allowed, used;
+};
+
+struct task {
+    struct pool_job job;
+    struct phase *phase;
+
+    /* Set by the feed. */
+    uint64_t index;
+    uint32_t first_part, part_count; /* files, key ranges or pieces */
+    struct split split;
+    void *input;
+    struct quota quotas[LIMIT_STEPS];
+
+    /* Made by the worker. */
+    struct piece_list pieces;
+    struct buffer bytes;   /* on their way to a piece */
+    uint64_t rows;         /* that reached the end of the chain */
+    uint64_t rows_read;    /* from files */
+    struct buffer rejects; /* an origin and a reason each */
+    bool provisional;
+    struct error error;
+    struct error fault; /* the first bad row, which a satisfied head: can still forgive */
+    struct origin fault_origin;
+    uint32_t fault_count;
+    void *state; /* the last operator's */
+
+    struct arena scratch; /* used as a stack */
+    struct matcher matcher;
+};
+
+struct feed {
+    /* Says what the task is to do. Returns STOP when nothing is left. */
+    int (*next)(struct feed *feed, struct task *task, struct error *err);
+    int (*run)(struct feed *feed, struct task *task); /* worker */
+    /* The rest are optional. False from confirm, which has put the task right, redoes it. */
+    bool (*confirm)(struct feed *feed, struct task *task);
+    int (*commit)(struct feed *feed, struct task *task, struct error *err);
+
+    uint32_t first_slot;     /* earlier slots come with its batches */
+    const uint32_t *columns; /* each such slot's column in a batch; NULL if they are the same */
+    bool in_input_order;
+};
+
+struct frame;
+struct oper; /* an operator; the whole word is one that C++ tools reserve */
+
+struct oper_ops {
+    int (*push)(struct oper *self, struct frame *frame); /* worker */
+    /* The rest are optional. */
+    int (*finish)(struct oper *self, struct task *task); /* worker: after the last batch */
+    void (*discard)(struct task *task);                  /* frees task->state */
+    void (*prepare)(struct oper *self, struct task *task);
+    bool (*confirm)(struct oper *self, struct task *task);
+    int (*commit)(struct oper *self, struct task *task, struct error *err);
+    /* For an operator that ends a phase: the feed of the next. It lasts until release. */
+    int (*drain)(struct oper *self, struct feed **out, struct error *err);
+    void (*release)(struct oper *self);
+};
+
+struct oper {
+    const struct oper_ops *ops;
+    struct oper *next;
+};
+
+struct phase {
+    struct context *context;
+    struct feed *feed;
+    struct oper *first; /* NULL if the feed does all the work */
+    const struct plan *plan;
+    bool skips_bad;
+    _Atomic bool stopping;
+};
+
+int phase_run(struct phase *phase, struct error *err);
+
+static inline struct context *task_context(const struct task *task)
+{
+    return task->phase->context;
+}
+
+static inline size_t task_piece_bytes(const struct task *task)
+{
+    return task_context(task)->engine->task_bytes;
+}
+
+/* Fails with ECANCELED once the task's work is no longer wanted. */
+int task_check(struct task *task);
+/* The task's state, zeroed when first asked for. NULL, with the error set, if memory runs out. */
+void *task_state(struct task *task, size_t size);
+/* Moves task->bytes into a piece, once there are at least `least` of them. */
+int task_seal(struct task *task, size_t least);
+/* Notes a bad row. Returns 0 if it is to be left out, or STOP if it fails the query. */
+int task_fault(struct task *task, struct origin origin, struct text reason);
+void task_reject(struct task *task, struct origin origin, struct text reason);

@@ -1,0 +1,150 @@
+/* Reads the head of each file for its dialect and columns. */
+#include "engine/exec/locate.h"
+#include "engine/exec/phase.h"
+#include "engine/exec/table.h"
+
+enum { FILES_PER_TASK = 64 };
+
+struct prober {
+    struct feed base;
+    struct table *table;
+    bool thorough;
+    uint32_t next_file;
+};
+
+static bool is_wanted(const struct prober *prober, const struct table_file *file)
+{
+    return !file->layout && (prober->thorough || file->verdict == FILE_READ);
+}
+
+static void append_sized(struct buffer *out, struct text text)
+{
+    buffer_append_varint(out, text.size);
+    buffer_append_text(out, text);
+}
+
+static struct text take_sized(const char **from)
+{
+    size_t size = varint_take(from);
+    *from += size;
+    return (struct text){*from - size, size};
+}
+
+/* A key=value folder takes its name; a column of the file by that name gets a suffix. */
+static int encode_shape(const struct input_file *file, const struct shape *shape,
+                        struct buffer *out, struct error *err)
+{
+    SCOPED_NAMES keys = {0};
+    const char *path = file->path;
+    for (struct partition partition; partition_take(&path, &keys.arena, &partition);)
+        if (names_add(&keys, partition.key, err) < 0)
+            return error_status(err);
+    buffer_append_byte(out, (char)shape->splittable);
+    append_sized(out, text_of(file->format->name));
+    append_sized(out, buffer_text(&shape->dialect));
+    append_sized(out, buffer_text(&shape->styles));
+    for (uint32_t column = 0; column < names_count(&shape->columns); column++) {
+        const char *name = names_at(&shape->columns, column);
+        bool clashes = names_count(&keys) && names_find(&keys, text_of(name)) != NAME_ABSENT;
+        buffer_append(out, name, strlen(name));
+        buffer_append(out, clashes ? "_2" : "", clashes ? 3 : 1);
+    }
+    out->failed |= keys.arena.failed || shape->dialect.failed || shape->styles.failed;
+    return buffer_check(out, err);
+}
+
+static int decode_shape(const char *from, struct shape *shape, struct error *err)
+{
+    shape->splittable = *from++;
+    take_sized(&from);
+    buffer_append_text(&shape->dialect, take_sized(&from));
+    buffer_append_text(&shape->styles, take_sized(&from));
+    if (shape->dialect.failed || shape->styles.failed)
+        return error_no_memory(err);
+    for (size_t column = 0; column < shape->styles.size; column++, from += strlen(from) + 1)
+        if (names_add(&shape->columns, text_of(from), err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+static int probe_file(const struct query *query, struct table_file *file, struct task *task)
+{
+    SCOPED_INPUT *input = NULL;
+    struct error failure = {0};
+    if (input_open(file->input, false, &input, &task->error) < 0 ||
+        input_fingerprint(input, &file->input->fingerprint, &task->error) < 0)
+        return error_status(&task->error);
+    struct shape shape = {0};
+    SCOPED_BUFFER encoded = {0};
+    file->data_offset = OFFSET_UNKNOWN;
+    if (file->input->format->probe(input, &query->read, &shape, &file->data_offset, &failure) == 0)
+        encode_shape(file->input, &shape, &encoded, &failure);
+    shape_free(&shape);
+    if (input_verify(input, &task->error) < 0)
+        return error_status(&task->error);
+    if (failure.code == EINVAL && file->data_offset != OFFSET_UNKNOWN)
+        return locate_fault(task_context(task), (struct origin){file->number, file->data_offset},
+                            &failure, &task->error);
+    if (failure.code)
+        return error_copy(&task->error, &failure);
+    append_sized(&task->bytes, buffer_text(&encoded));
+    return 0;
+}
+
+static int next(struct feed *feed, struct task *task, struct error *err)
+{
+    struct prober *prober = (struct prober *)feed;
+    task->first_part = prober->next_file;
+    uint64_t bytes = 0;
+    for (uint32_t wanted = 0;
+         prober->next_file < prober->table->count && wanted < FILES_PER_TASK && bytes < MIB;) {
+        const struct table_file *file = &prober->table->files[prober->next_file++];
+        wanted += is_wanted(prober, file);
+        bytes += is_wanted(prober, file) ? MIN(file->input->identity.size, HEAD_BYTES) : 0;
+    }
+    task->part_count = prober->next_file - task->first_part;
+    return task->part_count ? 0 : STOP;
+}
+
+static int run(struct feed *feed, struct task *task)
+{
+    const struct prober *prober = (struct prober *)feed;
+    struct table_file *file = prober->table->files + task->first_part;
+    for (uint32_t i = 0; i < task->part_count && task_check(task) == 0; i++, file++)
+        if (is_wanted(prober, file))
+            probe_file(prober->table->query, file, task);
+    return task_check(task);
+}
+
+static int assign_layout(struct table *table, struct table_file *file, struct text encoded,
+                         struct error *err)
+{
+    uint32_t id = key_table_add(&table->shapes, encoded);
+    if (id < BUFFER_COUNT(&table->layouts, struct layout *)) {
+        file->layout = BUFFER_ITEMS(&table->layouts, struct layout *)[id];
+        return 0;
+    }
+    file->layout = ARENA_NEW(&table->arena, struct layout, 1);
+    if (id == KEY_ABSENT || !file->layout || !buffer_reserve(&table->layouts, sizeof(void *)))
+        return error_no_memory(err);
+    buffer_append(&table->layouts, &file->layout, sizeof(void *));
+    return decode_shape(encoded.data, &file->layout->shape, err);
+}
+
+static int commit(struct feed *feed, struct task *task, struct error *err)
+{
+    const struct prober *prober = (struct prober *)feed;
+    struct table_file *file = prober->table->files + task->first_part;
+    const char *from = task->bytes.data;
+    for (uint32_t i = 0; i < task->part_count; i++, file++)
+        if (is_wanted(prober, file) &&
+            assign_layout(prober->table, file, take_sized(&from), err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+int table_probe(struct context *context, struct table *table, bool thorough, struct error *err)
+{
+    struct prober prober = {{.next = next, .run = run, .commit = commit}, table, thorough, 0};
+    return phase_run(&(struct phase){.context = context, .feed = &prober.base}, err);
+}

@@ -1,0 +1,26 @@
+/* A query with all that it needs to run: its files, their columns, its plan, and its joins' sides.
+ */
+#pragma once
+
+#include "engine/exec/phase.h"
+#include "engine/exec/table.h"
+
+/* Starts zeroed. */
+struct relation {
+    const struct query *query;
+    struct listing listing;
+    struct table table;
+    struct plan plan;
+    struct relation *sides; /* one for each join, in order */
+    uint32_t side_count;
+};
+
+/* Finds the files. It opens none, so it is cheap enough to do at every open. */
+int relation_list(const struct catalog *catalog, const struct query *query,
+                  struct patience *patience, struct relation *relation, struct error *err);
+/* Reads the files' heads and binds the plan. */
+int relation_plan(struct context *context, struct relation *relation, struct error *err);
+/* Pushes the rows to `consumer`. The plan must have been trimmed to what that takes. */
+int relation_run(struct context *context, struct relation *relation, struct oper *consumer,
+                 struct error *err);
+void relation_free(struct relation *relation);

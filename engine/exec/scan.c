@@ -1,0 +1,285 @@
+#include "engine/exec/scan.h"
+
+#include "engine/exec/frame.h"
+
+#include <stdlib.h>
+
+enum { MOST_FILES_PER_TASK = 256 };
+
+/* Where a slot's values come from in one file. */
+struct slot_source {
+    uint32_t column; /* NO_SLOT for a constant */
+    struct value constant;
+};
+
+/* One task's reading of one file. As a batch, it shows the format's batch under the table's slots.
+ */
+struct file_scan {
+    struct batch batch;
+    struct scan scan;
+    struct batch *inner;
+    const struct table_file *file;
+    struct slot_source *sources;
+    struct frame frame;
+};
+
+static struct file_scan *of_scan(struct scan *scan)
+{
+    return (struct file_scan *)((char *)scan - offsetof(struct file_scan, scan));
+}
+
+static void load(struct batch *batch, uint32_t slot, struct selection rows, struct value *out,
+                 struct arena *arena)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    struct slot_source source = self->sources[slot];
+    if (source.column != NO_SLOT)
+        self->inner->ops->load(self->inner, source.column, rows, out, arena);
+    else
+        for (uint32_t i = 0; i < rows.count; i++)
+            out[i] = source.constant;
+}
+
+static struct origin origin(struct batch *batch, uint16_t row)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    return (struct origin){self->file->number, self->inner->ops->origin(self->inner, row).offset};
+}
+
+static bool write_delimited(struct batch *batch, struct selection rows, char separator,
+                            struct buffer *out)
+{
+    struct batch *inner = ((struct file_scan *)batch)->inner;
+    return inner->ops->write_delimited && inner->ops->write_delimited(inner, rows, separator, out);
+}
+
+static int emit(struct scan *scan, struct batch *batch)
+{
+    struct file_scan *self = of_scan(scan);
+    struct task *task = self->frame.task;
+    self->inner = batch;
+    self->batch.count = batch->count;
+    task->rows_read += batch->count;
+    return frame_push(&self->frame, task->phase->first);
+}
+
+static int reject(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
+{
+    struct file_scan *self = of_scan(scan);
+    struct task *task = self->frame.task;
+    struct origin origin = {self->file->number, offset};
+    if (!unfinished)
+        return task_fault(task, origin, text_of(reason)) ? STOP : task_check(task);
+    task->provisional = true;
+    task_reject(task, origin, text_of(reason));
+    return 0;
+}
+
+static int refuse(struct scan *scan, uint64_t offset, const char *reason)
+{
+    struct file_scan *self = of_scan(scan);
+    error_record(&self->frame.task->fault, EINVAL, "%s", reason);
+    self->frame.task->fault_origin = (struct origin){self->file->number, offset};
+    return STOP;
+}
+
+static bool map_slots(const struct table *table, struct file_scan *self, struct arena *arena)
+{
+    const struct layout *layout = self->file->layout;
+    const char *path = self->file->input->path;
+    uint32_t width = names_count(&layout->shape.columns);
+    self->sources = arena_alloc(arena, self->frame.first_slot * sizeof *self->sources);
+    if (!self->sources)
+        return false;
+    for (uint32_t slot = 0; slot < self->frame.first_slot; slot++)
+        self->sources[slot] = (struct slot_source){.column = NO_SLOT};
+    if (table->path_slot != NO_SLOT)
+        self->sources[table->path_slot].constant = path_value(path, arena);
+    for (struct partition partition; partition_take(&path, arena, &partition);) {
+        uint32_t id = key_table_find(&table->partition_keys, partition.key);
+        self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
+            partition.value;
+    }
+    self->frame.verbatim_width = width;
+    for (uint32_t column = 0; column < width; column++) {
+        self->sources[layout->slots[column]].column = column;
+        if (layout->slots[column] != column)
+            self->frame.verbatim_width = 0;
+    }
+    return !arena->failed;
+}
+
+static int scan_file(const struct scanner *scanner, const struct table_file *file,
+                     struct split *split, struct task *task)
+{
+    static const struct batch_ops ops = {
+        .load = load, .origin = origin, .write_delimited = write_delimited};
+    struct engine *engine = scanner->context->engine;
+    SCOPED_INPUT *own = NULL;
+    if (!task->input && input_open(file->input, false, &own, &task->error) < 0)
+        return error_status(&task->error);
+    SCOPED_ARENA arena = {0};
+    struct file_scan self = {
+        .batch.ops = &ops,
+        .scan = {.input = own ? own : task->input,
+                 .shape = &file->layout->shape,
+                 .options = &scanner->table->query->read,
+                 .split = split,
+                 .block_bytes = engine->block_bytes,
+                 .err = &task->error,
+                 .emit = emit,
+                 .reject = reject,
+                 .refuse = refuse},
+        .file = file,
+        .frame = {.task = task, .batch = &self.batch, .first_slot = scanner->base.first_slot}};
+    split->started_at = split->stopped_at = split->begin;
+    int status = map_slots(scanner->table, &self, &arena) ? file->input->format->scan(&self.scan)
+                                                          : error_no_memory(&task->error);
+    arena_free(&self.frame.arena);
+    engine->stats.irregular_records += self.scan.irregular_records;
+    if (split->started_at != OFFSET_UNKNOWN)
+        engine->stats.bytes_parsed += MAX(split->stopped_at, split->started_at) - split->started_at;
+    /* If the file changed, that explains whatever else went wrong. */
+    struct error change = {0};
+    if (input_verify(self.scan.input, &change) >= 0)
+        return status;
+    task->error = change;
+    return error_status(&change);
+}
+
+static int run(struct feed *feed, struct task *task)
+{
+    const struct scanner *scanner = (struct scanner *)feed;
+    const struct table_file *file = scanner->table->files + task->first_part;
+    if (!task->part_count)
+        return scan_file(scanner, file, &task->split, task);
+    int status = 0;
+    for (uint32_t i = 0; i < task->part_count && status == 0; i++, file++) {
+        struct split whole = {.begin = file->data_offset, .end = UINT64_MAX, .exact = true};
+        if (file->verdict == FILE_READ)
+            status = scan_file(scanner, file, &whole, task);
+    }
+    return status;
+}
+
+static bool is_split(const struct scanner *scanner, const struct table_file *file)
+{
+    size_t task_bytes = scanner->context->engine->task_bytes;
+    return file->layout->shape.splittable &&
+           file->input->identity.size > (file->input->compression ? task_bytes / 4 : task_bytes);
+}
+
+static int next_range(struct scanner *scanner, struct task *task, struct error *err)
+{
+    const struct table_file *file = &scanner->table->files[scanner->next_file];
+    size_t task_bytes = scanner->context->engine->task_bytes;
+    task->split.exact = !scanner->begun;
+    task->split.begin = scanner->begun ? scanner->next_offset : file->data_offset;
+    task->split.end = scanner->next_offset = (task->split.begin / task_bytes + 1) * task_bytes;
+    if (input_file_is_decoded(file->input)) {
+        struct input *input = NULL;
+        if (!scanner->begun) {
+            if (!buffer_reserve(&scanner->shared, sizeof(void *)))
+                return error_no_memory(err);
+            if (input_open(file->input, true, &input, err) < 0)
+                return error_status(err);
+            buffer_append(&scanner->shared, &input, sizeof(void *));
+        }
+        task->input =
+            BUFFER_ITEMS(&scanner->shared, void *)[BUFFER_COUNT(&scanner->shared, void *) - 1];
+    }
+    scanner->begun = task->input ? input_reaches(task->input, task->split.end)
+                                 : task->split.end < file->input->identity.size;
+    if (!scanner->begun) {
+        task->split.end = UINT64_MAX;
+        scanner->next_file++;
+    }
+    return 0;
+}
+
+/* A task with a part count reads that many whole files; one without reads its split. */
+static int next(struct feed *feed, struct task *task, struct error *err)
+{
+    struct scanner *scanner = (struct scanner *)feed;
+    const struct table *table = scanner->table;
+    while (scanner->next_file < table->count &&
+           table->files[scanner->next_file].verdict != FILE_READ)
+        scanner->next_file++;
+    if (scanner->next_file == table->count)
+        return STOP;
+    task->first_part = scanner->next_file;
+    if (is_split(scanner, &table->files[scanner->next_file]))
+        return next_range(scanner, task, err);
+    for (uint64_t bytes = 0;
+         scanner->next_file < table->count && task->part_count < MOST_FILES_PER_TASK &&
+         bytes < scanner->context->engine->task_bytes;
+         scanner->next_file++, task->part_count++) {
+        const struct table_file *file = &table->files[scanner->next_file];
+        if (file->verdict == FILE_READ && is_split(scanner, file))
+            break;
+        if (file->verdict == FILE_READ)
+            bytes += file->input->identity.size * (file->input->compression ? 4 : 1);
+    }
+    return 0;
+}
+
+static bool confirm(struct feed *feed, struct task *task)
+{
+    const struct scanner *scanner = (struct scanner *)feed;
+    struct split *split = &task->split;
+    if (task->part_count || split->exact)
+        return true;
+    split->begin = scanner->expected;
+    split->exact = true;
+    return split->started_at == scanner->expected;
+}
+
+static void close_oldest(struct scanner *scanner)
+{
+    input_close(BUFFER_ITEMS(&scanner->shared, struct input *));
+    scanner->shared.size -= sizeof(void *);
+    memmove(scanner->shared.data, scanner->shared.data + sizeof(void *), scanner->shared.size);
+}
+
+static int commit(struct feed *feed, struct task *task, struct error *err)
+{
+    struct scanner *scanner = (struct scanner *)feed;
+    struct progress *progress = scanner->context->progress;
+    const struct table_file *file = scanner->table->files + task->first_part;
+    progress->rows_read += task->rows_read;
+    for (uint32_t i = 0; i < task->part_count; i++)
+        progress->bytes_done += file[i].verdict == FILE_READ ? file[i].input->identity.size : 0;
+    if (task->part_count)
+        return 0;
+    bool is_last = task->split.end == UINT64_MAX;
+    uint64_t reached = is_last       ? file->input->identity.size
+                       : task->input ? input_stored_offset(task->input)
+                                     : task->split.end;
+    progress->bytes_done += reached - scanner->counted;
+    scanner->counted = is_last ? 0 : reached;
+    scanner->expected = task->split.stopped_at;
+    if (task->input && is_last)
+        close_oldest(scanner);
+    else if (task->input)
+        input_release(task->input, task->split.end - 1);
+    return 0;
+}
+
+void scanner_init(struct scanner *scanner, struct context *context, const struct table *table)
+{
+    *scanner = (struct scanner){.base = {.next = next,
+                                         .run = run,
+                                         .confirm = confirm,
+                                         .commit = commit,
+                                         .first_slot = names_count(&table->columns.names),
+                                         .in_input_order = true},
+                                .context = context,
+                                .table = table};
+}
+
+void scanner_free(struct scanner *scanner)
+{
+    while (scanner->shared.size)
+        close_oldest(scanner);
+    buffer_free(&scanner->shared);
+}

@@ -1,0 +1,124 @@
+#include "engine/exec/spool.h"
+
+#include "engine/exec/frame.h"
+
+#include <stdlib.h>
+
+/* A task's state. */
+struct summaries {
+    uint32_t count;
+    struct summary columns[];
+};
+
+static int take(struct oper *self, struct frame *frame, const struct cells *cells,
+                const uint16_t *rows)
+{
+    const struct spool *spool = (struct spool *)self;
+    struct task *task = frame->task;
+    struct summaries *summaries = task->state;
+    for (uint32_t column = 0; column < cells->columns; column++)
+        if (summary_add(&summaries->columns[column], cells_column(cells, column), cells->rows,
+                        spool->parts, &frame->arena, &task->error) < 0)
+            return error_status(&task->error);
+    for (uint32_t row = 0; spool->keeps_rows && row < cells->rows; row++) {
+        origin_append(&task->bytes, frame_origin(frame, rows[row]));
+        cells_encode(cells, row, 0, &task->bytes);
+    }
+    return task_seal(task, task_piece_bytes(task));
+}
+
+static int push(struct oper *self, struct frame *frame)
+{
+    const struct expr_list *columns = ((struct spool *)self)->columns;
+    struct summaries *summaries =
+        task_state(frame->task, sizeof *summaries + columns->count * sizeof(struct summary));
+    if (!summaries)
+        return -ENOMEM;
+    summaries->count = columns->count;
+    return frame_gather(frame, frame_selection(frame),
+                        &(struct gather){columns, columns->count, take, self});
+}
+
+/* Leaves the rows in pieces and the summaries in task->bytes. */
+static int finish(struct oper *self, struct task *task)
+{
+    const struct summaries *summaries = task->state;
+    if (task_seal(task, 0) < 0)
+        return error_status(&task->error);
+    for (uint32_t column = 0; summaries && column < summaries->count; column++)
+        summary_encode(&summaries->columns[column], &task->bytes);
+    return 0;
+}
+
+static void discard(struct task *task)
+{
+    struct summaries *summaries = task->state;
+    for (uint32_t column = 0; column < summaries->count; column++)
+        summary_free(&summaries->columns[column]);
+}
+
+static int commit(struct oper *self, struct task *task, struct error *err)
+{
+    struct spool *spool = (struct spool *)self;
+    const char *from = task->bytes.data;
+    for (uint32_t column = 0; task->bytes.size && column < spool->columns->count; column++)
+        if (summary_merge(&spool->summaries[column], &from, err) < 0)
+            return error_status(err);
+    for (struct piece *piece; (piece = piece_list_take(&task->pieces));)
+        piece_list_add(&spool->pieces, piece);
+    spool->unread = spool->pieces.first;
+    return 0;
+}
+
+static struct spool *of_feed(struct feed *feed)
+{
+    return (struct spool *)((char *)feed - offsetof(struct spool, feed));
+}
+
+static int next_piece(struct feed *feed, struct task *task, struct error *err)
+{
+    struct spool *spool = of_feed(feed);
+    if (!spool->unread)
+        return STOP;
+    task->input = (void *)spool->unread;
+    spool->unread = spool->unread->next;
+    return 0;
+}
+
+static int read_piece(struct feed *feed, struct task *task)
+{
+    SCOPED_BUFFER room = {0};
+    SCOPED_ROW_STREAM stream;
+    struct text rows;
+    if (row_stream_init(&stream, task, feed->first_slot) < 0 ||
+        piece_view(task_context(task), task->input, &room, &rows, &task->error) < 0)
+        return error_status(&task->error);
+    int status = 0;
+    for (const char *from = rows.data; status == 0 && from < rows.data + rows.size;)
+        status = row_stream_decode(&stream, &from);
+    return status ? status : row_stream_flush(&stream);
+}
+
+int spool_init(struct spool *spool, struct context *context, const struct expr_list *columns,
+               enum summary_parts parts, bool keeps_rows, struct error *err)
+{
+    static const struct oper_ops ops = {
+        .push = push, .finish = finish, .discard = discard, .commit = commit};
+    *spool = (struct spool){
+        .base.ops = &ops,
+        .feed = {.next = next_piece, .run = read_piece, .first_slot = columns->count},
+        .context = context,
+        .columns = columns,
+        .parts = parts,
+        .keeps_rows = keeps_rows,
+        .summaries = calloc(columns->count + 1, sizeof *spool->summaries)};
+    return spool->summaries ? 0 : error_no_memory(err);
+}
+
+void spool_free(struct spool *spool)
+{
+    for (uint32_t column = 0; spool->summaries && column < spool->columns->count; column++)
+        summary_free(&spool->summaries[column]);
+    free(spool->summaries);
+    piece_list_free(spool->context, &spool->pieces);
+}

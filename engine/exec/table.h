@@ -1,0 +1,49 @@
+/* A source as one table: the head of each file read, some files ruled out, and columns united. */
+#pragma once
+
+#include "engine/exec/context.h"
+#include "engine/query/listing.h"
+#include "engine/query/plan.h"
+
+/* A shape, and where its columns go in the table. */
+struct layout {
+    struct shape shape;
+    uint32_t *slots; /* NULL until united */
+};
+
+enum verdict { FILE_READ, FILE_OUT_BY_PATH, FILE_OUT_BY_HEADER };
+
+struct table_file {
+    struct input_file *input;
+    struct layout *layout; /* NULL if its path ruled it out unopened */
+    uint64_t data_offset;
+    uint32_t number; /* for origins */
+    enum verdict verdict;
+};
+
+/* Starts zeroed. */
+struct table {
+    const struct query *query;
+    struct table_file *files;
+    uint32_t count;
+    struct source_columns columns;
+    uint32_t path_slot; /* of _file; NO_SLOT if a file has a column of that name */
+    struct key_table partition_keys;
+    struct buffer partition_slots; /* uint32_t, for each of those keys */
+    struct key_table shapes;       /* encoded */
+    struct buffer layouts;         /* struct layout *, for each of those shapes */
+    struct arena arena;
+};
+
+#define NO_SLOT UINT32_MAX
+
+/* With `thorough`, files that their paths rule out are opened too, to learn their columns. */
+int table_make(struct context *context, const struct query *query, const struct listing *listing,
+               bool thorough, struct table *table, struct error *err);
+void table_free(struct table *table);
+
+/* Reads the heads, in parallel, of the files that have no layout and are wanted. */
+int table_probe(struct context *context, struct table *table, bool thorough, struct error *err);
+/* Whether the query's first filters could be true for a file, given its path and any layout. */
+int table_may_match(struct context *context, const struct query *query,
+                    const struct table_file *file, struct error *err);

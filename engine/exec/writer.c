@@ -1,0 +1,58 @@
+#include "engine/exec/writer.h"
+
+#include "engine/exec/frame.h"
+
+static int encode(struct oper *self, struct frame *frame, const struct cells *cells,
+                  const uint16_t *rows)
+{
+    const struct sink *sink = ((struct writer *)self)->sink;
+    struct task *task = frame->task;
+    task->rows += cells->rows;
+    if (sink && cells->rows && sink->type->encode(sink, cells, &task->bytes, &task->error) < 0)
+        return error_status(&task->error);
+    return task_seal(task, task_piece_bytes(task));
+}
+
+static int push(struct oper *self, struct frame *frame)
+{
+    const struct writer *writer = (struct writer *)self;
+    struct task *task = frame->task;
+    const struct expr_list *columns = writer->columns;
+    if (writer->in_source_order && frame->verbatim_width == columns->count &&
+        frame->batch->ops->write_delimited(frame->batch, frame_selection(frame),
+                                           writer->sink->type->separator, &task->bytes)) {
+        task->rows += frame->count;
+        return task_seal(task, task_piece_bytes(task));
+    }
+    return frame_gather(frame, frame_selection(frame),
+                        &(struct gather){columns, columns->count, encode, self});
+}
+
+static int append(struct sink *sink, struct text part, struct error *err)
+{
+    return sink->type->append ? sink->type->append(sink, part, err)
+                              : sink->output->write(sink->output, part, err);
+}
+
+static int commit(struct oper *self, struct task *task, struct error *err)
+{
+    struct writer *writer = (struct writer *)self;
+    SCOPED_BUFFER room = {0};
+    struct text part;
+    writer->rows += task->rows;
+    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
+        if (piece_view(writer->context, piece, &room, &part, err) < 0 ||
+            append(writer->sink, part, err) < 0)
+            return error_status(err);
+    return task->bytes.size ? append(writer->sink, buffer_text(&task->bytes), err) : 0;
+}
+
+void writer_init(struct writer *writer, struct context *context, struct sink *sink,
+                 const struct expr_list *columns)
+{
+    static const struct oper_ops ops = {.push = push, .commit = commit};
+    *writer = (struct writer){{.ops = &ops}, context, sink, columns, false, 0};
+    writer->in_source_order = sink && sink->type->separator && columns->count;
+    for (uint32_t i = 0; i < columns->count; i++)
+        writer->in_source_order &= columns->items[i]->slot == i;
+}
