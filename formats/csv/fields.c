@@ -1,0 +1,131 @@
+#include "formats/csv/fields.h"
+
+#include "formats/csv/quoting.h"
+
+/* `ends` points at the field's own entry in the index. */
+ALWAYS_INLINE struct text raw_field(const char *block, const uint32_t *ends, bool is_last)
+{
+    uint32_t begin = ends[-1] + 1, end = ends[0];
+    end -= is_last && end > begin && block[end - 1] == '\r';
+    return (struct text){block + begin, end - begin};
+}
+
+static struct text unquote(const struct fields *fields, struct text raw, struct arena *arena)
+{
+    struct text inner = {raw.data + 1, raw.size - 2};
+    if (!fields->index->has_doubled_quotes || !memchr(inner.data, '"', inner.size))
+        return inner;
+    char *copy = arena_alloc(arena, inner.size), *to = copy;
+    if (!copy)
+        return inner;
+    for (size_t at = 0; at < inner.size; at += 1 + (inner.data[at] == '"'))
+        *to++ = inner.data[at];
+    return text_between(copy, to);
+}
+
+static struct text unpad(struct text text)
+{
+    while (text.size && text.data[0] == ' ')
+        text = (struct text){text.data + 1, text.size - 1};
+    while (text.size && text.data[text.size - 1] == ' ')
+        text.size--;
+    return text;
+}
+
+ALWAYS_INLINE void load_with(const struct fields *fields, uint32_t column, struct selection rows,
+                             struct value *out, struct arena *arena, bool is_last, bool padded)
+{
+    const uint32_t *ends = fields->index->ends + column;
+    const char *block = fields->block;
+    unsigned style = fields->styles[column];
+    for (uint32_t i = 0; i < rows.count; i++) {
+        struct text text = raw_field(block, ends + fields->firsts[rows.rows[i]], is_last);
+        if (padded)
+            text = unpad(text);
+        if (UNLIKELY(!text.size))
+            out[i] = value_missing();
+        else if (text.data[0] == '"')
+            out[i] = field_value(unquote(fields, text, arena), style);
+        else
+            out[i] = field_value(text, style);
+    }
+}
+
+static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
+                 struct arena *arena)
+{
+    const struct fields *fields = (struct fields *)batch;
+    bool is_last = column + 1 == fields->dialect->usual_fields;
+    if (is_last || fields->dialect->padded)
+        load_with(fields, column, rows, out, arena, is_last, fields->dialect->padded);
+    else
+        load_with(fields, column, rows, out, arena, false, false);
+}
+
+static struct origin origin(struct batch *batch, uint16_t row)
+{
+    const struct fields *fields = (struct fields *)batch;
+    const uint32_t *ends = fields->index->ends + fields->firsts[row];
+    return (struct origin){.offset = fields->block_offset + (uint32_t)(ends[-1] + 1)};
+}
+
+/* Rewrites a row whose quotes are more than it needs, or that has a marker to blank. */
+static char *rewrite_row(const struct fields *fields, const uint32_t *ends, char *to)
+{
+    const struct dialect *dialect = fields->dialect;
+    for (uint32_t column = 0; column < dialect->width; column++) {
+        struct text text =
+            raw_field(fields->block, ends + column, column + 1 == dialect->usual_fields);
+        if (text.size && text.data[0] == '"') {
+            struct text inner = {text.data + 1, text.size - 2};
+            if (field_value(inner, fields->styles[column]).type == VALUE_MISSING)
+                text.size = 0;
+            else if (!needs_quotes(inner, dialect->separator))
+                text = inner;
+        } else if (field_value(text, fields->styles[column]).type == VALUE_MISSING) {
+            text.size = 0;
+        }
+        to = copy_with_slack(to, text.data, text.size);
+        *to++ = dialect->separator;
+    }
+    return to - 1;
+}
+
+/* Whether a row may differ from how it would be written. Branches on nothing in it. */
+static bool may_differ(const struct fields *fields, const uint32_t *ends)
+{
+    bool differs = false;
+    ends--;
+    for (uint32_t column = 0; column < fields->dialect->width; column++) {
+        char first = fields->block[(uint32_t)(ends[column] + 1)];
+        differs |=
+            (first == '"') | (!is_digit(first) & !!(fields->styles[column] & STYLE_MEASURES));
+    }
+    return differs;
+}
+
+static bool write_delimited(struct batch *batch, struct selection rows, char separator,
+                            struct buffer *out)
+{
+    const struct fields *fields = (struct fields *)batch;
+    const struct dialect *dialect = fields->dialect;
+    if (separator != dialect->separator || dialect->padded)
+        return false;
+    for (uint32_t i = 0; i < rows.count; i++) {
+        const uint32_t *ends = fields->index->ends + fields->firsts[rows.rows[i]];
+        const char *begin = fields->block + (uint32_t)(ends[-1] + 1);
+        struct text last = raw_field(fields->block, ends + dialect->width - 1,
+                                     dialect->width == dialect->usual_fields);
+        size_t size = (size_t)(last.data + last.size - begin);
+        char *to = buffer_reserve(out, size + 1);
+        if (!to)
+            break;
+        to = may_differ(fields, ends) ? rewrite_row(fields, ends, to) : mempcpy(to, begin, size);
+        *to++ = '\n';
+        buffer_commit(out, to);
+    }
+    return true;
+}
+
+const struct batch_ops fields_ops = {
+    .load = load, .origin = origin, .write_delimited = write_delimited};

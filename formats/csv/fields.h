@@ -1,0 +1,28 @@
+/* A batch of regular records: nothing but their block and its index, until a column is asked for.
+ */
+#pragma once
+
+#include "formats/csv/dialect.h"
+#include "formats/csv/index.h"
+
+struct fields {
+    struct batch batch;
+    const struct dialect *dialect;
+    const uint8_t *styles;
+    const char *block;
+    uint64_t block_offset;
+    const struct index *index;   /* ends[-1] is -1, as if a line ended just before the block */
+    uint32_t firsts[BATCH_ROWS]; /* each row's first field, as a place in the index */
+};
+
+extern const struct batch_ops fields_ops;
+
+/* Gives a field its column's style, or makes it missing if it is a marker among numbers or times.
+ */
+static inline struct value field_value(struct text text, unsigned style)
+{
+    if (style & STYLE_MEASURES && UNLIKELY(!text.size || !is_digit(text.data[text.size - 1])) &&
+        (!text.size || text.data[text.size - 1] != 'Z') && text_is_marker(text))
+        return value_missing();
+    return value_of_bytes(VALUE_TEXT, text, style);
+}

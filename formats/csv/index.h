@@ -1,0 +1,23 @@
+/*
+ * Finds where the fields of a block end, 64 bytes at a time. The block starts at a record. It takes
+ * quotes, doubled quotes, line breaks in quotes and CR LF; at anything else it stops.
+ */
+#pragma once
+
+#include "engine/base/bytes.h"
+
+struct index {
+    uint32_t *ends; /* the offset of each separator and line end; has room for the block + 64 */
+    uint32_t count;
+    uint32_t lines;      /* how many of those are line ends */
+    uint32_t regular;    /* the bytes before the first irregular one; `ends` has none past them */
+    bool has_high_bytes; /* not all ASCII */
+    bool has_doubled_quotes;
+};
+
+/* The block is followed by slack. */
+typedef void indexer(struct text block, char separator, char line_end, struct index *index);
+
+indexer index_portable, index_avx2, index_neon;
+/* The fastest that this processor has; SIFTFS_SIMD=off asks for the portable one. */
+indexer *index_choose(void);
