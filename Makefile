@@ -1,0 +1,81 @@
+# make         builds build/siftfs
+# make demo    mounts the example data and shows a few queries
+# make test    unit tests and tests on a real mount, also under ASan and UBSan
+# make lint    format, lint and type checks
+# make bench   times siftfs beside DuckDB, Polars and ClickHouse
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PACKAGES := fuse3 libpcre2-8 libxxhash
+PYTHON := build/venv/bin/python
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wno-unused-parameter
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lunistring -lm -pthread
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+SOURCES := $(sort $(wildcard engine/*/*.c formats/*.c formats/*/*.c fs/*.c))
+HEADERS := $(sort $(wildcard engine/*/*.h formats/*.h formats/*/*.h fs/*.h))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+C_FILES := $(SOURCES) $(HEADERS) $(wildcard tests/*/*.c tests/*/*.h)
+CHECKSUM = -DSOURCE_CHECKSUM='"$(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c1-16)"'
+
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+.PHONY: all programs demo test lint format bench clean
+.SECONDARY:
+
+all: $(BUILD)/siftfs
+programs: $(BUILD)/siftfs $(UNITS)
+
+$(BUILD)/siftfs: $(OBJECTS)
+	@echo "link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(filter-out $(BUILD)/fs/%,$(OBJECTS))
+	@echo "link $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/engine/base/version.o: CPPFLAGS += $(CHECKSUM)
+$(BUILD)/engine/base/version.o: $(SOURCES) $(HEADERS)
+
+demo:
+	@scripts/dependencies build
+	@$(MAKE) all
+	@scripts/demo $(BUILD)/siftfs
+
+test:
+	@scripts/dependencies test
+	@$(MAKE) programs
+	@$(MAKE) programs BUILD=build/sanitized CFLAGS='$(SANITIZE)'
+	@scripts/test build build/sanitized
+
+lint:
+	@scripts/dependencies lint
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I FILE \
+	    clang-tidy --quiet FILE -- $(LANGUAGE) -DSOURCE_CHECKSUM='""'
+	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/*)
+	$(PYTHON) -m ruff check --config tests/ruff.toml .
+	$(PYTHON) -m ruff format --config tests/ruff.toml --check .
+	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy tests/bench
+
+format:
+	clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format --config tests/ruff.toml .
+
+bench:
+	@scripts/dependencies bench
+	@$(MAKE) all
+	$(PYTHON) tests/bench/bench.py $(BUILD)/siftfs $(BENCH)
+
+clean:
+	rm -rf build
+
+-include $(OBJECTS:.o=.d) $(UNITS:=.d)

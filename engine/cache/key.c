@@ -1,0 +1,55 @@
+#include "engine/cache/key.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/version.h"
+
+struct cache_key cache_key_extend(struct cache_key key, struct text more)
+{
+    XXH128_hash_t own = XXH3_128bits(more.data, more.size);
+    uint64_t both[] = {key.words[0], key.words[1], own.low64, own.high64};
+    XXH128_hash_t hash = XXH3_128bits(both, sizeof both);
+    return (struct cache_key){{hash.low64, hash.high64}};
+}
+
+struct cache_key cache_key_of(const struct relation *relation)
+{
+    struct cache_key key = cache_key_extend((struct cache_key){0}, text_of(SIFTFS_BUILD));
+    key = cache_key_extend(key, text_of(relation->query->text));
+    for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
+        const struct input_file *file = listing_file(&relation->listing, place);
+        key = cache_key_extend(key, text_of(file->path));
+        key = cache_key_extend(key,
+                               (struct text){(const char *)&file->identity, sizeof file->identity});
+    }
+    for (uint32_t place = 0; place < relation->side_count; place++) {
+        struct cache_key side = cache_key_of(&relation->sides[place]);
+        key = cache_key_extend(key, (struct text){(const char *)&side, sizeof side});
+    }
+    return key;
+}
+
+int64_t identity_settling_nanos(const struct identity *identity)
+{
+    /* The kernel's clock ticks at least every 10 ms. Some filesystems keep even seconds only. */
+    const int64_t fine_tick = 12 * NANOS_PER_MILLI, coarse_tick = 2 * NANOS_PER_SECOND + fine_tick;
+    int64_t changed = identity->changed_nanos;
+    int64_t settled =
+        clock_nanos(CLOCK_REALTIME) - (changed % NANOS_PER_SECOND ? fine_tick : coarse_tick);
+    return changed <= settled ? 0 : changed > settled + 4 * fine_tick ? -1 : changed - settled;
+}
+
+int64_t relation_settling_nanos(const struct relation *relation)
+{
+    int64_t longest = 0;
+    uint32_t files = listing_count(&relation->listing);
+    for (uint32_t place = 0; place < files + relation->side_count; place++) {
+        int64_t wait =
+            place < files
+                ? identity_settling_nanos(&listing_file(&relation->listing, place)->identity)
+                : relation_settling_nanos(&relation->sides[place - files]);
+        if (wait < 0)
+            return wait;
+        longest = MAX(longest, wait);
+    }
+    return longest;
+}

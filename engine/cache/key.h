@@ -1,0 +1,26 @@
+/* What a cached thing is known by: a hash of all that decides it. */
+#pragma once
+
+#include "engine/base/hash.h"
+#include "engine/exec/relation.h"
+
+struct cache_key {
+    uint64_t words[2];
+};
+
+static inline bool cache_key_equal(struct cache_key a, struct cache_key b)
+{
+    return a.words[0] == b.words[0] && a.words[1] == b.words[1];
+}
+
+/* The key of something that also depends on `more`. */
+struct cache_key cache_key_extend(struct cache_key key, struct text more);
+/* Covers the program, the query and the identity of every input. The relation must be listed. */
+struct cache_key cache_key_of(const struct relation *relation);
+
+/*
+ * A file can change twice within one tick of its timestamps, so bytes read during that tick are not
+ * vouched for by its identity. Returns how long to wait before reading, or -1 if it is too long.
+ */
+int64_t identity_settling_nanos(const struct identity *identity);
+int64_t relation_settling_nanos(const struct relation *relation);

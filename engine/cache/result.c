@@ -1,0 +1,168 @@
+#include "engine/cache/result.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/files.h"
+
+#include <stdlib.h>
+
+static const int64_t PATIENCE_POLL_NANOS = 20 * NANOS_PER_MILLI;
+
+/* Readers see nothing of a short result until it is whole, so its buffer may move. */
+static int write_bytes(struct output *output, struct text bytes, struct error *err)
+{
+    struct result *result = (struct result *)output;
+    if (result->progress.cancelled)
+        return error_set(err, ECANCELED, "cancelled");
+    if (result->file.fd < 0 && result->bytes.size + bytes.size <= STREAM_AFTER_BYTES) {
+        buffer_append_text(&result->bytes, bytes);
+        return buffer_check(&result->bytes, err);
+    }
+    if (result->file.fd < 0 && (draft_begin(result->shelf, &result->file, err) < 0 ||
+                                draft_append(&result->file, buffer_text(&result->bytes), err) < 0))
+        return error_status(err);
+    if (draft_append(&result->file, bytes, err) < 0)
+        return error_status(err);
+    pthread_mutex_lock(&result->lock);
+    result->size = result->file.size;
+    pthread_cond_broadcast(&result->changed);
+    pthread_mutex_unlock(&result->lock);
+    return 0;
+}
+
+static bool restart(struct restartable *sink)
+{
+    struct result *result = (struct result *)sink;
+    pthread_mutex_lock(&result->lock);
+    bool unseen = !result->streamed;
+    if (unseen)
+        result->size = 0;
+    pthread_mutex_unlock(&result->lock);
+    if (unseen && result->file.fd >= 0) {
+        draft_end(result->shelf, &result->file, NULL);
+        close(result->file.fd);
+        result->file.fd = -1;
+    }
+    if (unseen)
+        buffer_free(&result->bytes);
+    return unseen;
+}
+
+struct result *result_new(struct shelf *shelf)
+{
+    struct result *result = malloc(sizeof *result);
+    if (result)
+        *result = (struct result){.sink = {{write_bytes}, restart},
+                                  .shelf = shelf,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER,
+                                  .references = 2,
+                                  .readers = 1,
+                                  .file.fd = -1};
+    return result;
+}
+
+struct result *result_of_file(int fd, uint64_t size)
+{
+    struct result *result = result_new(NULL);
+    if (!result) {
+        fd_drop(&fd);
+        return NULL;
+    }
+    result->references = 1;
+    result->ended = true;
+    result->file.fd = fd;
+    result->size = size;
+    return result;
+}
+
+struct result *result_of_buffer(struct buffer *bytes)
+{
+    struct result *result = bytes->failed ? NULL : result_of_file(-1, bytes->size);
+    if (result) {
+        result->bytes = *bytes;
+        *bytes = (struct buffer){0};
+    }
+    return result;
+}
+
+void result_end(struct result *result, const struct error *outcome, const struct cache_key *key)
+{
+    key = outcome->code ? NULL : key;
+    if (result->file.fd >= 0)
+        draft_end(result->shelf, &result->file, key);
+    else if (key)
+        shelf_write(result->shelf, *key, buffer_text(&result->bytes));
+    pthread_mutex_lock(&result->lock);
+    result->ended = true;
+    result->error = *outcome;
+    result->size = result->file.fd >= 0 ? result->file.size : result->bytes.size;
+    pthread_cond_broadcast(&result->changed);
+    pthread_mutex_unlock(&result->lock);
+}
+
+static void let_go(struct result *result, bool as_reader)
+{
+    pthread_mutex_lock(&result->lock);
+    if (as_reader && --result->readers == 0)
+        result->progress.cancelled = true;
+    bool is_last = --result->references == 0;
+    pthread_mutex_unlock(&result->lock);
+    if (!is_last)
+        return;
+    fd_drop(&result->file.fd);
+    buffer_free(&result->bytes);
+    free(result);
+}
+
+void result_drop_maker(struct result *result)
+{
+    let_go(result, false);
+}
+
+void result_leave(struct result *result)
+{
+    if (result)
+        let_go(result, true);
+}
+
+bool result_join(struct result *result)
+{
+    pthread_mutex_lock(&result->lock);
+    bool joined = result->ended ? !result->error.code : result->readers > 0;
+    result->readers += joined;
+    result->references += joined;
+    pthread_mutex_unlock(&result->lock);
+    return joined;
+}
+
+int64_t result_wait(struct result *result, uint64_t size, struct patience *patience,
+                    struct error *err)
+{
+    int64_t outcome = 0, next_poll = clock_nanos(CLOCK_MONOTONIC) + PATIENCE_POLL_NANOS;
+    pthread_mutex_lock(&result->lock);
+    while (outcome == 0 && !result->ended && (!result->size || result->size < size)) {
+        struct timespec deadline = timespec_of(next_poll);
+        if (!patience) {
+            outcome = -EAGAIN;
+        } else if (pthread_cond_clockwait(&result->changed, &result->lock, CLOCK_MONOTONIC,
+                                          &deadline) == ETIMEDOUT) {
+            pthread_mutex_unlock(&result->lock);
+            outcome = patience->is_over(patience) ? error_set(err, EINTR, "interrupted") : 0;
+            next_poll = clock_nanos(CLOCK_MONOTONIC) + PATIENCE_POLL_NANOS;
+            pthread_mutex_lock(&result->lock);
+        }
+    }
+    if (outcome == 0) {
+        result->streamed |= size > 0;
+        outcome = result->error.code ? error_copy(err, &result->error) : (int64_t)result->size;
+    }
+    pthread_mutex_unlock(&result->lock);
+    return outcome;
+}
+
+struct result_bytes result_bytes(struct result *result)
+{
+    if (result->file.fd >= 0)
+        return (struct result_bytes){NULL, result->file.fd};
+    return (struct result_bytes){result->bytes.data ? result->bytes.data : "", -1};
+}

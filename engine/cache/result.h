@@ -1,0 +1,62 @@
+/*
+ * The bytes of one leaf: being made, whole, or failed. Bytes that a reader has seen never change.
+ *
+ * Ownership: results are reference counted, and any thread may use one. When the readers of an
+ * unfinished result have all let go, it is cancelled.
+ */
+#pragma once
+
+#include "engine/cache/shelf.h"
+
+/* A result is held back until it is this long, so that a short one fails before its first byte. */
+enum { STREAM_AFTER_BYTES = 64 << 10 };
+#define RESULT_WHOLE UINT64_MAX
+
+/* An output that can start again, as long as nobody has seen its bytes. */
+struct restartable {
+    struct output output;
+    bool (*restart)(struct restartable *self);
+};
+
+struct result {
+    struct restartable sink; /* for its maker, who also holds a reference */
+    struct progress progress;
+    struct shelf *shelf;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    unsigned references, readers;
+    bool ended, streamed;
+    struct error error;
+    uint64_t size;
+    struct buffer bytes; /* while it is short */
+    struct draft file;   /* otherwise */
+};
+
+/* These return NULL if memory runs out. A new result has one reader and its maker. */
+struct result *result_new(struct shelf *shelf);
+/* Whole results, with one reader. They take over the buffer's memory, or the descriptor. */
+struct result *result_of_buffer(struct buffer *bytes);
+struct result *result_of_file(int fd, uint64_t size);
+
+/* For the maker. With a key, a result that has not failed goes on the shelf. */
+void result_end(struct result *result, const struct error *outcome, const struct cache_key *key);
+void result_drop_maker(struct result *result);
+
+/* Adds a reader, unless the result was cancelled or has failed. */
+bool result_join(struct result *result);
+void result_leave(struct result *result); /* accepts NULL */
+
+/*
+ * Waits until the bytes up to `size` may be read or the result is whole, and returns how many there
+ * are. With no patience it returns -EAGAIN instead of waiting; if patience is over, -EINTR.
+ */
+int64_t result_wait(struct result *result, uint64_t size, struct patience *patience,
+                    struct error *err);
+
+/* Where a result's bytes are, once result_wait() has allowed them. */
+struct result_bytes {
+    const char *data; /* or NULL */
+    int fd;
+};
+struct result_bytes result_bytes(struct result *result);

@@ -1,0 +1,79 @@
+/* The text of `plan`. */
+#include "engine/run/leaves.h"
+
+#include <inttypes.h>
+
+static void explain_style(const struct shape *shape, struct buffer *out)
+{
+    unsigned styles = 0;
+    for (size_t column = 0; column < shape->styles.size; column++)
+        styles |= (uint8_t)shape->styles.data[column];
+    buffer_printf(out, "%s%s%s", styles & STYLE_COMMA ? ", decimal comma" : "",
+                  styles & STYLE_DMY ? ", day before month" : "",
+                  styles & STYLE_MDY ? ", month before day" : "");
+}
+
+static void explain_file(const struct table_file *file, int indent, struct buffer *out)
+{
+    const struct input_file *input = file->input;
+    buffer_printf(out, "%*s%s ", indent, "", file->verdict == FILE_READ ? "read" : "pass over");
+    text_show(text_of(input->path), out);
+    if (file->verdict != FILE_READ) {
+        buffer_printf(out, ": its %s shows that the filter cannot be true\n",
+                      file->verdict == FILE_OUT_BY_PATH ? "path" : "header");
+        return;
+    }
+    buffer_printf(out, ": %" PRIu64 " bytes, ", input->identity.size);
+    if (input->compression)
+        buffer_printf(out, "%s, ", input->compression->extension);
+    if (input->encoding)
+        buffer_printf(out, "%s, ", input->encoding);
+    input->format->describe(&file->layout->shape, out);
+    explain_style(&file->layout->shape, out);
+    buffer_append_byte(out, '\n');
+}
+
+static void explain_relation(const struct relation *relation, int indent, struct buffer *out)
+{
+    const struct table *table = &relation->table;
+    for (const struct table_file *file = table->files; file < table->files + table->count; file++)
+        explain_file(file, indent, out);
+    const struct relation *side = relation->sides;
+    for (const struct step *step = relation->query->steps; step; step = step->next) {
+        buffer_printf(out, "%*sstep %s\n", indent, "", step->text);
+        if (step->side)
+            explain_relation(side++, indent + 4, out);
+    }
+}
+
+static void explain_cache(const struct request *request, struct buffer *out)
+{
+    struct shelf *shelf = request->engine->shelf;
+    size_t before = out->size;
+    for (const struct sink_type *const *sink = request->engine->catalog->sinks; shelf && *sink;
+         sink++)
+        if (shelf_has(shelf, request_leaf_key(request, (struct leaf){LEAF_ROWS, *sink})))
+            buffer_printf(out, "cached out.%s\n", (*sink)->extension);
+    const char *const others[] = {"count", "schema", "rejects.csv"};
+    for (size_t i = 0; shelf && i < COUNT_OF(others); i++) {
+        struct leaf leaf;
+        if (leaf_find(request->engine->catalog, others[i], &leaf) &&
+            shelf_has(shelf, request_leaf_key(request, leaf)))
+            buffer_printf(out, "cached %s\n", others[i]);
+    }
+    if (out->size == before)
+        buffer_printf(out, "no result is cached\n");
+}
+
+void explain(const struct request *request, struct buffer *out)
+{
+    const struct plan *plan = &request->relation.plan;
+    explain_relation(&request->relation, 0, out);
+    buffer_printf(out, "columns");
+    for (uint32_t column = 0; column < plan->columns.count; column++) {
+        buffer_printf(out, column ? ", " : " ");
+        text_show(text_of(plan->names[column]), out);
+    }
+    buffer_append_byte(out, '\n');
+    explain_cache(request, out);
+}

@@ -1,0 +1,164 @@
+/* What each leaf does with a query's rows. */
+#include "engine/run/leaves.h"
+
+#include "engine/exec/rejects.h"
+#include "engine/exec/spool.h"
+#include "engine/exec/writer.h"
+
+#include <inttypes.h>
+
+static void sink_release(struct sink *sink)
+{
+    if (sink->type->release)
+        sink->type->release(sink);
+}
+#define SCOPED_SINK __attribute__((cleanup(sink_release))) struct sink
+
+static int sink_commit(struct sink *sink, struct error *err)
+{
+    return sink->type->commit ? sink->type->commit(sink, err) : 0;
+}
+
+/* Writes a feed whose first slots are the sink's columns. */
+static int write_feed(struct context *context, struct feed *feed, struct sink *sink,
+                      struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    struct expr_list columns = {0};
+    for (uint32_t slot = 0; slot < sink->width; slot++) {
+        struct expr *column = expr_new(&arena, OP_SLOT, text_of(""));
+        if (!column)
+            break;
+        column->slot = slot;
+        expr_list_add(&columns, column, &arena);
+    }
+    if (arena.failed)
+        return error_no_memory(err);
+    struct writer writer;
+    writer_init(&writer, context, sink, &columns);
+    if (sink->type->begin(sink, err) < 0 ||
+        phase_run(&(struct phase){.context = context, .feed = feed, .first = &writer.base}, err) <
+            0)
+        return error_status(err);
+    return sink_commit(sink, err);
+}
+
+static int write_rows(struct context *context, struct relation *relation, struct sink *sink,
+                      struct error *err)
+{
+    const struct expr_list *columns = &relation->plan.columns;
+    sink->width = columns->count;
+    sink->names = relation->plan.names;
+    if (sink->type->needs_summaries) {
+        SCOPED_SPOOL spool;
+        if (spool_init(&spool, context, columns, sink->type->summary_parts, true, err) < 0 ||
+            relation_run(context, relation, &spool.base, err) < 0)
+            return error_status(err);
+        sink->summaries = spool.summaries;
+        return write_feed(context, &spool.feed, sink, err);
+    }
+    struct writer writer;
+    writer_init(&writer, context, sink, columns);
+    if (sink->type->begin(sink, err) < 0 || relation_run(context, relation, &writer.base, err) < 0)
+        return error_status(err);
+    return sink_commit(sink, err);
+}
+
+static int write_count(struct context *context, struct relation *relation, struct output *output,
+                       struct error *err)
+{
+    struct writer counter;
+    struct expr_list none = {0};
+    writer_init(&counter, context, NULL, &none);
+    if (relation_run(context, relation, &counter.base, err) < 0)
+        return error_status(err);
+    SCOPED_BUFFER text = {0};
+    buffer_printf(&text, "%" PRIu64 "\n", counter.rows);
+    return output_write_buffer(output, &text, err);
+}
+
+static struct value string_value(const char *string, struct arena *arena)
+{
+    return value_copy(value_of_bytes(VALUE_STRING, text_of(string), 0), arena);
+}
+
+static struct value extreme_value(const struct extreme *extreme)
+{
+    if (extreme->value.type == VALUE_MISSING)
+        return value_missing();
+    return value_of_bytes(VALUE_STRING, buffer_text(&extreme->bytes), 0);
+}
+
+static int write_schema(struct context *context, struct relation *relation, struct sink *sink,
+                        struct error *err)
+{
+    static const char *const names[] = {"column", "type", "missing", "min", "max"};
+    const struct plan *plan = &relation->plan;
+    sink->width = COUNT_OF(names);
+    sink->names = names;
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER text = {0};
+    SCOPED_SPOOL spool;
+    if (spool_init(&spool, context, &plan->columns, SUMMARY_RANGE, false, err) < 0 ||
+        relation_run(context, relation, &spool.base, err) < 0 || sink->type->begin(sink, err) < 0)
+        return error_status(err);
+    for (uint32_t column = 0; column < plan->columns.count; column++) {
+        const struct summary *summary = &spool.summaries[column];
+        struct value row[] = {string_value(plan->names[column], &arena),
+                              string_value(column_type_name(summary_type(summary)), &arena),
+                              value_integer((int64_t)summary->missing),
+                              extreme_value(&summary->min), extreme_value(&summary->max)};
+        if (sink->type->encode(sink, &(struct cells){row, 1, sink->width, 1}, &text, err) < 0)
+            return error_status(err);
+    }
+    text.failed |= arena.failed;
+    return output_write_buffer(sink->output, &text, err);
+}
+
+static int write_rejects(struct context *context, struct relation *relation, struct sink *sink,
+                         struct error *err)
+{
+    struct rejects rejects = {.sorter.context = context};
+    struct writer discarder;
+    struct feed *feed = NULL;
+    writer_init(&discarder, context, NULL, &relation->plan.columns);
+    context->rejects = &rejects;
+    int status = relation_run(context, relation, &discarder.base, err);
+    context->rejects = NULL;
+    sink->width = REJECTS_WIDTH;
+    sink->names = REJECTS_COLUMNS;
+    if (status == 0)
+        status = rejects_drain(&rejects, &feed, err);
+    if (status == 0)
+        status = write_feed(context, feed, sink, err);
+    rejects_free(&rejects);
+    return status;
+}
+
+int leaf_write(struct context *context, struct request *request, struct output *output,
+               struct error *err)
+{
+    struct relation *relation = &request->relation;
+    enum leaf_kind kind = request->leaf.kind;
+    if (plan_trim(&relation->plan,
+                  kind == LEAF_COUNT ? &(struct expr_list){0} : &relation->plan.columns, err) < 0)
+        return error_status(err);
+    SCOPED_SINK sink = {.type = request->leaf.sink, .output = output};
+    SCOPED_BUFFER text = {0};
+    switch (kind) {
+    case LEAF_ROWS:
+        return write_rows(context, relation, &sink, err);
+    case LEAF_COUNT:
+        return write_count(context, relation, output, err);
+    case LEAF_SCHEMA:
+        return write_schema(context, relation, &sink, err);
+    case LEAF_REJECTS:
+        return write_rejects(context, relation, &sink, err);
+    case LEAF_PLAN:
+        explain(request, &text);
+        return output_write_buffer(output, &text, err);
+    default:
+        /* The query could be planned, which is all that `error` asks. */
+        return 0;
+    }
+}

@@ -1,0 +1,86 @@
+#include "engine/run/request.h"
+
+#include "engine/base/clock.h"
+#include "engine/run/leaves.h"
+
+enum { MOST_REPLANS = 3 };
+
+static int list_inputs(struct request *request, struct patience *patience, struct error *err)
+{
+    relation_free(&request->relation);
+    if (relation_list(request->engine->catalog, request->tree.root, patience, &request->relation,
+                      err) < 0)
+        return error_status(err);
+    request->key = cache_key_of(&request->relation);
+    request->reusable = relation_settling_nanos(&request->relation) >= 0;
+    return 0;
+}
+
+int request_open(struct request *request, struct engine *engine, const char *path, struct leaf leaf,
+                 struct patience *patience, struct error *err)
+{
+    request->engine = engine;
+    request->leaf = leaf;
+    if (query_parse(engine->catalog, path, &request->tree, err) < 0)
+        return error_status(err);
+    return list_inputs(request, patience, err);
+}
+
+static int attempt(struct request *request, struct progress *progress, struct output *output,
+                   struct error *err)
+{
+    int64_t settling = relation_settling_nanos(&request->relation);
+    if (settling > 0)
+        nanosleep(&(struct timespec){.tv_nsec = settling}, NULL);
+    progress->bytes_done = progress->bytes_total = progress->rows_read = 0;
+    struct context context;
+    context_init(&context, request->engine, progress);
+    int status = relation_plan(&context, &request->relation, err);
+    if (status == 0)
+        status = leaf_write(&context, request, output, err);
+    request->reusable &= !context.provisional;
+    context_free(&context);
+    return status;
+}
+
+int request_run(struct request *request, struct progress *progress, struct restartable *output,
+                struct error *err)
+{
+    for (int replans = 0;; replans++) {
+        int status = attempt(request, progress, &output->output, err);
+        if (status != -INPUT_CHANGED)
+            return status;
+        if (replans == MOST_REPLANS || !output->restart(output)) {
+            struct error cause = *err;
+            *err = (struct error){0};
+            return error_set(err, EIO, "%s; read the result again", cause.message);
+        }
+        *err = (struct error){0};
+        if (list_inputs(request, NULL, err) < 0)
+            return error_status(err);
+    }
+}
+
+static bool always(struct restartable *output)
+{
+    return true;
+}
+
+int request_check(struct request *request, struct error *err)
+{
+    return request_run(request, &(struct progress){0}, &(struct restartable){.restart = always},
+                       err);
+}
+
+void request_free(struct request *request)
+{
+    relation_free(&request->relation);
+    query_tree_free(&request->tree);
+}
+
+struct cache_key request_leaf_key(const struct request *request, struct leaf leaf)
+{
+    struct cache_key key =
+        cache_key_extend(request->key, (struct text){&(char){(char)leaf.kind}, 1});
+    return cache_key_extend(key, text_of(leaf.sink->extension));
+}

@@ -1,0 +1,30 @@
+/* One query and leaf, from its path to its bytes. The mount and the command line both run these. */
+#pragma once
+
+#include "engine/cache/result.h"
+
+/* Starts zeroed. */
+struct request {
+    struct engine *engine;
+    struct leaf leaf;
+    struct query_tree tree;
+    struct relation relation;
+    struct cache_key key; /* of the query and its inputs, whatever the leaf */
+    /* Whether the key vouches for the bytes. Running may show that it does not. */
+    bool reusable;
+};
+
+#define SCOPED_REQUEST __attribute__((cleanup(request_free))) struct request
+
+/* Parses the path, which has no leaf, and lists the inputs. */
+int request_open(struct request *request, struct engine *engine, const char *path, struct leaf leaf,
+                 struct patience *patience, struct error *err);
+/* Makes the leaf. If an input changes meanwhile it plans again, unless bytes have been seen. */
+int request_run(struct request *request, struct progress *progress, struct restartable *output,
+                struct error *err);
+/* Plans a request for the leaf `error`, which scans nothing. */
+int request_check(struct request *request, struct error *err);
+void request_free(struct request *request);
+
+/* The key of one leaf of the request's query. */
+struct cache_key request_leaf_key(const struct request *request, struct leaf leaf);

@@ -1,0 +1,238 @@
+#include "engine/run/service.h"
+
+#include "engine/base/clock.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+struct run {
+    struct run *next;
+    struct service *service;
+    struct request request; /* the run's own thread's, once that has started */
+    struct result *result;
+    struct cache_key key;
+    bool joinable;
+    int64_t started;
+    char *path;
+    const char *query_text;
+};
+
+static void run_free(struct run *run)
+{
+    request_free(&run->request);
+    free(run->path);
+    free(run);
+}
+
+static bool scans(struct leaf leaf)
+{
+    return leaf.kind < LEAF_PLAN;
+}
+
+/* Call with the lock held. */
+static void unlist(struct service *service, const struct run *run)
+{
+    struct run **link = &service->runs;
+    while (*link != run)
+        link = &(*link)->next;
+    *link = run->next;
+    pthread_cond_broadcast(&service->idle);
+}
+
+static void *drive(void *argument)
+{
+    struct run *run = argument;
+    struct service *service = run->service;
+    struct request *request = &run->request;
+    struct result *result = run->result;
+    struct error err = {0};
+    request_run(request, &result->progress, &result->sink, &err);
+    struct cache_key key = request_leaf_key(request, request->leaf);
+    if (!err.code)
+        failures_mend(&service->failures, key);
+    else if (err.code != ECANCELED)
+        failures_add(&service->failures, run->path, err.message, request->key, key);
+    service->engine->stats.running -= scans(request->leaf);
+    pthread_mutex_lock(&service->lock);
+    run->joinable &= request->reusable && cache_key_equal(key, run->key);
+    pthread_mutex_unlock(&service->lock);
+    result_end(result, &err, request->reusable && scans(request->leaf) ? &key : NULL);
+    bool was_large = result->progress.bytes_done > 64 * MIB;
+    relation_free(&request->relation);
+    if (was_large)
+        malloc_trim(0);
+    pthread_mutex_lock(&service->lock);
+    unlist(service, run);
+    result_drop_maker(result);
+    run_free(run);
+    pthread_mutex_unlock(&service->lock);
+    return NULL;
+}
+
+/* Call with the lock held. The run then belongs to its thread. */
+static int start(struct service *service, struct run *run, struct result **out, struct error *err)
+{
+    struct stats *stats = &service->engine->stats;
+    bool counts = scans(run->request.leaf);
+    run->started = clock_nanos(CLOCK_MONOTONIC);
+    run->result = result_new(service->engine->shelf);
+    if (!run->result)
+        return error_no_memory(err);
+    stats->running += counts;
+    stats->queries_run += counts;
+    if (thread_start(NULL, drive, run, err) < 0) {
+        stats->running -= counts;
+        result_drop_maker(run->result);
+        result_leave(run->result);
+        return error_status(err);
+    }
+    run->next = service->runs;
+    service->runs = run;
+    *out = run->result;
+    return 0;
+}
+
+/* Returns 1 if `run` was started, and 0 if its result was to be had without. */
+static int share_or_start(struct service *service, struct run *run, struct result **out,
+                          struct error *err)
+{
+    struct shelf *shelf = service->engine->shelf;
+    for (;;) {
+        uint64_t size;
+        int fd = run->joinable ? shelf_take(shelf, run->key, &size) : -1;
+        if (fd >= 0)
+            return (*out = result_of_file(fd, size)) ? 0 : error_no_memory(err);
+        pthread_mutex_lock(&service->lock);
+        const struct run *other = run->joinable ? service->runs : NULL;
+        while (other && !(other->joinable && cache_key_equal(other->key, run->key) &&
+                          result_join(other->result)))
+            other = other->next;
+        if (other)
+            *out = other->result;
+        /* A run may have ended between the two looks. */
+        bool look_again = !other && run->joinable && shelf_has(shelf, run->key);
+        int status = other || look_again ? 0 : start(service, run, out, err) < 0 ? -err->code : 1;
+        pthread_mutex_unlock(&service->lock);
+        if (!look_again)
+            return status;
+    }
+}
+
+void progress_print(const char *state, const struct progress *progress, int64_t started,
+                    struct buffer *out)
+{
+    buffer_printf(out, "state %s\n", state);
+    if (!progress)
+        return;
+    uint64_t done = progress->bytes_done, total = progress->bytes_total;
+    buffer_printf(out, "bytes_done %" PRIu64 "\nbytes_total %" PRIu64 "\nrows_done %" PRIu64 "\n",
+                  done, total, progress->rows_read);
+    double seconds = (double)(clock_nanos(CLOCK_MONOTONIC) - started) / NANOS_PER_SECOND;
+    if (done && done <= total)
+        buffer_printf(out, "seconds_left %.1f\n", seconds * (double)(total - done) / (double)done);
+}
+
+static bool has_result(struct service *service, const struct request *request)
+{
+    const struct catalog *catalog = service->engine->catalog;
+    struct leaf leaf = request->leaf;
+    bool found = false;
+    for (leaf.kind = LEAF_COUNT; scans(leaf); leaf.kind++)
+        found |= shelf_has(service->engine->shelf, request_leaf_key(request, leaf));
+    for (const struct sink_type *const *sink = catalog->sinks; *sink; sink++)
+        found |= shelf_has(service->engine->shelf,
+                           request_leaf_key(request, (struct leaf){LEAF_ROWS, *sink}));
+    return found;
+}
+
+static void report_progress(struct service *service, const struct request *request,
+                            struct buffer *out)
+{
+    pthread_mutex_lock(&service->lock);
+    const struct run *run = service->runs;
+    while (run &&
+           (!scans(run->request.leaf) || strcmp(run->query_text, request->tree.root->text) != 0 ||
+            result_wait(run->result, RESULT_WHOLE, NULL, &(struct error){0}) != -EAGAIN))
+        run = run->next;
+    if (run)
+        progress_print("running", &run->result->progress, run->started, out);
+    pthread_mutex_unlock(&service->lock);
+    SCOPED_BUFFER message = {0};
+    if (!run)
+        progress_print(failures_find(&service->failures, request->key, &message) ? "failed"
+                       : has_result(service, request)                            ? "done"
+                                                                                 : "idle",
+                       NULL, 0, out);
+}
+
+/* `error` and `progress` tell of a failure, where any other leaf fails with it. */
+static int report(struct service *service, struct request *request, struct error *failure,
+                  struct result **out, struct error *err)
+{
+    SCOPED_BUFFER text = {0};
+    if (request->leaf.kind == LEAF_PROGRESS && failure->code)
+        progress_print("failed", NULL, 0, &text);
+    else if (request->leaf.kind == LEAF_PROGRESS)
+        report_progress(service, request, &text);
+    else if (failure->code || request_check(request, failure) < 0)
+        buffer_printf(&text, "%s\n", failure->message);
+    else
+        failures_find(&service->failures, request->key, &text);
+    return (*out = result_of_buffer(&text)) ? 0 : error_no_memory(err);
+}
+
+static int open_run(struct service *service, struct run *run, const char *path,
+                    struct patience *patience, struct result **out, struct error *err)
+{
+    struct request *request = &run->request;
+    struct error failure = {0};
+    struct leaf leaf;
+    SCOPED_ARENA arena = {0};
+    const char *folder = arena_copy(&arena, text_between(path, path_base(path)));
+    if (!folder || asprintf(&run->path, "q/%s", path) < 0) {
+        run->path = NULL;
+        return error_no_memory(err);
+    }
+    if (!leaf_find(service->engine->catalog, path_base(path), &leaf))
+        return error_set(err, ENOENT, "no leaf \"%s\"", path_base(path));
+    if (request_open(request, service->engine, folder, leaf, patience, &failure) == -ECANCELED)
+        return error_set(err, EINTR, "interrupted");
+    if (leaf.kind == LEAF_ERROR || leaf.kind == LEAF_PROGRESS)
+        return report(service, request, &failure, out, err);
+    if (failure.code) {
+        failures_add(&service->failures, run->path, failure.message, (struct cache_key){0},
+                     (struct cache_key){0});
+        return error_copy(err, &failure);
+    }
+    run->service = service;
+    run->key = request_leaf_key(request, leaf);
+    run->joinable = request->reusable && scans(leaf);
+    run->query_text = request->tree.root->text;
+    int started = share_or_start(service, run, out, err);
+    service->engine->stats.cache_hits += started == 0;
+    return started;
+}
+
+int service_open(struct service *service, const char *path, struct patience *patience,
+                 struct result **out, struct error *err)
+{
+    struct run *run = calloc(1, sizeof *run);
+    if (!run)
+        return error_no_memory(err);
+    int started = open_run(service, run, path, patience, out, err);
+    if (started <= 0)
+        run_free(run);
+    return MIN(started, 0);
+}
+
+void service_stop(struct service *service)
+{
+    pthread_mutex_lock(&service->lock);
+    for (struct run *run = service->runs; run; run = run->next)
+        run->result->progress.cancelled = true;
+    while (service->runs)
+        pthread_cond_wait(&service->idle, &service->lock);
+    pthread_mutex_unlock(&service->lock);
+    failures_free(&service->failures);
+}

@@ -1,0 +1,56 @@
+#include "fs/bar.h"
+
+#include "engine/base/clock.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static void draw(const struct progress *progress)
+{
+    static const char full[] = "##############################";
+    const int width = sizeof full - 1;
+    double total = (double)MAX(progress->bytes_total, 1),
+           share = (double)progress->bytes_done / total;
+    share = MIN(share, 1);
+    fprintf(stderr, "\r[%-*.*s] %3.0f%% of %.0f MB\033[K", width, (int)(share * width), full,
+            share * 100, total / 1e6);
+}
+
+static void *animate(void *argument)
+{
+    struct bar *bar = argument;
+    bool drawn = false;
+    pthread_mutex_lock(&bar->lock);
+    while (bar->running) {
+        struct timespec next = timespec_of(clock_nanos(CLOCK_MONOTONIC) + 250 * NANOS_PER_MILLI);
+        if (pthread_cond_clockwait(&bar->stop, &bar->lock, CLOCK_MONOTONIC, &next) == ETIMEDOUT) {
+            draw(bar->progress);
+            drawn = true;
+        }
+    }
+    pthread_mutex_unlock(&bar->lock);
+    if (drawn)
+        fputs("\r\033[K", stderr);
+    return NULL;
+}
+
+void bar_start(struct bar *bar, const struct progress *progress)
+{
+    *bar = (struct bar){.progress = progress,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .stop = PTHREAD_COND_INITIALIZER,
+                        .running = isatty(STDERR_FILENO)};
+    if (bar->running && thread_start(&bar->thread, animate, bar, &(struct error){0}) < 0)
+        bar->running = false;
+}
+
+void bar_stop(struct bar *bar)
+{
+    if (!bar->running)
+        return;
+    pthread_mutex_lock(&bar->lock);
+    bar->running = false;
+    pthread_cond_signal(&bar->stop);
+    pthread_mutex_unlock(&bar->lock);
+    pthread_join(bar->thread, NULL);
+}

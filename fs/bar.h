@@ -1,0 +1,16 @@
+/* A progress bar on stderr, if that is a terminal and the work takes a while. */
+#pragma once
+
+#include "engine/exec/context.h"
+
+struct bar {
+    const struct progress *progress;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t stop;
+    bool running;
+};
+
+void bar_start(struct bar *bar, const struct progress *progress);
+/* Erases it. May be called again. */
+void bar_stop(struct bar *bar);

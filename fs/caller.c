@@ -1,0 +1,56 @@
+#include "fs/caller.h"
+
+#include "engine/base/files.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal)-1))
+
+static bool read_proc(pid_t thread, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)thread, name);
+    SCOPED_FD fd = thread ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t got = fd >= 0 ? read(fd, text, size - 1) : -1;
+    text[MAX(got, 0)] = '\0';
+    return got > 0;
+}
+
+enum caller_habit caller_habit(pid_t thread)
+{
+    char name[32];
+    read_proc(thread, "comm", name, sizeof name);
+    if (!strcmp(name, "ls\n"))
+        return CALLER_LISTS;
+    return !strcmp(name, "cat\n") || !strcmp(name, "head\n") ? CALLER_STREAMS : CALLER_WAITS;
+}
+
+static uint64_t signal_set(const char *status, const char *field)
+{
+    const char *line = strstr(status, field);
+    return line ? strtoull(line + strlen(field), NULL, 16) : 0;
+}
+
+bool caller_is_ending(pid_t thread)
+{
+    const uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+                              SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) |
+                              SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU);
+    const uint64_t ending_even_if_caught = SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) |
+                                           SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT) |
+                                           SIGNAL_BIT(SIGALRM);
+    char status[16 << 10];
+    if (!read_proc(thread, "status", status, sizeof status))
+        return true;
+    uint64_t pending = (signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:")) &
+                       ~signal_set(status, "\nSigBlk:");
+    return pending & ~harmless & (ending_even_if_caught | ~signal_set(status, "\nSigCgt:"));
+}
+
+bool caller_is_us(pid_t thread)
+{
+    return thread > 0 && tgkill(getpid(), thread, 0) == 0;
+}

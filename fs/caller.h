@@ -1,0 +1,16 @@
+/* What /proc says about the thread that made a request. Its id is 0 in another pid namespace. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum caller_habit {
+    CALLER_WAITS,   /* anyone unknown: gets whole results and true sizes */
+    CALLER_LISTS,   /* ls: must not start a query by asking for a size */
+    CALLER_STREAMS, /* cat and head: read to the end whatever the size, so rows may come early */
+};
+
+enum caller_habit caller_habit(pid_t thread);
+/* Whether the signal that interrupted it is one that is meant to end it or its wait. */
+bool caller_is_ending(pid_t thread);
+bool caller_is_us(pid_t thread);

@@ -1,0 +1,235 @@
+#include "fs/generated.h"
+
+#include "engine/base/files.h"
+#include "fs/caller.h"
+#include "fs/parked.h"
+#include "fs/pins.h"
+
+/* Never 0, which many programs take for an empty file without reading it. */
+enum { PLACEHOLDER_BYTES = 4096, READ_BYTES = 1 << 20 };
+
+static struct result *result_of_handle(const struct fuse_file_info *file)
+{
+    struct result *result;
+    memcpy(&result, &file->fh, sizeof file->fh);
+    return result;
+}
+
+static struct stat status_with_size(const struct mount *mount, const struct node *node,
+                                    uint64_t size)
+{
+    struct stat status = examined_generated(mount).status;
+    status.st_ino = inode_number(node->path);
+    status.st_size = (off_t)size;
+    status.st_blocks = (blkcnt_t)((size + 511) / 512);
+    status.st_blksize = READ_BYTES;
+    if (node->kind == NODE_FINISHED)
+        status.st_mtim = node->made;
+    else
+        clock_gettime(CLOCK_REALTIME, &status.st_mtim);
+    status.st_atim = status.st_ctim = status.st_mtim;
+    return status;
+}
+
+struct stat generated_status(const struct mount *mount, const struct node *node)
+{
+    return status_with_size(mount, node,
+                            node->kind == NODE_FINISHED ? node->size : PLACEHOLDER_BYTES);
+}
+
+/* Makes the file as far as `size`. Returns how many bytes there are, or replies with the failure.
+ */
+static int64_t generate(struct parked *parked, uint64_t size, struct result **result)
+{
+    const char *path = parked->node->path;
+    const struct tree *tree = tree_of(&path);
+    struct error err = {0};
+    int64_t made =
+        *result ? 0 : tree->generate(parked->mount, path, &parked->patience, result, &err);
+    if (made >= 0)
+        made = result_wait(*result, size, &parked->patience, &err);
+    if (made < 0)
+        reply_failure(parked->request, err.code);
+    return made;
+}
+
+static void answer_true_size(struct parked *parked)
+{
+    struct result *own = result_of_handle(&parked->file), *result = own;
+    int64_t size = generate(parked, RESULT_WHOLE, &result);
+    if (size >= 0) {
+        struct stat status = status_with_size(parked->mount, parked->node, (uint64_t)size);
+        fuse_reply_attr(parked->request, &status, 0);
+    }
+    if (!own)
+        result_leave(result);
+}
+
+void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_file_info *file)
+{
+    /* With a handle, this is a seek to the end of a stream, which must land at the real end. */
+    if (node->kind == NODE_FINISHED ||
+        (!file && caller_habit(fuse_req_ctx(request)->pid) != CALLER_WAITS)) {
+        struct stat status = generated_status(mount_of(request), node);
+        fuse_reply_attr(request, &status, 0);
+        return;
+    }
+    park(&(struct parked){.request = request,
+                          .node = node,
+                          .file.fh = file ? file->fh : 0,
+                          .answer = answer_true_size});
+}
+
+static void answer_with_stream(struct parked *parked)
+{
+    struct result *result = NULL;
+    if (generate(parked, 0, &result) >= 0) {
+        parked->file.fh = (uintptr_t)result;
+        parked->file.direct_io = true;
+        if (fuse_reply_open(parked->request, &parked->file) == 0)
+            return;
+    }
+    result_leave(result);
+}
+
+static void reply_finished(fuse_req_t request, struct node *node, struct fuse_file_info *file)
+{
+    struct nodes *nodes = &mount_of(request)->nodes;
+    file->fh = (uintptr_t)node->result;
+    file->keep_cache = true;
+    if (fuse_reply_open(request, file) != 0)
+        node_release(nodes, node);
+}
+
+static void send_to_finished_node(struct parked *parked, struct result *result, uint64_t size)
+{
+    struct node *node = nodes_finish(&parked->mount->nodes, parked->node->path, result, size);
+    fuse_reply_err(parked->request,
+                   node && pin_add(parked->mount, parked->caller, node) ? ESTALE : ENOMEM);
+}
+
+static void answer_with_finished_node(struct parked *parked)
+{
+    struct result *result = NULL;
+    int64_t size = generate(parked, RESULT_WHOLE, &result);
+    if (size >= 0)
+        send_to_finished_node(parked, result, (uint64_t)size);
+    else
+        result_leave(result);
+}
+
+static struct text part_of(struct result *result, uint64_t offset, size_t size, char *room)
+{
+    struct result_bytes bytes = result_bytes(result);
+    if (bytes.data)
+        return (struct text){bytes.data + offset, size};
+    return (struct text){room, (size_t)MAX(file_read_at(bytes.fd, room, size, offset), 0)};
+}
+
+static bool have_same_bytes(struct result *a, struct result *b, uint64_t size)
+{
+    char rooms[2][32 << 10];
+    for (uint64_t at = 0; a != b && at < size; at += sizeof rooms[0]) {
+        size_t part = MIN(size - at, sizeof rooms[0]);
+        if (!text_equal(part_of(a, at, part, rooms[0]), part_of(b, at, part, rooms[1])))
+            return false;
+    }
+    return true;
+}
+
+/* The caller came by a spent pin, and may be owed this node or a newer one. */
+static void answer_if_current(struct parked *parked)
+{
+    struct node *node = parked->node;
+    struct nodes *nodes = &parked->mount->nodes;
+    struct result *result = NULL;
+    int64_t size = generate(parked, RESULT_WHOLE, &result);
+    bool is_current =
+        (uint64_t)size == node->size && have_same_bytes(result, node->result, node->size);
+    if (size >= 0 && !is_current)
+        send_to_finished_node(parked, result, (uint64_t)size);
+    else
+        result_leave(result);
+    if (is_current)
+        reply_finished(parked->request, node, &parked->file);
+    else
+        node_release(nodes, node);
+}
+
+void generated_open(fuse_req_t request, struct node *node, struct fuse_file_info *file)
+{
+    struct mount *mount = mount_of(request);
+    pid_t caller = fuse_req_ctx(request)->pid;
+    struct parked parked = {.request = request, .node = node, .file = *file};
+    if (node->kind == NODE_FINISHED && node_use(&mount->nodes, node, -1)) {
+        if (pin_spend(mount, caller, node) != PIN_SPENT || caller) {
+            reply_finished(request, node, file);
+            return;
+        }
+        parked.answer = answer_if_current;
+    } else if (node->kind == NODE_PLACEHOLDER && caller_habit(caller) == CALLER_STREAMS) {
+        parked.answer = answer_with_stream;
+    } else {
+        parked.answer = answer_with_finished_node;
+    }
+    park(&parked);
+}
+
+void reply_from_file(fuse_req_t request, int fd, size_t size, uint64_t offset)
+{
+    struct fuse_bufvec bytes = FUSE_BUFVEC_INIT(size);
+    bytes.buf[0].flags = FUSE_BUF_IS_FD | FUSE_BUF_FD_SEEK | FUSE_BUF_FD_RETRY;
+    bytes.buf[0].fd = fd;
+    bytes.buf[0].pos = (off_t)offset;
+    fuse_reply_data(request, &bytes, 0);
+}
+
+/* False if the bytes are not there yet and there is no patience. */
+static bool try_read(fuse_req_t request, struct result *result, size_t size, uint64_t offset,
+                     struct patience *patience)
+{
+    struct error err = {0};
+    int64_t made = result_wait(result, offset + 1, patience, &err);
+    if (made < 0) {
+        if (err.code)
+            reply_failure(request, err.code);
+        return err.code != 0;
+    }
+    offset = MIN(offset, (uint64_t)made);
+    size = MIN(size, (uint64_t)made - offset);
+    struct result_bytes bytes = result_bytes(result);
+    if (bytes.data || !size)
+        fuse_reply_buf(request, size ? bytes.data + offset : "", size);
+    else
+        reply_from_file(request, bytes.fd, size, offset);
+    return true;
+}
+
+static void answer_read(struct parked *parked)
+{
+    try_read(parked->request, result_of_handle(&parked->file), parked->size, parked->offset,
+             &parked->patience);
+}
+
+void generated_read(fuse_req_t request, struct node *node, size_t size, uint64_t offset,
+                    const struct fuse_file_info *file)
+{
+    /* A read with no owner is for the page cache, as by sendfile, and would stop at a false size.
+     */
+    if (node->kind == NODE_PLACEHOLDER && !file->lock_owner)
+        fuse_reply_err(request, EINVAL);
+    else if (!try_read(request, result_of_handle(file), size, offset, NULL))
+        park(&(struct parked){.request = request,
+                              .file = *file,
+                              .size = size,
+                              .offset = offset,
+                              .answer = answer_read});
+}
+
+void generated_release(struct mount *mount, struct node *node, const struct fuse_file_info *file)
+{
+    if (node->kind == NODE_PLACEHOLDER)
+        result_leave(result_of_handle(file));
+    else
+        node_release(&mount->nodes, node);
+}

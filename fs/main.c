@@ -1,0 +1,56 @@
+#include "engine/base/version.h"
+#include "fs/commands.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const char USAGE[] =
+    "usage: siftfs [-f] [-o OPT,...] DIR... MOUNTPOINT   mount; fusermount3 -u ends it\n"
+    "       siftfs query [-o OPT,...] DIR PATH           print what q/PATH holds\n"
+    "\n"
+    "  -f                  stay in the foreground\n"
+    "  -o state=DIR        where jobs and their outputs are kept\n"
+    "  -o cache=DIR        where results and spill files are kept\n"
+    "  -o cache_size=SIZE  how much of them (default: a quarter of the free disk)\n"
+    "  -o memory=SIZE      budget of all running work (default: a quarter of the RAM)\n"
+    "  -o threads=N        workers (default: the CPUs available)\n"
+    "\n"
+    "example: siftfs query ~/data 'cpu>50/by:host/agg:avg(cpu)/out.txt'\n";
+
+static int bad_usage(const char *problem)
+{
+    if (problem)
+        fprintf(stderr, "siftfs: %s\n", problem);
+    fputs(USAGE, stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option long_options[] = {
+        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
+    struct options options = DEFAULT_OPTIONS;
+    struct error err = {0};
+    bool is_query = argc > 1 && !strcmp(argv[1], "query");
+    optind += is_query;
+    for (int letter; (letter = getopt_long(argc, argv, "fo:hV", long_options, NULL)) != -1;) {
+        if (letter == 'h' || letter == 'V')
+            return fputs(letter == 'h' ? USAGE : "siftfs " SIFTFS_VERSION "\n", stdout) < 0;
+        if (letter == 'f')
+            options.foreground = true;
+        else if (letter != 'o' || options_parse(&options, optarg, &err) < 0)
+            return bad_usage(err.code ? err.message : NULL);
+    }
+    char **operands = argv + optind;
+    int count = argc - optind;
+    if (is_query ? count != 2 : count < 2)
+        return bad_usage(NULL);
+    int status = is_query ? command_query(&options, operands[0], operands[1], &err)
+                          : command_mount(&options, operands, count - 1, operands[count - 1], &err);
+    if (status < 0)
+        fprintf(stderr, "siftfs: %s\n", err.message);
+    return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

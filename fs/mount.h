@@ -1,0 +1,63 @@
+/* One mount, and the trees that it is made of. */
+#pragma once
+
+#define FUSE_USE_VERSION 312
+#include <fuse_lowlevel.h>
+
+#include "engine/run/service.h"
+#include "fs/nodes.h"
+#include "fs/setup.h"
+
+struct mount {
+    struct setup *setup;
+    struct service service;
+    struct nodes nodes;
+    const char *mount_point;
+    struct timespec started;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t all_answered;
+    unsigned parked; /* requests that wait on threads of their own */
+    struct pin *pins;
+    _Atomic bool ending;
+};
+
+static inline struct mount *mount_of(fuse_req_t request)
+{
+    return fuse_req_userdata(request);
+}
+
+/* What a name stands for. */
+struct examined {
+    struct stat status;
+    bool is_generated; /* a file whose bytes are made when it is opened */
+};
+
+/* The names in a folder: for each, a byte with its S_IFMT bits shifted down, the name and a NUL. */
+void folder_list_add(struct buffer *list, const char *name, mode_t type);
+
+/*
+ * Paths start below the tree's own folder, which is "". Results are 0 or negative errno. Only
+ * `generate` may wait, for a computation or a walk of the inputs.
+ */
+struct tree {
+    const char *name;
+    int (*examine)(struct mount *mount, const char *path, struct examined *out);
+    int (*list)(struct mount *mount, const char *path, struct buffer *list);
+    int (*generate)(struct mount *mount, const char *path, struct patience *patience,
+                    struct result **out, struct error *err);
+    /* For real files: a descriptor, and the size of a link's target. */
+    int (*open)(struct mount *mount, const char *path, int flags);
+    ssize_t (*read_link)(struct mount *mount, const char *path, char *target, size_t size);
+};
+
+extern const struct tree root_tree, data_tree, query_tree;
+
+/* The tree that a path from the mount's root lies in. Moves the path to below that tree. */
+const struct tree *tree_of(const char **path);
+struct examined examined_folder(const struct mount *mount);
+struct examined examined_generated(const struct mount *mount);
+/* The text of the mount's README. */
+void readme_write(struct mount *mount, struct patience *patience, struct buffer *out);
+
+extern const struct fuse_lowlevel_ops mount_ops;

@@ -1,0 +1,153 @@
+#include "fs/nodes.h"
+
+#include "engine/base/files.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+enum { ROOT_ID = 1 };
+
+static int compare_nodes(const void *a, const void *b)
+{
+    const struct node *x = a, *y = b;
+    if (x->version != y->version)
+        return COMPARE(x->version, y->version);
+    if (x->kind != y->kind || x->type != y->type)
+        return x->kind != y->kind ? COMPARE(x->kind, y->kind) : COMPARE(x->type, y->type);
+    return strcmp(x->path, y->path);
+}
+
+void nodes_init(struct nodes *nodes)
+{
+    nodes->root = (struct node){.type = S_IFDIR, .path = "", .fd = -1};
+}
+
+struct node *node_of(struct nodes *nodes, uint64_t id)
+{
+    struct node *node = &nodes->root;
+    if (id != ROOT_ID)
+        memcpy(&node, &id, sizeof id);
+    return node;
+}
+
+uint64_t node_id(const struct nodes *nodes, const struct node *node)
+{
+    return node == &nodes->root ? ROOT_ID : (uintptr_t)node;
+}
+
+static struct node *add(struct nodes *nodes, const struct node *like)
+{
+    size_t path_size = strlen(like->path) + 1;
+    struct node *node = malloc(sizeof *node + path_size);
+    if (!node)
+        return NULL;
+    *node = *like;
+    node->path = memcpy(node + 1, like->path, path_size);
+    node->fd = -1;
+    if (!tsearch(node, &nodes->by_name, compare_nodes)) {
+        free(node);
+        return NULL;
+    }
+    nodes->count++;
+    return node;
+}
+
+struct node *nodes_take(struct nodes *nodes, const struct node *like)
+{
+    pthread_mutex_lock(&nodes->lock);
+    struct node **found = tfind(like, &nodes->by_name, compare_nodes);
+    struct node *node = found ? *found : add(nodes, like);
+    if (node)
+        node->references++;
+    pthread_mutex_unlock(&nodes->lock);
+    return node;
+}
+
+struct node *nodes_finish(struct nodes *nodes, const char *path, struct result *result,
+                          uint64_t size)
+{
+    struct node like = {.kind = NODE_FINISHED,
+                        .type = S_IFREG,
+                        .path = path,
+                        .size = size,
+                        .references = 1,
+                        .users = 1,
+                        .result = result};
+    clock_gettime(CLOCK_REALTIME, &like.made);
+    pthread_mutex_lock(&nodes->lock);
+    like.version = ++nodes->versions;
+    struct node *node = add(nodes, &like);
+    pthread_mutex_unlock(&nodes->lock);
+    if (!node)
+        result_leave(result);
+    return node;
+}
+
+void node_refer(struct nodes *nodes, struct node *node)
+{
+    pthread_mutex_lock(&nodes->lock);
+    node->references++;
+    pthread_mutex_unlock(&nodes->lock);
+}
+
+static void node_free(void *pointer)
+{
+    struct node *node = pointer;
+    result_leave(node->result);
+    fd_drop(&node->fd);
+    free(node);
+}
+
+void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
+{
+    pthread_mutex_lock(&nodes->lock);
+    bool is_gone = node != &nodes->root && (node->references -= count) == 0;
+    if (is_gone) {
+        tdelete(node, &nodes->by_name, compare_nodes);
+        nodes->count--;
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    if (is_gone)
+        node_free(node);
+}
+
+bool node_use(struct nodes *nodes, struct node *node, int fd)
+{
+    pthread_mutex_lock(&nodes->lock);
+    bool is_first = !node->users, usable = !is_first || fd >= 0;
+    if (is_first)
+        node->fd = fd;
+    node->users += usable;
+    node->references += usable;
+    pthread_mutex_unlock(&nodes->lock);
+    if (!is_first)
+        fd_drop(&fd);
+    return usable;
+}
+
+void node_release(struct nodes *nodes, struct node *node)
+{
+    struct result *result = NULL;
+    int fd = -1;
+    pthread_mutex_lock(&nodes->lock);
+    if (--node->users == 0) {
+        result = node->result;
+        fd = node->fd;
+        node->result = NULL;
+        node->fd = -1;
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    result_leave(result);
+    fd_drop(&fd);
+    node_forget(nodes, node, 1);
+}
+
+void nodes_free(struct nodes *nodes)
+{
+    tdestroy(nodes->by_name, node_free);
+}
+
+uint64_t inode_number(const char *path)
+{
+    return *path ? XXH3_64bits(path, strlen(path)) >> 1 | 2 : ROOT_ID;
+}

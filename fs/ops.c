@@ -1,0 +1,284 @@
+/* The FUSE requests. Each finds its tree and replies once; none of them waits here. */
+#include "engine/base/files.h"
+#include "fs/caller.h"
+#include "fs/generated.h"
+#include "fs/pins.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+static struct node *node_for(fuse_req_t request, fuse_ino_t id)
+{
+    return node_of(&mount_of(request)->nodes, id);
+}
+
+/* To our own threads the mount does not exist, so it can lie inside its inputs. */
+static int examine(fuse_req_t request, const char *path, struct examined *out)
+{
+    if (caller_is_us(fuse_req_ctx(request)->pid))
+        return -ENOENT;
+    const struct tree *tree = tree_of(&path);
+    return tree->examine(mount_of(request), path, out);
+}
+
+static uint64_t version_of(const struct stat *status)
+{
+    return S_ISDIR(status->st_mode) ? 0 : status->st_ino;
+}
+
+static int look_up(fuse_req_t request, const char *path, struct fuse_entry_param *entry)
+{
+    struct mount *mount = mount_of(request);
+    struct examined found;
+    int status = examine(request, path, &found);
+    if (status < 0)
+        return status;
+    struct node *node =
+        found.is_generated ? pin_find(mount, fuse_req_ctx(request)->pid, path) : NULL;
+    if (!node)
+        node = nodes_take(&mount->nodes,
+                          &(struct node){.kind = found.is_generated ? NODE_PLACEHOLDER : NODE_PLAIN,
+                                         .type = found.status.st_mode & S_IFMT,
+                                         .version = version_of(&found.status),
+                                         .path = path});
+    if (!node)
+        return -ENOMEM;
+    entry->ino = node_id(&mount->nodes, node);
+    entry->attr = found.is_generated ? generated_status(mount, node) : found.status;
+    entry->attr.st_ino = inode_number(path);
+    /* Only the top folders are certain to stay; every other name is checked at each use. */
+    entry->entry_timeout = S_ISDIR(node->type) && !strchr(path, '/') ? 3600 : 0;
+    return 0;
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    struct nodes *nodes = &mount_of(request)->nodes;
+    const char *folder = node_of(nodes, parent)->path;
+    struct fuse_entry_param entry = {0};
+    SCOPED_BUFFER path = {0};
+    buffer_printf(&path, "%s%s%s", folder, *folder ? "/" : "", name);
+    int status = path.failed ? -ENOMEM : look_up(request, path.data, &entry);
+    if (status < 0)
+        fuse_reply_err(request, -status);
+    else if (fuse_reply_entry(request, &entry) != 0)
+        node_forget(nodes, node_of(nodes, entry.ino), 1);
+}
+
+static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
+{
+    node_forget(&mount_of(request)->nodes, node_for(request, id), count);
+    fuse_reply_none(request);
+}
+
+/* An open file stays itself when another takes its name. */
+static int plain_status(fuse_req_t request, struct node *node, struct stat *out)
+{
+    struct nodes *nodes = &mount_of(request)->nodes;
+    struct examined found = {0};
+    int status = examine(request, node->path, &found);
+    *out = found.status;
+    if (status == 0 && (out->st_mode & S_IFMT) == node->type && version_of(out) == node->version)
+        return 0;
+    if (!node_use(nodes, node, -1))
+        return status ? status : -ESTALE;
+    status = fstat(node->fd, out) < 0 ? -errno : 0;
+    node_release(nodes, node);
+    return status;
+}
+
+static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct node *node = node_for(request, id);
+    if (node->kind != NODE_PLAIN) {
+        generated_getattr(request, node, file);
+        return;
+    }
+    struct stat attributes;
+    int status = plain_status(request, node, &attributes);
+    attributes.st_ino = inode_number(node->path);
+    if (status < 0)
+        fuse_reply_err(request, -status);
+    else
+        fuse_reply_attr(request, &attributes, 0);
+}
+
+static void on_readlink(fuse_req_t request, fuse_ino_t id)
+{
+    char target[PATH_MAX + 1] = {0};
+    const char *path = node_for(request, id)->path;
+    const struct tree *tree = tree_of(&path);
+    ssize_t size = tree->read_link(mount_of(request), path, target, PATH_MAX);
+    if (size < 0)
+        fuse_reply_err(request, (int)-size);
+    else
+        fuse_reply_readlink(request, target);
+}
+
+static int open_plain(struct mount *mount, struct node *node, int flags)
+{
+    const char *path = node->path;
+    const struct tree *tree = tree_of(&path);
+    struct stat status;
+    int fd = tree->open(mount, path, flags);
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, &status) < 0 || version_of(&status) != node->version) {
+        close(fd);
+        return -ESTALE;
+    }
+    node_use(&mount->nodes, node, fd);
+    return 0;
+}
+
+static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct mount *mount = mount_of(request);
+    struct node *node = node_for(request, id);
+    int status = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC ? -EROFS
+                 : node->kind == NODE_PLAIN ? open_plain(mount, node, file->flags)
+                                            : 0;
+    if (status < 0)
+        fuse_reply_err(request, -status);
+    else if (node->kind != NODE_PLAIN)
+        generated_open(request, node, file);
+    else if (fuse_reply_open(request, file) != 0)
+        node_release(&mount->nodes, node);
+}
+
+static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                    struct fuse_file_info *file)
+{
+    struct node *node = node_for(request, id);
+    if (node->kind == NODE_PLAIN)
+        reply_from_file(request, node->fd, size, (uint64_t)offset);
+    else
+        generated_read(request, node, size, (uint64_t)offset, file);
+}
+
+/* No file has holes. A stream's end is not known, so it refuses to say where its data stops. */
+static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
+                     struct fuse_file_info *file)
+{
+    const struct node *node = node_for(request, id);
+    struct stat status = {.st_size = (off_t)node->size};
+    if (node->kind == NODE_PLACEHOLDER ||
+        (node->kind == NODE_PLAIN && fstat(node->fd, &status) < 0))
+        fuse_reply_err(request, EINVAL);
+    else if (offset >= status.st_size)
+        fuse_reply_err(request, ENXIO);
+    else
+        fuse_reply_lseek(request, whence == SEEK_DATA ? offset : status.st_size);
+}
+
+static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct node *node = node_for(request, id);
+    if (node->kind == NODE_PLAIN)
+        node_release(&mount_of(request)->nodes, node);
+    else
+        generated_release(mount_of(request), node, file);
+    fuse_reply_err(request, 0);
+}
+
+void folder_list_add(struct buffer *list, const char *name, mode_t type)
+{
+    buffer_append_byte(list, (char)((type & S_IFMT) >> 12));
+    buffer_append(list, name, strlen(name) + 1);
+}
+
+static struct buffer *list_of_handle(const struct fuse_file_info *file)
+{
+    struct buffer *list;
+    memcpy(&list, &file->fh, sizeof file->fh);
+    return list;
+}
+
+static void list_free(struct buffer *list)
+{
+    if (list)
+        buffer_free(list);
+    free(list);
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    const char *path = node_for(request, id)->path;
+    const struct tree *tree = tree_of(&path);
+    struct buffer *list = calloc(1, sizeof *list);
+    int status = -ENOMEM;
+    if (list) {
+        folder_list_add(list, ".", S_IFDIR);
+        folder_list_add(list, "..", S_IFDIR);
+        status = tree->list(mount_of(request), path, list);
+        status = list->failed ? -ENOMEM : status;
+    }
+    file->fh = (uintptr_t)list;
+    if (status < 0)
+        fuse_reply_err(request, -status);
+    if (status < 0 || fuse_reply_open(request, file) != 0)
+        list_free(list);
+}
+
+static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *file)
+{
+    const struct buffer *list = list_of_handle(file);
+    const char *folder = node_for(request, id)->path;
+    SCOPED_BUFFER reply = {0};
+    SCOPED_BUFFER path = {0};
+    buffer_reserve(&reply, size);
+    for (size_t at = (size_t)offset; at + 1 < list->size && !reply.failed;) {
+        const char *name = list->data + at + 1;
+        path.size = 0;
+        buffer_printf(&path, "%s%s%s", folder, *folder ? "/" : "", name);
+        struct stat status = {.st_mode = (mode_t)list->data[at] << 12,
+                              .st_ino = inode_number(path.failed ? name : path.data)};
+        at += strlen(name) + 2;
+        size_t used = fuse_add_direntry(request, reply.data + reply.size, size - reply.size, name,
+                                        &status, (off_t)at);
+        if (used > size - reply.size)
+            break;
+        reply.size += used;
+    }
+    if (reply.failed)
+        fuse_reply_err(request, ENOMEM);
+    else
+        fuse_reply_buf(request, reply.data, reply.size);
+}
+
+static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    list_free(list_of_handle(file));
+    fuse_reply_err(request, 0);
+}
+
+static void on_statfs(fuse_req_t request, fuse_ino_t id)
+{
+    fuse_reply_statfs(
+        request,
+        &(struct statvfs){.f_bsize = 4096, .f_frsize = 4096, .f_namemax = LIMIT_STEP_BYTES});
+}
+
+static void on_init(void *mount, struct fuse_conn_info *connection)
+{
+    /* Asking for a file's attributes before each read would run its query again. */
+    connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
+    connection->want |= connection->capable & (FUSE_CAP_SPLICE_WRITE | FUSE_CAP_PARALLEL_DIROPS);
+}
+
+const struct fuse_lowlevel_ops mount_ops = {
+    .init = on_init,
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .getattr = on_getattr,
+    .readlink = on_readlink,
+    .open = on_open,
+    .read = on_read,
+    .lseek = on_lseek,
+    .release = on_release,
+    .opendir = on_opendir,
+    .readdir = on_readdir,
+    .releasedir = on_releasedir,
+    .statfs = on_statfs,
+};

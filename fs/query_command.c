@@ -1,0 +1,87 @@
+/* siftfs query: one leaf to standard output, with no mount and nothing stored. */
+#include "engine/run/service.h"
+#include "fs/bar.h"
+#include "fs/commands.h"
+#include "fs/setup.h"
+
+#include <unistd.h>
+
+struct printer {
+    struct restartable base;
+    struct buffer held;
+    bool streaming;
+    struct bar bar;
+};
+
+static int print_all(struct printer *printer, struct text bytes, struct error *err)
+{
+    if (printer->bar.running && isatty(STDOUT_FILENO))
+        bar_stop(&printer->bar);
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t wrote = write(STDOUT_FILENO, bytes.data + done, bytes.size - done);
+        if (wrote < 0 && errno != EINTR)
+            return error_from_errno(err, "write to", "standard output");
+        done += (size_t)MAX(wrote, 0);
+    }
+    return 0;
+}
+
+static int print_held(struct printer *printer, struct error *err)
+{
+    struct text held = buffer_text(&printer->held);
+    printer->streaming = true;
+    printer->held.size = 0;
+    return print_all(printer, held, err);
+}
+
+static int print(struct output *output, struct text bytes, struct error *err)
+{
+    struct printer *printer = (struct printer *)output;
+    if (printer->streaming || printer->held.size + bytes.size > STREAM_AFTER_BYTES)
+        return print_held(printer, err) < 0 ? error_status(err) : print_all(printer, bytes, err);
+    buffer_append_text(&printer->held, bytes);
+    return buffer_check(&printer->held, err);
+}
+
+static bool restart(struct restartable *output)
+{
+    struct printer *printer = (struct printer *)output;
+    printer->held.size = 0;
+    return !printer->streaming;
+}
+
+static int print_leaf(struct engine *engine, const char *folder, struct leaf leaf,
+                      struct error *err)
+{
+    SCOPED_REQUEST request = {0};
+    struct progress progress = {0};
+    struct printer printer = {.base = {{print}, restart}};
+    struct error failure = {0};
+    bar_start(&printer.bar, &progress);
+    if (request_open(&request, engine, folder, leaf, NULL, &failure) == 0 &&
+        leaf.kind != LEAF_PROGRESS)
+        request_run(&request, &progress, &printer.base, &failure);
+    bar_stop(&printer.bar);
+    if (leaf.kind == LEAF_PROGRESS)
+        progress_print(failure.code ? "failed" : "idle", NULL, 0, &printer.held);
+    else if (leaf.kind == LEAF_ERROR && failure.code)
+        buffer_printf(&printer.held, "%s\n", failure.message);
+    else if (failure.code)
+        error_copy(err, &failure);
+    int status = err->code ? error_status(err) : print_held(&printer, err);
+    buffer_free(&printer.held);
+    return status;
+}
+
+int command_query(const struct options *options, char *folder, const char *path, struct error *err)
+{
+    SCOPED_SETUP setup;
+    if (setup_init(&setup, options, &folder, 1, false, err) < 0)
+        return error_status(err);
+    struct leaf leaf;
+    if (leaf_find(&setup.catalog, path_base(path), &leaf))
+        path = arena_copy(&setup.arena, text_between(path, path_base(path)));
+    else
+        leaf_find(&setup.catalog, "out.csv", &leaf);
+    return path ? print_leaf(&setup.engine, path, leaf, err) : error_no_memory(err);
+}

@@ -1,0 +1,95 @@
+/* The top of the mount: README, errors, stats, and the other trees. */
+#include "fs/mount.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static const struct tree *const TREES[] = {&data_tree, &query_tree};
+static const char *const FILES[] = {"README", "errors", "stats"};
+
+const struct tree *tree_of(const char **path)
+{
+    struct text first = {*path, strcspn(*path, "/")};
+    for (size_t i = 0; i < COUNT_OF(TREES); i++) {
+        if (text_is(first, TREES[i]->name)) {
+            *path += first.size + (first.data[first.size] == '/');
+            return TREES[i];
+        }
+    }
+    return &root_tree;
+}
+
+struct examined examined_folder(const struct mount *mount)
+{
+    return (struct examined){.status = {.st_mode = S_IFDIR | 0555,
+                                        .st_nlink = 1,
+                                        .st_uid = getuid(),
+                                        .st_gid = getgid(),
+                                        .st_atim = mount->started,
+                                        .st_mtim = mount->started,
+                                        .st_ctim = mount->started}};
+}
+
+struct examined examined_generated(const struct mount *mount)
+{
+    struct examined file = examined_folder(mount);
+    file.status.st_mode = S_IFREG | 0444;
+    file.is_generated = true;
+    return file;
+}
+
+static int examine(struct mount *mount, const char *path, struct examined *out)
+{
+    *out = *path ? examined_generated(mount) : examined_folder(mount);
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        if (!strcmp(path, FILES[i]))
+            return 0;
+    return *path ? -ENOENT : 0;
+}
+
+static int list(struct mount *mount, const char *path, struct buffer *names)
+{
+    for (size_t i = 0; i < COUNT_OF(TREES); i++)
+        folder_list_add(names, TREES[i]->name, S_IFDIR);
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        folder_list_add(names, FILES[i], S_IFREG);
+    return 0;
+}
+
+static void write_stats(struct engine *engine, struct buffer *out)
+{
+    const struct stats *stats = &engine->stats;
+    const struct {
+        const char *name;
+        uint64_t value;
+    } lines[] = {
+        {"queries_run", stats->queries_run},
+        {"cache_hits", stats->cache_hits},
+        {"running", stats->running},
+        {"bytes_parsed", stats->bytes_parsed},
+        {"bytes_verified", stats->bytes_verified},
+        {"bytes_spilled", stats->bytes_spilled},
+        {"bytes_held", engine->held_bytes},
+        {"bytes_cached", shelf_bytes(engine->shelf)},
+        {"irregular_records", stats->irregular_records},
+        {"tasks_redone", stats->tasks_redone},
+        {"threads", engine->threads},
+    };
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        buffer_printf(out, "%s %" PRIu64 "\n", lines[i].name, lines[i].value);
+}
+
+static int generate(struct mount *mount, const char *path, struct patience *patience,
+                    struct result **out, struct error *err)
+{
+    SCOPED_BUFFER text = {0};
+    if (!strcmp(path, "README"))
+        readme_write(mount, patience, &text);
+    else if (!strcmp(path, "errors"))
+        failures_print(&mount->service.failures, &text);
+    else
+        write_stats(mount->service.engine, &text);
+    return (*out = result_of_buffer(&text)) ? 0 : error_no_memory(err);
+}
+
+const struct tree root_tree = {.name = "", .examine = examine, .list = list, .generate = generate};
