@@ -5,7 +5,7 @@
 # make bench   times siftfs beside DuckDB, Polars and ClickHouse
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g -flto=auto
 PACKAGES := fuse3 libpcre2-8 libxxhash
 PYTHON := build/venv/bin/python
 

@@ -53,8 +53,7 @@ ALWAYS_INLINE void update_best(char *const *states, size_t offset, const struct 
     for (uint32_t i = 0; i < count; i++) {
         struct best *best = (struct best *)(states[i] + offset);
         struct value value = values[i];
-        if (LIKELY(value.type == VALUE_DECIMAL && best->value.type == VALUE_DECIMAL &&
-                   value.scale == best->value.scale))
+        if (LIKELY(value.tag == best->value.tag && value.type == VALUE_DECIMAL))
             best->value.units = direction > 0 ? MAX(value.units, best->value.units)
                                               : MIN(value.units, best->value.units);
         else
@@ -66,8 +65,8 @@ static void update_sums(char *const *states, size_t offset, const struct value *
                         uint32_t count, bool with_squares, struct arena *arena)
 {
     for (uint32_t i = 0; i < count; i++)
-        if (LIKELY(values[i].type != VALUE_MISSING))
-            sum_add((struct sum *)(states[i] + offset), values[i], arena);
+
+        sum_add((struct sum *)(states[i] + offset), values[i], arena);
     for (uint32_t i = 0; with_squares && i < count; i++)
         if (values[i].type != VALUE_MISSING)
             sum_add_square((struct sum *)(states[i] + offset) + 1, values[i], arena);
@@ -91,9 +90,12 @@ void aggregate_update(enum op op, char *const *states, size_t offset, const stru
     else if (op == OP_FIRST || op == OP_LAST)
         for (uint32_t i = 0; i < count; i++)
             keep_end(op, (struct value *)(states[i] + offset), values[i], arena);
+    else if (values)
+        for (uint32_t i = 0; i < count; i++)
+            *(uint64_t *)(states[i] + offset) += values[i].type != VALUE_MISSING;
     else
         for (uint32_t i = 0; i < count; i++)
-            *(uint64_t *)(states[i] + offset) += !values || values[i].type != VALUE_MISSING;
+            ++*(uint64_t *)(states[i] + offset);
 }
 
 void aggregate_encode(enum op op, const void *state, struct buffer *out)

@@ -113,14 +113,25 @@ static void compare_with_decimal(const struct comparison *comparison, struct val
                                  uint32_t count)
 {
     struct value literal = comparison->sides[1]->value;
-    int64_t literal_unit = POWERS_OF_TEN[literal.scale];
+    /* For each scale: the most units that are not above the literal, and the least not below. */
+    int64_t floors[DECIMAL_MAX_SCALE + 1], ceilings[DECIMAL_MAX_SCALE + 1];
+    uint32_t scales = 0;
+    for (; scales <= 8 && scales < count; scales++) {
+        int64_t units = literal.units, unit = POWERS_OF_TEN[MAX(literal.scale, scales) - scales];
+        if (__builtin_mul_overflow(units, POWERS_OF_TEN[MAX(literal.scale, scales) - literal.scale],
+                                   &units))
+            break;
+        floors[scales] = floor_divide(units, unit);
+        ceilings[scales] = floors[scales] + (units % unit != 0);
+    }
+    unsigned accepted = comparison->accepted;
+    numbers_read_short(values, count);
     for (uint32_t i = 0; i < count; i++) {
         struct value number = values[i];
-        if (LIKELY(number.type == VALUE_TEXT ? number_read_short(number, &number)
-                                             : number.type == VALUE_DECIMAL)) {
-            int128 left = (int128)number.units * literal_unit;
-            int128 right = (int128)literal.units * POWERS_OF_TEN[number.scale];
-            values[i] = verdict(comparison, COMPARE(left, right));
+        if (LIKELY(number.type == VALUE_DECIMAL && number.scale < scales)) {
+            int order =
+                (number.units > floors[number.scale]) + (number.units >= ceilings[number.scale]);
+            values[i] = value_bool(accepted >> order & 1);
         } else {
             values[i] = compare_any(comparison, values[i], literal);
         }

@@ -22,6 +22,7 @@ struct value eval_fail(struct eval *eval, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    eval->frame->task->may_hold_failures = true;
     return value_copy(value_of_bytes(VALUE_FAILED, text_of(message), 0), eval->arena);
 }
 

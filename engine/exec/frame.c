@@ -28,6 +28,7 @@ int row_stream_init(struct row_stream *stream, struct task *task, uint32_t width
                                    .batch = &stream->rows.batch,
                                    .first_slot = task->phase->feed->first_slot,
                                    .columns = task->phase->feed->columns};
+    task->may_hold_failures = true;
     return row_buffer_init(&stream->rows, width, &task->error);
 }
 
@@ -93,7 +94,7 @@ int frame_gather(struct frame *frame, struct selection rows, const struct gather
         for (uint32_t column = 0; column < cells.columns; column++)
             eval(&(struct eval){frame, &frame->arena}, gather->exprs->items[column],
                  (struct selection){some, cells.rows}, cells_column(&cells, column));
-        if (UNLIKELY(any_failed(&cells, gather->checked)))
+        if (task->may_hold_failures && any_failed(&cells, gather->checked))
             status = screen(frame, &cells, gather->checked, some);
         int taken = gather->take(gather->self, frame, &cells, some);
         status = taken ? taken : status;

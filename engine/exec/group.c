@@ -100,10 +100,13 @@ static bool find_groups(const struct group *group, struct combiner *combiner,
 {
     uint32_t key_count = group->shuffle.stage->keys.count, known = combiner->groups.count;
     uint32_t before = known;
-    for (uint32_t row = 0; row < cells->rows; row++) {
+    row_keys_find(&combiner->groups, cells, key_count, &combiner->room, ids);
+    for (uint32_t row = 0, rows = cells->rows; row < rows; row++) {
+        if (LIKELY(ids[row] != KEY_ABSENT))
+            continue;
         ids[row] =
             key_table_add(&combiner->groups, row_key(cells, row, key_count, &combiner->room));
-        if (LIKELY(ids[row] < known))
+        if (ids[row] < known)
             continue;
         if (ids[row] == KEY_ABSENT)
             return false;
@@ -159,8 +162,9 @@ static int combine(struct oper *self, struct frame *frame, const struct cells *c
     char *states[BATCH_ROWS];
     if (!find_groups(group, combiner, cells, ids))
         return error_no_memory(&task->error);
-    for (uint32_t row = 0; row < cells->rows; row++)
-        states[row] = combiner->states.data + ids[row] * group->state_bytes;
+    char *first = combiner->states.data;
+    for (size_t row = 0, count = cells->rows, size = group->state_bytes; row < count; row++)
+        states[row] = first + ids[row] * size;
     for (uint32_t i = 0; i < stage->aggregates.count; i++) {
         const struct expr *aggregate = stage->aggregates.items[i];
         const struct value *values = aggregate->args.count ? cells_column(cells, column++) : NULL;

@@ -101,8 +101,10 @@ static int look_up(struct oper *self, struct frame *frame, const struct cells *k
     expansion->columns = join->side_columns;
     SCOPED_BUFFER room = {0};
     int status = 0;
+    uint32_t ids[BATCH_ROWS];
+    row_keys_find(&join->keys, keys, keys->columns, &room, ids);
     for (uint32_t row = 0; row < keys->rows && status == 0; row++) {
-        uint32_t id = key_table_find(&join->keys, row_key(keys, row, keys->columns, &room));
+        uint32_t id = ids[row];
         if (id != KEY_ABSENT)
             for (size_t match = firsts[id]; match < firsts[id + 1] && status == 0; match++)
                 status = expansion_add(expansion, rows[row], join->rows + match * join->side_width);

@@ -44,7 +44,8 @@ struct task {
     struct error fault; /* the first bad row, which a satisfied head: can still forgive */
     struct origin fault_origin;
     uint32_t fault_count;
-    void *state; /* the last operator's */
+    bool may_hold_failures; /* until it is set, no value is a failed one */
+    void *state;            /* the last operator's */
 
     struct arena scratch; /* used as a stack */
     struct matcher matcher;

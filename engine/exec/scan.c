@@ -169,13 +169,20 @@ static bool is_split(const struct scanner *scanner, const struct table_file *fil
            file->input->identity.size > (file->input->compression ? task_bytes / 4 : task_bytes);
 }
 
+/* Ranges start short, to busy every worker on a small file, and then double to combine more. */
+static uint64_t range_end(const struct scanner *scanner, uint64_t begin)
+{
+    const struct engine *engine = scanner->context->engine;
+    uint64_t size = engine->task_bytes * (begin < engine->task_bytes * 4 * engine->threads ? 1 : 2);
+    return (begin / size + 1) * size;
+}
+
 static int next_range(struct scanner *scanner, struct task *task, struct error *err)
 {
     const struct table_file *file = &scanner->table->files[scanner->next_file];
-    size_t task_bytes = scanner->context->engine->task_bytes;
     task->split.exact = !scanner->begun;
     task->split.begin = scanner->begun ? scanner->next_offset : file->data_offset;
-    task->split.end = scanner->next_offset = (task->split.begin / task_bytes + 1) * task_bytes;
+    task->split.end = scanner->next_offset = range_end(scanner, task->split.begin);
     if (input_file_is_decoded(file->input)) {
         struct input *input = NULL;
         if (!scanner->begun) {

@@ -23,11 +23,11 @@ void sum_add_any(struct sum *sum, struct value number, struct arena *arena);
 static inline void sum_add(struct sum *sum, struct value number, struct arena *arena)
 {
     int128 total;
-    if (LIKELY(number.type == VALUE_DECIMAL && number.scale == sum->scale &&
+    if (LIKELY(number.tag == value_tag(sum->scale, VALUE_DECIMAL, 0) &&
                !__builtin_add_overflow(sum->decimal, number.units, &total))) {
         sum->decimal = total;
         sum->count++;
-    } else {
+    } else if (number.type != VALUE_MISSING) {
         sum_add_any(sum, number, arena);
     }
 }

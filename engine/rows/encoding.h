@@ -45,19 +45,18 @@ static inline void value_append(struct buffer *out, struct value value)
 static inline struct value value_decode(const char **from)
 {
     unsigned tag = (unsigned char)*(*from)++;
-    struct value value = {.type = (uint16_t)(tag & TEXT_TAG ? VALUE_TEXT : tag)};
-    if (value.type == VALUE_MISSING)
-        return value;
-    value.size = (uint32_t)varint_take(from);
-    if (value_has_bytes(value)) {
-        value.style = (uint16_t)(tag & TEXT_TAG ? tag - TEXT_TAG : (unsigned char)*(*from)++);
-        value.data = *from;
-        *from += value.size;
-    } else {
-        value.units = (int64_t)load_u64(*from);
+    if (tag == VALUE_MISSING)
+        return value_missing();
+    uint32_t size = (uint32_t)varint_take(from);
+    if (tag < VALUE_TEXT) {
         *from += 8;
+        return (struct value){.units = (int64_t)load_u64(*from - 8),
+                              .tag = value_tag(size, tag, 0)};
     }
-    return value;
+    unsigned style = tag & TEXT_TAG ? tag - TEXT_TAG : (unsigned char)*(*from)++;
+    *from += size;
+    return value_of_bytes(tag & TEXT_TAG ? VALUE_TEXT : tag, (struct text){*from - size, size},
+                          style);
 }
 
 static inline void origin_append(struct buffer *out, struct origin origin)

@@ -37,6 +37,9 @@ ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
     return true;
 }
 
+/* Reads in place each untyped text of that shape. True if every value is then a decimal. */
+bool numbers_read_short(struct value *values, uint32_t count);
+
 /* Any spelling. A wide decimal's digits go to the arena. */
 enum reading number_read(struct text text, unsigned style, struct arena *arena, struct value *out);
 /* Whether digits start with a zero that a number would lose, as in 007. */

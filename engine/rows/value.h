@@ -45,12 +45,17 @@ struct value {
         double real;
     };
     union {
-        uint32_t size;
-        uint32_t nanos;
-        uint32_t scale;
+        struct {
+            union {
+                uint32_t size;
+                uint32_t nanos;
+                uint32_t scale;
+            };
+            uint16_t type;
+            uint16_t style;
+        };
+        uint64_t tag; /* those three as one word, to store or compare at once */
     };
-    uint16_t type;
-    uint16_t style;
 };
 
 /* What came of reading text as a number or a time. */
@@ -66,6 +71,11 @@ enum reading {
     READ_SHORT_YEAR,
 };
 
+static inline uint64_t value_tag(uint32_t size, enum value_type type, unsigned style)
+{
+    return size | (uint64_t)type << 32 | (uint64_t)style << 48;
+}
+
 static inline struct value value_missing(void)
 {
     return (struct value){.type = VALUE_MISSING};
@@ -73,12 +83,12 @@ static inline struct value value_missing(void)
 
 static inline struct value value_bool(bool truth)
 {
-    return (struct value){.units = truth, .type = VALUE_BOOL};
+    return (struct value){.units = truth, .tag = value_tag(0, VALUE_BOOL, 0)};
 }
 
 static inline struct value value_decimal(int64_t units, uint32_t scale)
 {
-    return (struct value){.units = units, .scale = scale, .type = VALUE_DECIMAL};
+    return (struct value){.units = units, .tag = value_tag(scale, VALUE_DECIMAL, 0)};
 }
 
 static inline struct value value_integer(int64_t integer)
@@ -93,10 +103,7 @@ static inline struct value value_double(double real)
 
 static inline struct value value_of_bytes(enum value_type type, struct text text, unsigned style)
 {
-    return (struct value){.data = text.data,
-                          .size = (uint32_t)text.size,
-                          .type = (uint16_t)type,
-                          .style = (uint16_t)style};
+    return (struct value){.data = text.data, .tag = value_tag((uint32_t)text.size, type, style)};
 }
 
 static inline bool value_has_bytes(struct value value)

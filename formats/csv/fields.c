@@ -32,34 +32,55 @@ static struct text unpad(struct text text)
     return text;
 }
 
-ALWAYS_INLINE void load_with(const struct fields *fields, uint32_t column, struct selection rows,
-                             struct value *out, struct arena *arena, bool is_last, bool padded)
+static inline struct value decode_field(const struct fields *fields, struct text text,
+                                        unsigned style, struct arena *arena)
 {
-    const uint32_t *ends = fields->index->ends + column;
+    if (fields->dialect->padded)
+        text = unpad(text);
+    if (!text.size)
+        return value_missing();
+    return field_value(text.data[0] == '"' ? unquote(fields, text, arena) : text, style);
+}
+
+/* Takes each field as it stands, or as it stands inside its quotes. False if any needs more. */
+ALWAYS_INLINE bool load_plainly(const struct fields *fields, uint32_t column, struct selection rows,
+                                struct value *out, bool is_last, bool quoted, bool measures)
+{
+    const uint32_t *ends = fields->index->ends + column, *firsts = fields->firsts;
     const char *block = fields->block;
-    unsigned style = fields->styles[column];
+    uint64_t tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
     for (uint32_t i = 0; i < rows.count; i++) {
-        struct text text = raw_field(block, ends + fields->firsts[rows.rows[i]], is_last);
-        if (padded)
-            text = unpad(text);
-        if (UNLIKELY(!text.size))
-            out[i] = value_missing();
-        else if (text.data[0] == '"')
-            out[i] = field_value(unquote(fields, text, arena), style);
-        else
-            out[i] = field_value(text, style);
+        struct text text = raw_field(block, ends + firsts[rows.rows[i]], is_last);
+        if (UNLIKELY(!text.size || (text.data[0] == '"') != quoted))
+            return false;
+        if (quoted)
+            text = (struct text){text.data + 1, text.size - 2};
+        if (measures && UNLIKELY(!is_digit(text.data[0])))
+            return false;
+        out[i] = (struct value){.data = text.data, .tag = tag | text.size};
     }
+    return true;
 }
 
 static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
                  struct arena *arena)
 {
     const struct fields *fields = (struct fields *)batch;
-    bool is_last = column + 1 == fields->dialect->usual_fields;
-    if (is_last || fields->dialect->padded)
-        load_with(fields, column, rows, out, arena, is_last, fields->dialect->padded);
-    else
-        load_with(fields, column, rows, out, arena, false, false);
+    const uint32_t *ends = fields->index->ends + column;
+    unsigned style = fields->styles[column];
+    bool is_last = column + 1 == fields->dialect->usual_fields, measures = style & STYLE_MEASURES;
+    if (!fields->dialect->padded &&
+        (is_last    ? load_plainly(fields, column, rows, out, true, false, measures)
+         : measures ? load_plainly(fields, column, rows, out, false, false, true)
+                    : load_plainly(fields, column, rows, out, false, false, false)))
+        return;
+    if (!fields->index->has_doubled_quotes &&
+        load_plainly(fields, column, rows, out, is_last, true, measures))
+        return;
+    for (uint32_t i = 0; i < rows.count; i++)
+        out[i] = decode_field(
+            fields, raw_field(fields->block, ends + fields->firsts[rows.rows[i]], is_last), style,
+            arena);
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)

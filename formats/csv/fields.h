@@ -21,8 +21,9 @@ extern const struct batch_ops fields_ops;
  */
 static inline struct value field_value(struct text text, unsigned style)
 {
-    if (style & STYLE_MEASURES && UNLIKELY(!text.size || !is_digit(text.data[text.size - 1])) &&
-        (!text.size || text.data[text.size - 1] != 'Z') && text_is_marker(text))
+    if (style & STYLE_MEASURES &&
+        UNLIKELY(!text.size || (!is_digit(text.data[0]) && !is_digit(text.data[text.size - 1]))) &&
+        text_is_marker(text))
         return value_missing();
     return value_of_bytes(VALUE_TEXT, text, style);
 }

@@ -1,18 +1,17 @@
 #include "formats/csv/index.h"
 
-#include <stdlib.h>
+#include "engine/base/simd.h"
 
 indexer *index_choose(void)
 {
-    const char *setting = getenv("SIFTFS_SIMD");
-    if (setting && !strcmp(setting, "off"))
-        return index_portable;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-        __builtin_cpu_supports("pclmul"))
-        return index_avx2;
+    /* AMD's processors before Zen 3 run pext and pdep in slow microcode. */
+    if (simd_level == SIMD_AVX2)
+        return __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h") ? index_avx2
+                                                                              : index_avx2_pext;
 #elif defined(__aarch64__)
-    return index_neon;
+    if (simd_level == SIMD_NEON)
+        return index_neon;
 #endif
     return index_portable;
 }

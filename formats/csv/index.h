@@ -11,13 +11,13 @@ struct index {
     uint32_t count;
     uint32_t lines;      /* how many of those are line ends */
     uint32_t regular;    /* the bytes before the first irregular one; `ends` has none past them */
-    bool has_high_bytes; /* not all ASCII */
+    bool has_high_bytes; /* false only if all are ASCII */
     bool has_doubled_quotes;
+    bool has_seen_return; /* in this block or an earlier one; until then, CR costs nothing */
 };
 
 /* The block is followed by slack. */
 typedef void indexer(struct text block, char separator, char line_end, struct index *index);
 
-indexer index_portable, index_avx2, index_neon;
-/* The fastest that this processor has; SIFTFS_SIMD=off asks for the portable one. */
+indexer index_portable, index_avx2, index_avx2_pext, index_neon;
 indexer *index_choose(void);

@@ -26,10 +26,13 @@ SIMD_FUNCTION uint64_t chunk_equal(struct chunk chunk, char byte)
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(doubled, 4)), 0);
 }
 
-SIMD_FUNCTION struct chunk chunk_or(struct chunk seen, struct chunk chunk)
+SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, bool also_return)
 {
-    for (int i = 0; i < 4; i++)
-        seen.parts.val[0] = vorrq_u8(seen.parts.val[0], chunk.parts.val[i]);
+    for (int i = 0; i < 4; i++) {
+        uint8x16_t part = chunk.parts.val[i];
+        part = also_return ? vorrq_u8(part, vceqq_u8(part, vdupq_n_u8('\r'))) : part;
+        seen.parts.val[0] = vorrq_u8(seen.parts.val[0], part);
+    }
     return seen;
 }
 
@@ -45,15 +48,10 @@ SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
     return bits;
 }
 
-SIMD_FUNCTION uint32_t lowest_bit(uint64_t bits)
-{
-    return (uint32_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
-}
-
 #include "formats/csv/index_loop.h"
 
 void index_neon(struct text block, char separator, char line_end, struct index *index)
 {
-    index_block(block, separator, line_end, index);
+    index_block(write_offsets_in_turn, block, separator, line_end, index);
 }
 #endif

@@ -28,10 +28,10 @@ SIMD_FUNCTION uint64_t chunk_equal(struct chunk chunk, char byte)
     return mask;
 }
 
-SIMD_FUNCTION struct chunk chunk_or(struct chunk seen, struct chunk chunk)
+SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, bool also_return)
 {
     for (int i = 0; i < 8; i++)
-        seen.words[0] |= chunk.words[i];
+        seen.words[0] |= chunk.words[i] | (also_return ? (chunk.words[i] ^ ONES * '\r') - ONES : 0);
     return seen;
 }
 
@@ -47,14 +47,9 @@ SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
     return bits;
 }
 
-SIMD_FUNCTION uint32_t lowest_bit(uint64_t bits)
-{
-    return (uint32_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
-}
-
 #include "formats/csv/index_loop.h"
 
 void index_portable(struct text block, char separator, char line_end, struct index *index)
 {
-    index_block(block, separator, line_end, index);
+    index_block(write_offsets_in_turn, block, separator, line_end, index);
 }

@@ -20,13 +20,17 @@ struct csv_reader {
     uint64_t header_start, header_mask;
 };
 
+ALWAYS_INLINE bool starts_oddly(const struct csv_reader *reader, const char *line)
+{
+    return reader->is_odd_start[(uint8_t)*line] ||
+           (load_u64(line) & reader->header_mask) == reader->header_start;
+}
+
 /* A line of the usual number of fields whose start or end calls for a closer look. */
 ALWAYS_INLINE bool is_odd(const struct csv_reader *reader, const char *block, const uint32_t *ends)
 {
     const struct dialect *dialect = reader->dialect;
-    const char *line = block + (uint32_t)(ends[-1] + 1);
-    bool odd = reader->is_odd_start[(uint8_t)*line] |
-               ((load_u64(line) & reader->header_mask) == reader->header_start);
+    bool odd = starts_oddly(reader, block + (uint32_t)(ends[-1] + 1));
     if (UNLIKELY(dialect->usual_fields > dialect->width)) {
         uint32_t end = ends[dialect->usual_fields - 1],
                  spare = dialect->usual_fields - dialect->width;
@@ -68,14 +72,23 @@ static bool is_uniform(const struct csv_reader *reader, const char *block)
 {
     const struct index *index = &reader->index;
     uint32_t width = reader->dialect->usual_fields;
-    bool differs = (uint64_t)index->lines * width > index->count;
-    if (differs)
+    if ((uint64_t)index->lines * width > index->count)
         return false;
-    const uint32_t *ends = index->ends;
-    for (uint32_t line = 0; line < index->lines; line++, ends += width)
-        differs |=
-            (block[ends[width - 1]] != reader->dialect->line_end) | is_odd(reader, block, ends);
-    return !differs;
+    const uint32_t *ends = index->ends, *last = ends + (size_t)index->lines * width;
+    char line_end = reader->dialect->line_end;
+    if (width > reader->dialect->width) {
+        while (ends < last && block[ends[width - 1]] == line_end && !is_odd(reader, block, ends))
+            ends += width;
+        return ends == last;
+    }
+    for (const char *line = block; ends < last; line++, ends += width) {
+        if (UNLIKELY(starts_oddly(reader, line)))
+            return false;
+        line = block + ends[width - 1];
+        if (UNLIKELY(*line != line_end))
+            return false;
+    }
+    return true;
 }
 
 static int take_uniform_lines(struct csv_reader *reader)
