@@ -5,13 +5,14 @@
 # make bench   times siftfs beside DuckDB, Polars and ClickHouse
 
 BUILD ?= build
-CFLAGS ?= -O3 -g -flto=auto
-PACKAGES := fuse3 libpcre2-8 libxxhash
+CFLAGS ?= -O3 -g
+PACKAGES := fuse3 libpcre2-8 libxxhash libxml-2.0 sqlite3 yajl jansson inih libisal libzstd liblzma \
+    libarchive
 PYTHON := build/venv/bin/python
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wno-unused-parameter
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lunistring -lm -pthread
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lavro -lsnappy -lbz2 -lunistring -lm -pthread
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 SOURCES := $(sort $(wildcard engine/*/*.c formats/*.c formats/*/*.c fs/*.c))

@@ -57,6 +57,10 @@ static const char *apply(struct options *options, const char *name, const char *
                    ? NULL
                    : "a number from 1 to 1024";
     }
+    if (!strcmp(name, "append_only")) {
+        options->append_only = true;
+        return *value ? "no value" : NULL;
+    }
     return is_mount_flag(name) ? NULL : "";
 }
 

@@ -9,7 +9,7 @@ struct options {
     const char *state, *cache; /* NULL for the defaults */
     uint64_t cache_size, memory;
     unsigned threads; /* 0 for the default */
-    bool foreground;
+    bool append_only, foreground;
 };
 
 static const struct options DEFAULT_OPTIONS = {.cache_size = SIZE_UNSET, .memory = SIZE_UNSET};

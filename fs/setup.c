@@ -154,7 +154,9 @@ int setup_init(struct setup *setup, const struct options *options, char *const *
         local_store_exclude(setup->local, state, &(struct error){0});
         local_store_exclude(setup->local, engine->cache_folder, &(struct error){0});
     }
-    setup->catalog = registry_catalog(setup->local);
+    container_store_init(&setup->inputs, setup->local, REGISTRY_CONTAINERS);
+    setup->catalog = registry_catalog(&setup->inputs.base);
+    engine->append_only = options->append_only;
     engine->catalog = &setup->catalog;
     size_engine(engine, options);
     engine->pool = pool_start(engine->threads, err);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "engine/exec/context.h"
+#include "formats/io/container.h"
 #include "fs/options.h"
 
 struct setup {
     struct store *local;
+    struct container_store inputs;
     struct catalog catalog;
     struct engine engine;
     const char *state_folder; /* NULL if nothing is stored */

@@ -35,7 +35,7 @@ static int list(struct mount *mount, const char *path, struct buffer *names)
     struct store *store = mirror.catalog->store;
     struct store_entry entry;
     int status = store->stat(store, path, &entry, &(struct error){0});
-    if (status == 0 && entry.kind == ENTRY_FOLDER)
+    if (status == 0 && (entry.kind == ENTRY_FOLDER || entry.kind == ENTRY_CONTAINER))
         return store->list(store, path, add_input, &mirror, &(struct error){0});
     if (status != -ENOENT || !name_may_be_step(path_base(path)))
         return status;

@@ -38,15 +38,18 @@ int64_t identity_settling_nanos(const struct identity *identity)
     return changed <= settled ? 0 : changed > settled + 4 * fine_tick ? -1 : changed - settled;
 }
 
+static int64_t file_settling_nanos(const struct input_file *file)
+{
+    return file->access == ACCESS_LIVE ? -1 : identity_settling_nanos(&file->identity);
+}
+
 int64_t relation_settling_nanos(const struct relation *relation)
 {
     int64_t longest = 0;
     uint32_t files = listing_count(&relation->listing);
     for (uint32_t place = 0; place < files + relation->side_count; place++) {
-        int64_t wait =
-            place < files
-                ? identity_settling_nanos(&listing_file(&relation->listing, place)->identity)
-                : relation_settling_nanos(&relation->sides[place - files]);
+        int64_t wait = place < files ? file_settling_nanos(listing_file(&relation->listing, place))
+                                     : relation_settling_nanos(&relation->sides[place - files]);
         if (wait < 0)
             return wait;
         longest = MAX(longest, wait);

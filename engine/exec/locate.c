@@ -24,6 +24,10 @@ int locator_seek(struct locator *locator, struct context *context, struct origin
         if (input_open(file->input, false, &locator->input, err) < 0)
             return error_status(err);
     }
+    if (file->input->format->offset_unit) {
+        locator->line = origin.offset;
+        return 0;
+    }
     while (locator->offset < origin.offset && !context->progress->cancelled) {
         if (locator->offset == locator->block_offset + locator->block.size) {
             locator->block_offset = locator->offset;
@@ -54,6 +58,8 @@ int locate_fault(struct context *context, struct origin origin, const struct err
         return error_copy(err, fault);
     if (locator_seek(&locator, context, origin, err) < 0)
         return error_status(err);
-    return error_set(err, fault->code, "%s:%" PRIu64 ": %s", locator.file->input->path,
-                     locator.line, fault->message);
+    const char *unit = locator.file->input->format->offset_unit;
+    return error_set(err, fault->code, "%s:%s%s%s%" PRIu64 ": %s", locator.file->input->path,
+                     unit ? " " : "", unit ? unit : "", unit ? " " : "", locator.line,
+                     fault->message);
 }

@@ -30,32 +30,30 @@ static struct text take_sized(const char **from)
     return (struct text){*from - size, size};
 }
 
-/* A key=value folder takes its name; a column of the file by that name gets a suffix. */
 static int encode_shape(const struct input_file *file, const struct shape *shape,
                         struct buffer *out, struct error *err)
 {
-    SCOPED_NAMES keys = {0};
-    const char *path = file->path;
-    for (struct partition partition; partition_take(&path, &keys.arena, &partition);)
-        if (names_add(&keys, partition.key, err) < 0)
-            return error_status(err);
-    buffer_append_byte(out, (char)shape->splittable);
+    buffer_append(out, (char[]){shape->splittable, shape->open_ended}, 2);
     append_sized(out, text_of(file->format->name));
     append_sized(out, buffer_text(&shape->dialect));
     append_sized(out, buffer_text(&shape->styles));
     for (uint32_t column = 0; column < names_count(&shape->columns); column++) {
         const char *name = names_at(&shape->columns, column);
-        bool clashes = names_count(&keys) && names_find(&keys, text_of(name)) != NAME_ABSENT;
-        buffer_append(out, name, strlen(name));
-        buffer_append(out, clashes ? "_2" : "", clashes ? 3 : 1);
+        buffer_append(out, name, strlen(name) + 1);
     }
-    out->failed |= keys.arena.failed || shape->dialect.failed || shape->styles.failed;
+    /* Only files under the same key=value folders' keys share a layout. */
+    SCOPED_ARENA arena = {0};
+    const char *path = file->path;
+    for (struct partition partition; partition_take(&path, &arena, &partition);)
+        append_sized(out, partition.key);
+    out->failed |= arena.failed || shape->dialect.failed || shape->styles.failed;
     return buffer_check(out, err);
 }
 
 static int decode_shape(const char *from, struct shape *shape, struct error *err)
 {
     shape->splittable = *from++;
+    shape->open_ended = *from++;
     take_sized(&from);
     buffer_append_text(&shape->dialect, take_sized(&from));
     buffer_append_text(&shape->styles, take_sized(&from));
@@ -128,7 +126,18 @@ static int assign_layout(struct table *table, struct table_file *file, struct te
     if (id == KEY_ABSENT || !file->layout || !buffer_reserve(&table->layouts, sizeof(void *)))
         return error_no_memory(err);
     buffer_append(&table->layouts, &file->layout, sizeof(void *));
-    return decode_shape(encoded.data, &file->layout->shape, err);
+    if (decode_shape(encoded.data, &file->layout->shape, err) < 0)
+        return error_status(err);
+    return layout_name_columns(file, err);
+}
+
+int table_set_shape(struct table *table, struct table_file *file, const struct shape *shape,
+                    struct error *err)
+{
+    SCOPED_BUFFER encoded = {0};
+    if (encode_shape(file->input, shape, &encoded, err) < 0)
+        return error_status(err);
+    return assign_layout(table, file, buffer_text(&encoded), err);
 }
 
 static int commit(struct feed *feed, struct task *task, struct error *err)

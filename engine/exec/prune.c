@@ -16,8 +16,8 @@ struct pruner {
 static bool has_column(const struct pruner *pruner, struct text name)
 {
     struct layout *layout = pruner->file->layout;
-    return !layout || names_find(&layout->shape.columns, name) != NAME_ABSENT ||
-           layout->shape.columns.arena.failed;
+    return !layout || layout->shape.open_ended || names_find(&layout->names, name) != NAME_ABSENT ||
+           layout->names.arena.failed;
 }
 
 /* False if the column's value differs from row to row, or may. */
@@ -39,7 +39,8 @@ static bool find_constant(struct pruner *pruner, const char *name, struct value 
         return true;
     if (!strcasecmp(name, "_file")) {
         *out = path_value(pruner->file->input->path, arena);
-        return !has_column(pruner, text_of(name));
+        return pruner->file->layout &&
+               names_find(&pruner->file->layout->names, text_of(name)) == NAME_ABSENT;
     }
     *out = value_missing();
     return is_ascii && !has_column(pruner, text_of(name));

@@ -60,8 +60,9 @@ static int add_row(struct row_stream *stream, struct locator *locator, const cha
     struct origin origin = {__builtin_bswap32(load_u32(key)), __builtin_bswap64(load_u64(key + 4))};
     SCOPED_BUFFER written = {0};
     if (locator_seek(locator, task_context(task), origin, &task->error) < 0 ||
-        locator->file->input->format->quote(locator->input, &locator->file->layout->shape,
-                                            origin.offset, &written, &task->error) < 0)
+        (locator->file->input->format->quote &&
+         locator->file->input->format->quote(locator->input, &locator->file->layout->shape,
+                                             origin.offset, &written, &task->error) < 0))
         return error_status(&task->error);
     struct value *cells = row_buffer_next(&stream->rows);
     cells[0] = path_value(locator->file->input->path, arena);

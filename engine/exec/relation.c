@@ -33,7 +33,9 @@ static int bind(struct context *context, struct relation *relation, bool thoroug
             return error_status(err);
     }
     struct table *table = &relation->table;
-    if (table_make(context, relation->query, &relation->listing, thorough, table, err) < 0)
+    table->query = relation->query;
+    table->only_counts = relation->only_counts;
+    if (table_make(context, &relation->listing, thorough, table, err) < 0)
         return error_status(err);
     for (const struct table_file *file = table->files; file < table->files + table->count; file++)
         if (file->verdict == FILE_READ)
@@ -149,7 +151,7 @@ int relation_run(struct context *context, struct relation *relation, struct oper
                  struct error *err)
 {
     struct scanner scanner;
-    scanner_init(&scanner, context, &relation->table);
+    scanner_init(&scanner, context, &relation->table, &relation->plan);
     struct pipeline pipeline = {context, relation, &scanner.base, .link = &pipeline.first};
     int status = 0;
     for (const struct stage *stage = relation->plan.first; stage && status == 0;

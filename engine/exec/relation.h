@@ -8,6 +8,7 @@
 /* Starts zeroed. */
 struct relation {
     const struct query *query;
+    bool only_counts; /* the result's columns do not matter */
     struct listing listing;
     struct table table;
     struct plan plan;

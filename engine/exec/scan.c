@@ -83,13 +83,38 @@ static int refuse(struct scan *scan, uint64_t offset, const char *reason)
     return STOP;
 }
 
-static bool map_slots(const struct table *table, struct file_scan *self, struct arena *arena)
+static int discover(struct scan *scan, struct text name)
 {
+    struct task *task = of_scan(scan)->frame.task;
+    buffer_append_varint(&task->bytes, name.size + 1);
+    buffer_append_text(&task->bytes, name);
+    return task_check(task);
+}
+
+static bool begin_survey(const struct table *table, struct file_scan *self)
+{
+    struct buffer *out = &self->frame.task->bytes;
+    self->scan.discover = discover;
+    buffer_append_varint(out, 0);
+    buffer_append_varint(out, (uint64_t)(self->file - table->files));
+    return !out->failed;
+}
+
+static bool is_read(const struct scanner *scanner, const struct table_file *file)
+{
+    return scanner->plan ? file->verdict == FILE_READ : file->is_surveyed;
+}
+
+static bool map_slots(const struct scanner *scanner, struct file_scan *self, struct arena *arena)
+{
+    const struct table *table = scanner->table;
     const struct layout *layout = self->file->layout;
     const char *path = self->file->input->path;
     uint32_t width = names_count(&layout->shape.columns);
     self->sources = arena_alloc(arena, self->frame.first_slot * sizeof *self->sources);
-    if (!self->sources)
+    bool *wanted = ARENA_NEW(arena, bool, width);
+    self->scan.wanted = wanted;
+    if (!self->sources || !wanted)
         return false;
     for (uint32_t slot = 0; slot < self->frame.first_slot; slot++)
         self->sources[slot] = (struct slot_source){.column = NO_SLOT};
@@ -103,6 +128,7 @@ static bool map_slots(const struct table *table, struct file_scan *self, struct 
     self->frame.verbatim_width = width;
     for (uint32_t column = 0; column < width; column++) {
         self->sources[layout->slots[column]].column = column;
+        wanted[column] = plan_slot(scanner->plan, layout->slots[column])->uses;
         if (layout->slots[column] != column)
             self->frame.verbatim_width = 0;
     }
@@ -133,8 +159,9 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
         .file = file,
         .frame = {.task = task, .batch = &self.batch, .first_slot = scanner->base.first_slot}};
     split->started_at = split->stopped_at = split->begin;
-    int status = map_slots(scanner->table, &self, &arena) ? file->input->format->scan(&self.scan)
-                                                          : error_no_memory(&task->error);
+    bool is_ready =
+        scanner->plan ? map_slots(scanner, &self, &arena) : begin_survey(scanner->table, &self);
+    int status = is_ready ? file->input->format->scan(&self.scan) : error_no_memory(&task->error);
     arena_free(&self.frame.arena);
     engine->stats.irregular_records += self.scan.irregular_records;
     if (split->started_at != OFFSET_UNKNOWN)
@@ -156,7 +183,7 @@ static int run(struct feed *feed, struct task *task)
     int status = 0;
     for (uint32_t i = 0; i < task->part_count && status == 0; i++, file++) {
         struct split whole = {.begin = file->data_offset, .end = UINT64_MAX, .exact = true};
-        if (file->verdict == FILE_READ)
+        if (is_read(scanner, file))
             status = scan_file(scanner, file, &whole, task);
     }
     return status;
@@ -183,7 +210,7 @@ static int next_range(struct scanner *scanner, struct task *task, struct error *
     task->split.exact = !scanner->begun;
     task->split.begin = scanner->begun ? scanner->next_offset : file->data_offset;
     task->split.end = scanner->next_offset = range_end(scanner, task->split.begin);
-    if (input_file_is_decoded(file->input)) {
+    if (input_file_is_decoded(file->input) || file->input->access == ACCESS_LIVE) {
         struct input *input = NULL;
         if (!scanner->begun) {
             if (!buffer_reserve(&scanner->shared, sizeof(void *)))
@@ -210,7 +237,7 @@ static int next(struct feed *feed, struct task *task, struct error *err)
     struct scanner *scanner = (struct scanner *)feed;
     const struct table *table = scanner->table;
     while (scanner->next_file < table->count &&
-           table->files[scanner->next_file].verdict != FILE_READ)
+           !is_read(scanner, &table->files[scanner->next_file]))
         scanner->next_file++;
     if (scanner->next_file == table->count)
         return STOP;
@@ -222,9 +249,9 @@ static int next(struct feed *feed, struct task *task, struct error *err)
          bytes < scanner->context->engine->task_bytes;
          scanner->next_file++, task->part_count++) {
         const struct table_file *file = &table->files[scanner->next_file];
-        if (file->verdict == FILE_READ && is_split(scanner, file))
+        if (is_read(scanner, file) && is_split(scanner, file))
             break;
-        if (file->verdict == FILE_READ)
+        if (is_read(scanner, file))
             bytes += file->input->identity.size * (file->input->compression ? 4 : 1);
     }
     return 0;
@@ -255,13 +282,13 @@ static int commit(struct feed *feed, struct task *task, struct error *err)
     const struct table_file *file = scanner->table->files + task->first_part;
     progress->rows_read += task->rows_read;
     for (uint32_t i = 0; i < task->part_count; i++)
-        progress->bytes_done += file[i].verdict == FILE_READ ? file[i].input->identity.size : 0;
+        progress->bytes_done += is_read(scanner, &file[i]) ? file[i].input->identity.size : 0;
     if (task->part_count)
         return 0;
     bool is_last = task->split.end == UINT64_MAX;
-    uint64_t reached = is_last       ? file->input->identity.size
-                       : task->input ? input_stored_offset(task->input)
-                                     : task->split.end;
+    uint64_t reached = is_last                              ? file->input->identity.size
+                       : input_file_is_decoded(file->input) ? input_stored_offset(task->input)
+                                                            : task->split.end;
     progress->bytes_done += reached - scanner->counted;
     scanner->counted = is_last ? 0 : reached;
     scanner->expected = task->split.stopped_at;
@@ -272,7 +299,8 @@ static int commit(struct feed *feed, struct task *task, struct error *err)
     return 0;
 }
 
-void scanner_init(struct scanner *scanner, struct context *context, const struct table *table)
+void scanner_init(struct scanner *scanner, struct context *context, const struct table *table,
+                  const struct plan *plan)
 {
     *scanner = (struct scanner){.base = {.next = next,
                                          .run = run,
@@ -281,7 +309,8 @@ void scanner_init(struct scanner *scanner, struct context *context, const struct
                                          .first_slot = names_count(&table->columns.names),
                                          .in_input_order = true},
                                 .context = context,
-                                .table = table};
+                                .table = table,
+                                .plan = plan};
 }
 
 void scanner_free(struct scanner *scanner)

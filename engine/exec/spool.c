@@ -66,7 +66,7 @@ static int commit(struct oper *self, struct task *task, struct error *err)
             return error_status(err);
     for (struct piece *piece; (piece = piece_list_take(&task->pieces));)
         piece_list_add(&spool->pieces, piece);
-    spool->unread = spool->pieces.first;
+
     return 0;
 }
 
@@ -78,6 +78,8 @@ static struct spool *of_feed(struct feed *feed)
 static int next_piece(struct feed *feed, struct task *task, struct error *err)
 {
     struct spool *spool = of_feed(feed);
+    if (!task->index)
+        spool->unread = spool->pieces.first;
     if (!spool->unread)
         return STOP;
     task->input = (void *)spool->unread;

@@ -9,10 +9,31 @@ static int add_column(struct table *table, struct text name, struct error *err)
     return table->columns.styles.failed ? error_no_memory(err) : slot;
 }
 
-/* An exact name wins. A name that differs only in case joins a column that this file has not. */
-static int unite_layout(struct table *table, struct layout *layout, struct error *err)
+/* A key=value folder keeps its name, and a column of the file by that name gets a suffix. */
+int layout_name_columns(const struct table_file *file, struct error *err)
 {
-    struct names *own = &layout->shape.columns, *all = &table->columns.names;
+    struct names *names = &file->layout->names;
+    const struct names *own = &file->layout->shape.columns;
+    SCOPED_NAMES keys = {0};
+    const char *path = file->input->path;
+    for (struct partition partition; partition_take(&path, &keys.arena, &partition);)
+        if (names_add(&keys, partition.key, err) < 0)
+            return error_status(err);
+    for (uint32_t column = 0; column < names_count(own); column++) {
+        const char *name = names_at(own, column);
+        if (names_count(&keys) && names_find(&keys, text_of(name)) != NAME_ABSENT)
+            name = arena_printf(&keys.arena, "%s_2", name);
+        if ((name ? names_add(names, text_of(name), err) : error_no_memory(err)) < 0)
+            return error_status(err);
+    }
+    return keys.arena.failed ? error_no_memory(err) : 0;
+}
+
+/* An exact name wins. A name that differs only in case joins a column that this file has not. */
+static int unite_layout(struct table *table, const struct table_file *file, struct error *err)
+{
+    struct layout *layout = file->layout;
+    struct names *own = &layout->names, *all = &table->columns.names;
     layout->slots = ARENA_NEW(&table->arena, uint32_t, names_count(own));
     SCOPED_BUFFER taken = {0};
     buffer_fill(&taken, 0, (size_t)names_count(all) + names_count(own));
@@ -57,7 +78,7 @@ static int unite(struct table *table, bool only_read, struct error *err)
 {
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
         if ((!only_read || file->verdict == FILE_READ) && file->layout && !file->layout->slots &&
-            unite_layout(table, file->layout, err) < 0) {
+            unite_layout(table, file, err) < 0) {
             error_prefix(err, "%s: ", file->input->path);
             return error_status(err);
         }
@@ -102,14 +123,14 @@ static int number_files(struct context *context, const struct listing *listing, 
     return buffer_check(&context->files, err);
 }
 
-int table_make(struct context *context, const struct query *query, const struct listing *listing,
-               bool thorough, struct table *table, struct error *err)
+int table_make(struct context *context, const struct listing *listing, bool thorough,
+               struct table *table, struct error *err)
 {
-    table->query = query;
+
     int left;
     if (number_files(context, listing, table, err) < 0 ||
         rule_out(context, table, FILE_OUT_BY_PATH, err) < 0 ||
-        table_probe(context, table, thorough, err) < 0 ||
+        table_probe(context, table, thorough, err) < 0 || table_discover(context, table, err) < 0 ||
         (left = rule_out(context, table, FILE_OUT_BY_HEADER, err)) < 0)
         return error_status(err);
     /* The columns of files ruled out can be named, and are shown only if there are no others. */
@@ -128,8 +149,11 @@ int table_make(struct context *context, const struct query *query, const struct 
 
 void table_free(struct table *table)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&table->layouts, struct layout *); i++)
-        shape_free(&BUFFER_ITEMS(&table->layouts, struct layout *)[i]->shape);
+    for (size_t i = 0; i < BUFFER_COUNT(&table->layouts, struct layout *); i++) {
+        struct layout *layout = BUFFER_ITEMS(&table->layouts, struct layout *)[i];
+        shape_free(&layout->shape);
+        names_free(&layout->names);
+    }
     names_free(&table->columns.names);
     buffer_free(&table->columns.styles);
     key_table_free(&table->partition_keys);

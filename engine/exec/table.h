@@ -8,7 +8,8 @@
 /* A shape, and where its columns go in the table. */
 struct layout {
     struct shape shape;
-    uint32_t *slots; /* NULL until united */
+    struct names names; /* the shape's columns, as queries know them */
+    uint32_t *slots;    /* NULL until united */
 };
 
 enum verdict { FILE_READ, FILE_OUT_BY_PATH, FILE_OUT_BY_HEADER };
@@ -19,11 +20,13 @@ struct table_file {
     uint64_t data_offset;
     uint32_t number; /* for origins */
     enum verdict verdict;
+    bool is_surveyed; /* it is read through for its columns' names */
 };
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the first two. */
 struct table {
     const struct query *query;
+    bool only_counts; /* the result's columns do not matter */
     struct table_file *files;
     uint32_t count;
     struct source_columns columns;
@@ -38,12 +41,17 @@ struct table {
 #define NO_SLOT UINT32_MAX
 
 /* With `thorough`, files that their paths rule out are opened too, to learn their columns. */
-int table_make(struct context *context, const struct query *query, const struct listing *listing,
-               bool thorough, struct table *table, struct error *err);
+int table_make(struct context *context, const struct listing *listing, bool thorough,
+               struct table *table, struct error *err);
 void table_free(struct table *table);
 
 /* Reads the heads, in parallel, of the files that have no layout and are wanted. */
 int table_probe(struct context *context, struct table *table, bool thorough, struct error *err);
+int layout_name_columns(const struct table_file *file, struct error *err);
+int table_set_shape(struct table *table, struct table_file *file, const struct shape *shape,
+                    struct error *err);
+/* Completes the columns of the files whose heads may not show all that the query needs. */
+int table_discover(struct context *context, struct table *table, struct error *err);
 /* Whether the query's first filters could be true for a file, given its path and any layout. */
 int table_may_match(struct context *context, const struct query *query,
                     const struct table_file *file, struct error *err);

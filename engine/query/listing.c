@@ -39,8 +39,11 @@ static bool matches_patterns(const struct query *query, const char *path, bool h
     return named || !hidden;
 }
 
-static const struct format *format_of(const struct walk *walk, const char *name)
+static const struct format *format_of(const struct walk *walk, const char *name,
+                                      const struct store_entry *entry)
 {
+    if (entry->format)
+        return entry->format;
     struct text stem = text_of(name);
     catalog_strip_compression(walk->catalog, &stem);
     return walk->query->read.format ? walk->query->read.format
@@ -54,14 +57,16 @@ static int add_file(struct walk *walk, const char *path, const struct store_entr
         return error_set(walk->err, EINVAL, "%s is %s", path,
                          entry->is_link ? "a link that leads to no file" : "not a regular file");
     struct text name = text_of(path);
-    const char *encoding = walk->query->read.encoding;
-    struct input_file file = {.path = path,
-                              .store = walk->catalog->store,
-                              .identity = entry->identity,
-                              .format = format,
-                              .compression = catalog_strip_compression(walk->catalog, &name),
-                              .transcoder = encoding ? walk->catalog->transcoder : NULL,
-                              .encoding = encoding};
+    const char *encoding = entry->format ? NULL : walk->query->read.encoding;
+    struct input_file file = {
+        .path = path,
+        .store = walk->catalog->store,
+        .identity = entry->identity,
+        .access = entry->access,
+        .format = format,
+        .compression = entry->format ? NULL : catalog_strip_compression(walk->catalog, &name),
+        .transcoder = encoding ? walk->catalog->transcoder : NULL,
+        .encoding = encoding};
     buffer_append(&walk->listing->files, &file, sizeof file);
     return buffer_check(&walk->listing->files, walk->err);
 }
@@ -72,8 +77,8 @@ static int visit(void *context, const char *name, const struct store_entry *entr
     if (walk->patience && walk->patience->is_over(walk->patience))
         return error_set(walk->err, ECANCELED, "cancelled");
     bool is_folder = entry->kind == ENTRY_FOLDER;
-    const struct format *format = is_folder ? NULL : format_of(walk, name);
-    if (is_folder ? is_hidden(name) || entry->is_link : !format)
+    const struct format *format = is_folder ? NULL : format_of(walk, name, entry);
+    if (is_folder ? is_hidden(name) || entry->is_link : !format || entry->kind == ENTRY_CONTAINER)
         return 0;
     const char *path =
         arena_printf(&walk->listing->arena, "%s%s%s", walk->folder, *walk->folder ? "/" : "", name);
@@ -111,10 +116,11 @@ static int walk_folders(struct walk *walk)
 static int add_named_file(struct walk *walk, const struct store_entry *entry)
 {
     const char *path = walk->query->source;
-    const struct format *format = format_of(walk, path_base(path));
+    const struct format *format = format_of(walk, path_base(path), entry);
     if (!format)
-        return error_set(walk->err, EINVAL,
-                         "%s: its name shows no format; say which, as in read:format=csv", path);
+        format = catalog_format(walk->catalog, text_of("text"));
+    if (!format)
+        return error_set(walk->err, EINVAL, "%s: its name shows no format", path);
     return matches_patterns(walk->query, path, false) ? add_file(walk, path, entry, format) : 0;
 }
 
@@ -133,7 +139,9 @@ int listing_make(const struct catalog *catalog, const struct query *query,
     struct walk walk = {catalog, query, listing, .folder = query->source, patience, err};
     struct store_entry entry;
     if (catalog->store->stat(catalog->store, query->source, &entry, err) < 0 ||
-        (entry.kind == ENTRY_FOLDER ? walk_folders(&walk) : add_named_file(&walk, &entry)) < 0)
+        (entry.kind == ENTRY_FOLDER || entry.kind == ENTRY_CONTAINER
+             ? walk_folders(&walk)
+             : add_named_file(&walk, &entry)) < 0)
         return error_status(err);
     if (!listing_count(listing))
         return error_set(err, EINVAL, "no data file in q/%s%s", query->source,

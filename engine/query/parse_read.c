@@ -1,4 +1,5 @@
-/* The settings of read:. */
+/* The steps that say how to read a file: read:, fixed: and match:. */
+#include "engine/base/limits.h"
 #include "engine/base/utf8.h"
 #include "engine/query/parse_step.h"
 
@@ -38,7 +39,7 @@ static const char *apply(struct step_parser *parser, const char *key, const char
 {
     struct read_options *read = &parser->query->read;
     int choice;
-    switch (choose(key, "format|encoding|sep|header|skip|footer|decimal|dates|short|bad")) {
+    switch (choose(key, "format|encoding|sep|header|skip|footer|decimal|dates|short|bad|record")) {
     case 0:
         read->format = catalog_format(parser->catalog, text_of(value));
         return read->format ? NULL : "the name of a format, such as csv";
@@ -68,6 +69,9 @@ static const char *apply(struct step_parser *parser, const char *key, const char
     case 9:
         read->skip_bad = (choice = choose(value, "error|skip")) == 1;
         return choice >= 0 ? NULL : "skip or error";
+    case 10:
+        read->record = value;
+        return *value ? NULL : "an element's name, or a path such as data.items";
     default:
         return "";
     }
@@ -81,6 +85,60 @@ static const char *take_setting(struct lexer *lexer)
     /* A comma may be the value itself, as in sep=, */
     lexer->at = strchrnul(begin + (*begin == ','), ',');
     return arena_copy(lexer->arena, text_between(begin, lexer->at));
+}
+
+static int read_as_text(struct step_parser *parser)
+{
+    struct read_options *read = &parser->query->read;
+    if (read->fixed || read->pattern)
+        return error_set(parser->lexer.err, EINVAL, "a query has at most one fixed: or match:");
+    read->format = catalog_format(parser->catalog, text_of("text"));
+    return 0;
+}
+
+/* 0 if there is none. */
+static uint32_t take_position(struct lexer *lexer)
+{
+    char *end;
+    lexer_skip_space(lexer);
+    unsigned long position = strtoul(lexer->at, &end, 10);
+    if (!is_digit(*lexer->at) || position > LIMIT_RECORD_BYTES)
+        return 0;
+    lexer->at = end;
+    return (uint32_t)position;
+}
+
+int parse_fixed(struct step_parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct fixed_field **link = &parser->query->read.fixed;
+    if (read_as_text(parser) < 0)
+        return error_status(lexer->err);
+    do {
+        struct fixed_field *field = *link = ARENA_NEW(lexer->arena, struct fixed_field, 1);
+        if (!field)
+            return error_no_memory(lexer->err);
+        field->name = lexer_take_name(lexer);
+        field->first = field->name && lexer_take(lexer, "=") ? take_position(lexer) : 0;
+        field->last = lexer_take(lexer, "-") ? take_position(lexer) : field->first;
+        if (!field->first || field->last < field->first)
+            return lexer_expected(lexer, "name=first-last, counting from 1,");
+        link = &field->next;
+    } while (lexer_take(lexer, ","));
+    return lexer_at_end(lexer) ? 0 : lexer_expected(lexer, "a comma");
+}
+
+int parse_match(struct step_parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    const pcre2_code **pattern = &parser->query->read.pattern;
+    if (read_as_text(parser) < 0 || !(*pattern = lexer_compile_regex(lexer, text_of(lexer->at))))
+        return error_status(lexer->err);
+    uint32_t named = 0;
+    pcre2_pattern_info(*pattern, PCRE2_INFO_NAMECOUNT, &named);
+    return named ? 0
+                 : error_set(lexer->err, EINVAL,
+                             "the pattern needs a named group, such as (?<ip>\\S+)");
 }
 
 int parse_read_options(struct step_parser *parser)
@@ -99,7 +157,7 @@ int parse_read_options(struct step_parser *parser)
         if (takes)
             return error_set(lexer->err, EINVAL,
                              "no setting \"%s\"; there are format, encoding, sep, header, skip, "
-                             "footer, decimal, dates, short and bad",
+                             "footer, decimal, dates, record, short and bad",
                              key);
     } while (lexer_take(lexer, ","));
     return lexer_at_end(lexer) ? 0 : lexer_expected(lexer, "a comma");

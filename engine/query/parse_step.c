@@ -160,7 +160,7 @@ static int parse_row_step(struct step_parser *parser, struct text keyword, struc
     if (kind == COUNT_OF(keywords))
         return error_set(lexer->err, EINVAL,
                          "no step \"%s:\"; there are where, cols, set, drop, by, agg, sort, head, "
-                         "distinct, join, leftjoin, explode, files and read",
+                         "distinct, join, leftjoin, explode, files, read, fixed and match",
                          excerpt_of(keyword).text);
     step->kind = (enum step_kind)kind;
     if (parse_body(parser, step) < 0)
@@ -181,11 +181,15 @@ int parse_step(struct step_parser *parser, struct step **out)
         lexer->at = text;
         keyword.size = 0;
     }
-    bool is_files = text_is(keyword, "files");
-    if (is_files || text_is(keyword, "read")) {
+    int (*parse_setting)(struct step_parser *) = text_is(keyword, "files")   ? parse_files
+                                                 : text_is(keyword, "read")  ? parse_read_options
+                                                 : text_is(keyword, "fixed") ? parse_fixed
+                                                 : text_is(keyword, "match") ? parse_match
+                                                                             : NULL;
+    if (parse_setting) {
         if (parser->query->steps)
             return error_set(lexer->err, EINVAL, "it must come before the steps that use rows");
-        return is_files ? parse_files(parser) : parse_read_options(parser);
+        return parse_setting(parser);
     }
     struct step *step = ARENA_NEW(lexer->arena, struct step, 1);
     if (!step)

@@ -14,3 +14,6 @@ struct step_parser {
 int parse_step(struct step_parser *parser, struct step **out);
 /* Reads what follows read:. */
 int parse_read_options(struct step_parser *parser);
+/* Reads what follows fixed: or match:. */
+int parse_fixed(struct step_parser *parser);
+int parse_match(struct step_parser *parser);

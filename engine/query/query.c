@@ -22,12 +22,17 @@ bool leaf_find(const struct catalog *catalog, const char *name, struct leaf *out
         [LEAF_PLAN] = "plan",   [LEAF_PROGRESS] = "progress", [LEAF_ERROR] = "error",
     };
     if (!strncmp(name, "out.", 4)) {
-        *out = (struct leaf){LEAF_ROWS, catalog_sink(catalog, text_of(name + 4))};
-        return out->sink != NULL;
+        struct text stem = text_of(name);
+        const struct codec *compression = catalog_strip_compression(catalog, &stem);
+        *out = (struct leaf){.kind = LEAF_ROWS, .compression = compression};
+        out->sink =
+            stem.size > 4 ? catalog_sink(catalog, (struct text){name + 4, stem.size - 4}) : NULL;
+        return out->sink && (!compression || (compression->encode && out->sink->is_text));
     }
     for (size_t kind = LEAF_COUNT; kind < COUNT_OF(names); kind++) {
         if (!strcmp(name, names[kind])) {
-            *out = (struct leaf){(enum leaf_kind)kind, catalog_sink(catalog, text_of("csv"))};
+            *out = (struct leaf){.kind = (enum leaf_kind)kind,
+                                 .sink = catalog_sink(catalog, text_of("csv"))};
             return true;
         }
     }

@@ -64,7 +64,9 @@ enum leaf_kind {
 
 struct leaf {
     enum leaf_kind kind;
-    const struct sink_type *sink; /* for the leaves that are tables */
+    const struct sink_type *sink;    /* for the leaves that are tables */
+    const struct codec *compression; /* or NULL */
+    const void *sink_settings;       /* or NULL */
 };
 
 /* Owns a query and the queries that it joins. Starts zeroed. */

@@ -1,7 +1,5 @@
 #include "engine/rows/catalog.h"
 
-#include <strings.h>
-
 const struct format *catalog_format(const struct catalog *catalog, struct text name)
 {
     for (const struct format *const *format = catalog->formats; *format; format++)
@@ -18,17 +16,10 @@ const struct sink_type *catalog_sink(const struct catalog *catalog, struct text 
     return NULL;
 }
 
-static bool has_extension(struct text name, const char *extension)
-{
-    size_t size = strlen(extension);
-    return name.size > size && name.data[name.size - size - 1] == '.' &&
-           !strncasecmp(name.data + name.size - size, extension, size);
-}
-
 const struct codec *catalog_strip_compression(const struct catalog *catalog, struct text *name)
 {
     for (const struct codec *const *codec = catalog->compressions; *codec; codec++) {
-        if (has_extension(*name, (*codec)->extension)) {
+        if (name_has_extension(*name, (*codec)->extension)) {
             name->size -= strlen((*codec)->extension) + 1;
             return *codec;
         }
@@ -40,7 +31,7 @@ const struct format *catalog_format_of_file(const struct catalog *catalog, struc
 {
     for (const struct format *const *format = catalog->formats; *format; format++)
         for (size_t i = 0; i < COUNT_OF((*format)->extensions); i++)
-            if ((*format)->extensions[i] && has_extension(name, (*format)->extensions[i]))
+            if ((*format)->extensions[i] && name_has_extension(name, (*format)->extensions[i]))
                 return *format;
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* A codec turns stored bytes into the bytes that a format reads, from the start onwards. */
 #pragma once
 
-#include "engine/base/error.h"
+#include "engine/rows/output.h"
 
 #include <sys/types.h>
 
@@ -11,10 +11,19 @@ struct reader {
     void (*close)(struct reader *reader); /* also closes the reader below it */
 };
 
+/* An output that passes other bytes on to the one below it. */
+struct encoder {
+    struct output output;
+    int (*finish)(struct encoder *encoder, struct error *err);
+    void (*close)(struct encoder *encoder);
+};
+
 struct codec {
     const char *extension;
     /* On success the new reader owns `stored`. `setting` is the codec's own, such as an encoding.
      */
     int (*decode)(struct reader *stored, const char *setting, struct reader **out,
                   struct error *err);
+    /* Optional. Its bytes must not depend on how the writes are divided. */
+    int (*encode)(struct output *stored, struct encoder **out, struct error *err);
 };

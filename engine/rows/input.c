@@ -77,6 +77,11 @@ const struct input_file *input_file(const struct input *input)
     return input->file;
 }
 
+struct stream *input_stream(const struct input *input)
+{
+    return input->stream;
+}
+
 static void drop_chunks(struct input *input, uint64_t before_offset)
 {
     pthread_mutex_lock(&input->window_lock);
@@ -222,7 +227,7 @@ int input_fingerprint(struct input *input, uint64_t *out, struct error *err)
 {
     char ends[2 * FINGERPRINT_BYTES];
     uint64_t length = input->file->identity.size;
-    size_t size = MIN(length, FINGERPRINT_BYTES);
+    size_t size = input->file->access == ACCESS_ANYWHERE ? MIN(length, FINGERPRINT_BYTES) : 0;
     if (read_stored(input, ends, size, 0, err) < 0 ||
         read_stored(input, ends + size, size, length - size, err) < 0)
         return error_status(err);
@@ -234,11 +239,14 @@ int input_verify(struct input *input, struct error *err)
 {
     const struct input_file *file = input->file;
     struct identity now;
+    if (file->access == ACCESS_LIVE)
+        return 0;
     if (input->stream->identify(input->stream, &now, err) < 0)
         return error_status(err);
     if (!memcmp(&now, &file->identity, sizeof now))
         return 0;
-    if (now.device != file->identity.device || now.inode != file->identity.inode)
+    if (now.device != file->identity.device || now.inode != file->identity.inode ||
+        file->access != ACCESS_ANYWHERE)
         return changed(file, err);
     if (now.size == file->identity.size) {
         /* An append moves the times first and the size a moment later. */

@@ -16,6 +16,7 @@ struct input_file {
     const char *path;
     struct store *store;
     struct identity identity;
+    enum access access;
     const struct format *format;
     const struct codec *compression; /* or NULL */
     const struct codec *transcoder;  /* or NULL */
@@ -27,12 +28,13 @@ struct input;
 
 static inline bool input_file_is_decoded(const struct input_file *file)
 {
-    return file->compression || file->transcoder;
+    return file->compression || file->transcoder || file->access == ACCESS_ONWARDS;
 }
 
 /* A shared input keeps decoded bytes until input_release(); any other drops them as it is read. */
 int input_open(const struct input_file *file, bool shared, struct input **out, struct error *err);
 const struct input_file *input_file(const struct input *input);
+struct stream *input_stream(const struct input *input);
 /* Short only at the end. */
 ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, struct error *err);
 /* Adds up to `size` bytes to the buffer, and returns how many. */

@@ -6,12 +6,8 @@
 #pragma once
 
 #include "engine/rows/batch.h"
+#include "engine/rows/output.h"
 #include "engine/rows/summary.h"
-
-/* Where a result's bytes go. */
-struct output {
-    int (*write)(struct output *output, struct text bytes, struct error *err);
-};
 
 struct sink {
     const struct sink_type *type;
@@ -19,13 +15,16 @@ struct sink {
     uint32_t width;
     const char *const *names;
     const struct summary *summaries; /* one a column, if the type needs them */
-    void *state;                     /* the type's own */
+    const char *scratch_folder; /* for a sink that needs a file of its own; may not exist yet */
+    const void *settings;       /* the type's own, from whoever asked for it; or NULL */
+    void *state;                /* the type's own */
 };
 
 struct sink_type {
     const char *extension;
     bool needs_summaries; /* the rows are then spooled first, so the result cannot stream */
     enum summary_parts summary_parts;
+    bool is_text;   /* so that it may be compressed */
     char separator; /* set if a batch may write its own rows as delimited text */
     int (*begin)(struct sink *sink, struct error *err);
     int (*encode)(const struct sink *sink, const struct cells *cells, struct buffer *part,
@@ -34,10 +33,9 @@ struct sink_type {
     int (*append)(struct sink *sink, struct text part, struct error *err);
     int (*commit)(struct sink *sink, struct error *err);
     void (*release)(struct sink *sink);
+    /*
+     * For what summaries do not tell, such as the structure of nested values: a type, or NULL, that
+     * is first given all of the spooled rows. It shares the sink's state, and is not released.
+     */
+    const struct sink_type *(*survey)(const struct sink *sink);
 };
-
-static inline int output_write_buffer(struct output *output, const struct buffer *bytes,
-                                      struct error *err)
-{
-    return bytes->failed ? error_no_memory(err) : output->write(output, buffer_text(bytes), err);
-}

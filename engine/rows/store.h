@@ -6,6 +6,7 @@
 
 #include "engine/base/error.h"
 
+#include <strings.h>
 #include <sys/types.h>
 
 /* Equal identities mean equal bytes, once the times are old enough to trust. */
@@ -14,10 +15,28 @@ struct identity {
     int64_t modified_nanos, changed_nanos;
 };
 
-enum entry_kind { ENTRY_FILE, ENTRY_FOLDER, ENTRY_OTHER };
+enum entry_kind {
+    ENTRY_FILE,
+    ENTRY_FOLDER,
+    ENTRY_CONTAINER, /* lists like a folder, but is entered only when named */
+    ENTRY_OTHER,
+};
+
+enum access {
+    ACCESS_ANYWHERE,
+    ACCESS_ONWARDS, /* read from 0 and in order, as an archive's member must be */
+    /*
+     * Not bytes but a table, which its format reads through input_stream(). Its size is an
+     * estimate, which the format maps onto its own ranges. The tasks of a scan share one stream.
+     * Never cached.
+     */
+    ACCESS_LIVE,
+};
 
 struct store_entry {
     enum entry_kind kind;
+    enum access access;
+    const struct format *format; /* if the store knows it; otherwise the name tells */
     bool is_link;
     struct identity identity;
 };
@@ -39,8 +58,16 @@ struct store {
     /* In any order. A link that leads nowhere is ENTRY_OTHER. */
     int (*list)(struct store *store, const char *path, store_visitor *visit, void *context,
                 struct error *err);
+    /* The path outlasts the stream. */
     int (*open)(struct store *store, const char *path, struct stream **out, struct error *err);
 };
+
+static inline bool name_has_extension(struct text name, const char *extension)
+{
+    size_t size = strlen(extension);
+    return name.size > size && name.data[name.size - size - 1] == '.' &&
+           !strncasecmp(name.data + name.size - size, extension, size);
+}
 
 static inline const char *path_base(const char *path)
 {

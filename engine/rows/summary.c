@@ -71,6 +71,8 @@ static enum column_type add_type(struct summary *summary, struct value value)
         return COLUMN_TIME;
     case VALUE_NESTED:
         return COLUMN_NESTED;
+    case VALUE_BYTES:
+        return COLUMN_BYTES;
     default:
         return COLUMN_TEXT;
     }
@@ -190,6 +192,7 @@ const char *column_type_name(enum column_type type)
         [COLUMN_EMPTY] = "empty",     [COLUMN_BOOL] = "bool",     [COLUMN_INTEGER] = "integer",
         [COLUMN_DECIMAL] = "decimal", [COLUMN_DOUBLE] = "double", [COLUMN_DATE] = "date",
         [COLUMN_TIME] = "time",       [COLUMN_TEXT] = "text",     [COLUMN_NESTED] = "nested",
+        [COLUMN_BYTES] = "bytes",
     };
     return names[type];
 }

@@ -14,6 +14,7 @@ enum column_type {
     COLUMN_TIME,
     COLUMN_TEXT,
     COLUMN_NESTED,
+    COLUMN_BYTES,
 };
 
 struct extreme {

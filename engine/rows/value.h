@@ -20,6 +20,7 @@ enum value_type {
     VALUE_STRING, /* text that is known to be text */
     VALUE_WIDE,   /* a decimal too long for `units`, in plain digits */
     VALUE_NESTED, /* an array or an object, as JSON */
+    VALUE_BYTES,  /* held as they print: \x, then two lower-case hex digits each */
     VALUE_FAILED, /* a message, raised only if the value comes to decide the result */
 };
 

@@ -52,7 +52,7 @@ static void explain_cache(const struct request *request, struct buffer *out)
     size_t before = out->size;
     for (const struct sink_type *const *sink = request->engine->catalog->sinks; shelf && *sink;
          sink++)
-        if (shelf_has(shelf, request_leaf_key(request, (struct leaf){LEAF_ROWS, *sink})))
+        if (shelf_has(shelf, request_leaf_key(request, (struct leaf){.sink = *sink})))
             buffer_printf(out, "cached out.%s\n", (*sink)->extension);
     const char *const others[] = {"count", "schema", "rejects.csv"};
     for (size_t i = 0; shelf && i < COUNT_OF(others); i++) {

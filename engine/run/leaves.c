@@ -19,9 +19,8 @@ static int sink_commit(struct sink *sink, struct error *err)
     return sink->type->commit ? sink->type->commit(sink, err) : 0;
 }
 
-/* Writes a feed whose first slots are the sink's columns. */
-static int write_feed(struct context *context, struct feed *feed, struct sink *sink,
-                      struct error *err)
+int sink_write_feed(struct context *context, struct feed *feed, struct sink *sink,
+                    struct error *err)
 {
     SCOPED_ARENA arena = {0};
     struct expr_list columns = {0};
@@ -43,6 +42,18 @@ static int write_feed(struct context *context, struct feed *feed, struct sink *s
     return sink_commit(sink, err);
 }
 
+static int run_survey(struct context *context, struct spool *spool, struct sink *sink,
+                      struct error *err)
+{
+    const struct sink_type *own = sink->type, *survey = own->survey ? own->survey(sink) : NULL;
+    if (!survey)
+        return 0;
+    sink->type = survey;
+    int status = sink_write_feed(context, &spool->feed, sink, err);
+    sink->type = own;
+    return status;
+}
+
 static int write_rows(struct context *context, struct relation *relation, struct sink *sink,
                       struct error *err)
 {
@@ -55,7 +66,9 @@ static int write_rows(struct context *context, struct relation *relation, struct
             relation_run(context, relation, &spool.base, err) < 0)
             return error_status(err);
         sink->summaries = spool.summaries;
-        return write_feed(context, &spool.feed, sink, err);
+        if (run_survey(context, &spool, sink, err) < 0)
+            return error_status(err);
+        return sink_write_feed(context, &spool.feed, sink, err);
     }
     struct writer writer;
     writer_init(&writer, context, sink, columns);
@@ -130,20 +143,23 @@ static int write_rejects(struct context *context, struct relation *relation, str
     if (status == 0)
         status = rejects_drain(&rejects, &feed, err);
     if (status == 0)
-        status = write_feed(context, feed, sink, err);
+        status = sink_write_feed(context, feed, sink, err);
     rejects_free(&rejects);
     return status;
 }
 
-int leaf_write(struct context *context, struct request *request, struct output *output,
-               struct error *err)
+static int write_plainly(struct context *context, struct request *request, struct output *output,
+                         struct error *err)
 {
     struct relation *relation = &request->relation;
     enum leaf_kind kind = request->leaf.kind;
     if (plan_trim(&relation->plan,
                   kind == LEAF_COUNT ? &(struct expr_list){0} : &relation->plan.columns, err) < 0)
         return error_status(err);
-    SCOPED_SINK sink = {.type = request->leaf.sink, .output = output};
+    SCOPED_SINK sink = {.type = request->leaf.sink,
+                        .output = output,
+                        .scratch_folder = context->engine->cache_folder,
+                        .settings = request->leaf.sink_settings};
     SCOPED_BUFFER text = {0};
     switch (kind) {
     case LEAF_ROWS:
@@ -161,4 +177,20 @@ int leaf_write(struct context *context, struct request *request, struct output *
         /* The query could be planned, which is all that `error` asks. */
         return 0;
     }
+}
+
+int leaf_write(struct context *context, struct request *request, struct output *output,
+               struct error *err)
+{
+    const struct codec *compression = request->leaf.compression;
+    struct encoder *encoder;
+    if (!compression)
+        return write_plainly(context, request, output, err);
+    if (compression->encode(output, &encoder, err) < 0)
+        return error_status(err);
+    int status = write_plainly(context, request, &encoder->output, err);
+    if (status == 0)
+        status = encoder->finish(encoder, err);
+    encoder->close(encoder);
+    return status;
 }

@@ -11,6 +11,7 @@ static int list_inputs(struct request *request, struct patience *patience, struc
     if (relation_list(request->engine->catalog, request->tree.root, patience, &request->relation,
                       err) < 0)
         return error_status(err);
+    request->relation.only_counts = request->leaf.kind == LEAF_COUNT;
     request->key = cache_key_of(&request->relation);
     request->reusable = relation_settling_nanos(&request->relation) >= 0;
     return 0;
@@ -37,7 +38,7 @@ static int attempt(struct request *request, struct progress *progress, struct ou
     context_init(&context, request->engine, progress);
     int status = relation_plan(&context, &request->relation, err);
     if (status == 0)
-        status = leaf_write(&context, request, output, err);
+        status = (request->write ? request->write : leaf_write)(&context, request, output, err);
     request->reusable &= !context.provisional;
     context_free(&context);
     return status;
@@ -82,5 +83,6 @@ struct cache_key request_leaf_key(const struct request *request, struct leaf lea
 {
     struct cache_key key =
         cache_key_extend(request->key, (struct text){&(char){(char)leaf.kind}, 1});
+    key = cache_key_extend(key, text_of(leaf.compression ? leaf.compression->extension : ""));
     return cache_key_extend(key, text_of(leaf.sink->extension));
 }

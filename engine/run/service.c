@@ -142,7 +142,7 @@ static bool has_result(struct service *service, const struct request *request)
         found |= shelf_has(service->engine->shelf, request_leaf_key(request, leaf));
     for (const struct sink_type *const *sink = catalog->sinks; *sink; sink++)
         found |= shelf_has(service->engine->shelf,
-                           request_leaf_key(request, (struct leaf){LEAF_ROWS, *sink}));
+                           request_leaf_key(request, (struct leaf){.sink = *sink}));
     return found;
 }
 

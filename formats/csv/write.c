@@ -57,6 +57,6 @@ static int begin(struct sink *sink, struct error *err)
 }
 
 const struct sink_type csv_sink = {
-    .extension = "csv", .separator = ',', .begin = begin, .encode = encode};
+    .extension = "csv", .is_text = true, .separator = ',', .begin = begin, .encode = encode};
 const struct sink_type tsv_sink = {
-    .extension = "tsv", .separator = '\t', .begin = begin, .encode = encode};
+    .extension = "tsv", .is_text = true, .separator = '\t', .begin = begin, .encode = encode};

@@ -181,6 +181,17 @@ static int open_stream(struct store *store, const char *path, struct stream **ou
     return 0;
 }
 
+const char *local_store_full_path(struct store *base, const char *path, struct arena *arena)
+{
+    struct local_place place;
+    if (base->open != open_stream || !local_store_locate(base, path, &place))
+        return NULL;
+    const struct root *root = ((struct local_store *)base)->roots;
+    while (root->fd != place.folder)
+        root++;
+    return arena_printf(arena, "%s/%s", root->path, place.path);
+}
+
 static int add_root(struct local_store *store, const char *folder, struct error *err)
 {
     struct root *root = &store->roots[store->count++];

@@ -68,6 +68,7 @@ static void release(struct sink *sink)
 }
 
 const struct sink_type table_sink = {.extension = "txt",
+                                     .is_text = true,
                                      .needs_summaries = true,
                                      .summary_parts = SUMMARY_WIDTH,
                                      .begin = begin,
