@@ -1,13 +1,14 @@
 # make         builds build/siftfs
 # make demo    mounts the example data and shows a few queries
 # make test    unit tests and tests on a real mount, also under ASan and UBSan
+# make test-servers  tests against real database, Hadoop and Spark servers on loopback
 # make lint    format, lint and type checks
 # make bench   times siftfs beside DuckDB, Polars and ClickHouse
 
 BUILD ?= build
 CFLAGS ?= -O3 -g
 PACKAGES := fuse3 libpcre2-8 libxxhash libxml-2.0 sqlite3 yajl jansson inih libisal libzstd liblzma \
-    libarchive
+    libarchive libpq libmariadb libcurl
 PYTHON := build/venv/bin/python
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wno-unused-parameter
@@ -24,7 +25,7 @@ C_FILES := $(SOURCES) $(HEADERS) $(wildcard tests/*/*.c tests/*/*.h)
 CHECKSUM = -DSOURCE_CHECKSUM='"$(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c1-16)"'
 
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
-.PHONY: all programs demo test lint format bench clean
+.PHONY: all programs demo test test-servers lint format bench clean
 .SECONDARY:
 
 all: $(BUILD)/siftfs
@@ -56,6 +57,11 @@ test:
 	@$(MAKE) programs
 	@$(MAKE) programs BUILD=build/sanitized CFLAGS='$(SANITIZE)'
 	@scripts/test build build/sanitized
+
+test-servers:
+	@scripts/dependencies servers
+	@$(MAKE) all
+	$(PYTHON) -m pytest -q -n 2 --dist loadgroup -o cache_dir=$(CURDIR)/build/pytest tests/servers
 
 lint:
 	@scripts/dependencies lint

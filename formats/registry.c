@@ -82,5 +82,5 @@ struct catalog registry_catalog(struct store *store)
 #endif
         NULL
     };
-    return (struct catalog){store, formats, sinks, compressions, &transcoder};
+    return (struct catalog){store, formats, sinks, compressions, &transcoder, NULL};
 }

@@ -24,6 +24,7 @@ static void *wait_and_answer(void *argument)
 {
     struct parked *parked = argument;
     struct mount *mount = parked->mount;
+    patience_adopt(&parked->patience);
     parked->answer(parked);
     free(parked);
     count_parked(mount, -1);

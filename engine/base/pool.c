@@ -1,5 +1,7 @@
 #include "engine/base/pool.h"
 
+#include "engine/base/waiting.h"
+
 #include <signal.h>
 #include <stdlib.h>
 
@@ -8,9 +10,11 @@ struct pool {
     pthread_cond_t has_work;
     struct pool_job *first, **last;
     bool stopping;
-    unsigned thread_count;
-    pthread_t threads[];
+    pthread_cond_t has_shrunk;
+    unsigned wanted, alive, waiting; /* of workers; those that wait on the outside do not count */
 };
+
+static _Thread_local struct pool *own_pool;
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err)
 {
@@ -32,8 +36,9 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
 static void *work(void *argument)
 {
     struct pool *pool = argument;
+    own_pool = pool;
     pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping) {
+    while (!pool->stopping && pool->alive - pool->waiting <= pool->wanted) {
         struct pool_job *job = pool->first;
         if (!job) {
             pthread_cond_wait(&pool->has_work, &pool->lock);
@@ -49,27 +54,59 @@ static void *work(void *argument)
         if (job->waiter)
             pthread_cond_signal(job->waiter);
     }
+    pool->alive--;
+    /* This worker may have been woken for a job. */
+    pthread_cond_signal(&pool->has_work);
+    pthread_cond_signal(&pool->has_shrunk);
     pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
+/* With the lock held. */
+static int fill(struct pool *pool, struct error *err)
+{
+    for (; pool->alive - pool->waiting < pool->wanted; pool->alive++)
+        if (thread_start(NULL, work, pool, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
 struct pool *pool_start(unsigned threads, struct error *err)
 {
-    struct pool *pool = calloc(1, sizeof *pool + threads * sizeof pool->threads[0]);
+    struct pool *pool = calloc(1, sizeof *pool);
     if (!pool) {
         error_no_memory(err);
         return NULL;
     }
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->has_work, NULL);
     pool->last = &pool->first;
-    for (; pool->thread_count < threads; pool->thread_count++) {
-        if (thread_start(&pool->threads[pool->thread_count], work, pool, err) < 0) {
-            pool_stop(pool);
-            return NULL;
-        }
-    }
-    return pool;
+    pool->wanted = threads;
+    pthread_mutex_lock(&pool->lock);
+    int status = fill(pool, err);
+    pthread_mutex_unlock(&pool->lock);
+    if (status < 0)
+        pool_stop(pool);
+    return status < 0 ? NULL : pool;
+}
+
+/* With no spare to be had, the pool is only one worker short for a while. */
+static void count_waiting(int change)
+{
+    if (!own_pool)
+        return;
+    pthread_mutex_lock(&own_pool->lock);
+    own_pool->waiting += (unsigned)change;
+    fill(own_pool, &(struct error){0});
+    pthread_mutex_unlock(&own_pool->lock);
+}
+
+void waiting_begin(void)
+{
+    count_waiting(1);
+}
+
+void waiting_end(void)
+{
+    count_waiting(-1);
 }
 
 void pool_submit(struct pool *pool, struct pool_job *job)
@@ -101,8 +138,8 @@ void pool_stop(struct pool *pool)
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
     pthread_cond_broadcast(&pool->has_work);
+    while (pool->alive)
+        pthread_cond_wait(&pool->has_shrunk, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
-    for (unsigned i = 0; i < pool->thread_count; i++)
-        pthread_join(pool->threads[i], NULL);
     free(pool);
 }

@@ -5,9 +5,15 @@
 
 #include <stdlib.h>
 
+static bool is_unwanted(struct patience *patience)
+{
+    const struct phase *phase = CONTAINER_OF(patience, struct phase, patience);
+    return phase->stopping || phase->context->progress->cancelled;
+}
+
 int task_check(struct task *task)
 {
-    if (task->phase->stopping || task_context(task)->progress->cancelled)
+    if (is_unwanted(&task->phase->patience))
         return error_set(&task->error, ECANCELED, "cancelled");
     return task->error.code ? error_status(&task->error) : 0;
 }
@@ -57,6 +63,7 @@ static void work(struct pool_job *job)
     struct oper *last = phase->first;
     while (last && last->next)
         last = last->next;
+    patience_adopt(&phase->patience);
     if (task_check(task) == 0)
         phase->feed->run(phase->feed, task);
     if (last && last->ops->finish && !task->error.code && !task->fault.code)
@@ -69,6 +76,7 @@ static void work(struct pool_job *job)
         error_no_memory(&task->error);
     arena_free(&task->scratch);
     matcher_free(&task->matcher);
+    patience_adopt(NULL);
 }
 
 static void clear_outcome(struct task *task)
@@ -138,6 +146,7 @@ int phase_run(struct phase *phase, struct error *err)
     struct task *tasks = calloc(window, sizeof *tasks);
     if (!tasks)
         return error_no_memory(err);
+    phase->patience.is_over = is_unwanted;
     uint64_t started = 0, finished = 0;
     int status = 0, feeding = 0;
     while (status == 0 && (feeding == 0 || finished < started)) {

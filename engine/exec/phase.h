@@ -12,6 +12,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/regex.h"
+#include "engine/base/waiting.h"
 #include "engine/exec/piece.h"
 #include "engine/query/plan.h"
 
@@ -92,6 +93,7 @@ struct phase {
     const struct plan *plan;
     bool skips_bad;
     _Atomic bool stopping;
+    struct patience patience; /* that its workers adopt */
 };
 
 int phase_run(struct phase *phase, struct error *err);

@@ -25,7 +25,7 @@ struct file_scan {
 
 static struct file_scan *of_scan(struct scan *scan)
 {
-    return (struct file_scan *)((char *)scan - offsetof(struct file_scan, scan));
+    return CONTAINER_OF(scan, struct file_scan, scan);
 }
 
 static void load(struct batch *batch, uint32_t slot, struct selection rows, struct value *out,

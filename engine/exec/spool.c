@@ -72,7 +72,7 @@ static int commit(struct oper *self, struct task *task, struct error *err)
 
 static struct spool *of_feed(struct feed *feed)
 {
-    return (struct spool *)((char *)feed - offsetof(struct spool, feed));
+    return CONTAINER_OF(feed, struct spool, feed);
 }
 
 static int next_piece(struct feed *feed, struct task *task, struct error *err)

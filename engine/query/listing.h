@@ -1,6 +1,7 @@
 /* The files that a query's source stands for, in name order, as they were at one moment. */
 #pragma once
 
+#include "engine/base/waiting.h"
 #include "engine/query/query.h"
 
 #include <stdatomic.h>
@@ -20,11 +21,6 @@ static inline struct input_file *listing_file(const struct listing *listing, uin
 {
     return BUFFER_ITEMS(&listing->files, struct input_file) + place;
 }
-
-/* Says when the caller has given up. */
-struct patience {
-    bool (*is_over)(struct patience *patience);
-};
 
 /* Opens no file. Fails with ECANCELED when patience is over. */
 int listing_make(const struct catalog *catalog, const struct query *query,

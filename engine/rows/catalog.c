@@ -1,5 +1,15 @@
 #include "engine/rows/catalog.h"
 
+#include "engine/rows/source.h"
+
+struct source *catalog_source(const struct catalog *catalog, struct text name)
+{
+    for (struct source *const *source = catalog->sources; source && *source; source++)
+        if (text_is(name, (*source)->name))
+            return *source;
+    return NULL;
+}
+
 const struct format *catalog_format(const struct catalog *catalog, struct text name)
 {
     for (const struct format *const *format = catalog->formats; *format; format++)

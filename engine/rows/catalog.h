@@ -11,6 +11,7 @@ struct catalog {
     const struct sink_type *const *sinks;
     const struct codec *const *compressions;
     const struct codec *transcoder; /* from read:encoding= to UTF-8 */
+    struct source *const *sources;  /* NULL if none are named */
 };
 
 const struct format *catalog_format(const struct catalog *catalog, struct text name);

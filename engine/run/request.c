@@ -44,8 +44,8 @@ static int attempt(struct request *request, struct progress *progress, struct ou
     return status;
 }
 
-int request_run(struct request *request, struct progress *progress, struct restartable *output,
-                struct error *err)
+static int attempt_until_steady(struct request *request, struct progress *progress,
+                                struct restartable *output, struct error *err)
 {
     for (int replans = 0;; replans++) {
         int status = attempt(request, progress, &output->output, err);
@@ -60,6 +60,26 @@ int request_run(struct request *request, struct progress *progress, struct resta
         if (list_inputs(request, NULL, err) < 0)
             return error_status(err);
     }
+}
+
+struct run_patience {
+    struct patience base;
+    const struct progress *progress;
+};
+
+static bool is_cancelled(struct patience *patience)
+{
+    return ((struct run_patience *)patience)->progress->cancelled;
+}
+
+int request_run(struct request *request, struct progress *progress, struct restartable *output,
+                struct error *err)
+{
+    struct run_patience patience = {{is_cancelled}, progress};
+    struct patience *earlier = patience_adopt(&patience.base);
+    int status = attempt_until_steady(request, progress, output, err);
+    patience_adopt(earlier);
+    return status;
 }
 
 static bool always(struct restartable *output)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-PROJECT = Path(__file__).resolve().parents[2]
+PROJECT = Path(__file__).resolve().parents[1]
 PROGRAM = os.environ.get("SIFTFS", str(PROJECT / "build/siftfs"))
 SANITIZED = b"__asan_init" in Path(PROGRAM).read_bytes()
 TIMEOUT = 120

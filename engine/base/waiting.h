@@ -1,0 +1,21 @@
+/* For code that waits on something outside the process, such as a server. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Says when whoever asked for some work has given up. */
+struct patience {
+    bool (*is_over)(struct patience *patience);
+};
+
+/* Sets whose work this thread does, which may be NULL, and returns whose it did before. */
+struct patience *patience_adopt(struct patience *patience);
+/* Ask this at least ten times a second while waiting, and fail with ECANCELED once it is true. */
+bool patience_is_over(void);
+
+/*
+ * Between these, a pool worker's place is taken by a spare. That may start a thread, so call them
+ * once a wait has lasted some milliseconds. They do not nest, and are harmless on other threads.
+ */
+void waiting_begin(void);
+void waiting_end(void);
