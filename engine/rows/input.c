@@ -14,15 +14,18 @@ struct input {
     struct stream *stream;
     bool shared;
 
-    pthread_mutex_t decode_lock; /* taken before window_lock */
+    /* These belong to the thread that has set `decoding`, which works without the lock. */
     struct reader *decoder;
     uint64_t stored_offset;
-    struct error failure; /* met at `decoded_end` */
 
-    pthread_mutex_t window_lock; /* the window changes only under both locks */
-    struct buffer chunks;        /* char *, each of CHUNK_BYTES */
-    uint64_t window_offset, decoded_end;
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t has_decoded;
+    bool decoding;
+    struct buffer chunks; /* char *, each of CHUNK_BYTES */
+    char *spare_chunks;   /* a list through their first bytes: fresh memory costs page faults */
+    uint64_t window_offset, decoded_end, stored_end;
     bool finished;
+    struct error failure; /* met at `decoded_end` */
 };
 
 static int changed(const struct input_file *file, struct error *err)
@@ -66,8 +69,8 @@ int input_open(const struct input_file *file, bool shared, struct input **out, s
                             .file = file,
                             .stream = stream,
                             .shared = shared,
-                            .decode_lock = PTHREAD_MUTEX_INITIALIZER,
-                            .window_lock = PTHREAD_MUTEX_INITIALIZER};
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .has_decoded = PTHREAD_COND_INITIALIZER};
     *out = input;
     return 0;
 }
@@ -82,19 +85,31 @@ struct stream *input_stream(const struct input *input)
     return input->stream;
 }
 
+static void keep_spare(struct input *input, char *chunk)
+{
+    memcpy(chunk, &input->spare_chunks, sizeof chunk);
+    input->spare_chunks = chunk;
+}
+
+static char *take_spare(struct input *input)
+{
+    char *chunk = input->spare_chunks;
+    if (chunk)
+        memcpy(&input->spare_chunks, chunk, sizeof chunk);
+    return chunk;
+}
+
 static void drop_chunks(struct input *input, uint64_t before_offset)
 {
-    pthread_mutex_lock(&input->window_lock);
     char **chunks = BUFFER_ITEMS(&input->chunks, char *);
     size_t count = BUFFER_COUNT(&input->chunks, char *), dropped = 0;
     for (; dropped < count && input->window_offset + CHUNK_BYTES <= before_offset; dropped++) {
-        free(chunks[dropped]);
+        keep_spare(input, chunks[dropped]);
         input->window_offset += CHUNK_BYTES;
     }
     input->chunks.size -= dropped * sizeof *chunks;
     if (dropped)
         memmove(chunks, chunks + dropped, input->chunks.size);
-    pthread_mutex_unlock(&input->window_lock);
 }
 
 static void stop_decoding(struct input *input)
@@ -108,60 +123,69 @@ static void stop_decoding(struct input *input)
     input->failure.code = 0;
 }
 
-static int start_decoding(struct input *input)
+static int start_decoding(struct input *input, struct error *err)
 {
     const struct input_file *file = input->file;
     const struct codec *layers[] = {file->compression, file->transcoder};
     input->decoder = &input->stored;
     for (size_t i = 0; i < COUNT_OF(layers); i++)
         if (layers[i] &&
-            layers[i]->decode(input->decoder, file->encoding, &input->decoder, &input->failure) < 0)
-            return error_status(&input->failure);
+            layers[i]->decode(input->decoder, file->encoding, &input->decoder, err) < 0)
+            return error_status(err);
     return 0;
 }
 
-static void decode_chunk(struct input *input)
+/* Short only at the end or at a failure. */
+static size_t fill_chunk(struct input *input, char *chunk, struct error *err)
 {
-    char *chunk = malloc(CHUNK_BYTES);
-    ssize_t got = !chunk           ? error_no_memory(&input->failure)
-                  : input->decoder ? 0
-                                   : start_decoding(input);
+    ssize_t got = input->decoder ? 0 : start_decoding(input, err);
     size_t size = 0;
     while (got >= 0 && size < CHUNK_BYTES &&
-           (got = input->decoder->read(input->decoder, chunk + size, CHUNK_BYTES - size,
-                                       &input->failure)) > 0)
+           (got = input->decoder->read(input->decoder, chunk + size, CHUNK_BYTES - size, err)) > 0)
         size += (size_t)got;
-    pthread_mutex_lock(&input->window_lock);
-    buffer_append(&input->chunks, &chunk, sizeof chunk);
-    if (buffer_check(&input->chunks, &input->failure) < 0) {
-        free(chunk);
-        size = 0;
-    }
-    input->decoded_end += size;
-    input->finished = size < CHUNK_BYTES;
-    pthread_mutex_unlock(&input->window_lock);
+    return size;
 }
 
-static bool window_covers(struct input *input, uint64_t begin, uint64_t end)
+/* Lets go of the lock meanwhile, so that others parse earlier bytes. */
+static void decode_chunk(struct input *input)
 {
-    pthread_mutex_lock(&input->window_lock);
-    bool covers = begin >= input->window_offset && (input->finished || end <= input->decoded_end);
-    pthread_mutex_unlock(&input->window_lock);
-    return covers;
+    char *chunk = take_spare(input);
+    if (!buffer_reserve(&input->chunks, sizeof chunk) ||
+        (!chunk && !(chunk = malloc(CHUNK_BYTES)))) {
+        free(chunk);
+        error_no_memory(&input->failure);
+        input->finished = true;
+        return;
+    }
+    struct error failure = {0};
+    input->decoding = true;
+    pthread_mutex_unlock(&input->lock);
+    size_t size = fill_chunk(input, chunk, &failure);
+    pthread_mutex_lock(&input->lock);
+    input->decoding = false;
+    buffer_append(&input->chunks, &chunk, sizeof chunk);
+    input->decoded_end += size;
+    input->stored_end = input->stored_offset;
+    input->finished = size < CHUNK_BYTES;
+    if (failure.code == EINVAL)
+        error_prefix(&failure, "%s: ", input->file->path);
+    input->failure = failure;
+    pthread_cond_broadcast(&input->has_decoded);
 }
 
-/* Takes the decoder a chunk at a time, so that a reader of earlier bytes is not held up. */
+/* With the lock held. */
 static void decode_through(struct input *input, uint64_t begin, uint64_t end)
 {
-    while (!window_covers(input, begin, end)) {
-        pthread_mutex_lock(&input->decode_lock);
+    while (begin < input->window_offset || (!input->finished && end > input->decoded_end)) {
+        if (input->decoding) {
+            pthread_cond_wait(&input->has_decoded, &input->lock);
+            continue;
+        }
         if (begin < input->window_offset)
             stop_decoding(input);
-        if (!window_covers(input, begin, end))
-            decode_chunk(input);
         if (!input->shared && begin > MIB)
             drop_chunks(input, MIN(begin - MIB, input->decoded_end));
-        pthread_mutex_unlock(&input->decode_lock);
+        decode_chunk(input);
     }
 }
 
@@ -169,10 +193,9 @@ ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, 
 {
     if (!input_file_is_decoded(input->file))
         return read_stored(input, to, size, offset, err);
+    pthread_mutex_lock(&input->lock);
     decode_through(input, offset, offset + size);
-    pthread_mutex_lock(&input->window_lock);
     uint64_t end = MAX(offset, MIN(offset + size, input->decoded_end));
-    bool failed = end < offset + size && input->failure.code;
     for (uint64_t at = offset; at < end;) {
         size_t within = at % CHUNK_BYTES, part = MIN(CHUNK_BYTES - within, end - at);
         const char *chunk =
@@ -180,12 +203,10 @@ ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, 
         memcpy((char *)to + (at - offset), chunk + within, part);
         at += part;
     }
-    pthread_mutex_unlock(&input->window_lock);
-    if (!failed)
-        return (ssize_t)(end - offset);
-    if (input->failure.code != EINVAL)
-        return error_copy(err, &input->failure);
-    return error_set(err, EINVAL, "%s: %s", input->file->path, input->failure.message);
+    ssize_t got = end < offset + size && input->failure.code ? error_copy(err, &input->failure)
+                                                             : (ssize_t)(end - offset);
+    pthread_mutex_unlock(&input->lock);
+    return got;
 }
 
 ssize_t input_append(struct input *input, struct buffer *to, size_t size, uint64_t offset,
@@ -210,16 +231,16 @@ bool input_reaches(struct input *input, uint64_t offset)
 
 void input_release(struct input *input, uint64_t before_offset)
 {
-    pthread_mutex_lock(&input->decode_lock);
+    pthread_mutex_lock(&input->lock);
     drop_chunks(input, MIN(before_offset, input->decoded_end));
-    pthread_mutex_unlock(&input->decode_lock);
+    pthread_mutex_unlock(&input->lock);
 }
 
 uint64_t input_stored_offset(struct input *input)
 {
-    pthread_mutex_lock(&input->decode_lock);
-    uint64_t offset = input->stored_offset;
-    pthread_mutex_unlock(&input->decode_lock);
+    pthread_mutex_lock(&input->lock);
+    uint64_t offset = input->stored_end;
+    pthread_mutex_unlock(&input->lock);
     return offset;
 }
 
@@ -279,6 +300,8 @@ void input_close(struct input **input)
     if (!*input)
         return;
     stop_decoding(*input);
+    for (char *chunk; (chunk = take_spare(*input));)
+        free(chunk);
     buffer_free(&(*input)->chunks);
     (*input)->stream->close((*input)->stream);
     free(*input);
