@@ -43,6 +43,10 @@ static const char *apply(struct options *options, const char *name, const char *
         *(*name == 's' ? &options->state : &options->cache) = value;
         return *value ? NULL : "a folder";
     }
+    if (!strcmp(name, "sources")) {
+        options->sources = value;
+        return *value ? NULL : "a file";
+    }
     if (!strcmp(name, "cache_size")) {
         options->cache_size = number;
         return is_size ? NULL : "a size such as 10G";

@@ -7,6 +7,7 @@
 
 struct options {
     const char *state, *cache; /* NULL for the defaults */
+    const char *sources;       /* or NULL */
     uint64_t cache_size, memory;
     unsigned threads; /* 0 for the default */
     bool append_only, foreground;

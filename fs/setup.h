@@ -3,11 +3,13 @@
 
 #include "engine/exec/context.h"
 #include "formats/io/container.h"
+#include "formats/sources/sources.h"
 #include "fs/options.h"
 
 struct setup {
     struct store *local;
     struct container_store inputs;
+    struct sources sources;
     struct catalog catalog;
     struct engine engine;
     const char *state_folder; /* NULL if nothing is stored */

@@ -35,6 +35,7 @@ struct delivery {
 struct source {
     const char *name;
     bool writable;
+    bool holds_tables; /* as against files, among which containers open as folders */
     struct store *store;
     /* Returns 1, with no delivery, if a write with this token has already been committed. */
     int (*deliver)(struct source *source, const struct catalog *catalog,
@@ -50,6 +51,8 @@ struct source_settings {
     const char *ca_file;      /* or NULL, for the system's certificates */
     unsigned timeout_seconds; /* how long a server may stay silent */
     bool writable;
+    const char *folder;        /* of the sources file: where relative paths start */
+    const char *const *hidden; /* local paths that must never be read as data; ends with NULL */
 };
 
 struct scheme {

@@ -1,0 +1,242 @@
+/*
+ * A write goes to TOKEN.part in a hidden folder beside its destination. TOKEN.done is made next,
+ * and then the part is renamed into place. So a token is committed exactly when its .done exists
+ * and its .part does not, and that one rename commits the rows and the token together.
+ */
+#include "formats/sources/folder.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/files.h"
+#include "engine/base/waiting.h"
+#include "formats/io/local.h"
+#include "formats/sources/file_write.h"
+#include "formats/sources/url.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define LEDGER_NAME ".siftfs"
+
+struct folder_delivery {
+    struct delivery base;
+    struct output draft;
+    const struct write_order *order;
+    struct file_write *write;
+    int folder, ledger;
+    int part; /* locked for as long as its writer lives */
+    char part_name[NAME_MAX + 1];
+};
+
+static int write_draft(struct output *output, struct text bytes, struct error *err)
+{
+    const struct folder_delivery *self = CONTAINER_OF(output, struct folder_delivery, draft);
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t wrote = write(self->part, bytes.data + done, bytes.size - done);
+        if (wrote < 0 && errno != EINTR)
+            return error_from_errno(err, "write", self->order->path);
+        done += (size_t)MAX(wrote, 0);
+    }
+    return 0;
+}
+
+struct mark {
+    char name[NAME_MAX + 1];
+};
+
+static struct mark mark_of(const char *part_name)
+{
+    struct mark mark;
+    snprintf(mark.name, sizeof mark.name, "%.*s.done", (int)strcspn(part_name, "."), part_name);
+    return mark;
+}
+
+/* The mark goes first: alone, it would say that the part had been committed. */
+static void abandon(int ledger, const char *part_name)
+{
+    if (unlinkat(ledger, mark_of(part_name).name, 0) == 0 ? fsync(ledger) == 0 : errno == ENOENT)
+        unlinkat(ledger, part_name, 0);
+}
+
+static void abandon_orphans(int ledger)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(ledger, ".", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        SCOPED_FD part = name_has_extension(text_of(name), "part")
+                             ? openat(ledger, name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                             : -1;
+        if (part >= 0 && flock(part, LOCK_EX | LOCK_NB) == 0)
+            abandon(ledger, name);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static int lock_ledger(const struct folder_delivery *self, struct error *err)
+{
+    while (flock(self->ledger, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_from_errno(err, "lock the folder of", self->order->path);
+        if (patience_is_over())
+            return error_set(err, ECANCELED, "cancelled");
+        nanosleep(&(struct timespec){.tv_nsec = 10 * NANOS_PER_MILLI}, NULL);
+    }
+    return 0;
+}
+
+/* Returns -1 with errno set on failure. */
+static int enter_folder(int parent, const char *name, bool may_make)
+{
+    if (may_make && (mkdirat(parent, name, 0777) == 0 ? fsync(parent) < 0 : errno != EEXIST))
+        return -1;
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_ledger(struct folder_delivery *self, struct store *store, bool may_make)
+{
+    struct local_place root;
+    char name[NAME_MAX + 2];
+    local_store_locate(store, "", &root);
+    fd_drop(&self->folder);
+    self->folder = enter_folder(root.folder, ".", false);
+    for (const char *at = self->order->path, *end; self->folder >= 0 && (end = strchr(at, '/'));
+         at = end + 1) {
+        snprintf(name, sizeof name, "%.*s", (int)(end - at), at);
+        SCOPED_FD parent = self->folder;
+        self->folder = enter_folder(parent, name, may_make);
+    }
+    return self->ledger = self->folder < 0 ? -1 : enter_folder(self->folder, LEDGER_NAME, may_make);
+}
+
+static bool is_committed(const struct folder_delivery *self)
+{
+    return faccessat(self->ledger, mark_of(self->part_name).name, F_OK, 0) == 0 &&
+           faccessat(self->ledger, self->part_name, F_OK, 0) < 0;
+}
+
+static int open_part(struct folder_delivery *self, struct error *err)
+{
+    struct stat old;
+    if (lock_ledger(self, err) < 0)
+        return error_status(err);
+    abandon_orphans(self->ledger);
+    /* The new file is never open to more users than the one that it replaces. */
+    bool replaces = fstatat(self->folder, path_base(self->order->path), &old, 0) == 0;
+    self->part = openat(self->ledger, self->part_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                        replaces ? 0600 : 0666);
+    if (self->part < 0 || flock(self->part, LOCK_EX) < 0 || flock(self->ledger, LOCK_UN) < 0)
+        return error_from_errno(err, "start writing", self->order->path);
+    if (!replaces)
+        return 0;
+    if (fchown(self->part, old.st_uid, old.st_gid) < 0 && fchown(self->part, -1, old.st_gid) < 0)
+        old.st_mode &= ~(mode_t)S_IRWXG;
+    return fchmod(self->part, old.st_mode & 0777) < 0
+               ? error_from_errno(err, "start writing", self->order->path)
+               : 0;
+}
+
+static int commit(struct delivery *delivery, struct error *err)
+{
+    struct folder_delivery *self = (struct folder_delivery *)delivery;
+    const char *path = self->order->path;
+    if (lock_ledger(self, err) < 0 || file_write_finish(self->write, err) < 0)
+        return error_status(err);
+    if (fsync(self->part) < 0 || fsync(self->ledger) < 0)
+        return error_from_errno(err, "write", path);
+    SCOPED_FD mark =
+        openat(self->ledger, mark_of(self->part_name).name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (mark < 0 || fsync(self->ledger) < 0 ||
+        renameat2(self->ledger, self->part_name, self->folder, path_base(path),
+                  self->order->mode == WRITE_CREATE ? RENAME_NOREPLACE : 0) < 0)
+        return error_from_errno(err, "write", path);
+    close(self->part);
+    self->part = -1;
+    return fsync(self->folder) < 0 || fsync(self->ledger) < 0 ? error_from_errno(err, "write", path)
+                                                              : 0;
+}
+
+static void close_delivery(struct delivery *delivery)
+{
+    struct folder_delivery *self = (struct folder_delivery *)delivery;
+    if (self->part >= 0)
+        abandon(self->ledger, self->part_name);
+    file_write_free(self->write);
+    fd_drop(&self->part);
+    fd_drop(&self->ledger);
+    fd_drop(&self->folder);
+    free(self);
+}
+
+static int prepare(struct folder_delivery *self, struct store *store, const struct catalog *catalog,
+                   struct error *err)
+{
+    const struct write_order *order = self->order;
+    if (file_write_check_path(order->path, err) < 0)
+        return error_status(err);
+    if (open_ledger(self, store, false) >= 0 && is_committed(self))
+        return 1;
+    if (file_write_begin(catalog, order, store, &self->draft, &self->base, &self->write, err) < 0)
+        return error_status(err);
+    if (self->ledger < 0 && open_ledger(self, store, true) < 0)
+        return error_from_errno(err, "write in the folder of", order->path);
+    return open_part(self, err);
+}
+
+static int deliver(struct source *source, const struct catalog *catalog,
+                   const struct write_order *order, struct delivery **out, struct error *err)
+{
+    struct folder_delivery *self = malloc(sizeof *self);
+    if (!self)
+        return error_no_memory(err);
+    *self = (struct folder_delivery){.base = {.commit = commit, .close = close_delivery},
+                                     .draft = {write_draft},
+                                     .order = order,
+                                     .folder = -1,
+                                     .ledger = -1,
+                                     .part = -1};
+    snprintf(self->part_name, sizeof self->part_name, "%.200s.part", order->token);
+    int status = prepare(self, source->store, catalog, err);
+    if (status == 0)
+        *out = &self->base;
+    else
+        close_delivery(&self->base);
+    return status;
+}
+
+static void close_source(struct source *source)
+{
+    local_store_close(source->store);
+    free(source);
+}
+
+static int open_source(const struct source_settings *settings, struct source **out,
+                       struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    char *path = (char *)url_local_path(settings, &arena, err);
+    struct store *store = path ? local_store_open(&path, 1, err) : NULL;
+    if (!store)
+        return error_status(err);
+    for (const char *const *hidden = settings->hidden; *hidden; hidden++)
+        local_store_exclude(store, *hidden, &(struct error){0});
+    struct source *source = malloc(sizeof *source);
+    if (!source) {
+        local_store_close(store);
+        return error_no_memory(err);
+    }
+    *source = (struct source){.name = settings->name,
+                              .writable = settings->writable,
+                              .store = store,
+                              .deliver = deliver,
+                              .close = close_source};
+    *out = source;
+    return 0;
+}
+
+const struct scheme folder_scheme = {.names = {"file"}, .open = open_source};

@@ -1,0 +1,263 @@
+#include "formats/sources/merged_rows.h"
+
+#include "engine/base/waiting.h"
+
+static const struct read_options AS_FOUND = {
+    .header = SETTING_OPEN, .skip = SETTING_OPEN, .footer = SETTING_OPEN};
+
+struct walk {
+    struct scan scan;
+    struct merged_rows *rows;
+    bool replaces;
+    merged_visitor *visit;
+    void *context;
+    struct names late; /* the columns that the file's head lacks */
+};
+
+static struct text key_of(struct merged_rows *rows, uint32_t row)
+{
+    rows->key.size = 0;
+    for (uint32_t i = 0; i < rows->key_count; i++) {
+        struct value_room room;
+        struct value value = cells_column(&rows->cells, rows->key_places[i])[row];
+        struct text text = value_text(value, &room);
+        buffer_append_varint(&rows->key, value.type == VALUE_MISSING ? 0 : text.size + 1);
+        buffer_append_text(&rows->key, text);
+    }
+    return buffer_text(&rows->key);
+}
+
+static void take_new_row(struct merged_rows *rows, const char **from, uint32_t row)
+{
+    for (uint32_t column = 0; column < rows->merge->width; column++)
+        cells_column(&rows->cells, rows->places[column])[row] = value_decode(from);
+}
+
+static int pass_on(struct walk *walk)
+{
+    struct merged_rows *rows = walk->rows;
+    if (patience_is_over())
+        return error_set(walk->scan.err, ECANCELED, "cancelled");
+    if (rows->scratch.failed || rows->key.failed)
+        return error_no_memory(walk->scan.err);
+    int status = rows->cells.rows ? walk->visit(walk->context, &rows->cells, walk->scan.err) : 0;
+    rows->cells.rows = 0;
+    arena_reset(&rows->scratch);
+    return status;
+}
+
+static void clear_columns(struct cells *cells, uint32_t first)
+{
+    memset(cells_column(cells, first), 0,
+           (size_t)(cells->columns - first) * cells->stride * sizeof *cells->values);
+}
+
+static int refuse(struct scan *scan, uint64_t offset, const char *reason)
+{
+    return error_set(scan->err, EINVAL, "%s cannot be added to: %s", input_file(scan->input)->path,
+                     reason);
+}
+
+static int reject(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
+{
+    return refuse(scan, offset, reason);
+}
+
+static int load_old_rows(struct walk *walk, struct batch *batch, struct selection selection)
+{
+    struct merged_rows *rows = walk->rows;
+    uint32_t width = names_count(&rows->shape.columns);
+    clear_columns(&rows->cells, width);
+    rows->cells.rows = selection.count;
+    for (uint32_t column = 0; column < width; column++) {
+        struct value *values = cells_column(&rows->cells, column);
+        batch->ops->load(batch, column, selection, values, &rows->scratch);
+        for (uint32_t row = 0; row < selection.count; row++)
+            if (values[row].type == VALUE_FAILED)
+                return refuse(&walk->scan, 0, excerpt_of(value_bytes(values[row])).text);
+    }
+    for (uint32_t row = 0; walk->replaces && row < selection.count; row++) {
+        uint32_t id = key_table_find(&rows->keys, key_of(rows, row));
+        if (id == KEY_ABSENT)
+            continue;
+        rows->is_placed[id] = true;
+        take_new_row(rows, &(const char *){BUFFER_ITEMS(&rows->keyed_rows, const char *)[id]}, row);
+    }
+    return pass_on(walk);
+}
+
+static int emit(struct scan *scan, struct batch *batch)
+{
+    struct walk *walk = (struct walk *)scan;
+    uint16_t numbers[BATCH_ROWS];
+    for (uint32_t row = 0, count; walk->visit && row < batch->count; row += count) {
+        count = MIN(batch->count - row, walk->rows->cells.stride);
+        for (uint32_t i = 0; i < count; i++)
+            numbers[i] = (uint16_t)(row + i);
+        if (load_old_rows(walk, batch, (struct selection){numbers, count}) < 0)
+            return error_status(scan->err);
+    }
+    return 0;
+}
+
+static int walk_old(struct walk *walk)
+{
+    struct merged_rows *rows = walk->rows;
+    struct split whole = {rows->data_offset, UINT64_MAX, true, rows->data_offset,
+                          rows->data_offset};
+    struct scan *scan = &walk->scan;
+    *scan = (struct scan){.input = rows->input,
+                          .shape = &rows->shape,
+                          .options = &AS_FOUND,
+                          .split = &whole,
+                          .block_bytes = 128 * KIB,
+                          .err = scan->err,
+                          .emit = emit,
+                          .reject = reject,
+                          .discover = scan->discover,
+                          .refuse = refuse};
+    int status = rows->merge->old.format->scan(scan);
+    scan->split = NULL;
+    return status;
+}
+
+static int walk_new(struct walk *walk)
+{
+    struct merged_rows *rows = walk->rows;
+    struct text encoded = rows->merge->rows;
+    clear_columns(&rows->cells, 0);
+    for (size_t id = 0, at = 0; at < encoded.size; id++) {
+        const char *from = encoded.data + at;
+        take_new_row(rows, &from, rows->cells.rows);
+        at = (size_t)(from - encoded.data);
+        rows->cells.rows += !(walk->replaces && rows->is_placed[id]);
+        if (rows->cells.rows == rows->cells.stride && pass_on(walk) < 0)
+            return error_status(walk->scan.err);
+    }
+    return pass_on(walk);
+}
+
+int merged_rows_walk(struct merged_rows *rows, enum merged_part part, merged_visitor *visit,
+                     void *context, struct error *err)
+{
+    struct walk walk = {.scan.err = err,
+                        .rows = rows,
+                        .replaces = rows->key_count && part == MERGED_ALL,
+                        .visit = visit,
+                        .context = context};
+    if (part & MERGED_OLD && rows->input && walk_old(&walk) < 0)
+        return error_status(err);
+    return part & MERGED_NEW ? walk_new(&walk) : 0;
+}
+
+static int discover(struct scan *scan, struct text name)
+{
+    struct names *late = &((struct walk *)scan)->late;
+    return names_find_exact(late, name) >= 0 ? 0 : MIN(names_add(late, name, scan->err), 0);
+}
+
+static int add_late_columns(struct merged_rows *rows, struct error *err)
+{
+    struct walk walk = {.scan = {.err = err, .discover = discover}, .rows = rows};
+    int status = walk_old(&walk);
+    for (uint32_t i = 0; status >= 0 && i < names_count(&walk.late); i++) {
+        buffer_append_byte(&rows->shape.styles, (char)style_of_late_column(&AS_FOUND));
+        status = names_add(&rows->shape.columns, text_of(names_at(&walk.late, i)), err);
+    }
+    names_free(&walk.late);
+    return status < 0 ? status : buffer_check(&rows->shape.styles, err);
+}
+
+static int open_old(struct merged_rows *rows, struct error *err)
+{
+    const struct input_file *old = &rows->merge->old;
+    if (input_open(old, false, &rows->input, err) < 0)
+        return error_status(err);
+    if (old->format->probe(rows->input, &AS_FOUND, &rows->shape, &rows->data_offset, err) < 0) {
+        error_prefix(err, "%s cannot be added to: ", old->path);
+        return error_status(err);
+    }
+    if (rows->shape.open_ended && add_late_columns(rows, err) < 0)
+        return error_status(err);
+    for (uint32_t column = 0; column < names_count(&rows->shape.columns); column++)
+        if (names_add(&rows->columns, text_of(names_at(&rows->shape.columns, column)), err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+static int place_columns(struct merged_rows *rows, struct error *err)
+{
+    const struct file_merge *merge = rows->merge;
+    /* A header or a schema fixes the columns; in JSON and XML each record names its own. */
+    bool is_fixed =
+        names_count(&rows->columns) && (merge->sink->separator || !merge->sink->is_text);
+    for (uint32_t column = 0; column < merge->width; column++) {
+        struct text name = text_of(merge->names[column]);
+        int place = names_find(&rows->shape.columns, name);
+        for (uint32_t other = 0; place >= 0 && other < column; other++)
+            place = rows->places[other] == (uint32_t)place ? NAME_ABSENT : place;
+        if (place < 0 && is_fixed)
+            return error_set(err, EINVAL,
+                             "%s has no column \"%s\"; drop: it, or say mode = replace",
+                             merge->old.path, excerpt_of(name).text);
+        if (place < 0 && (place = names_add(&rows->columns, name, err)) < 0)
+            return place;
+        rows->places[column] = (uint32_t)place;
+    }
+    return 0;
+}
+
+static int index_new_rows(struct merged_rows *rows, struct error *err)
+{
+    const struct write_order *order = rows->merge->order;
+    struct text encoded = rows->merge->rows;
+    for (; rows->key_count < order->key_count; rows->key_count++) {
+        const char *name = order->keys[rows->key_count];
+        int place = names_find(&rows->columns, text_of(name));
+        if (place < 0 || (names_count(&rows->shape.columns) &&
+                          (uint32_t)place >= names_count(&rows->shape.columns)))
+            return error_set(err, EINVAL, "%s has no key column \"%s\"", order->path, name);
+        rows->key_places[rows->key_count] = (uint32_t)place;
+    }
+    for (const char *from = encoded.data; from < encoded.data + encoded.size;) {
+        uint32_t count = rows->keys.count;
+        buffer_append(&rows->keyed_rows, &from, sizeof from);
+        take_new_row(rows, &from, 0);
+        struct text key = key_of(rows, 0);
+        if (rows->key.failed || key_table_add(&rows->keys, key) == KEY_ABSENT)
+            return error_no_memory(err);
+        if (rows->keys.count == count)
+            return error_set(err, EINVAL, "a key repeats among the rows for %s", order->path);
+    }
+    rows->is_placed = ARENA_NEW(&rows->arena, bool, rows->keys.count + 1);
+    return rows->is_placed ? buffer_check(&rows->keyed_rows, err) : error_no_memory(err);
+}
+
+int merged_rows_open(struct merged_rows *rows, const struct file_merge *merge, struct error *err)
+{
+    rows->merge = merge;
+    rows->places = ARENA_NEW(&rows->arena, uint32_t, merge->width + 1);
+    rows->key_places = ARENA_NEW(&rows->arena, uint32_t, merge->order->key_count + 1);
+    if (rows->arena.failed)
+        return error_no_memory(err);
+    if ((merge->old.identity.size && open_old(rows, err) < 0) || place_columns(rows, err) < 0)
+        return error_status(err);
+    uint32_t width = names_count(&rows->columns), stride = batch_rows_for(width);
+    rows->cells = (struct cells){ARENA_NEW(&rows->arena, struct value, (size_t)width * stride + 1),
+                                 0, width, stride};
+    if (!rows->cells.values)
+        return error_no_memory(err);
+    return merge->order->mode == WRITE_UPSERT ? index_new_rows(rows, err) : 0;
+}
+
+void merged_rows_free(struct merged_rows *rows)
+{
+    input_close(&rows->input);
+    shape_free(&rows->shape);
+    names_free(&rows->columns);
+    key_table_free(&rows->keys);
+    buffer_free(&rows->keyed_rows);
+    buffer_free(&rows->key);
+    arena_free(&rows->arena);
+    arena_free(&rows->scratch);
+}
