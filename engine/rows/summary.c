@@ -11,36 +11,27 @@
 
 #define BIT(type) (1U << (type))
 
-enum { DOUBLE_SAFE_DIGITS = 15 };
+/* The seconds whose nanoseconds fit 64 bits. */
+static const int64_t NEAR_SECONDS = INT64_MAX / 1000000000;
 
-/* A code such as 007, +4930 or 12E3 would not survive as a number. */
-static bool may_be_code(struct text text, struct value number)
+static void add_digits(struct summary *summary, uint32_t digits, uint32_t scale)
 {
-    if (number_has_leading_zero(text) || text.data[0] == '+' ||
-        memchr(text.data + 1, ' ', text.size - 1))
-        return true;
-    if (number.type != VALUE_DOUBLE)
-        return false;
-    size_t digits = 0, at = 0;
-    for (; at < text.size && (text.data[at] | 0x20) != 'e'; at++)
-        digits += is_digit(text.data[at]);
-    return digits > 17 || (digits == at && is_digit(text.data[at + 1]));
+    summary->precision = MAX(summary->precision, digits);
+    summary->whole_digits = MAX(summary->whole_digits, digits - MIN(digits, scale));
+    summary->scale = MAX(summary->scale, scale);
 }
 
-struct value value_narrow(struct value value, struct arena *arena)
+static enum column_type add_decimal(struct summary *summary, struct value number)
 {
-    struct value read;
-    if (value.type != VALUE_TEXT || !value.size)
-        return value;
-    struct text text = value_bytes(value);
-    if (text_is(text, "true") || text_is(text, "false"))
-        return value_bool(text.size == 4);
-    if (!number_read_short(value, &read) && text_read(text, value.style, arena, &read) != READ_OK)
-        return value;
-    return value_is_number(read) && may_be_code(text, read) ? value : read;
+    uint64_t size = (number.units < 0 ? -(uint64_t)number.units : (uint64_t)number.units) | 1;
+    /* 1233 / 4096 is just under the logarithm of 2, so this is the count or one short of it. */
+    uint32_t digits = (uint32_t)(64 - __builtin_clzll(size)) * 1233 >> 12;
+    digits += digits <= DECIMAL_MAX_SCALE && size >= (uint64_t)POWERS_OF_TEN[digits];
+    add_digits(summary, digits, number.scale);
+    return number.scale ? COLUMN_DECIMAL : COLUMN_INTEGER;
 }
 
-static enum column_type add_exact(struct summary *summary, struct value number)
+static enum column_type add_wide(struct summary *summary, struct value number)
 {
     struct exact exact;
     if (!exact_of(number, &exact))
@@ -48,10 +39,8 @@ static enum column_type add_exact(struct summary *summary, struct value number)
     uint32_t digits = 1;
     for (int128 limit = 10; exact.units >= limit || exact.units <= -limit; limit *= 10)
         digits++;
-    summary->precision = MAX(summary->precision, digits);
-    summary->whole_digits = MAX(summary->whole_digits, digits - MIN(digits, exact.scale));
-    summary->scale = MAX(summary->scale, exact.scale);
-    return number.type == VALUE_DECIMAL && !exact.scale ? COLUMN_INTEGER : COLUMN_DECIMAL;
+    add_digits(summary, digits, exact.scale);
+    return COLUMN_DECIMAL;
 }
 
 static enum column_type add_type(struct summary *summary, struct value value)
@@ -60,15 +49,16 @@ static enum column_type add_type(struct summary *summary, struct value value)
     case VALUE_BOOL:
         return COLUMN_BOOL;
     case VALUE_DECIMAL:
+        return add_decimal(summary, value);
     case VALUE_WIDE:
-        return add_exact(summary, value);
+        return add_wide(summary, value);
     case VALUE_DOUBLE:
         return COLUMN_DOUBLE;
     case VALUE_DATE:
-        return COLUMN_DATE;
     case VALUE_TIME:
         summary->has_nanos |= value.nanos % 1000 != 0;
-        return COLUMN_TIME;
+        summary->has_far_time |= value.seconds < -NEAR_SECONDS || value.seconds >= NEAR_SECONDS;
+        return value.type == VALUE_DATE ? COLUMN_DATE : COLUMN_TIME;
     case VALUE_NESTED:
         return COLUMN_NESTED;
     case VALUE_BYTES:
@@ -120,8 +110,11 @@ int summary_add(struct summary *summary, const struct value *values, uint32_t co
             summary->missing++;
             continue;
         }
-        if (value.type != VALUE_TEXT || !(summary->types & BIT(COLUMN_TEXT)))
-            summary->types |= BIT(add_type(summary, value_narrow(value, scratch)));
+        if (value.type != VALUE_TEXT || !(summary->types & BIT(COLUMN_TEXT))) {
+            uint32_t type = BIT(add_type(summary, value_narrow(value, scratch)));
+            summary->types |= type;
+            summary->known_types |= value.type == VALUE_TEXT ? 0 : type;
+        }
         if (parts & SUMMARY_WIDTH) {
             uint32_t width = text_show(value_text(value, &room), NULL);
             summary->width = MAX(summary->width, width);
@@ -159,12 +152,14 @@ int summary_merge(struct summary *into, const char **from, struct error *err)
     memcpy(&later, *from, offsetof(struct summary, min));
     *from += offsetof(struct summary, min);
     into->types |= later.types;
+    into->known_types |= later.known_types;
     into->missing += later.missing;
     into->whole_digits = MAX(into->whole_digits, later.whole_digits);
     into->scale = MAX(into->scale, later.scale);
     into->precision = MAX(into->precision, later.precision);
     into->width = MAX(into->width, later.width);
     into->has_nanos |= later.has_nanos;
+    into->has_far_time |= later.has_far_time;
     merge_extreme(&into->min, -1, from);
     merge_extreme(&into->max, 1, from);
     return check(into, err);
@@ -184,6 +179,11 @@ enum column_type summary_type(const struct summary *summary)
     if ((types & ~exact) == BIT(COLUMN_DOUBLE) && summary->precision <= DOUBLE_SAFE_DIGITS)
         return COLUMN_DOUBLE;
     return types == (BIT(COLUMN_DATE) | BIT(COLUMN_TIME)) ? COLUMN_TIME : COLUMN_TEXT;
+}
+
+bool summary_is_mixed(const struct summary *summary)
+{
+    return summary_type(summary) == COLUMN_TEXT && summary->known_types & ~BIT(COLUMN_TEXT);
 }
 
 const char *column_type_name(enum column_type type)

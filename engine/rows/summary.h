@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/buffer.h"
-#include "engine/rows/value.h"
+#include "engine/rows/narrow.h"
 
 enum column_type {
     COLUMN_EMPTY, /* every value is missing */
@@ -24,20 +24,19 @@ struct extreme {
 
 /* Starts zeroed. */
 struct summary {
-    uint32_t types; /* a bit for each column_type seen */
+    uint32_t types;       /* a bit for each column_type seen */
+    uint32_t known_types; /* the same, for just the values that are not untyped text */
     uint64_t missing;
     uint32_t whole_digits, scale; /* the most that any exact number has */
     uint32_t precision;           /* the most digits in one exact number */
     uint32_t width;               /* the most terminal cells that a value prints in */
     bool has_nanos;               /* a time is finer than microseconds */
+    bool has_far_time;            /* a time's nanoseconds since 1970 do not fit 64 bits */
     struct extreme min, max;
 };
 
 /* Which costly parts of a summary are wanted. */
 enum summary_parts { SUMMARY_TYPES = 0, SUMMARY_WIDTH = 1, SUMMARY_RANGE = 2 };
-
-/* Text as the number, time or truth value that it spells, if reading it so loses nothing. */
-struct value value_narrow(struct value value, struct arena *arena);
 
 int summary_add(struct summary *summary, const struct value *values, uint32_t count,
                 enum summary_parts parts, struct arena *scratch, struct error *err);
@@ -46,6 +45,8 @@ void summary_encode(const struct summary *summary, struct buffer *out);
 int summary_merge(struct summary *into, const char **from, struct error *err);
 /* The narrowest type that holds every value. */
 enum column_type summary_type(const struct summary *summary);
+/* Whether that is text only because a typed source gave values of several types. */
+bool summary_is_mixed(const struct summary *summary);
 const char *column_type_name(enum column_type type);
 void summary_free(struct summary *summary);
 
