@@ -1,0 +1,232 @@
+#include "formats/sqlite/insert.h"
+
+#include "engine/rows/binary.h"
+#include "engine/rows/number.h"
+#include "engine/rows/timestamp.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* More rows than this in one statement gain nothing. */
+enum { ROWS_PER_STATEMENT = 50 };
+
+struct sqlite_inserter {
+    sqlite3 *db;
+    const char *label;
+    sqlite3_stmt *one, *many;
+    uint32_t width, rows_in_many;
+    struct value values[]; /* of the rows for one run of `many` */
+};
+
+/* SQLite has no decimals: they are doubles where that keeps every digit, and otherwise text. */
+static enum column_type stored_type(const struct summary *summary)
+{
+    enum column_type type = summary_type(summary);
+    if (type != COLUMN_DECIMAL)
+        return type;
+    return summary->precision <= DOUBLE_SAFE_DIGITS ? COLUMN_DOUBLE : COLUMN_TEXT;
+}
+
+const char *sqlite_declared_type(const struct summary *summary)
+{
+    static const char *const names[] = {
+        [COLUMN_EMPTY] = "TEXT",  [COLUMN_BOOL] = "BOOLEAN", [COLUMN_INTEGER] = "INTEGER",
+        [COLUMN_DOUBLE] = "REAL", [COLUMN_DATE] = "DATE",    [COLUMN_TIME] = "DATETIME",
+        [COLUMN_TEXT] = "TEXT",   [COLUMN_NESTED] = "JSON",  [COLUMN_BYTES] = "BLOB"};
+    return summary_is_mixed(summary) ? "" : names[stored_type(summary)];
+}
+
+/* As SQLite's own functions write times, which also sorts rightly as text. */
+static struct value time_as_string(struct value time, struct value_room *room)
+{
+    char *end = time_format(room->bytes, time);
+    if (time.type == VALUE_TIME) {
+        room->bytes[sizeof "0000-00-00" - 1] = ' ';
+        end--;
+    }
+    return value_of_bytes(VALUE_STRING, text_between(room->bytes, end), 0);
+}
+
+static struct value as_string(struct value value, struct value_room *room)
+{
+    return value_of_bytes(VALUE_STRING, value_text(value, room), 0);
+}
+
+/* In a column of no type, a value keeps its own where SQLite has it. */
+static struct value store_mixed(struct value value, struct value_room *room)
+{
+    if (value.type == VALUE_DOUBLE || value.type == VALUE_BYTES ||
+        (value.type == VALUE_DECIMAL && !value.scale))
+        return value;
+    if (value_is_number(value) && number_survives_as_double(value))
+        return value_double(number_to_double(value));
+    return as_string(value, room);
+}
+
+static struct value store(struct value value, enum column_type type, struct value_room *room,
+                          struct arena *arena)
+{
+    if (type == COLUMN_TEXT || type == COLUMN_NESTED)
+        return as_string(value, room);
+    value = value_narrow(value, arena);
+    switch (type) {
+    case COLUMN_BOOL:
+        return value_integer(value.units);
+    case COLUMN_DOUBLE:
+        return value_double(number_to_double(value));
+    case COLUMN_DATE:
+        return time_as_string(value, room);
+    case COLUMN_TIME:
+        return time_as_string(value_time(value.seconds, value.nanos), room);
+    default:
+        return value;
+    }
+}
+
+static void append_stored(struct buffer *part, struct value value)
+{
+    char *to = buffer_reserve(part, value_encoded_bound(value));
+    if (!to)
+        return;
+    if (value.type != VALUE_BYTES) {
+        buffer_commit(part, value_encode(to, value));
+        return;
+    }
+    /* The header of an encoded value, before bytes that are made in place. */
+    *to++ = VALUE_BYTES;
+    to = varint_put(to, binary_size(value));
+    *to++ = 0;
+    buffer_commit(part, binary_put_raw(to, value));
+}
+
+int sqlite_rows_encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
+                       struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    struct form {
+        enum column_type type;
+        bool is_mixed;
+    } *forms = ARENA_NEW(&arena, struct form, cells->columns);
+    if (!forms)
+        return error_no_memory(err);
+    for (uint32_t column = 0; column < cells->columns; column++)
+        forms[column] = (struct form){stored_type(&sink->summaries[column]),
+                                      summary_is_mixed(&sink->summaries[column])};
+    for (uint32_t row = 0; row < cells->rows; row++) {
+        for (uint32_t column = 0; column < cells->columns; column++) {
+            struct value value = cells_column(cells, column)[row];
+            struct value_room room;
+            if (value.type != VALUE_MISSING)
+                value = forms[column].is_mixed ? store_mixed(value, &room)
+                                               : store(value, forms[column].type, &room, &arena);
+            if (UNLIKELY(value.type == VALUE_DOUBLE && isnan(value.real)))
+                return error_set(err, EINVAL,
+                                 "column \"%s\" holds NaN, which SQLite cannot store; "
+                                 "leave those rows out, or write Avro or CSV",
+                                 excerpt_of(text_of(sink->names[column])).text);
+            append_stored(part, value);
+        }
+    }
+    return arena.failed ? error_no_memory(err) : buffer_check(part, err);
+}
+
+static int prepare(struct sqlite_inserter *inserter, struct text head, uint32_t rows,
+                   const char *clause, sqlite3_stmt **out, struct error *err)
+{
+    SCOPED_BUFFER sql = {0};
+    buffer_append_text(&sql, head);
+    for (uint32_t at = 0; at < rows * inserter->width; at++)
+        buffer_append_text(&sql, text_of(at % inserter->width ? ",?" : at ? "),(?" : "(?"));
+    buffer_printf(&sql, ") %s", clause);
+    if (sql.failed)
+        return error_no_memory(err);
+    if (sqlite3_prepare_v2(inserter->db, sql.data, -1, out, NULL) != SQLITE_OK)
+        return sqlite_fail(inserter->db, inserter->label, err);
+    return 0;
+}
+
+int sqlite_inserter_open(sqlite3 *db, const char *table, const char *const *names, uint32_t width,
+                         const char *clause, const char *label, struct sqlite_inserter **out,
+                         struct error *err)
+{
+    if (!width)
+        return error_set(err, EINVAL, "%s: a table needs at least one column", label);
+    uint32_t variables = (uint32_t)sqlite3_limit(db, SQLITE_LIMIT_VARIABLE_NUMBER, -1);
+    uint32_t rows = MAX(1, MIN(ROWS_PER_STATEMENT, MIN(variables, 4096) / width));
+    SCOPED_BUFFER head = {0};
+    buffer_printf(&head, "INSERT INTO ");
+    sqlite_append_name(&head, table);
+    for (uint32_t column = 0; column < width; column++) {
+        buffer_append_byte(&head, column ? ',' : '(');
+        sqlite_append_name(&head, names[column]);
+    }
+    buffer_printf(&head, ") VALUES ");
+    struct sqlite_inserter *inserter =
+        head.failed ? NULL : malloc(sizeof *inserter + sizeof(struct value) * rows * width);
+    if (!inserter)
+        return error_no_memory(err);
+    *inserter =
+        (struct sqlite_inserter){.db = db, .label = label, .width = width, .rows_in_many = rows};
+    if (prepare(inserter, buffer_text(&head), 1, clause, &inserter->one, err) < 0 ||
+        prepare(inserter, buffer_text(&head), rows, clause, &inserter->many, err) < 0) {
+        sqlite_inserter_close(inserter);
+        return error_status(err);
+    }
+    *out = inserter;
+    return 0;
+}
+
+static int bind_value(sqlite3_stmt *statement, int place, struct value value)
+{
+    switch (value.type) {
+    case VALUE_DECIMAL:
+        return sqlite3_bind_int64(statement, place, value.units);
+    case VALUE_DOUBLE:
+        return sqlite3_bind_double(statement, place, value.real);
+    case VALUE_STRING:
+        return sqlite3_bind_text(statement, place, value.data, (int)value.size, SQLITE_STATIC);
+    case VALUE_BYTES:
+        return sqlite3_bind_blob(statement, place, value.data, (int)value.size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(statement, place);
+    }
+}
+
+static int run(const struct sqlite_inserter *inserter, sqlite3_stmt *statement,
+               const struct value *values, uint32_t count, struct error *err)
+{
+    for (uint32_t at = 0; at < count; at++)
+        if (bind_value(statement, (int)at + 1, values[at]) != SQLITE_OK)
+            return sqlite_fail(inserter->db, inserter->label, err);
+    int status = sqlite3_step(statement) == SQLITE_DONE
+                     ? 0
+                     : sqlite_fail(inserter->db, inserter->label, err);
+    sqlite3_reset(statement);
+    return status;
+}
+
+int sqlite_inserter_add(struct sqlite_inserter *inserter, struct text part, struct error *err)
+{
+    uint32_t width = inserter->width, held = 0;
+    for (const char *from = part.data; from < part.data + part.size;) {
+        inserter->values[held++] = value_decode(&from);
+        if (held < inserter->rows_in_many * width)
+            continue;
+        if (run(inserter, inserter->many, inserter->values, held, err) < 0)
+            return error_status(err);
+        held = 0;
+    }
+    for (uint32_t at = 0; at < held; at += width)
+        if (run(inserter, inserter->one, inserter->values + at, width, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+void sqlite_inserter_close(struct sqlite_inserter *inserter)
+{
+    if (!inserter)
+        return;
+    sqlite3_finalize(inserter->one);
+    sqlite3_finalize(inserter->many);
+    free(inserter);
+}
