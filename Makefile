@@ -45,7 +45,7 @@ $(BUILD)/%.o: %.c Makefile
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/engine/base/version.o: CPPFLAGS += $(CHECKSUM)
-$(BUILD)/engine/base/version.o: $(SOURCES) $(HEADERS)
+$(BUILD)/engine/base/version.o $(BUILD)/formats/registry.o: $(SOURCES) $(HEADERS)
 
 demo:
 	@scripts/dependencies build
