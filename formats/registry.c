@@ -2,6 +2,7 @@
 
 #include "formats/csv/csv.h"
 #include "formats/io/transcode.h"
+#include "formats/sources/folder.h"
 #include "formats/table/table.h"
 #if __has_include("formats/archive/archive.h")
 #include "formats/archive/archive.h"
@@ -33,6 +34,11 @@ const struct container *const REGISTRY_CONTAINERS[] = {
     &sqlite_container,
 #endif
     NULL};
+
+const struct scheme *const REGISTRY_SCHEMES[] = {
+    &folder_scheme,
+    NULL,
+};
 
 struct catalog registry_catalog(struct store *store)
 {

@@ -17,6 +17,7 @@ static const char USAGE[] =
     "  -o cache_size=SIZE  how much of them (default: a quarter of the free disk)\n"
     "  -o memory=SIZE      budget of all running work (default: a quarter of the RAM)\n"
     "  -o threads=N        workers (default: the CPUs available)\n"
+    "  -o sources=FILE     named databases and stores\n"
     "  -o append_only      trust that a file which grew kept its old bytes\n"
     "\n"
     "example: siftfs query ~/data 'cpu>50/by:host/agg:avg(cpu)/out.txt'\n";

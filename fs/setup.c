@@ -130,6 +130,19 @@ static void size_engine(struct engine *engine, const struct options *options)
     mallopt(M_TRIM_THRESHOLD, (int)(32 * MIB));
 }
 
+static int add_sources(struct setup *setup, const char *file, const char *state, struct error *err)
+{
+    struct sources *sources = &setup->sources;
+    if (sources_open(sources, file, REGISTRY_SCHEMES, &setup->catalog, &setup->inputs,
+                     (const char *[]){state, setup->engine.cache_folder, NULL}, err) < 0)
+        return error_status(err);
+    for (const char *const *path = sources->config.hidden; *path; path++)
+        local_store_exclude(setup->local, *path, &(struct error){0});
+    setup->catalog.store = &sources->store;
+    setup->catalog.sources = sources->list;
+    return 0;
+}
+
 int setup_init(struct setup *setup, const struct options *options, char *const *folders, int count,
                bool stored, struct error *err)
 {
@@ -156,6 +169,8 @@ int setup_init(struct setup *setup, const struct options *options, char *const *
     }
     container_store_init(&setup->inputs, setup->local, REGISTRY_CONTAINERS);
     setup->catalog = registry_catalog(&setup->inputs.base);
+    if (options->sources && add_sources(setup, options->sources, state, err) < 0)
+        return error_status(err);
     engine->append_only = options->append_only;
     engine->catalog = &setup->catalog;
     size_engine(engine, options);
@@ -167,6 +182,7 @@ void setup_free(struct setup *setup)
 {
     pool_stop(setup->engine.pool);
     shelf_close(setup->engine.shelf);
+    sources_close(&setup->sources);
     local_store_close(setup->local);
     fd_drop(&setup->state_lock);
     arena_free(&setup->arena);
