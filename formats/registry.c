@@ -10,9 +10,7 @@
 #if __has_include("formats/avro/avro.h")
 #include "formats/avro/avro.h"
 #endif
-#if __has_include("formats/compress/compress.h")
 #include "formats/compress/compress.h"
-#endif
 #if __has_include("formats/json/json.h")
 #include "formats/json/json.h"
 #endif
@@ -80,12 +78,10 @@ struct catalog registry_catalog(struct store *store)
         NULL
     };
     static const struct codec *const compressions[] = {
-#if __has_include("formats/compress/compress.h")
         &gzip_codec,
         &zstd_codec,
         &bzip2_codec,
         &xz_codec,
-#endif
         NULL
     };
     return (struct catalog){store, formats, sinks, compressions, &transcoder, NULL};
