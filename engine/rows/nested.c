@@ -6,9 +6,23 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistr.h>
 
 static const char ESCAPES[] = "\"\\/bfnrt", ESCAPED[] = "\"\\/\b\f\n\r\t";
+
+/* The first quote, backslash or control character, or else `end`. */
+static const char *skip_plain(const char *at, const char *end)
+{
+    for (; end - at >= 8; at += 8) {
+        uint64_t stops = nested_string_stops(load_u64(at));
+        if (stops)
+            return at + __builtin_ctzll(stops) / 8;
+    }
+    while (at < end && (uint8_t)*at >= ' ' && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
 
 static const char *skip_space(const char *at, const char *end)
 {
@@ -22,7 +36,7 @@ static const char *skip_string(const char *at, const char *end)
 {
     if (at == end || *at != '"')
         return NULL;
-    for (at++; at < end && *at != '"'; at++) {
+    for (at++; (at = skip_plain(at, end)) < end && *at != '"'; at++) {
         if (*at != '\\')
             continue;
         if (++at == end || (*at != 'u' && !memchr(ESCAPES, *at, sizeof ESCAPES - 1)))
@@ -45,7 +59,7 @@ static const char *skip_digits(const char *at, const char *end)
 static const char *skip_word_or_number(const char *at, const char *end)
 {
     static const char *const words[] = {"true", "false", "null"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
+    for (size_t i = 0; *at > '9' && i < COUNT_OF(words); i++)
         if ((size_t)(end - at) >= strlen(words[i]) && !memcmp(at, words[i], strlen(words[i])))
             return at + strlen(words[i]);
     at = skip_digits(at + (*at == '-'), end);
@@ -123,7 +137,26 @@ static ucs4_t take_unicode(const char **at)
     return unit >> 11 == 0xd800 >> 11 ? 0xfffd : unit;
 }
 
-static struct text unescape(struct text quoted, struct arena *arena)
+/* Reads the character of any escape; `*at` moves from its backslash to its last byte. */
+static ucs4_t take_escape(const char **at)
+{
+    return *++*at == 'u' ? take_unicode(at) : (ucs4_t)ESCAPED[strchr(ESCAPES, **at) - ESCAPES];
+}
+
+/* Writes a quote, a backslash or a control character, in at most six bytes. */
+static char *put_escape(char *to, char byte)
+{
+    const char *known = memchr(ESCAPED, byte, sizeof ESCAPED - 1);
+    *to++ = '\\';
+    if (known) {
+        *to++ = ESCAPES[known - ESCAPED];
+        return to;
+    }
+    const char code[] = {'u', '0', '0', "01"[byte >> 4], "0123456789abcdef"[byte & 15]};
+    return mempcpy(to, code, sizeof code);
+}
+
+struct text nested_unescape(struct text quoted, struct arena *arena)
 {
     struct text text = {quoted.data + 1, quoted.size - 2};
     char *begin = memchr(text.data, '\\', text.size) ? arena_alloc(arena, text.size) : NULL;
@@ -133,20 +166,80 @@ static struct text unescape(struct text quoted, struct arena *arena)
     for (const char *at = text.data; at < text.data + text.size; at++) {
         if (*at != '\\')
             *to++ = *at;
-        else if (*++at == 'u')
-            to += u8_uctomb((uint8_t *)to, take_unicode(&at), 4);
         else
-            *to++ = ESCAPED[strchr(ESCAPES, *at) - ESCAPES];
+            to += u8_uctomb((uint8_t *)to, take_escape(&at), 4);
     }
     return text_between(begin, to);
 }
 
+static bool is_surely_compact(struct text json)
+{
+    uint8_t found = 0;
+    for (size_t at = 0; at < json.size; at++)
+        found |= ((uint8_t)json.data[at] <= ' ') | (json.data[at] == '\\');
+    return !found;
+}
+
+/* `*at` moves from the opening quote to the closing one. The copy is no longer than the string. */
+static char *put_compact_string(char *to, const char **at, const char *end)
+{
+    *to++ = '"';
+    for (;;) {
+        const char *plain = *at + 1;
+        *at = skip_plain(plain, end);
+        to = mempcpy(to, plain, (size_t)(*at - plain));
+        if (**at == '"')
+            break;
+        ucs4_t character = take_escape(at);
+        if (character < ' ' || character == '"' || character == '\\')
+            to = put_escape(to, (char)character);
+        else
+            to += u8_uctomb((uint8_t *)to, character, 4);
+    }
+    *to++ = '"';
+    return to;
+}
+
+struct text nested_compact(struct text json, struct arena *arena)
+{
+    char *begin = is_surely_compact(json) ? NULL : arena_alloc(arena, json.size), *to = begin;
+    if (!begin)
+        return json;
+    for (const char *at = json.data, *end = at + json.size; at < end; at++) {
+        if (*at == '"')
+            to = put_compact_string(to, &at, end);
+        else if (*at > ' ')
+            *to++ = *at;
+    }
+    return text_between(begin, to);
+}
+
+struct value nested_number(struct text json, struct arena *arena)
+{
+    const char *first = json.data + (*json.data == '-'), *end = json.data + json.size, *at = first;
+    uint64_t units = 0;
+    uint32_t scale = 0;
+    for (; at < end && (is_digit(*at) || *at == '.'); at++) {
+        if (*at == '.')
+            scale = (uint32_t)(end - at - 1);
+        else
+            units = units * 10 + (uint64_t)(*at - '0');
+    }
+    /* Digits that fit, the zero of "0." aside, and no exponent. */
+    if (at == end && end - first - (scale > 0) - (*first == '0') <= DECIMAL_MAX_SCALE)
+        return value_decimal(first > json.data ? -(int64_t)units : (int64_t)units, scale);
+    struct value number;
+    return number_read(json, STYLE_POINT, arena, &number) == READ_OK
+               ? number
+               : value_of_bytes(VALUE_STRING, json, STYLE_POINT);
+}
+
 static struct value value_of_json(struct text json, unsigned style, struct arena *arena)
 {
-    struct value number;
     switch (*json.data) {
     case '"':
-        return value_of_bytes(VALUE_TEXT, unescape(json, arena), style);
+        return value_of_bytes(style & NESTED_TYPED ? VALUE_STRING : VALUE_TEXT,
+                              nested_unescape(json, arena), style & ~NESTED_TYPED);
     case '[':
     case '{':
         return value_of_bytes(VALUE_NESTED, json, style);
@@ -156,44 +249,72 @@ static struct value value_of_json(struct text json, unsigned style, struct arena
     case 'f':
         return value_bool(*json.data == 't');
     default:
-        return number_read(json, STYLE_POINT, arena, &number) == READ_OK
-                   ? number
-                   : value_of_bytes(VALUE_TEXT, json, STYLE_POINT);
+        return nested_number(json, arena);
     }
 }
 
-bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text *key,
-                 struct value *out)
+bool nested_next_written(struct nested_cursor *cursor, struct text *key, struct text *value)
 {
-    const char *end = cursor->end, *member = skip_space(cursor->at, end);
-    const char *begin = cursor->is_object ? skip_key(member, end) : member;
+    const char *end = cursor->end, *begin = skip_space(cursor->at, end);
+    if (cursor->is_object) {
+        const char *key_end = skip_string(begin, end);
+        if (!key_end)
+            return false;
+        *key = text_between(begin, key_end);
+        begin = skip_space(skip_space(key_end, end) + 1, end);
+    }
     bool too_deep = false;
     const char *value_end = skip_value(begin, end, 0, &too_deep);
     if (!value_end)
         return false;
-    if (cursor->is_object)
-        *key = unescape(text_between(member, skip_string(member, end)), arena);
-    *out = value_of_json(text_between(begin, value_end), cursor->style, arena);
+    *value = text_between(begin, value_end);
     cursor->at = skip_space(value_end, end);
     cursor->at += cursor->at < end;
     return true;
 }
 
+bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text *key,
+                 struct value *out)
+{
+    struct text quoted = text_of("\"\""), json;
+    if (!nested_next_written(cursor, &quoted, &json))
+        return false;
+    if (cursor->is_object)
+        *key = nested_unescape(quoted, arena);
+    *out = value_of_json(json, cursor->style, arena);
+    return true;
+}
+
+struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena)
+{
+    struct text quoted = text_of("\"\""), json, alike = {0};
+    for (int64_t index = 0; nested_next_written(&cursor, &quoted, &json); index++) {
+        struct text key = nested_unescape(quoted, arena);
+        if (cursor.is_object ? text_equal(key, value_bytes(wanted)) : index == wanted.units)
+            return value_of_json(json, cursor.style, arena);
+        if (cursor.is_object && key.size == wanted.size &&
+            !strncasecmp(key.data, wanted.data, key.size))
+            alike = json;
+    }
+    return alike.size ? value_of_json(alike, cursor.style, arena) : value_missing();
+}
+
 void nested_append_string(struct buffer *out, struct text text)
 {
-    const char *plain = text.data, *end = text.data + text.size;
+    const char *at = text.data, *end = text.data + text.size;
     buffer_append_byte(out, '"');
-    for (const char *at = plain; at < end; at++) {
-        if (LIKELY((uint8_t)*at >= ' ' && *at != '"' && *at != '\\'))
-            continue;
-        buffer_append_text(out, text_between(plain, at));
-        plain = at + 1;
-        const char *known = memchr(ESCAPED, *at, sizeof ESCAPED - 1);
-        if (known)
-            buffer_append(out, (char[]){'\\', ESCAPES[known - ESCAPED]}, 2);
-        else
-            buffer_printf(out, "\\u%04x", (unsigned)*at);
+    for (;;) {
+        const char *stop = skip_plain(at, end);
+        char *to = buffer_reserve(out, (size_t)(stop - at) + 6);
+        if (!to)
+            return;
+        to = stop > at ? mempcpy(to, at, (size_t)(stop - at)) : to;
+        if (stop == end) {
+            *to++ = '"';
+            buffer_commit(out, to);
+            return;
+        }
+        buffer_commit(out, put_escape(to, *stop));
+        at = stop + 1;
     }
-    buffer_append_text(out, text_between(plain, end));
-    buffer_append_byte(out, '"');
 }
