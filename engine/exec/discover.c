@@ -10,6 +10,8 @@ static bool names_are_known(struct names *known, struct names *made, const struc
     if (expr->op == OP_NAME)
         return names_find_exact(known, text_of(expr->name)) >= 0 ||
                names_find_exact(made, text_of(expr->name)) >= 0;
+    if (expr->op == OP_MEMBER && names_find_exact(known, expr->source) >= 0)
+        return true;
     for (uint32_t i = 0; i < expr->args.count; i++)
         if (!names_are_known(known, made, expr->args.items[i]))
             return false;
@@ -101,6 +103,15 @@ static int commit(struct oper *self, struct task *task, struct error *err)
     return 0;
 }
 
+/* A bad record past a satisfied head: fails nothing, so it is left for the scan to judge. */
+static bool may_forgive(const struct query *query)
+{
+    for (const struct step *step = query->steps; step; step = step->next)
+        if (step->kind == STEP_HEAD)
+            return true;
+    return query->read.skip_bad;
+}
+
 static int ignore_rows(struct oper *self, struct frame *frame)
 {
     return 0;
@@ -124,7 +135,7 @@ int table_discover(struct context *context, struct table *table, struct error *e
     phase_run(&(struct phase){.context = context,
                               .feed = &scanner.base,
                               .first = &discovery.base,
-                              .skips_bad = table->query->read.skip_bad},
+                              .skips_bad = may_forgive(table->query)},
               err);
     scanner_free(&scanner);
     settle(&discovery, err);

@@ -46,6 +46,8 @@ static int vote(struct scan *scan, struct batch *batch)
         batch->ops->load(batch, column, (struct selection){rows, batch->count}, values,
                          &poll->scratch);
         style_vote(&poll->votes[column], values, batch->count, &poll->scratch);
+        for (uint32_t row = 0; row < batch->count; row++)
+            poll->votes[column].measures += value_is_number(values[row]);
     }
     if (poll->scratch.failed)
         return error_no_memory(scan->err);

@@ -1,0 +1,12 @@
+/* yajl's word on the object that some text starts with. The encoding is left to the caller. */
+#pragma once
+
+#include "engine/base/error.h"
+
+struct judgement {
+    enum { JSON_SOUND, JSON_CUT_SHORT, JSON_INVALID, JSON_TOO_DEEP } verdict;
+    size_t at;        /* the object's end, or how far it could be read */
+    char reason[128]; /* if it is invalid */
+};
+
+int json_judge(struct text text, struct judgement *out, struct error *err);

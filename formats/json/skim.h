@@ -1,0 +1,69 @@
+/*
+ * The fast path. It validates records in full and notes where their values lie, but decodes none.
+ *
+ * Records mostly repeat their keys, order and spacing. So the skimmer remembers the bytes that led
+ * from each key's value to the next value, such as `, "cpu": `, and confirms them with one vector
+ * comparison. Only on a miss does it parse a key and look it up.
+ *
+ * All text given to it ends in a NUL and slack. It says nothing of why it refuses a record.
+ */
+#pragma once
+
+#include "engine/base/key_table.h"
+
+enum { LEAD_VECTOR_BYTES = 32, LEAD_BYTES = 96, NO_CELL = -1 };
+
+/* A value as it is written, by its offset in the block. An absent one has no size. */
+struct span {
+    uint32_t at, size;
+};
+
+/* A key, and what last followed its value. */
+struct lead {
+    struct lead *next; /* the key that the bytes end with; NULL if they close the record */
+    uint32_t size;
+    uint32_t mask;  /* a bit for each byte to compare */
+    uint32_t doubt; /* not 0 if one vector cannot confirm the bytes */
+    int32_t cell;   /* this key's place in a row, or NO_CELL if its values are not wanted */
+    char bytes[LEAD_BYTES];
+};
+
+struct skimmer {
+    const struct key_table *columns;
+    struct lead *leads;         /* one for each column */
+    struct lead opening, other; /* for a record's start, and for all keys that are no column */
+    bool in_array;
+    bool stops_at_new_keys; /* those that are neither in `columns` nor in `late_keys` */
+    struct key_table late_keys;
+    struct arena scratch;
+
+    /* The rows found, which the caller takes and clears. */
+    struct span *cells; /* `stride` for each row */
+    uint32_t *starts;
+    uint32_t stride, count, capacity;
+    bool has_escapes; /* false only if no string among their values has one */
+    bool in_gap;      /* it stopped just past a record, and not at the start of one */
+};
+
+struct skim_ops {
+    /* Takes records from the block's start while they start before `stop`. Returns how far. */
+    size_t (*take_records)(struct skimmer *skimmer, const char *block, size_t stop);
+    /* The end of the value, which lies inside `depth` others; NULL unless it is whole and valid. */
+    const char *(*skip_value)(const char *at, uint32_t depth);
+};
+
+extern const struct skim_ops skim_portable, skim_avx2;
+const struct skim_ops *skim_choose(void);
+
+/* With `wanted` for each column, or NULL for all. False if memory runs out. */
+bool skimmer_init(struct skimmer *skimmer, const struct key_table *columns, const bool *wanted,
+                  struct arena *arena);
+void skimmer_clear(struct skimmer *skimmer);
+void skimmer_free(struct skimmer *skimmer);
+/* The lead of a key as it is written, or NULL for a new key that the skimmer stops at. */
+struct lead *skimmer_find(struct skimmer *skimmer, struct text quoted);
+void lead_learn(struct lead *lead, struct text bytes, struct lead *next);
+
+/* For the loop: the end of any number or escape, or NULL. */
+const char *skim_any_number(const char *at);
+const char *skim_escape(const char *at);
