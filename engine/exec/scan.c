@@ -144,6 +144,8 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
     SCOPED_INPUT *own = NULL;
     if (!task->input && input_open(file->input, false, &own, &task->error) < 0)
         return error_status(&task->error);
+    if (own && input_stream(own)->expect)
+        input_stream(own)->expect(input_stream(own), split->end);
     SCOPED_ARENA arena = {0};
     struct file_scan self = {
         .batch.ops = &ops,

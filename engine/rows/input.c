@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/hash.h"
+#include "engine/base/waiting.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -173,12 +174,24 @@ static void decode_chunk(struct input *input)
     pthread_cond_broadcast(&input->has_decoded);
 }
 
+/* With the lock held. A chunk that takes long is waiting for a server. */
+static void await_decoder(struct input *input)
+{
+    struct timespec until = timespec_of(clock_nanos(CLOCK_MONOTONIC) + 100 * NANOS_PER_MILLI);
+    if (!pthread_cond_clockwait(&input->has_decoded, &input->lock, CLOCK_MONOTONIC, &until) ||
+        !input->decoding)
+        return;
+    waiting_begin();
+    pthread_cond_wait(&input->has_decoded, &input->lock);
+    waiting_end();
+}
+
 /* With the lock held. */
 static void decode_through(struct input *input, uint64_t begin, uint64_t end)
 {
     while (begin < input->window_offset || (!input->finished && end > input->decoded_end)) {
         if (input->decoding) {
-            pthread_cond_wait(&input->has_decoded, &input->lock);
+            await_decoder(input);
             continue;
         }
         if (begin < input->window_offset)

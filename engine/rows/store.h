@@ -47,6 +47,8 @@ struct stream {
                        struct error *err);
     int (*identify)(struct stream *stream, struct identity *out, struct error *err);
     void (*close)(struct stream *stream);
+    /* Optional: the one reader will go on in order up to about `end`, and so may be read ahead. */
+    void (*expect)(struct stream *stream, uint64_t end);
 };
 
 /* A result other than 0 ends the listing and is returned from it. */

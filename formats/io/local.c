@@ -176,7 +176,7 @@ static int open_stream(struct store *store, const char *path, struct stream **ou
         close(fd);
         return error_no_memory(err);
     }
-    *stream = (struct local_stream){{read_at, identify, close_stream}, fd, path};
+    *stream = (struct local_stream){{read_at, identify, .close = close_stream}, fd, path};
     *out = &stream->base;
     return 0;
 }
