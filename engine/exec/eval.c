@@ -230,6 +230,11 @@ static struct value member(const struct call *call, const struct value *args)
 {
     struct value wanted = call->expr->value, found;
     struct nested_cursor cursor = {0};
+    if (value_is_lone_element(args[0]) && !value_is_text(wanted))
+        return wanted.units == 0 ? args[0] : value_missing();
+    if (value_is_lone_element(args[0]) && value_is_text(args[0]) &&
+        !(nested_open(args[0], &cursor) == NESTED_VALID && cursor.is_object))
+        return text_is(value_bytes(wanted), "_text") ? args[0] : value_missing();
     struct value whole = eval_need_nested(call->eval, call_arg(call, 0), args[0], &cursor);
     if (!value_is_usable(whole))
         return whole;

@@ -32,6 +32,11 @@ static int push(struct oper *self, struct frame *frame)
     eval(&state, expr, frame_selection(frame), arrays);
     int status = 0;
     for (uint32_t i = 0; i < frame->count && status == 0; i++) {
+        if (value_is_lone_element(arrays[i])) {
+            elements[expansion->batch.count] = arrays[i];
+            status = expansion_add(expansion, frame->rows[i], &elements[expansion->batch.count]);
+            continue;
+        }
         struct nested_cursor cursor = {0};
         struct value array = eval_need_nested(&state, expr, arrays[i], &cursor);
         if (value_is_usable(array) && cursor.is_object)

@@ -34,6 +34,8 @@ enum value_style {
     STYLE_ORDER = STYLE_DMY | STYLE_MDY, /* neither bit: the order of day and month is open */
     STYLE_WORDS = 16,                    /* its column holds mostly neither numbers nor times */
     STYLE_MEASURES = 32,                 /* its column holds nothing else, so markers are missing */
+    /* An XML element, which cannot show that it is a list of one, or an object with only text. */
+    STYLE_ELEMENT = 64,
 };
 
 enum { DECIMAL_MAX_SCALE = 18, VALUE_FORMAT_BYTES = 48 };
@@ -115,6 +117,12 @@ static inline bool value_has_bytes(struct value value)
 static inline bool value_is_text(struct value value)
 {
     return value.type == VALUE_TEXT || value.type == VALUE_STRING;
+}
+
+static inline bool value_is_lone_element(struct value value)
+{
+    return value.style & STYLE_ELEMENT &&
+           (value_is_text(value) || (value.type == VALUE_NESTED && *value.data == '{'));
 }
 
 static inline bool value_is_number(struct value value)
