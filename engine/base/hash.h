@@ -1,7 +1,9 @@
 /* xxHash, compiled in so that short keys need no call. */
 #pragma once
 
-#ifndef __clang_analyzer__
+#ifdef __clang_analyzer__
+#define XXH_STATIC_LINKING_ONLY
+#else
 #define XXH_INLINE_ALL
 #endif
 #include <xxhash.h>

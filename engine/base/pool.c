@@ -91,7 +91,9 @@ struct pool *pool_start(unsigned threads, struct error *err)
 /* With no spare to be had, the pool is only one worker short for a while. */
 static void count_waiting(int change)
 {
-    if (!own_pool)
+    static _Thread_local int depth;
+    depth += change;
+    if (!own_pool || depth != (change > 0))
         return;
     pthread_mutex_lock(&own_pool->lock);
     own_pool->waiting += (unsigned)change;

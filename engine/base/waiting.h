@@ -15,7 +15,7 @@ bool patience_is_over(void);
 
 /*
  * Between these, a pool worker's place is taken by a spare. That may start a thread, so call them
- * once a wait has lasted some milliseconds. They do not nest, and are harmless on other threads.
+ * once a wait has lasted some milliseconds. They may nest, and are harmless on other threads.
  */
 void waiting_begin(void);
 void waiting_end(void);

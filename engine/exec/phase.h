@@ -41,6 +41,7 @@ struct task {
     uint64_t rows_read;    /* from files */
     struct buffer rejects; /* an origin and a reason each */
     bool provisional;
+    bool wrote_early; /* some of its pieces have gone to the sink already */
     struct error error;
     struct error fault; /* the first bad row, which a satisfied head: can still forgive */
     struct origin fault_origin;

@@ -33,7 +33,7 @@ static struct text take_sized(const char **from)
 static int encode_shape(const struct input_file *file, const struct shape *shape,
                         struct buffer *out, struct error *err)
 {
-    buffer_append(out, (char[]){shape->splittable, shape->open_ended}, 2);
+    buffer_append(out, (bool[]){shape->splittable, shape->open_ended}, 2);
     append_sized(out, text_of(file->format->name));
     append_sized(out, buffer_text(&shape->dialect));
     append_sized(out, buffer_text(&shape->styles));

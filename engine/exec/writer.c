@@ -2,6 +2,40 @@
 
 #include "engine/exec/frame.h"
 
+static int append(struct sink *sink, struct text part, struct error *err)
+{
+    return sink->type->append ? sink->type->append(sink, part, err)
+                              : sink->output->write(sink->output, part, err);
+}
+
+static int append_pieces(const struct writer *writer, struct task *task, struct error *err)
+{
+    SCOPED_BUFFER room = {0};
+    struct text part;
+    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
+        if (piece_view(writer->context, piece, &room, &part, err) < 0 ||
+            append(writer->sink, part, err) < 0)
+            return error_status(err);
+    piece_list_free(writer->context, &task->pieces);
+    return 0;
+}
+
+/*
+ * A join can make any number of rows in one task. The first task is never redone and nothing is
+ * committed before it, so it may write them as they come.
+ */
+static int seal(const struct writer *writer, struct task *task)
+{
+    int status = task_seal(task, task_piece_bytes(task));
+    if (status || task->index || !task->pieces.first || !task->pieces.first->next)
+        return status;
+    task->wrote_early = true;
+    waiting_begin();
+    status = append_pieces(writer, task, &task->error);
+    waiting_end();
+    return status;
+}
+
 static int encode(struct oper *self, struct frame *frame, const struct cells *cells,
                   const uint16_t *rows)
 {
@@ -10,7 +44,7 @@ static int encode(struct oper *self, struct frame *frame, const struct cells *ce
     task->rows += cells->rows;
     if (sink && cells->rows && sink->type->encode(sink, cells, &task->bytes, &task->error) < 0)
         return error_status(&task->error);
-    return task_seal(task, task_piece_bytes(task));
+    return seal((struct writer *)self, task);
 }
 
 static int push(struct oper *self, struct frame *frame)
@@ -22,28 +56,18 @@ static int push(struct oper *self, struct frame *frame)
         frame->batch->ops->write_delimited(frame->batch, frame_selection(frame),
                                            writer->sink->type->separator, &task->bytes)) {
         task->rows += frame->count;
-        return task_seal(task, task_piece_bytes(task));
+        return seal(writer, task);
     }
     return frame_gather(frame, frame_selection(frame),
                         &(struct gather){columns, columns->count, encode, self});
 }
 
-static int append(struct sink *sink, struct text part, struct error *err)
-{
-    return sink->type->append ? sink->type->append(sink, part, err)
-                              : sink->output->write(sink->output, part, err);
-}
-
 static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct writer *writer = (struct writer *)self;
-    SCOPED_BUFFER room = {0};
-    struct text part;
     writer->rows += task->rows;
-    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
-        if (piece_view(writer->context, piece, &room, &part, err) < 0 ||
-            append(writer->sink, part, err) < 0)
-            return error_status(err);
+    if (append_pieces(writer, task, err) < 0)
+        return error_status(err);
     return task->bytes.size ? append(writer->sink, buffer_text(&task->bytes), err) : 0;
 }
 

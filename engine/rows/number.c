@@ -78,7 +78,7 @@ static char *place_digits(char *to, char *digits, const char *end, bool negative
         *--digits = '0';
     if (negative)
         *to++ = '-';
-    while (digits < end - scale)
+    for (size_t whole = (size_t)(end - digits) - scale; whole && digits < end; whole--)
         *to++ = *digits++;
     if (scale)
         *to++ = '.';

@@ -27,7 +27,7 @@ static int take_separator_line(struct window *window, char *separator, struct er
 static void choose_separator(struct sample *best, struct text text, bool at_end, char given,
                              char usual, bool find_titles, struct arena *arena)
 {
-    sample_take(best, text, at_end, given ? given : usual, find_titles, arena);
+    sample_take(best, text, at_end, (char)(given ? given : usual), find_titles, arena);
     uint32_t best_score = given ? 0 : sample_score(best);
     for (const char *separator = given ? "" : ",|;\t"; *separator; separator++) {
         if (*separator == usual || !memchr(text.data, *separator, MIN(text.size, 4 * KIB)))
@@ -121,8 +121,8 @@ static int survey_batch(struct scan *scan, struct batch *batch)
     struct survey *survey = (struct survey *)scan;
     uint16_t rows[BATCH_ROWS];
     struct value values[BATCH_ROWS];
-    for (uint16_t row = 0; row < batch->count; row++)
-        rows[row] = row;
+    for (uint32_t row = 0; row < batch->count; row++)
+        rows[row] = (uint16_t)row;
     for (uint32_t column = 0; column < survey->width; column++) {
         if (style_is_decided(&survey->votes[column]))
             continue;

@@ -3,6 +3,7 @@
 #include "engine/base/buffer.h"
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/base/waiting.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -145,6 +146,8 @@ static ssize_t read_at(struct stream *base, void *to, size_t size, uint64_t offs
                        struct error *err)
 {
     const struct local_stream *stream = (struct local_stream *)base;
+    if (patience_is_over())
+        return error_set(err, ECANCELED, "cancelled");
     ssize_t got = file_read_at(stream->fd, to, size, offset);
     return got < 0 ? error_from_errno(err, "read", stream->path) : got;
 }

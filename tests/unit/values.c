@@ -1,0 +1,119 @@
+/* The fast ways to read, print and order values, against the plain ones. */
+#include "engine/rows/number.h"
+#include "engine/rows/order.h"
+#include "engine/rows/timestamp.h"
+#include "tests/unit/unit.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+static struct value random_text(const char *alphabet, unsigned style, struct arena *arena,
+                                uint64_t *seed)
+{
+    char bytes[12];
+    size_t size = 1 + random_below(seed, 10);
+    for (size_t at = 0; at < size; at++)
+        bytes[at] = alphabet[random_below(seed, strlen(alphabet))];
+    return value_copy(value_of_bytes(VALUE_TEXT, (struct text){bytes, size}, style), arena);
+}
+
+static void short_numbers_read_as_any_number_does(void **state)
+{
+    uint64_t seed = 1;
+    unsigned taken = 0;
+    for (int round = 0; round < 20000; round++) {
+        SCOPED_ARENA arena = {0};
+        struct value texts[9], read[9], expected;
+        unsigned style = (unsigned)random_below(&seed, 3);
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            read[i] = texts[i] = random_text(round % 2 ? "01234567890123456789.,-e " : "0123456789.",
+                                             style, &arena, &seed);
+        numbers_read_short(read, COUNT_OF(read));
+        for (size_t i = 0; i < COUNT_OF(texts); i++) {
+            if (read[i].type == VALUE_TEXT)
+                continue;
+            assert_int_equal(number_read(value_bytes(texts[i]), style, &arena, &expected), READ_OK);
+            assert_int_equal(read[i].units, expected.units);
+            assert_int_equal(read[i].tag, expected.tag);
+            taken++;
+        }
+    }
+    assert_true(taken > 50000);
+}
+
+static double random_double(uint64_t *seed)
+{
+    return ldexp((double)random_below(seed, (uint64_t)1 << 53) - 0x1p52,
+                 (int)random_below(seed, 2000) - 1100);
+}
+
+static void doubles_print_as_text_that_reads_back(void **state)
+{
+    uint64_t seed = 2;
+    char text[VALUE_FORMAT_BYTES + 1];
+    for (int round = 0; round < 50000; round++) {
+        double real = random_double(&seed);
+        *double_format(text, real) = '\0';
+        assert_true(strtod(text, NULL) == real);
+    }
+    *double_format(text, 0.1) = '\0';
+    assert_string_equal(text, "0.1");
+}
+
+static void times_print_and_read_as_libc_has_them(void **state)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 50000; round++) {
+        char ours[VALUE_FORMAT_BYTES + SLACK_BYTES] = {0}, theirs[40];
+        time_t seconds = (time_t)random_below(&seed, 280000000000) - 30000000000;
+        struct value read;
+        strftime(theirs, sizeof theirs, "%FT%TZ", gmtime_r(&seconds, &(struct tm){0}));
+        time_format(ours, value_time(seconds, 0));
+        assert_string_equal(ours, theirs);
+        assert_int_equal(time_read(text_of(ours), 0, &read), READ_OK);
+        assert_int_equal(read.seconds, seconds);
+    }
+}
+
+static struct value random_value(struct arena *arena, uint64_t *seed)
+{
+    int64_t small = (int64_t)random_below(seed, 2001) - 1000;
+    switch (random_below(seed, 6)) {
+    case 0:
+        return value_decimal(small, (uint32_t)random_below(seed, 4));
+    case 1:
+        return value_decimal(small * 9007199254740993, (uint32_t)random_below(seed, 19));
+    case 2:
+        return value_double((double)small / 8);
+    case 3:
+        return value_double(random_double(seed));
+    case 4:
+        return value_time(small, (uint32_t)random_below(seed, 2));
+    default:
+        return random_text("ab\x01", 0, arena, seed);
+    }
+}
+
+static void keys_order_as_values_do(void **state)
+{
+    uint64_t seed = 4;
+    for (int round = 0; round < 100000; round++) {
+        SCOPED_ARENA arena = {0};
+        SCOPED_BUFFER left = {0}, right = {0};
+        struct value a = random_value(&arena, &seed), b = random_value(&arena, &seed);
+        order_key_append(&left, a, round % 2);
+        order_key_append(&right, b, round % 2);
+        assert_int_equal(COMPARE(text_compare(buffer_text(&left), buffer_text(&right)), 0),
+                         COMPARE(round % 2 ? order_compare(b, a) : order_compare(a, b), 0));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(short_numbers_read_as_any_number_does),
+                                       cmocka_unit_test(doubles_print_as_text_that_reads_back),
+                                       cmocka_unit_test(times_print_and_read_as_libc_has_them),
+                                       cmocka_unit_test(keys_order_as_values_do)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
