@@ -7,7 +7,6 @@
 #include "engine/rows/number.h"
 #include "engine/rows/row_buffer.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #define OUT_OF_ORDER "the database is damaged: the table's rows are out of order"
@@ -202,8 +201,7 @@ static int prepare(struct cursor *cursor, sqlite3 *db)
     buffer_printf(&sql, " FROM ");
     sqlite_append_name(&sql, table->name);
     if (table->rowid)
-        buffer_printf(&sql, " NOT INDEXED WHERE %s >= %" PRId64 " ORDER BY 1", table->rowid,
-                      (int64_t)rowid_at(cursor, scan->split->begin));
+        buffer_printf(&sql, " NOT INDEXED WHERE %s >= ? ORDER BY 1", table->rowid);
     if (sql.failed || cursor->picks.failed)
         return error_no_memory(scan->err);
     if (sqlite3_prepare_v2(db, sql.data, -1, &cursor->statement, NULL) != SQLITE_OK)
@@ -217,27 +215,43 @@ static int refuse(struct cursor *cursor, const char *reason)
     return status ? status : cursor->scan->refuse(cursor->scan, (uint64_t)cursor->row + 1, reason);
 }
 
+static int seek(struct cursor *cursor, int128 rowid)
+{
+    sqlite3_reset(cursor->statement);
+    if (cursor->table->rowid)
+        sqlite3_bind_int64(cursor->statement, 1, (int64_t)rowid);
+    return sqlite3_step(cursor->statement);
+}
+
+/* In a damaged table, the next range may start elsewhere than this one stopped, and lose rows. */
+static bool meets_next_range(struct cursor *cursor, int step, int128 end)
+{
+    return end > INT64_MAX ||
+           (seek(cursor, end) == step &&
+            (step == SQLITE_DONE || sqlite3_column_int64(cursor->statement, 0) == cursor->row));
+}
+
 static int read_rows(struct cursor *cursor, sqlite3 *db)
 {
     const struct sqlite_table *table = cursor->table;
     int128 least = rowid_at(cursor, cursor->scan->split->begin);
     int128 end = rowid_at(cursor, cursor->scan->split->end);
     cursor->row = least > 0 ? (int64_t)least - 1 : 0;
-    /* One damaged rowid must not pass for the end of the range, so a second confirms it. */
-    int step = SQLITE_DONE, past_end = 0;
-    while (past_end < 2 && (step = sqlite3_step(cursor->statement)) == SQLITE_ROW) {
+    int step = seek(cursor, least);
+    for (; step == SQLITE_ROW; step = sqlite3_step(cursor->statement)) {
         int64_t row = table->rowid ? sqlite3_column_int64(cursor->statement, 0) : cursor->row + 1;
         if (row < least)
             return refuse(cursor, OUT_OF_ORDER);
         cursor->row = row;
         least = (int128)row + 1;
-        past_end += row >= end;
-        int status = past_end ? 0 : take_row(cursor);
+        if (row >= end)
+            break;
+        int status = take_row(cursor);
         if (status)
             return status;
     }
     if (step == SQLITE_ROW || step == SQLITE_DONE)
-        return flush(cursor);
+        return meets_next_range(cursor, step, end) ? flush(cursor) : refuse(cursor, OUT_OF_ORDER);
     if (sqlite_errno(db) != EINVAL)
         return sqlite_fail(db, table->label, cursor->scan->err);
     return refuse(cursor, step == SQLITE_TOOBIG ? TOO_LONG_RECORD : sqlite3_errmsg(db));
