@@ -146,20 +146,25 @@ void summary_encode(const struct summary *summary, struct buffer *out)
     encode_extreme(&summary->max, out);
 }
 
+void summary_unite(struct summary *into, const struct summary *other)
+{
+    into->types |= other->types;
+    into->known_types |= other->known_types;
+    into->missing += other->missing;
+    into->whole_digits = MAX(into->whole_digits, other->whole_digits);
+    into->scale = MAX(into->scale, other->scale);
+    into->precision = MAX(into->precision, other->precision);
+    into->width = MAX(into->width, other->width);
+    into->has_nanos |= other->has_nanos;
+    into->has_far_time |= other->has_far_time;
+}
+
 int summary_merge(struct summary *into, const char **from, struct error *err)
 {
     struct summary later;
     memcpy(&later, *from, offsetof(struct summary, min));
     *from += offsetof(struct summary, min);
-    into->types |= later.types;
-    into->known_types |= later.known_types;
-    into->missing += later.missing;
-    into->whole_digits = MAX(into->whole_digits, later.whole_digits);
-    into->scale = MAX(into->scale, later.scale);
-    into->precision = MAX(into->precision, later.precision);
-    into->width = MAX(into->width, later.width);
-    into->has_nanos |= later.has_nanos;
-    into->has_far_time |= later.has_far_time;
+    summary_unite(into, &later);
     merge_extreme(&into->min, -1, from);
     merge_extreme(&into->max, 1, from);
     return check(into, err);

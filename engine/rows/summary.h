@@ -40,6 +40,8 @@ enum summary_parts { SUMMARY_TYPES = 0, SUMMARY_WIDTH = 1, SUMMARY_RANGE = 2 };
 
 int summary_add(struct summary *summary, const struct value *values, uint32_t count,
                 enum summary_parts parts, struct arena *scratch, struct error *err);
+/* Merges all but the range. */
+void summary_unite(struct summary *into, const struct summary *other);
 void summary_encode(const struct summary *summary, struct buffer *out);
 /* Merges in an encoded summary of later rows, and moves past it. */
 int summary_merge(struct summary *into, const char **from, struct error *err);

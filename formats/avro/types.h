@@ -1,0 +1,82 @@
+/*
+ * A schema as a table with no pointers, so that it is parsed once and then shared. avro-c checks
+ * the schema and resolves its names; logical types and defaults, which avro-c drops, come from the
+ * JSON.
+ */
+#pragma once
+
+#include "engine/base/buffer.h"
+
+#include <avro/basics.h>
+
+enum avro_logical {
+    LOGICAL_NONE,
+    LOGICAL_DECIMAL,
+    LOGICAL_BIG_DECIMAL,
+    LOGICAL_DATE,
+    LOGICAL_CLOCK, /* a time of day */
+    LOGICAL_TIMESTAMP,
+    LOGICAL_UUID,
+    LOGICAL_DURATION,
+};
+
+struct avro_node {
+    avro_type_t kind; /* never a link */
+    enum avro_logical logical;
+    uint32_t first, count; /* its members: fields, branches, symbols, or the one type inside */
+    uint32_t size;         /* of a fixed */
+    uint32_t precision;
+    uint32_t scale;    /* digits after the point, also of a time's seconds */
+    uint32_t is_empty; /* its values take no bytes */
+};
+
+struct avro_member {
+    uint32_t node;
+    uint32_t name, name_size; /* in the strings */
+    uint32_t fallback;        /* a field's default as a JSON array of one, in the strings; or 0 */
+};
+
+/* A view of a table. The first node is the whole schema. */
+struct avro_types {
+    const struct avro_node *nodes;
+    const struct avro_member *members;
+    const char *strings; /* each ends in a NUL */
+};
+
+/* Some writers take any text for a name, and their files must still be read. */
+enum avro_naming { NAMES_LEGAL, NAMES_ANY };
+
+/* Appends the table to `out`, whose size must be a multiple of 4. */
+int avro_types_compile(struct text json, enum avro_naming naming, struct buffer *out,
+                       struct error *err);
+struct avro_types avro_types_view(const char *table);
+
+static inline const struct avro_member *avro_member_at(const struct avro_types *types,
+                                                       const struct avro_node *node, uint32_t place)
+{
+    return &types->members[node->first + place];
+}
+
+static inline const struct avro_node *avro_inner(const struct avro_types *types,
+                                                 const struct avro_node *node, uint32_t place)
+{
+    return &types->nodes[avro_member_at(types, node, place)->node];
+}
+
+static inline struct text avro_member_name(const struct avro_types *types,
+                                           const struct avro_node *node, uint32_t place)
+{
+    const struct avro_member *member = avro_member_at(types, node, place);
+    return (struct text){types->strings + member->name, member->name_size};
+}
+
+/* For messages, such as "null or decimal(9,2)". Leaves a NUL just past the end. */
+void avro_node_describe(const struct avro_types *types, const struct avro_node *node,
+                        struct buffer *out);
+
+static inline bool avro_is_name_character(char c)
+{
+    return is_letter(c) || is_digit(c) || c == '_';
+}
+
+bool avro_name_is_legal(struct text name);
