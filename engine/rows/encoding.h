@@ -11,7 +11,7 @@ struct origin {
 };
 
 /* A first byte from TEXT_TAG up is untyped text and its style; any other is the type. */
-enum { TEXT_TAG = 0x40, ENCODED_OVERHEAD = 2 + 2 * VARINT_MAX_BYTES };
+enum { TEXT_TAG = 0x80, ENCODED_OVERHEAD = 2 + 2 * VARINT_MAX_BYTES };
 
 static inline size_t value_encoded_bound(struct value value)
 {
