@@ -1,0 +1,109 @@
+/*
+ * The gateway's messages, as protocol buffers. Unlike its JSON and XML they need no base64, so a
+ * cell is read where it lies. Only numbers and bytes occur in the messages used here.
+ */
+#pragma once
+
+#include "engine/base/buffer.h"
+
+/* The fields of each message. */
+enum { LIST_TABLE = 1 };
+enum { INFO_REGION = 2, REGION_START = 2 };
+enum { SCHEMA_NAME = 1, SCHEMA_ATTRIBUTE = 2, SCHEMA_FAMILY = 3, FAMILY_NAME = 1 };
+enum { ATTRIBUTE_NAME = 1, ATTRIBUTE_VALUE = 2 };
+enum { SET_ROW = 1, ROW_KEY = 1, ROW_CELL = 2, CELL_COLUMN = 2, CELL_VALUE = 4 };
+enum {
+    SCANNER_START = 1,
+    SCANNER_END = 2,
+    SCANNER_BATCH = 4,
+    SCANNER_VERSIONS = 7,
+    SCANNER_FILTER = 8,
+    SCANNER_CACHING = 9,
+    SCANNER_CACHES_BLOCKS = 11,
+};
+
+enum wire_type { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+
+/* Reads a message's fields in turn. */
+struct wire {
+    const char *at, *end;
+    bool is_broken;
+    unsigned field;    /* the one just read */
+    struct text bytes; /* its bytes */
+};
+
+static inline struct wire wire_of(struct text message)
+{
+    return (struct wire){.at = message.data, .end = message.data + message.size};
+}
+
+ALWAYS_INLINE uint64_t wire_take_number(struct wire *wire)
+{
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64 && wire->at < wire->end; shift += 7) {
+        uint8_t byte = (uint8_t)*wire->at++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+    wire->is_broken = true;
+    return 0;
+}
+
+/* Moves to the next field that holds bytes. False at the end, and where the message is broken. */
+ALWAYS_INLINE bool wire_next(struct wire *wire)
+{
+    while (wire->at < wire->end) {
+        uint64_t tag = wire_take_number(wire), number = wire_take_number(wire);
+        if (tag % 8 == WIRE_NUMBER && !wire->is_broken)
+            continue;
+        wire->is_broken |= tag % 8 != WIRE_BYTES || number > (size_t)(wire->end - wire->at);
+        if (wire->is_broken)
+            return false;
+        wire->field = (unsigned)(tag / 8);
+        wire->bytes = (struct text){wire->at, number};
+        wire->at += number;
+        return true;
+    }
+    return false;
+}
+
+ALWAYS_INLINE bool wire_seek(struct wire *wire, unsigned field)
+{
+    while (wire_next(wire))
+        if (wire->field == field)
+            return true;
+    return false;
+}
+
+/* The first such field, or no bytes. */
+static inline struct text wire_find(struct text message, unsigned field)
+{
+    struct wire wire = wire_of(message);
+    return wire_seek(&wire, field) ? wire.bytes : (struct text){message.data, 0};
+}
+
+/* Of a whole field that holds `size` bytes. Field numbers are below 16. */
+static inline size_t wire_size(size_t size)
+{
+    return 2 + (size_t)(63 - __builtin_clzll(size | 1)) / 7 + size;
+}
+
+static inline char *wire_put_head(char *to, unsigned field, size_t size)
+{
+    *to++ = (char)(field << 3 | WIRE_BYTES);
+    return varint_put(to, size);
+}
+
+static inline void wire_append(struct buffer *out, unsigned field, struct text bytes)
+{
+    buffer_append_byte(out, (char)(field << 3 | WIRE_BYTES));
+    buffer_append_varint(out, bytes.size);
+    buffer_append_text(out, bytes);
+}
+
+static inline void wire_append_number(struct buffer *out, unsigned field, uint64_t number)
+{
+    buffer_append_byte(out, (char)(field << 3 | WIRE_NUMBER));
+    buffer_append_varint(out, number);
+}
