@@ -1,0 +1,19 @@
+<!-- The jars of the HDFS server that the tests start. Nothing is built from this file. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>siftfs.tests</groupId>
+  <artifactId>hdfs</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-client-minicluster</artifactId>
+      <version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
