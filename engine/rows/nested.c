@@ -12,7 +12,7 @@
 static const char ESCAPES[] = "\"\\/bfnrt", ESCAPED[] = "\"\\/\b\f\n\r\t";
 
 /* The first quote, backslash or control character, or else `end`. */
-static const char *skip_plain(const char *at, const char *end)
+static inline const char *skip_plain(const char *at, const char *end)
 {
     for (; end - at >= 8; at += 8) {
         uint64_t stops = nested_string_stops(load_u64(at));
@@ -32,7 +32,7 @@ static const char *skip_space(const char *at, const char *end)
 }
 
 /* The skip functions return the end of what starts at `at`, or NULL if it is malformed. */
-static const char *skip_string(const char *at, const char *end)
+static inline const char *skip_string(const char *at, const char *end)
 {
     if (at == end || *at != '"')
         return NULL;
@@ -172,22 +172,17 @@ struct text nested_unescape(struct text quoted, struct arena *arena)
     return text_between(begin, to);
 }
 
-static bool is_surely_compact(struct text json)
-{
-    uint8_t found = 0;
-    for (size_t at = 0; at < json.size; at++)
-        found |= ((uint8_t)json.data[at] <= ' ') | (json.data[at] == '\\');
-    return !found;
-}
-
 /* `*at` moves from the opening quote to the closing one. The copy is no longer than the string. */
-static char *put_compact_string(char *to, const char **at, const char *end)
+static char *put_compact_string(char *to, const char **at)
 {
     *to++ = '"';
-    for (;;) {
-        const char *plain = *at + 1;
-        *at = skip_plain(plain, end);
-        to = mempcpy(to, plain, (size_t)(*at - plain));
+    for (++*at;; ++*at) {
+        uint64_t stops;
+        for (; !(stops = nested_string_stops(load_u64(*at))); *at += 8)
+            to = store_u64(to, load_u64(*at));
+        store_u64(to, load_u64(*at));
+        to += __builtin_ctzll(stops) / 8;
+        *at += __builtin_ctzll(stops) / 8;
         if (**at == '"')
             break;
         ucs4_t character = take_escape(at);
@@ -202,14 +197,12 @@ static char *put_compact_string(char *to, const char **at, const char *end)
 
 struct text nested_compact(struct text json, struct arena *arena)
 {
-    char *begin = is_surely_compact(json) ? NULL : arena_alloc(arena, json.size), *to = begin;
+    char *begin = arena_alloc(arena, json.size + sizeof(uint64_t)), *to = begin;
     if (!begin)
         return json;
     for (const char *at = json.data, *end = at + json.size; at < end; at++) {
-        if (*at == '"')
-            to = put_compact_string(to, &at, end);
-        else if (*at > ' ')
-            *to++ = *at;
+        *to = *at;
+        to = *at == '"' ? put_compact_string(to, &at) : to + (*at > ' ');
     }
     return text_between(begin, to);
 }
@@ -289,6 +282,9 @@ struct value nested_find(struct nested_cursor cursor, struct value wanted, struc
 {
     struct text quoted = text_of("\"\""), json, alike = {0};
     for (int64_t index = 0; nested_next_written(&cursor, &quoted, &json); index++) {
+        if (cursor.is_object && wanted.size && quoted.data[1] != '\\' &&
+            (quoted.data[1] | 0x20) != (wanted.data[0] | 0x20))
+            continue;
         struct text key = nested_unescape(quoted, arena);
         if (cursor.is_object ? text_equal(key, value_bytes(wanted)) : index == wanted.units)
             return value_of_json(json, cursor.style, arena);

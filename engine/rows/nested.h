@@ -26,7 +26,7 @@ bool nested_next_written(struct nested_cursor *cursor, struct text *key, struct 
 /* A member by key, exactly or else ignoring case, or an element by index. Missing if absent. */
 struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena);
 
-/* These three take valid JSON. What has to be made goes to the arena. */
+/* These three take valid JSON that is followed by slack. What has to be made goes to the arena. */
 struct text nested_unescape(struct text quoted, struct arena *arena);
 struct value nested_number(struct text json, struct arena *arena);
 /* With no white space and no needless escapes, so that equal values have equal text. */

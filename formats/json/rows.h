@@ -2,17 +2,19 @@
 #pragma once
 
 #include "engine/rows/format.h"
+#include "formats/io/window.h"
 #include "formats/json/skim.h"
 
 struct json_rows {
     struct batch batch;
     struct scan *scan;
     struct skimmer skimmer;
-    const char *block;
+    char *block;
     uint64_t block_offset;
 };
 
 /* False if memory runs out. skimmer_free() ends them. */
 bool json_rows_init(struct json_rows *rows, struct scan *scan, struct arena *arena);
-/* Emits what the skimmer holds, which lies in the block at that offset, and clears it. */
-int json_rows_flush(struct json_rows *rows, const char *block, uint64_t block_offset);
+/* Emits what the skimmer holds, which lies at the window's offset, and clears it. The bytes of
+ * those records may change. */
+int json_rows_flush(struct json_rows *rows, struct window *window);

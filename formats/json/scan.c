@@ -54,7 +54,7 @@ static void place_values(struct skimmer *skimmer, struct nested_cursor cursor,
     }
     skimmer->starts[0] = 0;
     skimmer->count = 1;
-    skimmer->has_escapes = true;
+    skimmer->marks = (struct marks){true, true};
 }
 
 static int take_sound(struct json_reader *reader, struct json_record *record)
@@ -64,7 +64,7 @@ static int take_sound(struct json_reader *reader, struct json_record *record)
     if (reader->scan->discover)
         return report_new_keys(reader, cursor);
     place_values(&reader->rows.skimmer, cursor, record);
-    return json_rows_flush(&reader->rows, text.data, reader->window.offset);
+    return json_rows_flush(&reader->rows, &reader->window);
 }
 
 static int take_irregular(struct json_reader *reader)
@@ -114,7 +114,7 @@ static int take_records(struct json_reader *reader)
         size_t stop = MIN(block.size, scan->split->end - window->offset);
         size_t taken = skim->take_records(&reader->rows.skimmer, block.data, stop);
         bool in_gap = reader->rows.skimmer.in_gap || !taken;
-        status = json_rows_flush(&reader->rows, block.data, window->offset);
+        status = json_rows_flush(&reader->rows, window);
         window_advance(window, taken);
         if (status == 0 && !taken)
             status = take_irregular(reader);

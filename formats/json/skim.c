@@ -41,7 +41,8 @@ void skimmer_clear(struct skimmer *skimmer)
     size_t rows = MIN(skimmer->count + 1, skimmer->capacity);
     memset(skimmer->cells, 0, rows * skimmer->stride * sizeof *skimmer->cells);
     skimmer->count = 0;
-    skimmer->has_escapes = skimmer->in_gap = false;
+    skimmer->marks = (struct marks){0};
+    skimmer->in_gap = false;
 }
 
 void skimmer_free(struct skimmer *skimmer)

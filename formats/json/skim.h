@@ -28,6 +28,11 @@ struct lead {
     char bytes[LEAD_BYTES];
 };
 
+/* What some value may have. Without them, values are used as they are written. */
+struct marks {
+    bool has_escapes, has_inner_space;
+};
+
 struct skimmer {
     const struct key_table *columns;
     struct lead *leads;         /* one for each column */
@@ -41,8 +46,8 @@ struct skimmer {
     struct span *cells; /* `stride` for each row */
     uint32_t *starts;
     uint32_t stride, count, capacity;
-    bool has_escapes; /* false only if no string among their values has one */
-    bool in_gap;      /* it stopped just past a record, and not at the start of one */
+    struct marks marks;
+    bool in_gap; /* it stopped just past a record, and not at the start of one */
 };
 
 struct skim_ops {

@@ -20,7 +20,7 @@ SIMD_FUNCTION const char *skip_space(const char *at)
 }
 
 /* From the first byte of a string that is neither plain ASCII nor its end. */
-OUT_OF_LINE const char *skip_rest_of_string(const char *at, bool *has_escapes)
+OUT_OF_LINE const char *skip_rest_of_string(const char *at, struct marks *marks)
 {
     const char *first_high = NULL;
     for (; *at != '"'; at = skip_plain(at, !first_high)) {
@@ -29,29 +29,29 @@ OUT_OF_LINE const char *skip_rest_of_string(const char *at, bool *has_escapes)
         } else {
             if (*at != '\\' || !(at = skim_escape(at)))
                 return NULL;
-            *has_escapes = true;
+            marks->has_escapes = true;
         }
     }
     struct text doubtful = text_between(first_high ? first_high : at, at);
     return !doubtful.size || utf8_valid_prefix(doubtful) == doubtful.size ? at + 1 : NULL;
 }
 
-SIMD_FUNCTION const char *skip_string(const char *at, bool *has_escapes)
+SIMD_FUNCTION const char *skip_string(const char *at, struct marks *marks)
 {
     at = skip_plain(at + 1, true);
-    return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, has_escapes);
+    return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, marks);
 }
 
-OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth);
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks *marks);
 
-SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, bool *has_escapes)
+SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct marks *marks)
 {
     if (*at == '"')
-        return skip_string(at, has_escapes);
+        return skip_string(at, marks);
     if (*at <= '9')
         return skip_number(at);
     if ((*at | 0x20) == '{')
-        return skip_nested(at, depth);
+        return skip_nested(at, depth, marks);
     /* With no branch on which word it is, since that changes from row to row. */
     bool is_false = *at == 'f';
     uint32_t word = load_u32(at + is_false);
@@ -59,25 +59,32 @@ SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, bool *has_e
     return word == expected ? at + 4 + is_false : NULL;
 }
 
-OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth)
+SIMD_FUNCTION const char *skip_inner_space(const char *at, struct marks *marks)
+{
+    if ((uint8_t)*at > ' ')
+        return at;
+    marks->has_inner_space = true;
+    return skip_space(at);
+}
+
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks *marks)
 {
     char closer = (char)(*at + 2);
-    bool has_escapes;
     if (depth >= LIMIT_NESTING)
         return NULL;
-    at = skip_space(at + 1);
+    at = skip_inner_space(at + 1, marks);
     if (*at == closer)
         return at + 1;
-    for (;; at = skip_space(at + 1)) {
+    for (;; at = skip_inner_space(at + 1, marks)) {
         if (closer == '}') {
-            if (*at != '"' || !(at = skip_string(at, &has_escapes)) ||
-                *(at = skip_space(at)) != ':')
+            if (*at != '"' || !(at = skip_string(at, marks)) ||
+                *(at = skip_inner_space(at, marks)) != ':')
                 return NULL;
-            at = skip_space(at + 1);
+            at = skip_inner_space(at + 1, marks);
         }
-        if (!(at = skip_value(at, depth + 1, &has_escapes)))
+        if (!(at = skip_value(at, depth + 1, marks)))
             return NULL;
-        if (*(at = skip_space(at)) != ',')
+        if (*(at = skip_inner_space(at, marks)) != ',')
             return *at == closer ? at + 1 : NULL;
     }
 }
@@ -88,7 +95,7 @@ OUT_OF_LINE bool follow_slowly(struct skimmer *skimmer, struct lead *lead, const
     if (lead->size > LEAD_VECTOR_BYTES && lead->size <= LEAD_BYTES &&
         !strncmp(begin, lead->bytes, lead->size))
         return true;
-    bool is_first = lead == &skimmer->opening, has_escapes;
+    bool is_first = lead == &skimmer->opening;
     const char *at = skip_space(begin + is_first);
     if (is_first && *begin != '{')
         return false;
@@ -99,7 +106,7 @@ OUT_OF_LINE bool follow_slowly(struct skimmer *skimmer, struct lead *lead, const
     if (!is_first && *at != ',')
         return false;
     const char *key = skip_space(at + !is_first);
-    if (*key != '"' || !(at = skip_string(key, &has_escapes)))
+    if (*key != '"' || !(at = skip_string(key, &(struct marks){0})))
         return false;
     struct lead *next = skimmer_find(skimmer, text_between(key, at));
     if (!next || *(at = skip_space(at)) != ':')
@@ -117,10 +124,10 @@ SIMD_FUNCTION const char *take_record(struct skimmer *skimmer, const char *block
         at += lead->size;
         if (!(lead = lead->next))
             return at;
-        const char *end = skip_value(at, 1, &skimmer->has_escapes);
+        const char *end = skip_value(at, 1, &skimmer->marks);
         /* A lead may be right and still lack some of the space before the value. */
-        if (UNLIKELY(!end) && (!json_is_space(*at) ||
-                               !(end = skip_value(at = skip_space(at), 1, &skimmer->has_escapes))))
+        if (UNLIKELY(!end) &&
+            (!json_is_space(*at) || !(end = skip_value(at = skip_space(at), 1, &skimmer->marks))))
             return NULL;
         if (lead->cell != NO_CELL) {
             if (UNLIKELY(cells[lead->cell].size))
@@ -165,6 +172,5 @@ static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *bloc
 
 static SIMD_TARGET const char *skip_any_value(const char *at, uint32_t depth)
 {
-    bool has_escapes;
-    return skip_value(at, depth, &has_escapes);
+    return skip_value(at, depth, &(struct marks){0});
 }
