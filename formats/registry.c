@@ -1,6 +1,8 @@
 #include "formats/registry.h"
 
 #include "formats/csv/csv.h"
+#include "formats/hbase/hbase.h"
+#include "formats/hdfs/hdfs.h"
 #include "formats/io/transcode.h"
 #include "formats/sources/folder.h"
 #include "formats/table/table.h"
@@ -35,6 +37,8 @@ const struct container *const REGISTRY_CONTAINERS[] = {
 
 const struct scheme *const REGISTRY_SCHEMES[] = {
     &folder_scheme,
+    &hdfs_scheme,
+    &hbase_scheme,
     NULL,
 };
 

@@ -1,4 +1,6 @@
 import pytest
+from hbase import hbase_server
+from hdfs import hdfs_server
 from mariadb import MariaDB
 from postgres import Postgres
 
@@ -12,4 +14,16 @@ def postgres():
 @pytest.fixture(scope="session")
 def mariadb():
     with MariaDB() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def hdfs(tmp_path_factory):
+    with hdfs_server(tmp_path_factory.mktemp("hdfs")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def hbase(tmp_path_factory):
+    with hbase_server(tmp_path_factory.mktemp("hbase")) as server:
         yield server
