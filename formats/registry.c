@@ -5,6 +5,7 @@
 #include "formats/hdfs/hdfs.h"
 #include "formats/io/transcode.h"
 #include "formats/sources/folder.h"
+#include "formats/svg/svg.h"
 #include "formats/table/table.h"
 #if __has_include("formats/archive/archive.h")
 #include "formats/archive/archive.h"
@@ -66,6 +67,7 @@ struct catalog registry_catalog(struct store *store)
         &csv_sink,
         &tsv_sink,
         &table_sink,
+        &svg_sink,
 #if __has_include("formats/json/json.h")
         &json_sink,
         &jsonl_sink,

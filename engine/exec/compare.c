@@ -59,7 +59,8 @@ static struct value compare_read(const struct comparison *comparison, const stru
 
 static bool is_wordy(struct value value)
 {
-    return value.type == VALUE_STRING || (value.type == VALUE_TEXT && value.style & STYLE_WORDS);
+    return value.type == VALUE_STRING ? !(value.style & STYLE_MEASURES)
+                                      : value.type == VALUE_TEXT && value.style & STYLE_WORDS;
 }
 
 /* The sides are not both numbers or both times. */

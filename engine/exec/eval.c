@@ -228,7 +228,7 @@ static bool eval_if(struct eval *state, const struct expr *expr, struct selectio
 
 static struct value member(const struct call *call, const struct value *args)
 {
-    struct value wanted = call->expr->value, found;
+    struct value wanted = call->expr->value;
     struct nested_cursor cursor = {0};
     if (value_is_lone_element(args[0]) && !value_is_text(wanted))
         return wanted.units == 0 ? args[0] : value_missing();
@@ -241,16 +241,7 @@ static struct value member(const struct call *call, const struct value *args)
     if (cursor.is_object != value_is_text(wanted))
         return eval_misread(call->eval, call_arg(call, 0), whole, READ_OTHER,
                             cursor.is_object ? "an array" : "an object");
-    struct value alike = value_missing();
-    struct text key;
-    for (int64_t index = 0; nested_next(&cursor, call->eval->arena, &key, &found); index++) {
-        if (cursor.is_object ? text_equal(key, value_bytes(wanted)) : index == wanted.units)
-            return found;
-        if (cursor.is_object && key.size == wanted.size &&
-            !strncasecmp(key.data, wanted.data, key.size))
-            alike = found;
-    }
-    return alike;
+    return nested_find(cursor, wanted, call->eval->arena);
 }
 
 static bool eval_call(struct eval *state, const struct expr *expr, struct selection rows,
