@@ -201,6 +201,17 @@ static void list_free(struct buffer *list)
     free(list);
 }
 
+struct lister {
+    struct patience base;
+    pid_t caller;
+};
+
+static bool lister_is_ending(struct patience *patience)
+{
+    pid_t caller = ((struct lister *)patience)->caller;
+    return caller && caller_is_ending(caller);
+}
+
 static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     const char *path = node_for(request, id)->path;
@@ -210,7 +221,11 @@ static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     if (list) {
         folder_list_add(list, ".", S_IFDIR);
         folder_list_add(list, "..", S_IFDIR);
+        /* Listing a source may wait on its server. */
+        struct lister lister = {{lister_is_ending}, fuse_req_ctx(request)->pid};
+        patience_adopt(&lister.base);
         status = tree->list(mount_of(request), path, list);
+        patience_adopt(NULL);
         status = list->failed ? -ENOMEM : status;
     }
     file->fh = (uintptr_t)list;

@@ -1,6 +1,28 @@
 /* q/: the inputs with files shown as folders, any step as a folder, and the leaves in each. */
+#include "engine/base/clock.h"
 #include "engine/query/lexer.h"
+#include "engine/rows/source.h"
 #include "fs/mount.h"
+
+struct deadline {
+    struct patience base;
+    int64_t nanos;
+};
+
+static bool has_passed(struct patience *patience)
+{
+    return clock_nanos(CLOCK_MONOTONIC) > ((struct deadline *)patience)->nanos;
+}
+
+/* Unless its server soon denies a name, that is a folder, whose `error` can say what is wrong. */
+static int examine_in_source(struct store *store, const char *path)
+{
+    struct deadline deadline = {{has_passed}, clock_nanos(CLOCK_MONOTONIC) + NANOS_PER_SECOND / 2};
+    struct patience *earlier = patience_adopt(&deadline.base);
+    int status = store->stat(store, path, &(struct store_entry){0}, &(struct error){0});
+    patience_adopt(earlier);
+    return status == -ENOENT ? status : 0;
+}
 
 static int examine(struct mount *mount, const char *path, struct examined *out)
 {
@@ -10,6 +32,8 @@ static int examine(struct mount *mount, const char *path, struct examined *out)
     /* A bad step is a folder too, so that its `error` can say what is wrong. */
     if (is_leaf || name_may_be_step(path_base(path)))
         return 0;
+    if (catalog_source(catalog, (struct text){path, strcspn(path, "/")}))
+        return examine_in_source(catalog->store, path);
     return catalog->store->stat(catalog->store, path, &(struct store_entry){0}, &(struct error){0});
 }
 

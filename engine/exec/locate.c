@@ -56,6 +56,11 @@ int locate_fault(struct context *context, struct origin origin, const struct err
     SCOPED_LOCATOR locator = {0};
     if (!origin.file)
         return error_copy(err, fault);
+    if (origin.offset & OFFSET_PLACELESS) {
+        const struct table_file *file =
+            BUFFER_ITEMS(&context->files, struct table_file *)[origin.file - 1];
+        return error_set(err, fault->code, "%s: %s", file->input->path, fault->message);
+    }
     if (locator_seek(&locator, context, origin, err) < 0)
         return error_status(err);
     const char *unit = locator.file->input->format->offset_unit;

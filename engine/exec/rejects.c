@@ -66,7 +66,8 @@ static int add_row(struct row_stream *stream, struct locator *locator, const cha
         return error_status(&task->error);
     struct value *cells = row_buffer_next(&stream->rows);
     cells[0] = path_value(locator->file->input->path, arena);
-    cells[1] = value_integer((int64_t)locator->line);
+    cells[1] =
+        origin.offset & OFFSET_PLACELESS ? value_missing() : value_integer((int64_t)locator->line);
     cells[2] = value_of_any_bytes(record_payload(record), 0, arena);
     cells[3] = value_of_any_bytes(buffer_text(&written), 0, arena);
     arena->failed |= written.failed;

@@ -1,6 +1,7 @@
 #include "engine/exec/scan.h"
 
 #include "engine/exec/frame.h"
+#include "engine/exec/pushdown.h"
 
 #include <stdlib.h>
 
@@ -125,6 +126,8 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
         self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
             partition.value;
     }
+    if (self->file->input->access == ACCESS_LIVE)
+        self->scan.conditions = pushdown_conditions(scanner->plan, layout, arena);
     self->frame.verbatim_width = width;
     for (uint32_t column = 0; column < width; column++) {
         self->sources[layout->slots[column]].column = column;

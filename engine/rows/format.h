@@ -4,6 +4,7 @@
 
 #include "engine/base/regex.h"
 #include "engine/rows/batch.h"
+#include "engine/rows/condition.h"
 #include "engine/rows/input.h"
 #include "engine/rows/names.h"
 
@@ -51,6 +52,8 @@ static inline unsigned style_of_late_column(const struct read_options *options)
 void shape_free(struct shape *shape);
 
 #define OFFSET_UNKNOWN UINT64_MAX
+/* An offset with this bit orders its record, but names no place that a person could find. */
+#define OFFSET_PLACELESS ((uint64_t)1 << 63)
 
 /*
  * The records that start in [begin, end). Unless `exact`, `begin` may fall inside a record, and the
@@ -71,7 +74,8 @@ struct scan {
     const struct read_options *options;
     struct split *split;
     size_t block_bytes;
-    const bool *wanted; /* for each column, whether it may be loaded; NULL for all */
+    const bool *wanted;           /* for each column, whether it may be loaded; NULL for all */
+    struct conditions conditions; /* given only for an ACCESS_LIVE input */
     struct error *err;
     uint64_t irregular_records; /* counted by the scan: those that the fast path passed on */
 

@@ -22,9 +22,14 @@ int request_open(struct request *request, struct engine *engine, const char *pat
 {
     request->engine = engine;
     request->leaf = leaf;
-    if (query_parse(engine->catalog, path, &request->tree, err) < 0)
-        return error_status(err);
-    return list_inputs(request, patience, err);
+    /* A store may wait on a server. */
+    struct patience *earlier = patience ? patience_adopt(patience) : NULL;
+    int status = query_parse(engine->catalog, path, &request->tree, err) < 0
+                     ? error_status(err)
+                     : list_inputs(request, patience, err);
+    if (patience)
+        patience_adopt(earlier);
+    return status;
 }
 
 static int attempt(struct request *request, struct progress *progress, struct output *output,
