@@ -14,9 +14,14 @@
 /* The seconds whose nanoseconds fit 64 bits. */
 static const int64_t NEAR_SECONDS = INT64_MAX / 1000000000;
 
-static void add_digits(struct summary *summary, uint32_t digits, uint32_t scale)
+ALWAYS_INLINE void add_digits(struct summary *summary, struct value number, uint32_t digits,
+                              uint32_t scale)
 {
-    summary->precision = MAX(summary->precision, digits);
+    if (UNLIKELY(digits > DOUBLE_SAFE_DIGITS)) {
+        bool *is_long = number.type == VALUE_DECIMAL && !scale ? &summary->has_long_integer
+                                                               : &summary->has_long_fraction;
+        *is_long = *is_long || !number_survives_as_double(number);
+    }
     summary->whole_digits = MAX(summary->whole_digits, digits - MIN(digits, scale));
     summary->scale = MAX(summary->scale, scale);
 }
@@ -27,7 +32,7 @@ static enum column_type add_decimal(struct summary *summary, struct value number
     /* 1233 / 4096 is just under the logarithm of 2, so this is the count or one short of it. */
     uint32_t digits = (uint32_t)(64 - __builtin_clzll(size)) * 1233 >> 12;
     digits += digits <= DECIMAL_MAX_SCALE && size >= (uint64_t)POWERS_OF_TEN[digits];
-    add_digits(summary, digits, number.scale);
+    add_digits(summary, number, digits, number.scale);
     return number.scale ? COLUMN_DECIMAL : COLUMN_INTEGER;
 }
 
@@ -39,7 +44,7 @@ static enum column_type add_wide(struct summary *summary, struct value number)
     uint32_t digits = 1;
     for (int128 limit = 10; exact.units >= limit || exact.units <= -limit; limit *= 10)
         digits++;
-    add_digits(summary, digits, exact.scale);
+    add_digits(summary, number, digits, exact.scale);
     return COLUMN_DECIMAL;
 }
 
@@ -153,10 +158,11 @@ void summary_unite(struct summary *into, const struct summary *other)
     into->missing += other->missing;
     into->whole_digits = MAX(into->whole_digits, other->whole_digits);
     into->scale = MAX(into->scale, other->scale);
-    into->precision = MAX(into->precision, other->precision);
     into->width = MAX(into->width, other->width);
     into->has_nanos |= other->has_nanos;
     into->has_far_time |= other->has_far_time;
+    into->has_long_integer |= other->has_long_integer;
+    into->has_long_fraction |= other->has_long_fraction;
 }
 
 int summary_merge(struct summary *into, const char **from, struct error *err)
@@ -176,12 +182,12 @@ enum column_type summary_type(const struct summary *summary)
     uint32_t types = summary->types;
     if (!types)
         return COLUMN_EMPTY;
-    if (types & BIT(COLUMN_DECIMAL) && !(types & ~exact))
-        return summary->whole_digits + summary->scale <= LIMIT_DIGITS ? COLUMN_DECIMAL
-                                                                      : COLUMN_TEXT;
-    if (!(types & (types - 1)))
+    if (types & BIT(COLUMN_DECIMAL) && !(types & ~exact) &&
+        summary->whole_digits + summary->scale <= LIMIT_DIGITS)
+        return COLUMN_DECIMAL;
+    if (types != BIT(COLUMN_DECIMAL) && !(types & (types - 1)))
         return (enum column_type)__builtin_ctz(types);
-    if ((types & ~exact) == BIT(COLUMN_DOUBLE) && summary->precision <= DOUBLE_SAFE_DIGITS)
+    if (!(types & ~(exact | BIT(COLUMN_DOUBLE))) && summary_fits_doubles(summary))
         return COLUMN_DOUBLE;
     return types == (BIT(COLUMN_DATE) | BIT(COLUMN_TIME)) ? COLUMN_TIME : COLUMN_TEXT;
 }

@@ -28,10 +28,10 @@ struct summary {
     uint32_t known_types; /* the same, for just the values that are not untyped text */
     uint64_t missing;
     uint32_t whole_digits, scale; /* the most that any exact number has */
-    uint32_t precision;           /* the most digits in one exact number */
     uint32_t width;               /* the most terminal cells that a value prints in */
     bool has_nanos;               /* a time is finer than microseconds */
     bool has_far_time;            /* a time's nanoseconds since 1970 do not fit 64 bits */
+    bool has_long_integer, has_long_fraction; /* an exact number that a double would change */
     struct extreme min, max;
 };
 
@@ -45,6 +45,11 @@ void summary_unite(struct summary *into, const struct summary *other);
 void summary_encode(const struct summary *summary, struct buffer *out);
 /* Merges in an encoded summary of later rows, and moves past it. */
 int summary_merge(struct summary *into, const char **from, struct error *err);
+static inline bool summary_fits_doubles(const struct summary *summary)
+{
+    return !summary->has_long_integer && !summary->has_long_fraction;
+}
+
 /* The narrowest type that holds every value. */
 enum column_type summary_type(const struct summary *summary);
 /* Whether that is text only because a typed source gave values of several types. */

@@ -213,8 +213,9 @@ static struct value take_nested(struct avro_decoder *decoder, const struct avro_
     decoder->arena->failed |= decoder->json.failed;
     if (!is_wanted || decoder->wire.fault)
         return value_missing();
-    return value_copy(value_of_bytes(VALUE_NESTED, buffer_text(&decoder->json), decoder->style),
-                      decoder->arena);
+    return value_copy(
+        value_of_bytes(VALUE_NESTED, buffer_text(&decoder->json), decoder->style | NESTED_TYPED),
+        decoder->arena);
 }
 
 uint32_t avro_decode_record(struct avro_decoder *decoder, const bool *wanted, struct value *cells)

@@ -108,8 +108,8 @@ static bool add_numbers(struct buffer *out, struct branches *branches,
 {
     const struct summary *seen = &structure->scalars;
     bool has_fraction = HAS(seen, COLUMN_DECIMAL) || HAS(seen, COLUMN_DOUBLE);
-    bool is_long = structure->has_long_integer || structure->has_long_fraction;
-    if (structure->has_long_fraction && HAS(seen, COLUMN_DECIMAL) && !HAS(seen, COLUMN_DOUBLE) &&
+    bool is_long = !summary_fits_doubles(seen);
+    if (seen->has_long_fraction && HAS(seen, COLUMN_DECIMAL) && !HAS(seen, COLUMN_DOUBLE) &&
         !HAS(seen, COLUMN_BYTES) && seen->whole_digits + seen->scale <= LIMIT_DIGITS) {
         add_decimal(out, branches, seen);
         return false;
@@ -119,7 +119,7 @@ static bool add_numbers(struct buffer *out, struct branches *branches,
         add_branch(out, branches, "long");
     if (has_fraction)
         add_branch(out, branches, "double");
-    return structure->has_long_fraction;
+    return seen->has_long_fraction;
 }
 
 /* Objects whose keys vary, but whose values are all of one kind, are maps. */

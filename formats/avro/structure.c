@@ -64,11 +64,6 @@ static struct structure *place_of_member(struct structure *object, struct struct
 
 static void add_scalar(struct structure *structure, struct value value, struct arena *arena)
 {
-    if (value_is_number(value) && !number_survives_as_double(value)) {
-        bool is_integer = value.type == VALUE_DECIMAL && !value.scale;
-        structure->has_long_integer |= is_integer;
-        structure->has_long_fraction |= !is_integer;
-    }
     /* Among other types, text is text whatever it spells. */
     if (value.type == VALUE_TEXT || value_is_time(value))
         value = value_of_bytes(VALUE_STRING, text_of(""), 0);
@@ -106,8 +101,6 @@ void structure_merge(struct structure *into, const struct structure *from, uint6
     into->count += from->count;
     into->arrays += from->arrays;
     into->objects += from->objects;
-    into->has_long_integer |= from->has_long_integer;
-    into->has_long_fraction |= from->has_long_fraction;
     if (from->is_map)
         structure_make_map(into, arena);
     if (from->items && part(&into->items, arena))

@@ -7,11 +7,10 @@
 struct structure {
     struct summary scalars; /* of the values that are not nested; it owns nothing */
     uint64_t count, arrays, objects;
-    bool has_long_integer, has_long_fraction; /* one that a double would change */
-    bool is_map;                              /* its objects' keys are no record's fields */
-    struct structure *items;                  /* of its arrays; NULL while all are empty */
-    struct structure *values;                 /* of its objects, once it is a map */
-    struct structure *fields;                 /* of its objects, until then */
+    bool is_map;              /* its objects' keys are no record's fields */
+    struct structure *items;  /* of its arrays; NULL while all are empty */
+    struct structure *values; /* of its objects, once it is a map */
+    struct structure *fields; /* of its objects, until then */
     uint32_t field_count;
 
     /* As a field. */

@@ -1,10 +1,7 @@
 #include "formats/sqlite/insert.h"
 
 #include "engine/rows/binary.h"
-#include "engine/rows/number.h"
-#include "engine/rows/timestamp.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* More rows than this in one statement gain nothing. */
@@ -17,71 +14,6 @@ struct sqlite_inserter {
     uint32_t width, rows_in_many;
     struct value values[]; /* of the rows for one run of `many` */
 };
-
-/* SQLite has no decimals: they are doubles where that keeps every digit, and otherwise text. */
-static enum column_type stored_type(const struct summary *summary)
-{
-    enum column_type type = summary_type(summary);
-    if (type != COLUMN_DECIMAL)
-        return type;
-    return summary->precision <= DOUBLE_SAFE_DIGITS ? COLUMN_DOUBLE : COLUMN_TEXT;
-}
-
-const char *sqlite_declared_type(const struct summary *summary)
-{
-    static const char *const names[] = {
-        [COLUMN_EMPTY] = "TEXT",  [COLUMN_BOOL] = "BOOLEAN", [COLUMN_INTEGER] = "INTEGER",
-        [COLUMN_DOUBLE] = "REAL", [COLUMN_DATE] = "DATE",    [COLUMN_TIME] = "DATETIME",
-        [COLUMN_TEXT] = "TEXT",   [COLUMN_NESTED] = "JSON",  [COLUMN_BYTES] = "BLOB"};
-    return summary_is_mixed(summary) ? "" : names[stored_type(summary)];
-}
-
-/* As SQLite's own functions write times, which also sorts rightly as text. */
-static struct value time_as_string(struct value time, struct value_room *room)
-{
-    char *end = time_format(room->bytes, time);
-    if (time.type == VALUE_TIME) {
-        room->bytes[sizeof "0000-00-00" - 1] = ' ';
-        end--;
-    }
-    return value_of_bytes(VALUE_STRING, text_between(room->bytes, end), 0);
-}
-
-static struct value as_string(struct value value, struct value_room *room)
-{
-    return value_of_bytes(VALUE_STRING, value_text(value, room), 0);
-}
-
-/* In a column of no type, a value keeps its own where SQLite has it. */
-static struct value store_mixed(struct value value, struct value_room *room)
-{
-    if (value.type == VALUE_DOUBLE || value.type == VALUE_BYTES ||
-        (value.type == VALUE_DECIMAL && !value.scale))
-        return value;
-    if (value_is_number(value) && number_survives_as_double(value))
-        return value_double(number_to_double(value));
-    return as_string(value, room);
-}
-
-static struct value store(struct value value, enum column_type type, struct value_room *room,
-                          struct arena *arena)
-{
-    if (type == COLUMN_TEXT || type == COLUMN_NESTED)
-        return as_string(value, room);
-    value = value_narrow(value, arena);
-    switch (type) {
-    case COLUMN_BOOL:
-        return value_integer(value.units);
-    case COLUMN_DOUBLE:
-        return value_double(number_to_double(value));
-    case COLUMN_DATE:
-        return time_as_string(value, room);
-    case COLUMN_TIME:
-        return time_as_string(value_time(value.seconds, value.nanos), room);
-    default:
-        return value;
-    }
-}
 
 static void append_stored(struct buffer *part, struct value value)
 {
@@ -99,35 +31,16 @@ static void append_stored(struct buffer *part, struct value value)
     buffer_commit(part, binary_put_raw(to, value));
 }
 
+static void append_row(const struct value *row, uint32_t width, struct buffer *part)
+{
+    for (uint32_t column = 0; column < width; column++)
+        append_stored(part, row[column]);
+}
+
 int sqlite_rows_encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
                        struct error *err)
 {
-    SCOPED_ARENA arena = {0};
-    struct form {
-        enum column_type type;
-        bool is_mixed;
-    } *forms = ARENA_NEW(&arena, struct form, cells->columns);
-    if (!forms)
-        return error_no_memory(err);
-    for (uint32_t column = 0; column < cells->columns; column++)
-        forms[column] = (struct form){stored_type(&sink->summaries[column]),
-                                      summary_is_mixed(&sink->summaries[column])};
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        for (uint32_t column = 0; column < cells->columns; column++) {
-            struct value value = cells_column(cells, column)[row];
-            struct value_room room;
-            if (value.type != VALUE_MISSING)
-                value = forms[column].is_mixed ? store_mixed(value, &room)
-                                               : store(value, forms[column].type, &room, &arena);
-            if (UNLIKELY(value.type == VALUE_DOUBLE && isnan(value.real)))
-                return error_set(err, EINVAL,
-                                 "column \"%s\" holds NaN, which SQLite cannot store; "
-                                 "leave those rows out, or write Avro or CSV",
-                                 excerpt_of(text_of(sink->names[column])).text);
-            append_stored(part, value);
-        }
-    }
-    return arena.failed ? error_no_memory(err) : buffer_check(part, err);
+    return sqlite_rows_store(sink, cells, append_row, part, err);
 }
 
 static int prepare(struct sqlite_inserter *inserter, struct text head, uint32_t rows,

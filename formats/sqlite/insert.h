@@ -4,13 +4,9 @@
  */
 #pragma once
 
-#include "engine/rows/sink.h"
 #include "formats/sqlite/database.h"
+#include "formats/sqlite/storage.h"
 
-/* The type to declare for a column, so that it keeps what sqlite_rows_encode() gives it. */
-const char *sqlite_declared_type(const struct summary *summary);
-
-/* Each value becomes a missing one, an integer, a double, a string, or VALUE_BYTES left raw. */
 int sqlite_rows_encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
                        struct error *err);
 

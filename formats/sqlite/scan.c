@@ -85,16 +85,6 @@ static struct value value_of_integer(const struct sqlite_column *column, int64_t
     return value_integer(integer);
 }
 
-/* Nested values are written out as they are held, so they must be on one line. */
-static bool is_nested(struct value text)
-{
-    for (uint32_t at = 0; at < text.size; at++)
-        if ((uint8_t)text.data[at] < ' ')
-            return false;
-    return text.size && text_equal(utf8_trim(value_bytes(text)), value_bytes(text)) &&
-           nested_open(text, &(struct nested_cursor){0}) == NESTED_VALID;
-}
-
 static struct value value_of_text(struct cursor *cursor, const struct sqlite_column *column,
                                   sqlite3_value *stored)
 {
@@ -107,9 +97,12 @@ static struct value value_of_text(struct cursor *cursor, const struct sqlite_col
         return (struct value){.type = VALUE_FAILED};
     enum value_type type = column->declared == DECLARED_TIME ? VALUE_TEXT : VALUE_STRING;
     struct value value = value_copy(value_of_bytes(type, text, cursor->style), &cursor->rows.arena);
-    if (column->declared == DECLARED_JSON && is_nested(value))
-        value.type = VALUE_NESTED;
-    return value;
+    if (column->declared != DECLARED_JSON ||
+        nested_open(value, &(struct nested_cursor){0}) != NESTED_VALID)
+        return value;
+    return value_of_bytes(VALUE_NESTED,
+                          nested_compact(utf8_trim(value_bytes(value)), &cursor->rows.arena),
+                          cursor->style | NESTED_TYPED);
 }
 
 static struct value value_of_stored(struct cursor *cursor, const struct sqlite_column *column,

@@ -1,40 +1,14 @@
-/* out.sqlite: the rows go into a nameless database, whose bytes are then the result. */
-#include "engine/base/files.h"
+/*
+ * out.sqlite. SQLite makes the empty database, and the table's pages are then laid out directly:
+ * the workers encode whole records, where INSERT would leave all of the work to one thread.
+ */
 #include "engine/rows/names.h"
-#include "formats/sqlite/insert.h"
+#include "formats/sqlite/database.h"
+#include "formats/sqlite/pages.h"
 #include "formats/sqlite/sqlite.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
+#include "formats/sqlite/storage.h"
 
 #define LABEL "out.sqlite"
-
-struct state {
-    int fd;
-    sqlite3 *db;
-    struct sqlite_inserter *inserter;
-    struct arena arena;
-};
-
-/* With no journal, SQLite has no more use for the name once the file is open. */
-static int open_nameless(struct state *state, const char *folder, struct error *err)
-{
-    char *path = arena_printf(&state->arena, "%s/.scratch-XXXXXX", folder);
-    if (!path)
-        return error_no_memory(err);
-    if (folder_make(folder, err) < 0)
-        return error_status(err);
-    if ((state->fd = mkostemp(path, O_CLOEXEC)) < 0)
-        return error_from_errno(err, "create a file in", folder);
-    int status = sqlite_connect(path, SQLITE_OPEN_READWRITE, LABEL, &state->db, err);
-    unlink(path);
-    if (status == 0 && sqlite3_exec(state->db,
-                                    "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;"
-                                    "PRAGMA page_size=16384; PRAGMA secure_delete=OFF; BEGIN",
-                                    NULL, NULL, NULL) != SQLITE_OK)
-        return sqlite_fail(state->db, LABEL, err);
-    return status;
-}
 
 /* SQLite tells no two names apart by case, so a later one gets a suffix. */
 static const char **distinct_names(const struct sink *sink, struct arena *arena, struct error *err)
@@ -54,17 +28,19 @@ static const char **distinct_names(const struct sink *sink, struct arena *arena,
     return names;
 }
 
-static int create_table(const struct sink *sink, struct state *state, struct error *err)
+static int create_table(const struct sink *sink, sqlite3 *db, struct error *err)
 {
-    int most = sqlite3_limit(state->db, SQLITE_LIMIT_COLUMN, -1);
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER sql = {0};
+    int most = sqlite3_limit(db, SQLITE_LIMIT_COLUMN, -1);
     if (!sink->width || sink->width > (uint32_t)most)
         return error_set(err, EINVAL, "the result has %u columns, and an SQLite table has 1 to %d",
                          sink->width, most);
-    const char **names = distinct_names(sink, &state->arena, err);
+    const char **names = distinct_names(sink, &arena, err);
     if (!names)
         return error_status(err);
-    SCOPED_BUFFER sql = {0};
-    buffer_printf(&sql, "CREATE TABLE result");
+    buffer_printf(&sql, "PRAGMA page_size=%d; PRAGMA auto_vacuum=NONE; CREATE TABLE result",
+                  SQLITE_PAGE_BYTES);
     for (uint32_t column = 0; column < sink->width; column++) {
         buffer_printf(&sql, column ? ", " : " (");
         sqlite_append_name(&sql, names[column]);
@@ -73,64 +49,61 @@ static int create_table(const struct sink *sink, struct state *state, struct err
     buffer_printf(&sql, ")");
     if (sql.failed)
         return error_no_memory(err);
-    if (sqlite3_exec(state->db, sql.data, NULL, NULL, NULL) != SQLITE_OK)
-        return sqlite_fail(state->db, LABEL, err);
-    return sqlite_inserter_open(state->db, "result", names, sink->width, "", LABEL,
-                                &state->inserter, err);
+    return sqlite3_exec(db, sql.data, NULL, NULL, NULL) ? sqlite_fail(db, LABEL, err) : 0;
+}
+
+static int begin_pages(struct sink *sink, sqlite3 *db, struct error *err)
+{
+    int64_t root;
+    if (create_table(sink, db, err) < 0)
+        return error_status(err);
+    if (!sqlite_ask(db, "SELECT rootpage FROM sqlite_schema", &root))
+        return sqlite_fail(db, LABEL, err);
+    sqlite3_int64 size;
+    char *empty = (char *)sqlite3_serialize(db, "main", &size, 0);
+    if (!empty)
+        return error_no_memory(err);
+    sink->state = sqlite_pages_open((struct text){empty, (size_t)size}, (uint32_t)root,
+                                    sink->scratch_folder, err);
+    sqlite3_free(empty);
+    return sink->state ? 0 : error_status(err);
 }
 
 static int begin(struct sink *sink, struct error *err)
 {
-    struct state *state = sink->state = malloc(sizeof *state);
-    if (!state)
-        return error_no_memory(err);
-    *state = (struct state){.fd = -1};
-    if (open_nameless(state, sink->scratch_folder, err) < 0)
+    sqlite3 *db;
+    if (sqlite_connect(":memory:", SQLITE_OPEN_READWRITE, LABEL, &db, err) < 0)
         return error_status(err);
-    return create_table(sink, state, err);
+    int status = begin_pages(sink, db, err);
+    sqlite3_close(db);
+    return status;
+}
+
+static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
+                  struct error *err)
+{
+    return sqlite_rows_store(sink, cells, sqlite_record_append, part, err);
 }
 
 static int append(struct sink *sink, struct text part, struct error *err)
 {
-    struct state *state = sink->state;
-    /* Writing nothing still checks that the disk has room. */
-    if (scratch_write(state->fd, text_of(""), 0, err) < 0)
-        return error_status(err);
-    return sqlite_inserter_add(state->inserter, part, err);
+    return sqlite_pages_add(sink->state, part, err);
 }
 
 static int commit(struct sink *sink, struct error *err)
 {
-    struct state *state = sink->state;
-    if (sqlite3_exec(state->db, "COMMIT", NULL, NULL, NULL) != SQLITE_OK)
-        return sqlite_fail(state->db, LABEL, err);
-    char *block = arena_alloc(&state->arena, 256 * KIB);
-    if (!block)
-        return error_no_memory(err);
-    ssize_t got;
-    for (uint64_t offset = 0; (got = file_read_at(state->fd, block, 256 * KIB, offset)) > 0;
-         offset += (uint64_t)got)
-        if (sink->output->write(sink->output, (struct text){block, (size_t)got}, err) < 0)
-            return error_status(err);
-    return got < 0 ? error_from_errno(err, "read from", "the cache") : 0;
+    return sqlite_pages_write(sink->state, sink->output, err);
 }
 
 static void release(struct sink *sink)
 {
-    struct state *state = sink->state;
-    if (!state)
-        return;
-    sqlite_inserter_close(state->inserter);
-    sqlite3_close(state->db);
-    fd_drop(&state->fd);
-    arena_free(&state->arena);
-    free(state);
+    sqlite_pages_close(sink->state);
 }
 
 const struct sink_type sqlite_sink = {.extension = "sqlite",
                                       .needs_summaries = true,
                                       .begin = begin,
-                                      .encode = sqlite_rows_encode,
+                                      .encode = encode,
                                       .append = append,
                                       .commit = commit,
                                       .release = release};

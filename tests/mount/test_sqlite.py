@@ -92,14 +92,13 @@ def test_values_keep_their_storage_and_declared_types(data, encoding):
         f"""
         PRAGMA encoding='{encoding}';
         CREATE TABLE t (mixed, price NUMERIC(10,2), flag BOOLEAN, at DATETIME, doc JSON, id TEXT);
-        INSERT INTO t VALUES (1, 0.1, 1, '2024-01-02 03:04:05', '{{"a":[1]}}', '12'),
+        INSERT INTO t VALUES (1, 0.1, 1, '2024-01-02 03:04:05', '{{"a": [1]}}', '12'),
             (2.5, 0.2, 0, NULL, NULL, '13'), ('é', 3, NULL, NULL, NULL, NULL),
             (x'00ff', NULL, NULL, NULL, NULL, NULL), (x'', NULL, NULL, NULL, NULL, NULL);
         """,
     )
-    assert data.rows("a.sqlite/t")[0] == [
-        *["1", "0.10", "true", "2024-01-02 03:04:05", '{"a":[1]}', "12"]
-    ]
+    first = ["1", "0.10", "true", "2024-01-02 03:04:05", '{"a":[1]}', "12"]
+    assert data.rows("a.sqlite/t")[0] == first
     assert data.rows("a.sqlite/t/agg:sum(price),sum(doc.a[0]),sum(id)") == [["3.30", "1", "25"]]
     types, rows = written(data, "a.sqlite/t")
     assert list(types.values()) == ["", "REAL", "BOOLEAN", "DATETIME", "JSON", "TEXT"]
@@ -215,6 +214,17 @@ def test_text_columns_get_the_narrowest_type_that_loses_nothing(data):
     ]
 
 
+def test_doubles_printed_in_full_are_doubles_again(data):
+    data.write(
+        "a.csv",
+        "plain,tiny,finer\n0.30000000000000004,1e-05,0.10000000000000001\n2,0.30000000000000004,2\n",
+    )
+    assert written(data, "a.csv")[1] == [
+        (0.1 + 0.2, 1e-05, "0.10000000000000001"),
+        (2.0, 0.1 + 0.2, "2"),
+    ]
+
+
 def test_names_stay_names(data):
     data.write("a.csv", 'select,"a`); DROP TABLE result; --",b\nx,y,z\n')
     types, rows = written(data, "a.csv/cols:select,B=b,b,${a`); DROP TABLE result; --}")
@@ -235,6 +245,23 @@ def test_results_of_any_size(data, count, width):
     lines = [[f"c{i}" for i in range(width)], *rows]
     data.write("a.csv", "".join(",".join(line) + "\n" for line in lines))
     assert written(data, "a.csv/read:header=yes", env=SMALL_SPLITS)[1] == rows
+
+
+def test_records_of_every_size_around_a_page_fill_a_deep_tree(data):
+    sizes = [size + step for size in [57, 8150, 9200, 16340, 24540] for step in range(-70, 70)]
+    rows = [("x" * max(size, 1),) for size in sizes] + [("y" * 4100,)] * 600
+    data.write("a.csv", "text\n" + "".join(f"{text}\n" for (text,) in rows))
+    assert written(data, "a.csv")[1] == rows
+    with connect(data.path.parent / "written.sqlite") as db:
+        db.executescript("INSERT INTO result VALUES ('z'); DELETE FROM result WHERE rowid % 2")
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_integers_of_every_width(data):
+    numbers = [sign * 2**bits + step for bits in range(63) for sign in (1, -1) for step in (-1, 0)]
+    numbers += [2**63 - 1, -(2**63)]
+    data.write("a.csv", "n\n" + "".join(f"{number}\n" for number in numbers))
+    assert written(data, "a.csv") == ({"n": "INTEGER"}, [(number,) for number in numbers])
 
 
 def test_the_shell_opens_a_result_in_the_mount(data, mount):
