@@ -1,5 +1,6 @@
 #include "formats/sqlite/database.h"
 
+#include "engine/base/locks.h"
 #include "engine/base/waiting.h"
 
 enum { LOCK_POLL_MILLIS = 5, LOCK_POLLS = 1000, STEPS_BETWEEN_CHECKS = 100000 };
@@ -25,6 +26,12 @@ static int is_unwanted(void *unused)
     return patience_is_over();
 }
 
+static int on_close(unsigned event, void *unused, void *db, void *detail)
+{
+    locks_end();
+    return 0;
+}
+
 int sqlite_connect(const char *file, int flags, const char *label, sqlite3 **out, struct error *err)
 {
     if (sqlite3_open_v2(file, out, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
@@ -33,6 +40,8 @@ int sqlite_connect(const char *file, int flags, const char *label, sqlite3 **out
         *out = NULL;
         return status;
     }
+    locks_begin();
+    sqlite3_trace_v2(*out, SQLITE_TRACE_CLOSE, on_close, NULL);
     sqlite3_busy_handler(*out, wait_for_lock, NULL);
     sqlite3_progress_handler(*out, STEPS_BETWEEN_CHECKS, is_unwanted, NULL);
     return 0;
