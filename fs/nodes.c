@@ -1,6 +1,7 @@
 #include "fs/nodes.h"
 
 #include "engine/base/files.h"
+#include "engine/base/locks.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -94,7 +95,7 @@ static void node_free(void *pointer)
 {
     struct node *node = pointer;
     result_leave(node->result);
-    fd_drop(&node->fd);
+    locks_close(node->fd);
     free(node);
 }
 
@@ -121,7 +122,7 @@ bool node_use(struct nodes *nodes, struct node *node, int fd)
     node->references += usable;
     pthread_mutex_unlock(&nodes->lock);
     if (!is_first)
-        fd_drop(&fd);
+        locks_close(fd);
     return usable;
 }
 
@@ -138,7 +139,7 @@ void node_release(struct nodes *nodes, struct node *node)
     }
     pthread_mutex_unlock(&nodes->lock);
     result_leave(result);
-    fd_drop(&fd);
+    locks_close(fd);
     node_forget(nodes, node, 1);
 }
 

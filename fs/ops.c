@@ -1,5 +1,6 @@
 /* The FUSE requests. Each finds its tree and replies once; none of them waits here. */
 #include "engine/base/files.h"
+#include "engine/base/locks.h"
 #include "fs/caller.h"
 #include "fs/generated.h"
 #include "fs/pins.h"
@@ -124,7 +125,7 @@ static int open_plain(struct mount *mount, struct node *node, int flags)
     if (fd < 0)
         return fd;
     if (fstat(fd, &status) < 0 || version_of(&status) != node->version) {
-        close(fd);
+        locks_close(fd);
         return -ESTALE;
     }
     node_use(&mount->nodes, node, fd);

@@ -3,6 +3,7 @@
 #include "engine/base/buffer.h"
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/base/locks.h"
 #include "engine/base/waiting.h"
 
 #include <dirent.h>
@@ -164,7 +165,7 @@ static int identify(struct stream *base, struct identity *out, struct error *err
 
 static void close_stream(struct stream *stream)
 {
-    close(((struct local_stream *)stream)->fd);
+    locks_close(((struct local_stream *)stream)->fd);
     free(stream);
 }
 
