@@ -5,15 +5,22 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void draw(const struct progress *progress)
+void bar_draw(double share, const char *label)
 {
     static const char full[] = "##############################";
     const int width = sizeof full - 1;
-    double total = (double)MAX(progress->bytes_total, 1),
-           share = (double)progress->bytes_done / total;
     share = MIN(share, 1);
-    fprintf(stderr, "\r[%-*.*s] %3.0f%% of %.0f MB\033[K", width, (int)(share * width), full,
-            share * 100, total / 1e6);
+    /* Without wrapping, a long label is cut at the terminal's edge. */
+    fprintf(stderr, "\r\033[?7l[%-*.*s] %3.0f%% %s\033[K\033[?7h", width, (int)(share * width),
+            full, share * 100, label);
+}
+
+static void draw(const struct progress *progress)
+{
+    char label[32];
+    double total = (double)MAX(progress->bytes_total, 1);
+    snprintf(label, sizeof label, "of %.0f MB", total / 1e6);
+    bar_draw((double)progress->bytes_done / total, label);
 }
 
 static void *animate(void *argument)
@@ -30,7 +37,7 @@ static void *animate(void *argument)
     }
     pthread_mutex_unlock(&bar->lock);
     if (drawn)
-        fputs("\r\033[K", stderr);
+        fputs(BAR_ERASE, stderr);
     return NULL;
 }
 

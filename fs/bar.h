@@ -11,6 +11,11 @@ struct bar {
     bool running;
 };
 
+#define BAR_ERASE "\r\033[K"
+
+/* Draws it once, for a caller with its own pace. `share` is from 0 to 1. */
+void bar_draw(double share, const char *label);
+
 void bar_start(struct bar *bar, const struct progress *progress);
 /* Erases it. May be called again. */
 void bar_stop(struct bar *bar);

@@ -115,7 +115,7 @@ static int walk_folders(struct walk *walk)
 
 static int add_named_file(struct walk *walk, const struct store_entry *entry)
 {
-    const char *path = walk->query->source;
+    const char *path = walk->folder;
     const struct format *format = format_of(walk, path_base(path), entry);
     if (!format)
         format = catalog_format(walk->catalog, text_of("text"));
@@ -136,10 +136,14 @@ static int compare_paths(const void *a, const void *b)
 int listing_make(const struct catalog *catalog, const struct query *query,
                  struct patience *patience, struct listing *listing, struct error *err)
 {
-    struct walk walk = {catalog, query, listing, .folder = query->source, patience, err};
+    const char *top = query->only_file ? query->only_file : query->source;
+    struct walk walk = {catalog, query, listing, .folder = top, patience, err};
     struct store_entry entry;
-    if (catalog->store->stat(catalog->store, query->source, &entry, err) < 0 ||
-        (entry.kind == ENTRY_FOLDER || entry.kind == ENTRY_CONTAINER
+    if (catalog->store->stat(catalog->store, top, &entry, err) < 0) {
+        err->code = err->code == STAGE_HAS_NO_OUTPUT ? EINVAL : err->code;
+        return error_status(err);
+    }
+    if ((entry.kind == ENTRY_FOLDER || entry.kind == ENTRY_CONTAINER
              ? walk_folders(&walk)
              : add_named_file(&walk, &entry)) < 0)
         return error_status(err);

@@ -51,22 +51,53 @@ static struct text take_name(const char **path)
     }
 }
 
+bool name_is_stage(struct text name)
+{
+    bool starts = true;
+    for (const char *at = name.data; at < name.data + name.size; starts = *at++ == ',')
+        if (!is_letter(*at) && !is_digit(*at) && !(*at & 0x80) &&
+            (starts || (*at != '_' && *at != '-' && *at != ',')))
+            return false;
+    return !starts;
+}
+
+static bool names_own_stage(const struct query_tree *tree, struct text name)
+{
+    return tree->stage_prefix && name.size && *name.data == '@' &&
+           name_is_stage((struct text){name.data + 1, name.size - 1});
+}
+
+static int is_entry(struct path_parser *parser, const char *path)
+{
+    struct store *store = parser->catalog->store;
+    bool may_be_step = name_may_be_step(path_base(path));
+    struct error failure = {0};
+    if ((parser->tree->trusts_names && !may_be_step) ||
+        store->stat(store, path, &(struct store_entry){0}, &failure) == 0)
+        return true;
+    if (failure.code == STAGE_HAS_NO_OUTPUT)
+        return !may_be_step || !strchr(path, '/');
+    return failure.code == ENOENT || parser->tree->trusts_names ? false
+                                                                : error_copy(parser->err, &failure);
+}
+
 /* Follows the path for as long as its names are entries. */
 static int take_source(struct path_parser *parser, const char **path, struct query *query)
 {
-    struct store *store = parser->catalog->store;
+    struct query_tree *tree = parser->tree;
     for (const char *rest = *path;; *path = rest) {
         struct text name = take_name(&rest);
         if (!name.size || text_is(name, ".."))
             return 0;
-        const char *longer = arena_printf(&parser->tree->arena, "%s%s%.*s", query->source,
-                                          *query->source ? "/" : "", (int)name.size, name.data);
-        if (!longer)
-            return error_no_memory(parser->err);
-        struct store_entry entry;
-        struct error failure = {0};
-        if (store->stat(store, longer, &entry, &failure) < 0)
-            return failure.code == ENOENT ? 0 : error_copy(parser->err, &failure);
+        bool is_stage = !*query->source && names_own_stage(tree, name);
+        const char *longer = arena_printf(
+            &tree->arena, "%s%s%.*s", is_stage ? tree->stage_prefix : query->source,
+            *query->source ? "/" : "", (int)name.size - is_stage, name.data + is_stage);
+        int found = !longer    ? error_no_memory(parser->err)
+                    : is_stage ? 1
+                               : is_entry(parser, longer);
+        if (found <= 0)
+            return found;
         query->source = longer;
     }
 }
@@ -94,7 +125,8 @@ static int parse_side(struct path_parser *parser, const struct query *query, con
     if (!parent)
         return error_no_memory(parser->err);
     const char *folders[] = {parent, "", query->source};
-    for (size_t i = *side == '/'; i < COUNT_OF(folders); i++) {
+    bool is_stage = names_own_stage(parser->tree, (struct text){side, strcspn(side, "/")});
+    for (size_t i = *side == '/' || is_stage; i < COUNT_OF(folders); i++) {
         struct query trial = {.source = folders[i]};
         const char *rest = side;
         if (take_source(parser, &rest, &trial) < 0)
@@ -168,7 +200,10 @@ int query_parse(const struct catalog *catalog, const char *path, struct query_tr
                 struct error *err)
 {
     struct path_parser parser = {catalog, tree, err};
-    return parse_path(&parser, "", path, &tree->root);
+    if (parse_path(&parser, "", path, &tree->root) < 0)
+        return error_status(err);
+    tree->root->only_file = tree->only_file;
+    return 0;
 }
 
 void query_tree_free(struct query_tree *tree)

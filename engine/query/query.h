@@ -45,7 +45,8 @@ struct file_pattern {
 };
 
 struct query {
-    const char *source; /* a path in the store */
+    const char *source;    /* a path in the store */
+    const char *only_file; /* if set, the one file of the source that is read */
     struct file_pattern *patterns;
     struct read_options read;
     struct step *steps;
@@ -69,13 +70,22 @@ struct leaf {
     const void *sink_settings;       /* or NULL */
 };
 
-/* Owns a query and the queries that it joins. Starts zeroed. */
+/* Owns a query and the queries that it joins. Starts zeroed, but for what a job sets. */
 struct query_tree {
+    const char *stage_prefix; /* what takes the place of the @ in @stage */
+    const char *only_file;    /* for the root */
+    bool trusts_names; /* a name that cannot be a step is an input, though it may not exist */
+
     struct query *root;
     struct arena arena;
     struct buffer regexes;
 };
 
+/* A store's error for a stage's output that is named rightly, but is not there. */
+enum { STAGE_HAS_NO_OUTPUT = ENODATA };
+
+/* Whether this could follow the @ of @stage or @a,b. */
+bool name_is_stage(struct text name);
 bool leaf_find(const struct catalog *catalog, const char *name, struct leaf *out);
 /* `path` is below q/ and has no leaf. ENOENT for a name that is neither an input nor a step. */
 int query_parse(const struct catalog *catalog, const char *path, struct query_tree *tree,

@@ -1,0 +1,152 @@
+/*
+ * siftfs run: one job with no mount. Its state lies in OUTDIR until the job has succeeded, so the
+ * same command resumes a run that did not. With state= it stays there, as a mount's does.
+ */
+#include "engine/base/clock.h"
+#include "engine/base/files.h"
+#include "engine/jobs/jobs.h"
+#include "formats/io/local.h"
+#include "fs/bar.h"
+#include "fs/commands.h"
+#include "fs/export.h"
+#include "fs/setup.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define JOB_NAME "job"
+
+static volatile sig_atomic_t is_interrupted;
+
+struct session {
+    struct patience patience;
+    struct jobs *jobs;
+    struct path job_file, out_folder, state;
+    struct cache_key key; /* of the job file's path */
+    bool keeps_state;
+    int64_t next_drawing;
+};
+
+static void interrupt(int signal)
+{
+    is_interrupted = true;
+}
+
+static void echo(const char *line, bool is_routine)
+{
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, BAR_ERASE "%s\n", line);
+    else if (!is_routine)
+        fprintf(stderr, "%s\n", line);
+}
+
+static bool draw_and_check(struct patience *patience)
+{
+    struct session *session = (struct session *)patience;
+    int64_t now = clock_nanos(CLOCK_MONOTONIC);
+    if (now >= session->next_drawing && isatty(STDERR_FILENO)) {
+        SCOPED_BUFFER doing = {0};
+        double share = jobs_progress(session->jobs, JOB_NAME, &doing);
+        bar_draw(share, doing.size ? doing.data : "");
+        session->next_drawing = now + 100 * NANOS_PER_MILLI;
+    }
+    return is_interrupted;
+}
+
+static int find_places(struct session *session, struct setup *setup, const char *folder,
+                       const char *job_file, const char *out_folder, struct error *err)
+{
+    struct path inputs;
+    struct stat status;
+    if (stat(job_file, &status) < 0)
+        return error_from_errno(err, "read", job_file);
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, EINVAL, "the job file %s is not a regular file", job_file);
+    if ((mkdir(out_folder, 0777) < 0 && folder_make(out_folder, err) < 0) ||
+        !realpath(out_folder, session->out_folder.text))
+        return error_from_errno(err, "create", out_folder);
+    if (!realpath(job_file, session->job_file.text) || !realpath(folder, inputs.text))
+        return error_from_errno(err, "open", job_file);
+    if (!strcmp(inputs.text, session->out_folder.text))
+        return error_set(err, EINVAL,
+                         "outputs would overwrite inputs in %s; name another OUTDIR, which may lie "
+                         "inside it",
+                         folder);
+    session->key = cache_key_extend((struct cache_key){0}, text_of(session->job_file.text));
+    session->keeps_state = setup->state_folder;
+    session->state =
+        session->keeps_state
+            ? path_of("%s/runs/%016" PRIx64, setup->state_folder,
+                      cache_key_extend(session->key, text_of(session->out_folder.text)).words[0])
+            : path_of("%s/.siftfs-run", session->out_folder.text);
+    return local_store_exclude(setup->local, out_folder, err);
+}
+
+/* Returns 1 if the job began. Its failure is then in `outcome`. */
+static int run_job(struct session *session, bool reruns, struct error *outcome, struct error *err)
+{
+    struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+    struct asker asker = {&session->patience, 0};
+    struct error taken = {0};
+    if (jobs_create(session->jobs, JOB_NAME, &taken) < 0 && taken.code != EEXIST)
+        return error_copy(err, &taken);
+    if (jobs_control(session->jobs, JOB_NAME, text_of(reruns ? "rerun" : "start"), asker, err) < 0)
+        return error_status(err);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    session->next_drawing = clock_nanos(CLOCK_MONOTONIC) + 250 * NANOS_PER_MILLI;
+    if (jobs_wait(session->jobs, JOB_NAME, asker, outcome) == -EINTR) {
+        jobs_stop(session->jobs);
+        *outcome = (struct error){EINTR, "interrupted; the same command resumes the job"};
+    }
+    if (isatty(STDERR_FILENO))
+        fputs(BAR_ERASE, stderr);
+    return 1;
+}
+
+static int place_outputs(const struct session *session, bool is_state_spent, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER outputs = {0};
+    if (jobs_outputs(session->jobs, JOB_NAME, &arena, &outputs, err) < 0)
+        return error_status(err);
+    return export_outputs(
+        &(struct export_place){session->out_folder.text, session->key, is_state_spent},
+        BUFFER_ITEMS(&outputs, struct job_output), BUFFER_COUNT(&outputs, struct job_output), err);
+}
+
+/* It is renamed first, so that a crash cannot leave half of it to be resumed. */
+static void remove_state(const struct session *session)
+{
+    struct path spent = path_of("%s.spent", session->state.text);
+    folder_remove(spent.text);
+    rename(session->state.text, spent.text);
+    folder_remove(spent.text);
+}
+
+int command_run_job(const struct options *options, char *const *operands, bool reruns,
+                    struct error *err)
+{
+    SCOPED_SETUP setup;
+    struct session session = {.patience.is_over = draw_and_check};
+    if (setup_init(&setup, options, operands, 1, options->state, err) < 0 ||
+        find_places(&session, &setup, operands[0], operands[1], operands[2], err) < 0)
+        return error_status(err);
+    struct jobs_settings settings = {session.state.text, session.job_file.text, .echo = echo};
+    bool is_spent = access(session.state.text, F_OK) < 0;
+    if (jobs_open(&settings, &setup.engine, &setup.catalog, &session.jobs, err) < 0)
+        return error_status(err);
+    struct error outcome = {0};
+    if (run_job(&session, reruns, &outcome, err) == 1)
+        is_spent = place_outputs(&session, !outcome.code && !session.keeps_state, err) == 0 &&
+                   !outcome.code;
+    if (is_spent && !session.keeps_state)
+        remove_state(&session);
+    jobs_close(session.jobs);
+    if (outcome.code)
+        *err = outcome;
+    return err->code ? error_status(err) : 0;
+}
