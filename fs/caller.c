@@ -19,13 +19,35 @@ static bool read_proc(pid_t thread, const char *name, char *text, size_t size)
     return got > 0;
 }
 
+struct command_name {
+    char text[32];
+};
+
+static struct command_name name_of(pid_t thread)
+{
+    struct command_name name;
+    read_proc(thread, "comm", name.text, sizeof name.text);
+    *strchrnul(name.text, '\n') = '\0';
+    return name;
+}
+
+bool caller_is(pid_t thread, const char *command)
+{
+    return !strcmp(name_of(thread).text, command);
+}
+
 enum caller_habit caller_habit(pid_t thread)
 {
-    char name[32];
-    read_proc(thread, "comm", name, sizeof name);
-    if (!strcmp(name, "ls\n"))
-        return CALLER_LISTS;
-    return !strcmp(name, "cat\n") || !strcmp(name, "head\n") ? CALLER_STREAMS : CALLER_WAITS;
+    static const struct {
+        const char *command;
+        enum caller_habit habit;
+    } known[] = {{"ls", CALLER_LISTS},   {"rm", CALLER_LISTS},    {"du", CALLER_WALKS},
+                 {"find", CALLER_WALKS}, {"cat", CALLER_STREAMS}, {"head", CALLER_STREAMS}};
+    struct command_name name = name_of(thread);
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (!strcmp(name.text, known[i].command))
+            return known[i].habit;
+    return CALLER_WAITS;
 }
 
 static uint64_t signal_set(const char *status, const char *field)

@@ -31,10 +31,13 @@ static struct stat status_with_size(const struct mount *mount, const struct node
     return status;
 }
 
-struct stat generated_status(const struct mount *mount, const struct node *node)
+struct stat generated_status(const struct mount *mount, const struct node *node,
+                             const struct examined *found)
 {
     return status_with_size(mount, node,
-                            node->kind == NODE_FINISHED ? node->size : PLACEHOLDER_BYTES);
+                            node->kind == NODE_FINISHED     ? node->size
+                            : found->sizing != SIZE_UNKNOWN ? (uint64_t)found->status.st_size
+                                                            : PLACEHOLDER_BYTES);
 }
 
 /* Makes the file as far as `size`. Returns how many bytes there are, or replies with the failure.
@@ -65,12 +68,24 @@ static void answer_true_size(struct parked *parked)
         result_leave(result);
 }
 
+static bool needs_true_size(pid_t caller, enum sizing sizing)
+{
+    enum caller_habit habit = sizing == SIZE_CERTAIN ? CALLER_LISTS : caller_habit(caller);
+    return habit == CALLER_WAITS || (habit == CALLER_WALKS && sizing == SIZE_UNKNOWN);
+}
+
 void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_file_info *file)
 {
+    struct mount *mount = mount_of(request);
+    struct examined found = {0};
+    const char *path = node->path;
+    const struct tree *tree = tree_of(&path);
+    if (node->kind == NODE_PLACEHOLDER && !file)
+        tree->examine(mount, path, &found);
     /* With a handle, this is a seek to the end of a stream, which must land at the real end. */
     if (node->kind == NODE_FINISHED ||
-        (!file && caller_habit(fuse_req_ctx(request)->pid) != CALLER_WAITS)) {
-        struct stat status = generated_status(mount_of(request), node);
+        (!file && !needs_true_size(fuse_req_ctx(request)->pid, found.sizing))) {
+        struct stat status = generated_status(mount, node, &found);
         fuse_reply_attr(request, &status, 0);
         return;
     }

@@ -10,7 +10,8 @@
 #include "fs/mount.h"
 
 /* A placeholder's or a finished node's attributes, with no waiting. */
-struct stat generated_status(const struct mount *mount, const struct node *node);
+struct stat generated_status(const struct mount *mount, const struct node *node,
+                             const struct examined *found);
 void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_file_info *file);
 void generated_open(fuse_req_t request, struct node *node, struct fuse_file_info *file);
 void generated_read(fuse_req_t request, struct node *node, size_t size, uint64_t offset,

@@ -4,6 +4,7 @@
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
 
+#include "engine/jobs/jobs.h"
 #include "engine/run/service.h"
 #include "fs/nodes.h"
 #include "fs/setup.h"
@@ -11,6 +12,7 @@
 struct mount {
     struct setup *setup;
     struct service service;
+    struct jobs *jobs;
     struct nodes nodes;
     const char *mount_point;
     struct timespec started;
@@ -30,7 +32,8 @@ static inline struct mount *mount_of(fuse_req_t request)
 /* What a name stands for. */
 struct examined {
     struct stat status;
-    bool is_generated; /* a file whose bytes are made when it is opened */
+    enum node_kind kind; /* a placeholder is a file whose bytes are made when it is opened */
+    enum sizing { SIZE_UNKNOWN, SIZE_AS_LAST_MADE, SIZE_CERTAIN } sizing; /* of a placeholder */
 };
 
 /* The names in a folder: for each, a byte with its S_IFMT bits shifted down, the name and a NUL. */
@@ -38,12 +41,14 @@ void folder_list_add(struct buffer *list, const char *name, mode_t type);
 
 /*
  * Paths start below the tree's own folder, which is "". Results are 0 or negative errno. Only
- * `generate` may wait, for a computation or a walk of the inputs.
+ * `generate` may wait, for a computation or a walk of the inputs; and `examine` and `list` where
+ * `may_wait` says so, for a server.
  */
 struct tree {
     const char *name;
     int (*examine)(struct mount *mount, const char *path, struct examined *out);
     int (*list)(struct mount *mount, const char *path, struct buffer *list);
+    bool (*may_wait)(struct mount *mount, const char *path, bool lists); /* optional */
     int (*generate)(struct mount *mount, const char *path, struct patience *patience,
                     struct result **out, struct error *err);
     /* For real files: a descriptor, and the size of a link's target. */
@@ -51,12 +56,15 @@ struct tree {
     ssize_t (*read_link)(struct mount *mount, const char *path, char *target, size_t size);
 };
 
-extern const struct tree root_tree, data_tree, query_tree;
+extern const struct tree root_tree, data_tree, query_tree, jobs_tree;
 
 /* The tree that a path from the mount's root lies in. Moves the path to below that tree. */
 const struct tree *tree_of(const char **path);
 struct examined examined_folder(const struct mount *mount);
 struct examined examined_generated(const struct mount *mount);
+/* Adds a line to `errors`, for the path that is these two joined. */
+void mount_note_failure(struct mount *mount, const char *prefix, const char *path,
+                        const struct error *failure);
 /* The text of the mount's README. */
 void readme_write(struct mount *mount, struct patience *patience, struct buffer *out);
 

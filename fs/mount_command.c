@@ -79,7 +79,7 @@ static int loop(struct fuse_session *session, struct error *err)
 
 static int serve(struct mount *mount, int parent, struct error *err)
 {
-    char *arguments[] = {"siftfs", "-o", "fsname=siftfs,subtype=siftfs,ro"};
+    char *arguments[] = {"siftfs", "-o", "fsname=siftfs,subtype=siftfs"};
     struct fuse_args args = FUSE_ARGS_INIT(COUNT_OF(arguments), arguments);
     struct fuse_session *session = fuse_session_new(&args, &mount_ops, sizeof mount_ops, mount);
     fuse_opt_free_args(&args);
@@ -94,6 +94,8 @@ static int serve(struct mount *mount, int parent, struct error *err)
     fuse_session_unmount(session);
     fuse_remove_signal_handlers(session);
     fuse_session_destroy(session);
+    /* Only now, since a command that waits on the mount cannot end while its request is open. */
+    jobs_stop(mount->jobs);
     return err->code ? error_status(err) : 0;
 }
 
@@ -125,8 +127,14 @@ int command_mount(const struct options *options, char *const *folders, int count
         .setup = &setup, .service.engine = &setup.engine, .mount_point = full_path};
     clock_gettime(CLOCK_REALTIME, &mount.started);
     nodes_init(&mount.nodes);
+    struct path jobs_folder = path_of("%s/jobs", setup.state_folder);
+    struct jobs_settings settings = {jobs_folder.text, .mount_point = full_path,
+                                     .failures = &mount.service.failures};
+    if (jobs_open(&settings, &setup.engine, &setup.catalog, &mount.jobs, err) < 0)
+        return error_status(err);
     int status = serve(&mount, parent, err);
     service_stop(&mount.service);
+    jobs_close(mount.jobs);
     pins_sweep(&mount, true);
     nodes_free(&mount.nodes);
     return status;

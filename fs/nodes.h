@@ -10,6 +10,7 @@
 
 enum node_kind {
     NODE_PLAIN,       /* a folder, a link or a real file */
+    NODE_CONTROL,     /* a job's ctl, which is empty and takes writes */
     NODE_PLACEHOLDER, /* a generated file, before its size is known */
     NODE_FINISHED,    /* one whole result of such a file */
 };
@@ -28,6 +29,11 @@ struct node {
     struct result *result;
     int fd;
 };
+
+static inline bool node_is_generated(const struct node *node)
+{
+    return node->kind >= NODE_PLACEHOLDER;
+}
 
 /* Starts zeroed. */
 struct nodes {

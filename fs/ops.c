@@ -1,16 +1,21 @@
-/* The FUSE requests. Each finds its tree and replies once; none of them waits here. */
+/* The FUSE requests. Each finds its tree and replies once; one that may wait is parked. */
+#include "fs/ops.h"
+
 #include "engine/base/files.h"
 #include "engine/base/locks.h"
 #include "fs/caller.h"
 #include "fs/generated.h"
+#include "fs/parked.h"
 #include "fs/pins.h"
+#include "fs/tree_jobs.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-static struct node *node_for(fuse_req_t request, fuse_ino_t id)
+static bool may_wait(fuse_req_t request, const char *path, bool lists)
 {
-    return node_of(&mount_of(request)->nodes, id);
+    const struct tree *tree = tree_of(&path);
+    return tree->may_wait && tree->may_wait(mount_of(request), path, lists);
 }
 
 /* To our own threads the mount does not exist, so it can lie inside its inputs. */
@@ -27,43 +32,60 @@ static uint64_t version_of(const struct stat *status)
     return S_ISDIR(status->st_mode) ? 0 : status->st_ino;
 }
 
-static int look_up(fuse_req_t request, const char *path, struct fuse_entry_param *entry)
+int look_up(fuse_req_t request, const char *path, struct fuse_entry_param *entry)
 {
     struct mount *mount = mount_of(request);
     struct examined found;
     int status = examine(request, path, &found);
     if (status < 0)
         return status;
-    struct node *node =
-        found.is_generated ? pin_find(mount, fuse_req_ctx(request)->pid, path) : NULL;
+    bool is_generated = found.kind == NODE_PLACEHOLDER;
+    struct node *node = is_generated ? pin_find(mount, fuse_req_ctx(request)->pid, path) : NULL;
     if (!node)
-        node = nodes_take(&mount->nodes,
-                          &(struct node){.kind = found.is_generated ? NODE_PLACEHOLDER : NODE_PLAIN,
-                                         .type = found.status.st_mode & S_IFMT,
-                                         .version = version_of(&found.status),
-                                         .path = path});
+        node = nodes_take(&mount->nodes, &(struct node){.kind = found.kind,
+                                                        .type = found.status.st_mode & S_IFMT,
+                                                        .version = version_of(&found.status),
+                                                        .path = path});
     if (!node)
         return -ENOMEM;
     entry->ino = node_id(&mount->nodes, node);
-    entry->attr = found.is_generated ? generated_status(mount, node) : found.status;
+    entry->attr = is_generated ? generated_status(mount, node, &found) : found.status;
     entry->attr.st_ino = inode_number(path);
     /* Only the top folders are certain to stay; every other name is checked at each use. */
     entry->entry_timeout = S_ISDIR(node->type) && !strchr(path, '/') ? 3600 : 0;
     return 0;
 }
 
-static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+void reply_entry(fuse_req_t request, const char *path)
 {
     struct nodes *nodes = &mount_of(request)->nodes;
-    const char *folder = node_of(nodes, parent)->path;
     struct fuse_entry_param entry = {0};
-    SCOPED_BUFFER path = {0};
-    buffer_printf(&path, "%s%s%s", folder, *folder ? "/" : "", name);
-    int status = path.failed ? -ENOMEM : look_up(request, path.data, &entry);
+    int status = look_up(request, path, &entry);
     if (status < 0)
-        fuse_reply_err(request, -status);
+        reply_failure(request, -status);
     else if (fuse_reply_entry(request, &entry) != 0)
         node_forget(nodes, node_of(nodes, entry.ino), 1);
+}
+
+static void answer_lookup(struct parked *parked)
+{
+    reply_entry(parked->request, parked->text.text);
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    const char *folder = node_for(request, parent)->path;
+    SCOPED_BUFFER path = {0};
+    buffer_printf(&path, "%s%s%s", folder, *folder ? "/" : "", name);
+    if (path.failed)
+        fuse_reply_err(request, ENOMEM);
+    else if (!may_wait(request, path.data, false))
+        reply_entry(request, path.data);
+    else if (path.size >= PATH_MAX)
+        fuse_reply_err(request, ENAMETOOLONG);
+    else
+        park(&(struct parked){
+            .request = request, .text = path_of("%s", path.data), .answer = answer_lookup});
 }
 
 static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
@@ -88,20 +110,33 @@ static int plain_status(fuse_req_t request, struct node *node, struct stat *out)
     return status;
 }
 
-static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+void reply_plain_status(fuse_req_t request, struct node *node)
 {
-    struct node *node = node_for(request, id);
-    if (node->kind != NODE_PLAIN) {
-        generated_getattr(request, node, file);
-        return;
-    }
     struct stat attributes;
     int status = plain_status(request, node, &attributes);
     attributes.st_ino = inode_number(node->path);
-    if (status < 0)
-        fuse_reply_err(request, -status);
+    if (status == -ESTALE)
+        fuse_reply_err(request, ESTALE);
+    else if (status < 0)
+        reply_failure(request, -status);
     else
         fuse_reply_attr(request, &attributes, 0);
+}
+
+static void answer_getattr(struct parked *parked)
+{
+    reply_plain_status(parked->request, parked->node);
+}
+
+static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct node *node = node_for(request, id);
+    if (node_is_generated(node))
+        generated_getattr(request, node, file);
+    else if (may_wait(request, node->path, false))
+        park(&(struct parked){.request = request, .node = node, .answer = answer_getattr});
+    else
+        reply_plain_status(request, node);
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t id)
@@ -116,45 +151,63 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id)
         fuse_reply_readlink(request, target);
 }
 
-static int open_plain(struct mount *mount, struct node *node, int flags)
+int handle_open(struct nodes *nodes, struct node *node, int fd, struct fuse_file_info *file)
 {
+    struct stat status;
+    int code = fstat(fd, &status) < 0 || version_of(&status) != node->version ? ESTALE
+               : node_use(nodes, node, fcntl(fd, F_DUPFD_CLOEXEC, 0))         ? 0
+                                                                              : EMFILE;
+    file->fh = (uint64_t)fd;
+    if (code)
+        locks_close(fd);
+    return -code;
+}
+
+void handle_close(struct nodes *nodes, struct node *node, const struct fuse_file_info *file)
+{
+    locks_close((int)file->fh);
+    node_release(nodes, node);
+}
+
+static void open_plain(fuse_req_t request, struct node *node, struct fuse_file_info *file)
+{
+    struct mount *mount = mount_of(request);
     const char *path = node->path;
     const struct tree *tree = tree_of(&path);
-    struct stat status;
-    int fd = tree->open(mount, path, flags);
-    if (fd < 0)
-        return fd;
-    if (fstat(fd, &status) < 0 || version_of(&status) != node->version) {
-        locks_close(fd);
-        return -ESTALE;
-    }
-    node_use(&mount->nodes, node, fd);
-    return 0;
+    int fd = tree->open(mount, path, file->flags);
+    int status = fd < 0 ? fd : handle_open(&mount->nodes, node, fd, file);
+    if (status < 0)
+        fuse_reply_err(request, -status);
+    else if (fuse_reply_open(request, file) != 0)
+        handle_close(&mount->nodes, node, file);
 }
 
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
-    struct mount *mount = mount_of(request);
     struct node *node = node_for(request, id);
-    int status = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC ? -EROFS
-                 : node->kind == NODE_PLAIN ? open_plain(mount, node, file->flags)
-                                            : 0;
-    if (status < 0)
-        fuse_reply_err(request, -status);
-    else if (node->kind != NODE_PLAIN)
+    const char *path = node->path;
+    bool writes = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC;
+    file->direct_io = node->kind == NODE_CONTROL;
+    if (writes && (tree_of(&path) != &jobs_tree || node_is_generated(node)))
+        fuse_reply_err(request, EROFS);
+    else if (node_is_generated(node))
         generated_open(request, node, file);
-    else if (fuse_reply_open(request, file) != 0)
-        node_release(&mount->nodes, node);
+    else if (node->kind == NODE_CONTROL)
+        fuse_reply_open(request, file);
+    else
+        open_plain(request, node, file);
 }
 
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file)
 {
     struct node *node = node_for(request, id);
-    if (node->kind == NODE_PLAIN)
-        reply_from_file(request, node->fd, size, (uint64_t)offset);
-    else
+    if (node_is_generated(node))
         generated_read(request, node, size, (uint64_t)offset, file);
+    else if (node->kind == NODE_CONTROL)
+        fuse_reply_buf(request, "", 0);
+    else
+        reply_from_file(request, (int)file->fh, size, (uint64_t)offset);
 }
 
 /* No file has holes. A stream's end is not known, so it refuses to say where its data stops. */
@@ -176,8 +229,8 @@ static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 {
     struct node *node = node_for(request, id);
     if (node->kind == NODE_PLAIN)
-        node_release(&mount_of(request)->nodes, node);
-    else
+        handle_close(&mount_of(request)->nodes, node, file);
+    else if (node_is_generated(node))
         generated_release(mount_of(request), node, file);
     fuse_reply_err(request, 0);
 }
@@ -202,38 +255,38 @@ static void list_free(struct buffer *list)
     free(list);
 }
 
-struct lister {
-    struct patience base;
-    pid_t caller;
-};
-
-static bool lister_is_ending(struct patience *patience)
+static void open_folder(fuse_req_t request, const struct node *node, struct fuse_file_info *file)
 {
-    pid_t caller = ((struct lister *)patience)->caller;
-    return caller && caller_is_ending(caller);
-}
-
-static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
-{
-    const char *path = node_for(request, id)->path;
+    const char *path = node->path;
     const struct tree *tree = tree_of(&path);
     struct buffer *list = calloc(1, sizeof *list);
     int status = -ENOMEM;
     if (list) {
         folder_list_add(list, ".", S_IFDIR);
         folder_list_add(list, "..", S_IFDIR);
-        /* Listing a source may wait on its server. */
-        struct lister lister = {{lister_is_ending}, fuse_req_ctx(request)->pid};
-        patience_adopt(&lister.base);
         status = tree->list(mount_of(request), path, list);
-        patience_adopt(NULL);
         status = list->failed ? -ENOMEM : status;
     }
     file->fh = (uintptr_t)list;
     if (status < 0)
-        fuse_reply_err(request, -status);
+        reply_failure(request, -status);
     if (status < 0 || fuse_reply_open(request, file) != 0)
         list_free(list);
+}
+
+static void answer_opendir(struct parked *parked)
+{
+    open_folder(parked->request, parked->node, &parked->file);
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    struct node *node = node_for(request, id);
+    if (may_wait(request, node->path, true))
+        park(&(struct parked){
+            .request = request, .node = node, .file = *file, .answer = answer_opendir});
+    else
+        open_folder(request, node, file);
 }
 
 static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
@@ -271,9 +324,12 @@ static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_in
 
 static void on_statfs(fuse_req_t request, fuse_ino_t id)
 {
-    fuse_reply_statfs(
-        request,
-        &(struct statvfs){.f_bsize = 4096, .f_frsize = 4096, .f_namemax = LIMIT_STEP_BYTES});
+    struct statvfs disk = {.f_bsize = 4096, .f_frsize = 4096, .f_namemax = LIMIT_STEP_BYTES};
+    struct job_place place = job_place_of(mount_of(request), node_for(request, id)->path);
+    /* Some editors will not save where they see no room. */
+    if (place.part != PART_OUTSIDE)
+        statvfs(mount_of(request)->setup->state_folder, &disk);
+    fuse_reply_statfs(request, &disk);
 }
 
 static void on_init(void *mount, struct fuse_conn_info *connection)
@@ -297,4 +353,16 @@ const struct fuse_lowlevel_ops mount_ops = {
     .readdir = on_readdir,
     .releasedir = on_releasedir,
     .statfs = on_statfs,
+    .access = on_access,
+    .create = on_create,
+    .mkdir = on_mkdir,
+    .symlink = on_symlink,
+    .mknod = on_mknod,
+    .link = on_link,
+    .unlink = on_unlink,
+    .rmdir = on_rmdir,
+    .rename = on_rename,
+    .setattr = on_setattr,
+    .write = on_write,
+    .fsync = on_fsync,
 };

@@ -49,6 +49,11 @@ void park(const struct parked *parked)
     }
 }
 
+struct asker parked_asker(struct patience *patience)
+{
+    return (struct asker){patience, ((struct parked *)patience)->caller};
+}
+
 void parked_dismiss_all(struct mount *mount)
 {
     mount->ending = true;

@@ -15,11 +15,14 @@ struct parked {
     struct fuse_file_info file;
     size_t size;
     uint64_t offset;
+    struct path text;                      /* the name to look up, or the word written */
     void (*answer)(struct parked *parked); /* replies exactly once */
 };
 
 /* Copies `parked`, whose request, node, answer and arguments are set. Replies itself on failure. */
 void park(const struct parked *parked);
+/* Who waits, given the patience of a parked request. */
+struct asker parked_asker(struct patience *patience);
 /* Ends every wait, and returns when all have been answered. */
 void parked_dismiss_all(struct mount *mount);
 /* Replies with a failure's code, unless the kernel would take that for something else. */

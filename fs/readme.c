@@ -8,6 +8,7 @@ static const char HELP[] =
     "\n"
     "  data/   the inputs as they are       errors  the latest failures\n"
     "  q/      queries                      stats   counters\n"
+    "  jobs/   mkdir NAME, save NAME/job, echo start > NAME/ctl, cat NAME/wait\n"
     "\n"
     "A query is q/SOURCE.../STEP.../LEAF. The source is a file or a folder.\n"
     "\n"

@@ -2,7 +2,7 @@
 #include "engine/base/clock.h"
 #include "engine/query/lexer.h"
 #include "engine/rows/source.h"
-#include "fs/mount.h"
+#include "fs/parked.h"
 
 struct deadline {
     struct patience base;
@@ -15,6 +15,10 @@ static bool has_passed(struct patience *patience)
 }
 
 /* Unless its server soon denies a name, that is a folder, whose `error` can say what is wrong. */
+/*
+ * Unless its server soon denies a name, that is a folder, whose `error` can say what is wrong.
+ * Others who look up the same name wait for this answer, and cannot be interrupted.
+ */
 static int examine_in_source(struct store *store, const char *path)
 {
     struct deadline deadline = {{has_passed}, clock_nanos(CLOCK_MONOTONIC) + NANOS_PER_SECOND / 2};
@@ -24,17 +28,36 @@ static int examine_in_source(struct store *store, const char *path)
     return status == -ENOENT ? status : 0;
 }
 
+static bool is_in_named_source(const struct mount *mount, const char *path)
+{
+    return catalog_source(&mount->setup->catalog, (struct text){path, strcspn(path, "/")});
+}
+
+/* A bad step is a folder too, so that its `error` can say what is wrong. */
+static bool is_known_by_name(const struct mount *mount, const char *path)
+{
+    return name_may_be_step(path_base(path)) ||
+           leaf_find(&mount->setup->catalog, path_base(path), &(struct leaf){0}) ||
+           catalog_source(&mount->setup->catalog, text_of(path));
+}
+
+static bool may_wait(struct mount *mount, const char *path, bool lists)
+{
+    return is_in_named_source(mount, path) && (lists || !is_known_by_name(mount, path));
+}
+
 static int examine(struct mount *mount, const char *path, struct examined *out)
 {
     const struct catalog *catalog = &mount->setup->catalog;
     bool is_leaf = leaf_find(catalog, path_base(path), &(struct leaf){0});
     *out = is_leaf ? examined_generated(mount) : examined_folder(mount);
-    /* A bad step is a folder too, so that its `error` can say what is wrong. */
-    if (is_leaf || name_may_be_step(path_base(path)))
+    if (is_known_by_name(mount, path))
         return 0;
-    if (catalog_source(catalog, (struct text){path, strcspn(path, "/")}))
+    if (is_in_named_source(mount, path))
         return examine_in_source(catalog->store, path);
-    return catalog->store->stat(catalog->store, path, &(struct store_entry){0}, &(struct error){0});
+    int status =
+        catalog->store->stat(catalog->store, path, &(struct store_entry){0}, &(struct error){0});
+    return status == -STAGE_HAS_NO_OUTPUT ? 0 : status;
 }
 
 struct mirror {
@@ -58,11 +81,15 @@ static int list(struct mount *mount, const char *path, struct buffer *names)
     struct mirror mirror = {&mount->setup->catalog, names};
     struct store *store = mirror.catalog->store;
     struct store_entry entry;
-    int status = store->stat(store, path, &entry, &(struct error){0});
+    struct error err = {0};
+    int status = store->stat(store, path, &entry, &err);
     if (status == 0 && (entry.kind == ENTRY_FOLDER || entry.kind == ENTRY_CONTAINER))
-        return store->list(store, path, add_input, &mirror, &(struct error){0});
-    if (status != -ENOENT || !name_may_be_step(path_base(path)))
-        return status;
+        status = store->list(store, path, add_input, &mirror, &err);
+    bool is_absent = status == -ENOENT || status == -STAGE_HAS_NO_OUTPUT;
+    if (status < 0 && !is_absent)
+        mount_note_failure(mount, "q/", path, &err);
+    if (!is_absent || !name_may_be_step(path_base(path)))
+        return status == -STAGE_HAS_NO_OUTPUT ? 0 : status;
     for (size_t i = 0; i < COUNT_OF(leaves); i++)
         folder_list_add(names, leaves[i], S_IFREG);
     return 0;
@@ -71,8 +98,18 @@ static int list(struct mount *mount, const char *path, struct buffer *names)
 static int generate(struct mount *mount, const char *path, struct patience *patience,
                     struct result **out, struct error *err)
 {
+    struct leaf leaf;
+    SCOPED_ARENA arena = {0};
+    const char *query = arena_copy(&arena, text_between(path, path_base(path)));
+    if (!query)
+        return error_no_memory(err);
+    if (leaf_find(&mount->setup->catalog, path_base(path), &leaf) && leaf.kind < LEAF_PLAN &&
+        jobs_refresh_query(mount->jobs, query, parked_asker(patience), err) < 0) {
+        mount_note_failure(mount, "q/", path, err);
+        return error_status(err);
+    }
     return service_open(&mount->service, path, patience, out, err);
 }
 
 const struct tree query_tree = {
-    .name = "q", .examine = examine, .list = list, .generate = generate};
+    .name = "q", .examine = examine, .list = list, .may_wait = may_wait, .generate = generate};

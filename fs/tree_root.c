@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static const struct tree *const TREES[] = {&data_tree, &query_tree};
+static const struct tree *const TREES[] = {&data_tree, &query_tree, &jobs_tree};
 static const char *const FILES[] = {"README", "errors", "stats"};
 
 const struct tree *tree_of(const char **path)
@@ -34,8 +34,16 @@ struct examined examined_generated(const struct mount *mount)
 {
     struct examined file = examined_folder(mount);
     file.status.st_mode = S_IFREG | 0444;
-    file.is_generated = true;
+    file.kind = NODE_PLACEHOLDER;
     return file;
+}
+
+void mount_note_failure(struct mount *mount, const char *prefix, const char *path,
+                        const struct error *failure)
+{
+    if (failure->code != ECANCELED && failure->code != EINTR)
+        failures_add(&mount->service.failures, path_of("%s%s", prefix, path).text, failure->message,
+                     (struct cache_key){0}, (struct cache_key){0});
 }
 
 static int examine(struct mount *mount, const char *path, struct examined *out)

@@ -3,6 +3,7 @@
 #include "engine/jobs/fingerprint.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 static bool is_up_to_date(struct job *job, const char *name)
 {
@@ -164,18 +165,28 @@ static struct stage_record *find_holder(const struct job *job, const char *outpu
     return record;
 }
 
-bool jobs_has_output(struct jobs *jobs, const char *name, const char *output)
+static bool find_made(const struct job *job, const char *output, struct path *out)
+{
+    HOLD_LOCK(job->jobs);
+    const struct stage_record *record = find_holder(job, output);
+    if (record)
+        *out = output_path(job, &record->entry, output);
+    return record;
+}
+
+int64_t jobs_output_size(struct jobs *jobs, const char *name, const char *output)
 {
     SCOPED_JOB *job = job_take(jobs, text_of(name), &(struct error){0});
     SCOPED_JOB_SPEC spec = {0};
-    if (!job)
-        return false;
-    if (job_load_spec(job, &spec, &(struct error){0}) == 0)
+    struct path path;
+    struct stat status;
+    if (job && find_made(job, output, &path) && stat(path.text, &status) == 0)
+        return status.st_size;
+    if (job && job_load_spec(job, &spec, &(struct error){0}) == 0)
         for (uint32_t i = 0; i < spec.count; i++)
             if (pattern_may_give(spec.stages[i].values[KEY_OUT], output))
-                return true;
-    HOLD_LOCK(jobs);
-    return find_holder(job, output);
+                return 0;
+    return -ENOENT;
 }
 
 static int remove_output(struct job *job, const char *output, struct error *err)

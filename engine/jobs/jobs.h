@@ -60,8 +60,8 @@ struct job_output {
 /* Appends a job_output for each finished output, and one with no path for each stage's `out`. */
 int jobs_outputs(struct jobs *jobs, const char *name, struct arena *arena, struct buffer *outputs,
                  struct error *err);
-/* Whether a stage has made this output, or could. */
-bool jobs_has_output(struct jobs *jobs, const char *name, const char *output);
+/* Its size as last made; 0 if a stage could make it, and otherwise -ENOENT. */
+int64_t jobs_output_size(struct jobs *jobs, const char *name, const char *output);
 /* Runs the stages that it needs, if it is out of date. Returns a descriptor. */
 int jobs_open_output(struct jobs *jobs, const char *name, const char *output, struct asker asker,
                      struct error *err);

@@ -58,7 +58,7 @@ static int check_needs(struct course *course)
                   unmet->count > 1 ? "were all" : "was");
 }
 
-struct condition {
+struct question {
     struct work *work;
     const char *path;
     bool has_row;
@@ -66,17 +66,17 @@ struct condition {
 
 static int ask(void *argument, struct error *err)
 {
-    struct condition *condition = argument;
+    struct question *question = argument;
     SCOPED_BUFFER query = {0};
     SCOPED_BUFFER count = {0};
     struct memory_output output = memory_output_into(&count);
     struct leaf leaf;
-    leaf_find(condition->work->engine->catalog, "count", &leaf);
-    buffer_printf(&query, "%s/head:1", condition->path);
+    leaf_find(question->work->engine->catalog, "count", &leaf);
+    buffer_printf(&query, "%s/head:1", question->path);
     if (buffer_check(&query, err) < 0 ||
-        work_query(condition->work, query.data, leaf, &output.base, err) < 0)
+        work_query(question->work, query.data, leaf, &output.base, err) < 0)
         return error_status(err);
-    condition->has_row = *count.data != '0';
+    question->has_row = *count.data != '0';
     return 0;
 }
 
@@ -84,17 +84,17 @@ static int check_conditions(struct course *course, struct error *err)
 {
     struct work *work = &course->self->work;
     for (enum stage_key key = KEY_WHEN; key <= KEY_UNLESS; key++) {
-        struct condition condition = {work, work->stage->values[key], false};
-        if (!condition.path)
+        struct question question = {work, work->stage->values[key], false};
+        if (!question.path)
             continue;
-        if (work_retry_timed(work, STAGE_KEYS[key], ask, &condition, err) < 0) {
+        if (work_retry_timed(work, STAGE_KEYS[key], ask, &question, err) < 0) {
             error_prefix(err, "%s: ", STAGE_KEYS[key]);
             return error_status(err);
         }
-        if (condition.has_row != (key == KEY_WHEN))
+        if (question.has_row != (key == KEY_WHEN))
             return end_as(course, STATE_SKIPPED, "%s = %s has %s", STAGE_KEYS[key],
-                          excerpt_of(text_of(condition.path)).text,
-                          condition.has_row ? "a row" : "no row");
+                          excerpt_of(text_of(question.path)).text,
+                          question.has_row ? "a row" : "no row");
     }
     work->is_unsteady = false;
     return 0;
