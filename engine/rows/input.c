@@ -5,6 +5,7 @@
 #include "engine/base/waiting.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { CHUNK_BYTES = 256 << 10, FINGERPRINT_BYTES = 4096, RECENT_SECONDS = 3 };
@@ -23,7 +24,6 @@ struct input {
     pthread_cond_t has_decoded;
     bool decoding;
     struct buffer chunks; /* char *, each of CHUNK_BYTES */
-    char *spare_chunks;   /* a list through their first bytes: fresh memory costs page faults */
     uint64_t window_offset, decoded_end, stored_end;
     bool finished;
     struct error failure; /* met at `decoded_end` */
@@ -86,26 +86,12 @@ struct stream *input_stream(const struct input *input)
     return input->stream;
 }
 
-static void keep_spare(struct input *input, char *chunk)
-{
-    memcpy(chunk, &input->spare_chunks, sizeof chunk);
-    input->spare_chunks = chunk;
-}
-
-static char *take_spare(struct input *input)
-{
-    char *chunk = input->spare_chunks;
-    if (chunk)
-        memcpy(&input->spare_chunks, chunk, sizeof chunk);
-    return chunk;
-}
-
 static void drop_chunks(struct input *input, uint64_t before_offset)
 {
     char **chunks = BUFFER_ITEMS(&input->chunks, char *);
     size_t count = BUFFER_COUNT(&input->chunks, char *), dropped = 0;
     for (; dropped < count && input->window_offset + CHUNK_BYTES <= before_offset; dropped++) {
-        keep_spare(input, chunks[dropped]);
+        free(chunks[dropped]);
         input->window_offset += CHUNK_BYTES;
     }
     input->chunks.size -= dropped * sizeof *chunks;
@@ -124,14 +110,22 @@ static void stop_decoding(struct input *input)
     input->failure.code = 0;
 }
 
+void input_declare_encoding(struct input *input, const struct codec *transcoder, const char *name)
+{
+    struct input_file *file = (struct input_file *)input->file;
+    stop_decoding(input);
+    file->transcoder = transcoder;
+    snprintf(file->declared_encoding, sizeof file->declared_encoding, "%s", name);
+}
+
 static int start_decoding(struct input *input, struct error *err)
 {
     const struct input_file *file = input->file;
     const struct codec *layers[] = {file->compression, file->transcoder};
+    const char *encoding = file->encoding ? file->encoding : file->declared_encoding;
     input->decoder = &input->stored;
     for (size_t i = 0; i < COUNT_OF(layers); i++)
-        if (layers[i] &&
-            layers[i]->decode(input->decoder, file->encoding, &input->decoder, err) < 0)
+        if (layers[i] && layers[i]->decode(input->decoder, encoding, &input->decoder, err) < 0)
             return error_status(err);
     return 0;
 }
@@ -150,10 +144,8 @@ static size_t fill_chunk(struct input *input, char *chunk, struct error *err)
 /* Lets go of the lock meanwhile, so that others parse earlier bytes. */
 static void decode_chunk(struct input *input)
 {
-    char *chunk = take_spare(input);
-    if (!buffer_reserve(&input->chunks, sizeof chunk) ||
-        (!chunk && !(chunk = malloc(CHUNK_BYTES)))) {
-        free(chunk);
+    char *chunk = buffer_reserve(&input->chunks, sizeof chunk) ? malloc(CHUNK_BYTES) : NULL;
+    if (!chunk) {
         error_no_memory(&input->failure);
         input->finished = true;
         return;
@@ -164,7 +156,8 @@ static void decode_chunk(struct input *input)
     size_t size = fill_chunk(input, chunk, &failure);
     pthread_mutex_lock(&input->lock);
     input->decoding = false;
-    buffer_append(&input->chunks, &chunk, sizeof chunk);
+    BUFFER_ITEMS(&input->chunks, char *)[BUFFER_COUNT(&input->chunks, char *)] = chunk;
+    input->chunks.size += sizeof chunk;
     input->decoded_end += size;
     input->stored_end = input->stored_offset;
     input->finished = size < CHUNK_BYTES;
@@ -313,8 +306,6 @@ void input_close(struct input **input)
     if (!*input)
         return;
     stop_decoding(*input);
-    for (char *chunk; (chunk = take_spare(*input));)
-        free(chunk);
     buffer_free(&(*input)->chunks);
     (*input)->stream->close((*input)->stream);
     free(*input);

@@ -21,7 +21,8 @@ struct input_file {
     const struct codec *compression; /* or NULL */
     const struct codec *transcoder;  /* or NULL */
     const char *encoding;
-    uint64_t fingerprint; /* of the first and last blocks; 0 until the file is probed */
+    char declared_encoding[32]; /* set by the probe, if the file names its own and the query none */
+    uint64_t fingerprint;       /* of the first and last blocks; 0 until the file is probed */
 };
 
 struct input;
@@ -35,6 +36,11 @@ static inline bool input_file_is_decoded(const struct input_file *file)
 int input_open(const struct input_file *file, bool shared, struct input **out, struct error *err);
 const struct input_file *input_file(const struct input *input);
 struct stream *input_stream(const struct input *input);
+/*
+ * For a probe that finds the encoding named in the file. It changes the input_file, so that this
+ * input and every later one gives UTF-8.
+ */
+void input_declare_encoding(struct input *input, const struct codec *transcoder, const char *name);
 /* Short only at the end. */
 ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, struct error *err);
 /* Adds up to `size` bytes to the buffer, and returns how many. */
