@@ -4,7 +4,10 @@
 #include "formats/hbase/hbase.h"
 #include "formats/hdfs/hdfs.h"
 #include "formats/io/transcode.h"
+#include "formats/mysql/mysql.h"
+#include "formats/postgres/postgres.h"
 #include "formats/sources/folder.h"
+#include "formats/sqlite/scheme.h"
 #include "formats/svg/svg.h"
 #include "formats/table/table.h"
 #if __has_include("formats/archive/archive.h")
@@ -38,6 +41,9 @@ const struct container *const REGISTRY_CONTAINERS[] = {
 
 const struct scheme *const REGISTRY_SCHEMES[] = {
     &folder_scheme,
+    &sqlite_scheme,
+    &postgres_scheme,
+    &mysql_scheme,
     &hdfs_scheme,
     &hbase_scheme,
     NULL,
