@@ -2,10 +2,14 @@
 
 #include "engine/rows/style.h"
 
+/* A head of thousands of rows, each with a key of its own, would take their square. */
+enum { MOST_CELLS = 1 << 20 };
+
 struct poll {
     struct scan scan;
     struct style_votes *votes;
     struct arena scratch;
+    uint64_t cells;
 };
 
 static int pass_over(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
@@ -52,7 +56,8 @@ static int vote(struct scan *scan, struct batch *batch)
     if (poll->scratch.failed)
         return error_no_memory(scan->err);
     arena_reset(&poll->scratch);
-    return 0;
+    poll->cells += (uint64_t)batch->count * names_count(&scan->shape->columns);
+    return poll->cells > MOST_CELLS;
 }
 
 int head_styles_settle(int (*scan)(struct scan *scan), struct input *input,

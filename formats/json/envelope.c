@@ -1,6 +1,7 @@
 #include "formats/json/envelope.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/utf8.h"
 #include "engine/rows/nested.h"
 #include "formats/json/record.h"
 #include "formats/json/skim.h"
@@ -60,8 +61,8 @@ static int expected(struct envelope *envelope, int next, const char *what)
     if (next < 0 || window_fill(window, 32, envelope->err) < 0)
         return error_status(envelope->err);
     struct text text = json_window_text(window);
-    text.size = MIN(text.size, 24);
-    text.size = MIN(text.size, strcspn(text.data + 1, "\r\n") + 1);
+    size_t line = strcspn(text.data, "\r\n");
+    text.size = MIN(text.size, MAX(1, MIN(line, 24)));
     if (next == END_OF_INPUT)
         error_record(&envelope->fault, EINVAL,
                      "the file ends at byte %" PRIu64 ", where %s is needed", window->offset, what);
@@ -89,6 +90,9 @@ static int take_scalar(struct envelope *envelope, int next, const char *what, st
                                         : text.data + strcspn(text.data, ",]} \t\r\n");
         if (bound < limit || window->at_end) {
             const char *end = skim_portable.skip_value(text.data, 0);
+            struct text token = text_between(text.data, bound);
+            if (!end && bound < limit && utf8_valid_prefix(token) < token.size)
+                return refuse(envelope, NOT_UTF8);
             if (!end)
                 return expected(envelope, bound < limit ? next : END_OF_INPUT, what);
             *out = text_between(text.data, end);
@@ -191,7 +195,7 @@ static int pass_value(struct envelope *envelope, uint32_t depth, bool on_path)
 
 static int pass_key(struct envelope *envelope, bool on_path)
 {
-    struct text quoted;
+    struct text quoted = {0};
     int next = peek(envelope);
     int status = next == '"' ? take_scalar(envelope, next, "a key", &quoted)
                              : expected(envelope, next, "a key");

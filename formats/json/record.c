@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+enum { BOM_BYTES = 3 };
+
 static bool is_line_end(char c)
 {
     return c == '\n' || c == '\r';
@@ -131,8 +133,11 @@ static int judge_whole(struct window *window, struct judgement *judgement, struc
     for (;;) {
         if (json_judge(window_text(window), judgement, err) < 0)
             return error_status(err);
-        if (judgement->verdict != JSON_CUT_SHORT || window->at_end ||
-            window_text(window).size > LIMIT_RECORD_BYTES)
+        size_t size = window_text(window).size;
+        /* A message quotes a little of what follows a fault. */
+        bool needs_more = judgement->verdict == JSON_CUT_SHORT ||
+                          (judgement->verdict == JSON_INVALID && size - judgement->at < 32);
+        if (!needs_more || window->at_end || size > LIMIT_RECORD_BYTES)
             return 0;
         if (window_grow(window, err) < 0)
             return error_status(err);
@@ -172,7 +177,10 @@ int json_record_find(struct window *window, const struct json_dialect *dialect,
     }
     if (judgement.verdict != JSON_SOUND) {
         explain(&judgement, text, window->offset, &out->fault);
-        return find_end_of_bad(window, dialect, out, err);
+        int status = find_end_of_bad(window, dialect, out, err);
+        /* A minified file that is wrong, and not merely short, must not pass for an empty one. */
+        out->is_open_line &= judgement.verdict == JSON_CUT_SHORT || window->offset > BOM_BYTES;
+        return status;
     }
     out->text = (struct text){text.data, judgement.at};
     if (utf8_valid_prefix(out->text) < out->text.size)

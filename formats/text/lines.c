@@ -121,7 +121,7 @@ static bool is_blank(struct text line)
 static int look_ahead(struct lines *lines, int count)
 {
     while (count && !lines->in_footer) {
-        struct text line;
+        struct text line = {0};
         int found = line_take(&lines->ahead, lines->dialect.line_end, &line, lines->scan->err);
         if (found < 0)
             return found;

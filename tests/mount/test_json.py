@@ -258,17 +258,37 @@ def test_damage_between_records_is_an_error(data, text):
     assert "a.json:2: invalid JSON at byte" in data.failure("a.json/read:bad=skip/count")
 
 
+@pytest.mark.parametrize("layout", ["lines", "pretty", "array", "wrapped"])
+def test_damage_has_the_same_outcome_wherever_splits_fall(data, layout):
+    rng = random.Random(layout)
+    for _ in range(6):
+        text = bytearray(LAYOUTS[layout]([random_record(rng) for _ in range(8)]).encode())
+        marks = [at for at, byte in enumerate(text) if byte in b'{}[],"\n']
+        at = rng.choice(marks)
+        text[at : at + 1] = rng.choice([b"", b"{", b"}", b"]", b'"', b"\n", b"\0"])
+        data.write("a.json", bytes(text))
+        for query in ("a.json", "a.json/read:bad=skip"):
+            usual, tiny = data.attempt(query), data.attempt(query, env=TINY_SPLITS)
+            assert usual.returncode in (0, 1)
+            assert (usual.returncode, usual.stderr) == (tiny.returncode, tiny.stderr)
+            assert usual.returncode or usual.stdout == tiny.stdout
+
+
 def test_a_half_written_last_line_is_left_out_only_while_it_is_fresh(data):
     file = data.write("a.jsonl", '{"a":1}\n{"a":')
     assert "a.jsonl:2: the file ends at byte 13" in data.failure("a.jsonl/count")
     touch_and_count = 'touch "$1" && exec "$2" query "$3" a.jsonl/count'
     assert run("sh", "-c", touch_and_count, "sh", file, PROGRAM, data.path).stdout == b"1\n"
+    data.write("a.jsonl", '{"a":NaN}')
+    assert run("sh", "-c", touch_and_count, "sh", file, PROGRAM, data.path, check=False).returncode
 
 
 def test_encodings_and_compression(data):
     data.write("a.json", '[{"a":"é"}]'.encode("utf-16"))
     assert "read:encoding=utf-16" in data.failure("a.json")
     assert data.rows("a.json/read:encoding=utf-16") == [["é"]]
+    data.write("a.json", b'{"r":[{"a":1}],"by":"Zo\xeb"}')
+    assert "read:encoding=latin1" in data.failure("a.json")
     data.write("b.ndjson.gz", gzip.compress('\ufeff{"a":1}\n'.encode() * 3000))
     assert data.rows("b.ndjson.gz/agg:sum(a)", env={"SIFTFS_TASK_BYTES": "64"}) == [["3000"]]
 

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from harness import PROGRAM, TINY_SPLITS, parse_csv, public, run
+from harness import PROGRAM, TINY_SPLITS, Folder, public, run
 
 LOG = r"match:^(?<ip>\S+) (GET|POST) (?<path>\S+) (?<code>\d{3}) (?<bytes>\S+)(?: (?<note>.*))?$"
 
@@ -103,6 +103,7 @@ def test_word_count_on_a_mount(data, mount):
 
 
 def test_public_weather_records():
-    query = "sample.txt/fixed:year=16-19,temp=88-92/temp!=9999/by:year/agg:max(temp)"
-    done = run(PROGRAM, "query", public("corpus/ncdc"), query)
-    assert parse_csv(done.stdout.decode())[1:] == [["1949", "111"], ["1950", "22"]]
+    ncdc = Folder(public("corpus/ncdc"))
+    hottest = "fixed:year=16-19,temp=88-92/temp!=9999/by:year/agg:max(temp)"
+    assert ncdc.rows(f"sample.txt/{hottest}") == [["1949", "111"], ["1950", "22"]]
+    assert ncdc.rows(f"all/{hottest}") == [["1901", "317"], ["1902", "244"]]
