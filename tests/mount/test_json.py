@@ -3,6 +3,8 @@
 import gzip
 import json
 import random
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -326,6 +328,13 @@ def test_text_gets_the_narrowest_type_that_loses_nothing(data):
     assert records_of(data, "a.csv/head:1/cols:t=time(day),w=split(late),h=n div 2") == [
         {"t": "2026-01-05T00:00:00Z", "w": ["1"], "h": 0.5}
     ]
+
+
+def test_an_infinity_is_refused_with_a_way_out(data):
+    with closing(sqlite3.connect(data.path / "a.sqlite")) as database:
+        database.executescript("create table t(x real); insert into t values (1.5), (9e999)")
+    assert 'column "x" holds an infinity' in data.failure("a.sqlite/t/out.json")
+    assert records_of(data, "a.sqlite/t/set:x=concat(x)") == [{"x": "1.5"}, {"x": "Infinity"}]
 
 
 def test_outputs_open_in_jq(data, mount):
