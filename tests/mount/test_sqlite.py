@@ -7,7 +7,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from harness import PROGRAM, TIMEOUT, TINY_SPLITS, Folder, parse_csv, public, run
+from harness import PROGRAM, TIMEOUT, TINY_SPLITS, Folder, parse_csv, public, run, wait_until
 
 SMALL_SPLITS = {"SIFTFS_TASK_BYTES": "4096"}
 NUMBERS = """
@@ -135,6 +135,25 @@ def test_a_query_reads_one_snapshot_while_a_writer_goes_on(data):
         rest = query.communicate(timeout=TIMEOUT)[0]
     assert query.returncode == 0
     assert [int(row[0]) for row in parse_csv((start + rest).decode())[1:]] == [*range(1, 6001)]
+
+
+def test_reading_the_file_itself_does_not_unlock_a_running_query(data, mount):
+    slow = "CREATE VIEW slow AS SELECT sum(a.n + b.n + c.n) AS x FROM t a, t b, t c"
+    file = create(data, NUMBERS + slow)
+    live = mount()
+
+    def is_locked():
+        return run("sqlite3", file, "BEGIN EXCLUSIVE", check=False).returncode != 0
+
+    with subprocess.Popen(["cat", live.root / "q/a.sqlite/slow/count"]) as reader:
+        try:
+            wait_until(lambda: all(is_locked() for _ in range(5)))
+            for _ in range(3):
+                run("cat", live.root / "data/a.sqlite")
+            assert is_locked()
+        finally:
+            reader.terminate()
+    wait_until(lambda: not is_locked())
 
 
 @pytest.mark.parametrize("mode", ["DELETE", "WAL"])
