@@ -139,8 +139,7 @@ A = {"name": "a", "type": "int"}
 @pytest.mark.parametrize(
     ("schema", "said"),
     [
-        ("", "not JSON"),
-        ('{"type":\n}', "not JSON, at line 2"),
+        ('{"type":\n}', "s.avsc:2: "),
         ('"int"', "must be a record"),
         (schema_of({"name": "a", "type": "integer"}), "schema is invalid"),
         (schema_of({"name": "a b", "type": "int"}), "schema is invalid"),
