@@ -15,6 +15,7 @@ struct write_order {
     const char *const *keys; /* column names; no two rows share their values */
     uint32_t key_count;
     const char *family; /* or NULL */
+    const char *schema; /* the text of an .avsc for a new Avro file; or NULL */
     const char *token;  /* letters and digits; the same only when this very write is tried again */
 };
 

@@ -20,6 +20,8 @@ enum {
 #define NAMED(column)                                                                              \
     " AND " column " = CONVERT(@v1 USING utf8) AND CAST(" column " AS BINARY) = CAST(@v1 AS "      \
     "BINARY)"
+/* A lock that shows a writer to be there. Inside another's trigger, the process list hides it. */
+#define ALIVE "siftfs_session_"
 #define HERE " WHERE table_schema = DATABASE()"
 #define TABLES                                                                                     \
     "SELECT table_name, greatest(data_length, table_rows * 64) FROM "                              \
@@ -236,9 +238,11 @@ static int drop_if_orphaned(struct sql_link *link, const char *draft, struct err
 static int claim_draft(struct sql_link *link, const char *token, struct error *err)
 {
     SCOPED_SQL_ANSWER drafts = {0};
-    int has_lock = sql_ask(
-        link, "SELECT 1 FROM DUAL WHERE GET_LOCK(CONCAT('" SQL_DRAFT_PREFIX "', @v1), 31536000)",
-        SQL_VALUES(token), NULL, err);
+    int has_lock =
+        sql_ask(link,
+                "SELECT 1 FROM DUAL WHERE GET_LOCK(CONCAT('" ALIVE "', CONNECTION_ID()), 0)"
+                " AND GET_LOCK(CONCAT('" SQL_DRAFT_PREFIX "', @v1), 31536000)",
+                SQL_VALUES(token), NULL, err);
     if (has_lock == 0)
         return sql_fail(link, EBUSY, "an earlier try of this write is still under way", err);
     if (has_lock < 0 ||
@@ -285,8 +289,9 @@ const struct sql_driver maria_driver = {
     .disconnect = maria_disconnect,
     .run = maria_run,
     .describe = describe,
-    .is_working = "SELECT 1 FROM information_schema.processlist WHERE id = CAST(@v1 AS UNSIGNED)"
-                  " AND command <> 'Sleep' AND coalesce(state, '') NOT LIKE 'Waiting for%'",
+    .is_working = "SELECT 1 FROM DUAL WHERE IS_USED_LOCK(CONCAT('" ALIVE "', @v1)) AND NOT EXISTS"
+                  " (SELECT 1 FROM information_schema.processlist WHERE id = CAST(@v1 AS UNSIGNED)"
+                  " AND (command = 'Sleep' OR state LIKE 'Waiting for%'))",
     .reader = &READER,
     .writer = &WRITER};
 

@@ -225,8 +225,10 @@ static char *next_line(char *line, int room, void *context)
         error_record(parser->err, EINVAL, "the source has no url");
     else if (*start)
         parser->line++;
-    if (size >= (size_t)room)
+    if (size >= MIN((size_t)room, (size_t)MOST_LINE_BYTES) && !parser->err->code) {
+        parser->heading_line = 0;
         error_record(parser->err, EINVAL, "the line passes the limit of 8 KiB");
+    }
     if (!*start || parser->err->code)
         return NULL;
     if (*start == '[')

@@ -21,6 +21,8 @@ char *url_decode(struct text text, struct arena *arena)
 int url_take_password(char *url, struct arena *arena, const char **password, struct error *err)
 {
     const char *query = strchr(url, '?');
+    if (query && !(query = url_decode(text_of(query), arena)))
+        return error_no_memory(err);
     if (query && strcasestr(query, "password="))
         return error_set(err, EINVAL,
                          "the url has a password among its options; use password_file");
