@@ -3,6 +3,7 @@ from hbase import hbase_server
 from hdfs import hdfs_server
 from mariadb import MariaDB
 from postgres import Postgres
+from sql_site import SqlSite
 
 
 @pytest.fixture(scope="session")
@@ -27,3 +28,13 @@ def hdfs(tmp_path_factory):
 def hbase(tmp_path_factory):
     with hbase_server(tmp_path_factory.mktemp("hbase")) as server:
         yield server
+
+
+@pytest.fixture(params=["postgres", "mariadb"])
+def site(request, tmp_path, data, monkeypatch):
+    server = request.getfixturevalue(request.param)
+    monkeypatch.setattr(server, "database", "scratch")
+    server.empty_database()
+    site = SqlSite(tmp_path, server)
+    yield site
+    site.relay.close()

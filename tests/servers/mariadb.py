@@ -50,8 +50,15 @@ class MariaDB(Server):
         password = self.password.replace("'", "''")
         self.sql(
             "DELETE FROM mysql.global_priv WHERE user = 'root' AND host <> 'localhost';"
-            f"FLUSH PRIVILEGES; CREATE DATABASE {self.database} CHARACTER SET utf8mb4;"
-            f"GRANT ALL ON {self.database}.* TO {self.user}@'127.0.0.1' IDENTIFIED BY '{password}'",
+            f"FLUSH PRIVILEGES; CREATE USER {self.user}@'127.0.0.1' IDENTIFIED BY '{password}'",
+            admin=True,
+        )
+
+    def empty_database(self) -> None:
+        name = self.database
+        self.sql(
+            f"DROP DATABASE IF EXISTS {name}; CREATE DATABASE {name} CHARACTER SET utf8mb4;"
+            f"GRANT ALL ON {name}.* TO {self.user}@'127.0.0.1'",
             admin=True,
         )
 

@@ -45,11 +45,15 @@ class Postgres(Server):
         ]
 
     def grant(self) -> None:
+        self.sql(f"CREATE USER {self.user} PASSWORD $${self.password}$$", admin=True)
+
+    def empty_database(self) -> None:
+        name = self.database
+        self.attempt(f"CREATE DATABASE {name} OWNER {self.user}", admin=True)
         self.sql(
-            f"CREATE USER {self.user} PASSWORD $${self.password}$$;"
-            f"CREATE DATABASE {self.database} OWNER {self.user}",
-            admin=True,
+            f"ALTER DATABASE {name} RESET ALL; ALTER DATABASE {name} CONNECTION LIMIT -1", True
         )
+        self.sql(f"DROP OWNED BY {self.user} CASCADE")
 
     def crash(self) -> None:
         self.stop(signal.SIGQUIT)

@@ -25,18 +25,8 @@ def free_port() -> int:
 def make_certificate(folder: Path, name: str) -> None:
     """Writes NAME.crt and NAME.key, self-signed, for localhost and not for 127.0.0.1."""
     subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-days",
-            "2",
-        ]
+        ["openssl", "req", "-x509", "-nodes", "-days", "2"]
+        + ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
         + ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
         + ["-keyout", f"{name}.key", "-out", f"{name}.crt"],
         cwd=folder,
@@ -76,7 +66,11 @@ class Server(ABC):
 
     @abstractmethod
     def grant(self) -> None:
-        """Makes the user and the database."""
+        """Makes the user."""
+
+    @abstractmethod
+    def empty_database(self) -> None:
+        """Leaves an empty database, which the user owns, of the name that `database` now has."""
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix=f"siftfs-{self.scheme}-"))
@@ -91,6 +85,7 @@ class Server(ABC):
             self.initialize()
             self.start()
             self.grant()
+            self.empty_database()
         except BaseException:
             self.__exit__()
             raise
