@@ -213,10 +213,13 @@ static bool try_read(fuse_req_t request, struct result *result, size_t size, uin
     offset = MIN(offset, (uint64_t)made);
     size = MIN(size, (uint64_t)made - offset);
     struct result_bytes bytes = result_bytes(result);
+    /* The reader may close the file before the call that answers it has returned. */
+    bool is_held = result_join(result);
     if (bytes.data || !size)
         fuse_reply_buf(request, size ? bytes.data + offset : "", size);
     else
         reply_from_file(request, bytes.fd, size, offset);
+    result_leave(is_held ? result : NULL);
     return true;
 }
 
