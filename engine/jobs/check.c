@@ -129,7 +129,7 @@ static int check_schema(const struct work *work, struct error *err)
         if (file_load(found.gl_pathv[i], LIMIT_RECORD_BYTES, &text, err) < 0)
             break;
         size_t mark = strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3;
-        json_auto_t *json = json_loads(text.data + mark, JSON_DECODE_ANY, &fault);
+        json_auto_t *json = json_loads(text.data + mark, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
         if (!json)
             error_record(err, EINVAL, "%s:%d: %s", path_base(found.gl_pathv[i]), fault.line,
                          fault.text);
