@@ -53,6 +53,7 @@ static int open_delivery(struct write *write, const struct id *token, struct del
     const struct work *work = &write->product->stage->work;
     struct source *source = work->stage->source;
     write->order.token = token->text;
+    write->order.schema = write->schema.data;
     int status = source->deliver(source, work->engine->catalog, &write->order, out, err);
     write->entry.is_done |= status == 1;
     return status == 1 && record(write, err) < 0 ? error_status(err) : status;
@@ -120,8 +121,6 @@ static bool never(struct restartable *output)
 static int send_rows(struct write *write, struct delivery *delivery, struct error *err)
 {
     struct leaf leaf = {LEAF_ROWS, delivery->sink, delivery->compression, delivery->sink_settings};
-    if (leaf.sink == catalog_sink(write->product->stage->work.engine->catalog, text_of("avro")))
-        leaf.sink_settings = write->schema.data;
     struct forwarder output = {{{forward}, never}, delivery->output};
     if (record(write, err) < 0 ||
         work_query(&write->product->stage->work, product_source(write->product, write->part).text,

@@ -104,4 +104,6 @@ struct format {
     /* Optional: appends the record at `offset` as it is written. */
     int (*quote)(struct input *input, const struct shape *shape, uint64_t offset,
                  struct buffer *out, struct error *err);
+    /* Optional: appends the settings under which the format's sink writes a file like this one. */
+    int (*sink_settings)(struct input *input, struct buffer *out, struct error *err);
 };

@@ -86,6 +86,17 @@ int avro_header_probe(struct input *input, const struct read_options *options, s
     return 0;
 }
 
+int avro_header_schema(struct input *input, struct buffer *out, struct error *err)
+{
+    SCOPED_WINDOW window = {.input = input};
+    struct header header = {0};
+    if (read_header(&window, &header, err) < 0)
+        return error_status(err);
+    buffer_append_text(out, header.schema);
+    buffer_append_byte(out, '\0');
+    return buffer_check(out, err);
+}
+
 void avro_header_append(struct buffer *out, struct text schema, const char *sync)
 {
     buffer_append(out, AVRO_MAGIC, AVRO_MAGIC_BYTES);

@@ -29,5 +29,7 @@ static inline struct avro_types avro_types_of(const struct shape *shape)
 
 int avro_header_probe(struct input *input, const struct read_options *options, struct shape *shape,
                       uint64_t *offset, struct error *err);
+/* Appends the text of the schema, and a NUL. */
+int avro_header_schema(struct input *input, struct buffer *out, struct error *err);
 /* The header of a file under snappy. */
 void avro_header_append(struct buffer *out, struct text schema, const char *sync);

@@ -231,4 +231,5 @@ const struct format avro_format = {.name = "avro",
                                    .offset_unit = "byte",
                                    .probe = avro_header_probe,
                                    .describe = describe,
-                                   .scan = scan_split};
+                                   .scan = scan_split,
+                                   .sink_settings = avro_header_schema};

@@ -50,29 +50,6 @@ static int encode_to_end(struct rewrite *rewrite, enum merged_part part, struct 
     return sink->type->commit ? sink->type->commit(sink, err) : 0;
 }
 
-/* One stray word must not turn a column of numbers that is already there into text. */
-static int summarize_keeping_types(struct rewrite *rewrite, struct error *err)
-{
-    const struct sink *sink = &rewrite->sink;
-    SCOPED_BUFFER types = {0};
-    if (merged_rows_walk(rewrite->rows, MERGED_OLD, summarize, rewrite, err) < 0)
-        return error_status(err);
-    for (uint32_t column = 0; column < sink->width; column++)
-        buffer_append_byte(&types, (char)summary_type(&rewrite->summaries[column]));
-    if (buffer_check(&types, err) < 0 ||
-        merged_rows_walk(rewrite->rows, MERGED_ALL, summarize, rewrite, err) < 0)
-        return error_status(err);
-    for (uint32_t column = 0; column < types.size; column++) {
-        enum column_type was = (enum column_type)types.data[column];
-        if (was != COLUMN_EMPTY && was != COLUMN_TEXT &&
-            summary_type(&rewrite->summaries[column]) == COLUMN_TEXT)
-            return error_set(err, EINVAL, "%s: column \"%s\" is %s, and a new value is not",
-                             rewrite->rows->merge->old.path, sink->names[column],
-                             column_type_name(was));
-    }
-    return 0;
-}
-
 static int study(struct rewrite *rewrite, enum merged_part part, struct error *err)
 {
     struct sink *sink = &rewrite->sink;
@@ -80,8 +57,7 @@ static int study(struct rewrite *rewrite, enum merged_part part, struct error *e
     if (!own->needs_summaries)
         return 0;
     sink->summaries = rewrite->summaries;
-    if ((own->is_text ? merged_rows_walk(rewrite->rows, part, summarize, rewrite, err)
-                      : summarize_keeping_types(rewrite, err)) < 0)
+    if (merged_rows_walk(rewrite->rows, part, summarize, rewrite, err) < 0)
         return error_status(err);
     const struct sink_type *survey = own->survey ? own->survey(sink) : NULL;
     if (!survey)
@@ -101,7 +77,9 @@ static bool is_trimming(char c)
 /* A file that opens otherwise has a separator, a title or a wrapper that the sink would lose. */
 static int check_opening(struct rewrite *rewrite, struct error *err)
 {
-    struct text opening = buffer_text(&rewrite->opening);
+    /* JSON opens only with its first row: as an array that is closed later, or as an object. */
+    struct text opening = rewrite->opening.size ? buffer_text(&rewrite->opening)
+                                                : text_of(rewrite->sink.type->commit ? "[" : "{");
     SCOPED_BUFFER head = {0};
     if (input_append(rewrite->rows->input, &head, 3 * opening.size + KIB, 0, err) < 0)
         return error_status(err);
@@ -164,15 +142,22 @@ int file_merge_write(const struct file_merge *merge, struct output *output, stru
     SCOPED_MERGED_ROWS rows = {0};
     if (merged_rows_open(&rows, merge, err) < 0)
         return error_status(err);
+    /* Whoever reads the file relies on its schema. */
+    SCOPED_BUFFER schema = {0};
+    if (rows.input && merge->old.format->sink_settings &&
+        merge->old.format->sink_settings(rows.input, &schema, err) < 0)
+        return error_status(err);
     uint32_t width = names_count(&rows.columns);
-    struct rewrite rewrite = {.opening_catcher = {catch_opening},
-                              .rows = &rows,
-                              .sink = {.type = merge->sink,
-                                       .output = &rewrite.opening_catcher,
-                                       .width = width,
-                                       .names = BUFFER_ITEMS(&rows.columns.strings, const char *),
-                                       .scratch_folder = merge->scratch_folder},
-                              .summaries = ARENA_NEW(&rows.arena, struct summary, width + 1)};
+    struct rewrite rewrite = {
+        .opening_catcher = {catch_opening},
+        .rows = &rows,
+        .sink = {.type = merge->sink,
+                 .output = &rewrite.opening_catcher,
+                 .width = width,
+                 .names = BUFFER_ITEMS(&rows.columns.strings, const char *),
+                 .scratch_folder = merge->scratch_folder,
+                 .settings = schema.data ? schema.data : merge->order->schema},
+        .summaries = ARENA_NEW(&rows.arena, struct summary, width + 1)};
     if (!rewrite.summaries)
         return error_no_memory(err);
     int status = rewrite_file(&rewrite, output, err);

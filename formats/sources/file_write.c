@@ -148,7 +148,7 @@ int file_write_begin(const struct catalog *catalog, const struct write_order *or
     }
     bool holds = keeps_old_rows(order);
     delivery->sink = holds ? &HOLDING_SINK : write->merge.sink;
-    delivery->sink_settings = holds ? write : NULL;
+    delivery->sink_settings = holds ? (const void *)write : order->schema;
     delivery->compression = holds ? NULL : write->compression;
     delivery->output = holds ? NULL : draft;
     *out = write;
