@@ -190,7 +190,7 @@ int maria_run(struct sql_link *base, const struct sql_statement *statement, stru
 static bool set_options(MYSQL *server, const struct source_settings *settings,
                         const struct maria_address *address)
 {
-    const my_bool yes = true, verifies = address->tls == MARIA_TLS_VERIFIED;
+    const my_bool yes = true, verifies = (my_bool)(address->tls == MARIA_TLS_VERIFIED);
     const unsigned never = 0, tcp = MYSQL_PROTOCOL_TCP;
     /* No server may ask for a file of ours, so LOAD DATA LOCAL stays off. */
     return !mysql_optionsv(server, MYSQL_OPT_LOCAL_INFILE, &never) &&

@@ -58,14 +58,13 @@ static enum sql_kind kind_of(const char *type)
         [SQL_DATE] = " date ",
         [SQL_TIME] = " datetime timestamp ",
         [SQL_JSON] = " json ",
-        [SQL_BYTES] =
-            " binary varbinary tinyblob blob mediumblob longblob geometry point linestring"
-            " polygon multipoint multilinestring multipolygon geometrycollection"
-            " geomcollection vector "};
+        [SQL_BYTES] = " binary varbinary tinyblob blob mediumblob longblob vector "};
+    static const char shapes[] = " geometry point linestring polygon multipoint multilinestring"
+                                 " multipolygon geometrycollection geomcollection ";
     for (size_t kind = 0; kind < COUNT_OF(types); kind++)
         if (types[kind] && is_among(type, strlen(type), types[kind]))
             return (enum sql_kind)kind;
-    return SQL_TEXT;
+    return is_among(type, strlen(type), shapes) ? SQL_BYTES : SQL_TEXT;
 }
 
 static struct sql_column column_of(const char *const *row, struct arena *arena)

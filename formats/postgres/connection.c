@@ -107,8 +107,10 @@ static int visit_copy(struct postgres_link *link, const struct sql_statement *st
         int size = PQgetCopyData(link->server, &line, true);
         if (size < 0)
             return size == -1 ? 0 : lost(&link->base, err);
-        status = size ? visit_line(link, line, (size_t)size, statement, err)
-                      : wait_for(&link->base, POLLIN, err);
+        if (!size)
+            status = wait_for(&link->base, POLLIN, err);
+        else if (statement->visit)
+            status = visit_line(link, line, (size_t)size, statement, err);
         PQfreemem(line);
     }
     return status;

@@ -119,6 +119,8 @@ void sql_snapshot_return(struct sql_snapshot *snapshot, struct sql_link *link,
     pthread_mutex_lock(&snapshot->lock);
     if (outcome->code)
         error_copy(&snapshot->failure, outcome);
+    else if (link->health != SQL_READY)
+        error_record(&snapshot->failure, EIO, "%s: a read was given up", link->settings->name);
     link->next = snapshot->idle;
     snapshot->idle = link;
     pthread_cond_broadcast(&snapshot->returned);

@@ -17,7 +17,11 @@ enum { LOCK_POLL_MILLIS = 10 };
 struct sqlite_link {
     struct sql_link base;
     sqlite3 *db;
+    bool holds_lock;
+    unsigned polls;
 };
+
+static _Atomic int writers; /* the links that hold a lock */
 
 static const struct sql_driver DRIVER;
 
@@ -26,10 +30,19 @@ static sqlite3 *db_of(const struct sql_link *link)
     return ((const struct sqlite_link *)link)->db;
 }
 
-static int wait_for_lock(void *settings, int polls)
+static void count_writer(struct sqlite_link *link, bool holds_lock)
 {
-    if (patience_is_over() || (unsigned)polls / (1000 / LOCK_POLL_MILLIS) >=
-                                  ((const struct source_settings *)settings)->timeout_seconds)
+    writers += holds_lock - link->holds_lock;
+    link->holds_lock = holds_lock;
+}
+
+/* Another stage's write will end, however long it takes. Anyone else gets the timeout. */
+static int wait_for_lock(void *context, int polls)
+{
+    struct sqlite_link *link = context;
+    link->polls = polls && writers == link->holds_lock ? link->polls + 1 : 0;
+    if (patience_is_over() ||
+        link->polls > link->base.settings->timeout_seconds * (1000 / LOCK_POLL_MILLIS))
         return false;
     sqlite3_sleep(LOCK_POLL_MILLIS);
     return true;
@@ -60,6 +73,8 @@ static int run(struct sql_link *link, const struct sql_statement *statement, str
            (step = sqlite3_step(prepared)) == SQLITE_ROW)
         if (statement->visit && visit_row(prepared, statement, err) < 0)
             return error_status(err);
+    count_writer((struct sqlite_link *)link,
+                 sqlite3_txn_state(db_of(link), "main") == SQLITE_TXN_WRITE);
     link->changed_rows = (uint64_t)sqlite3_changes(db_of(link));
     return step == SQLITE_DONE ? 0 : sqlite_fail(db_of(link), link->settings->name, err);
 }
@@ -76,8 +91,8 @@ static int open_link(const struct source_settings *settings, struct sql_link **o
     if (sqlite_connect(settings->url, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, settings->name,
                        &link->db, err) < 0)
         return error_status(err);
-    sqlite3_busy_handler(link->db, wait_for_lock, (void *)settings);
-    /* Pages that spill before the commit would lock readers out for all of a long write. */
+    sqlite3_busy_handler(link->db, wait_for_lock, link);
+    /* Readers are locked out from when the first page spills, so put that off. */
     if (sql_run(&link->base, "PRAGMA cache_size = -32768", err) < 0)
         return error_status(err);
     return sql_run(&link->base, "PRAGMA foreign_keys = ON", err);
@@ -86,6 +101,7 @@ static int open_link(const struct source_settings *settings, struct sql_link **o
 static void close_link(struct sql_link *link)
 {
     sqlite3_close(db_of(link));
+    count_writer((struct sqlite_link *)link, false);
     free(link);
 }
 

@@ -103,8 +103,8 @@ def test_a_filter_gives_the_same_rows_pushed_down_or_not(site, mount):
             " deterministic = false); CREATE TABLE t (id int PRIMARY KEY, i bigint, n numeric(5,2),"
             ' d float8, ts timestamptz, day date, s text COLLATE loose, u text COLLATE "de-x-icu");'
             "SET TimeZone = 'UTC';",
-            "CREATE TABLE t (id int PRIMARY KEY, i bigint, n decimal(5,2), d double, ts datetime(6),"
-            " day date, s varchar(9) COLLATE utf8mb4_unicode_ci,"
+            "CREATE TABLE t (id int PRIMARY KEY, i bigint, n decimal(5,2), d double,"
+            " ts datetime(6), day date, s varchar(9) COLLATE utf8mb4_unicode_ci,"
             " u varchar(9) CHARACTER SET latin1 COLLATE latin1_german2_ci);",
         )
         + f"INSERT INTO t VALUES {rows}; CREATE INDEX s ON t (s); CREATE INDEX i ON t (i)"

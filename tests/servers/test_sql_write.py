@@ -2,7 +2,9 @@
 
 import os
 import random
+import sqlite3
 import subprocess
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -55,14 +57,11 @@ def test_values_survive_round_trips(site):
         "9007199254740993, '-0.010', 5e-324, '2026-03-29 02:30:00', x'27'",
         "-1, '0.000', 1, '2000-01-01 00:00:00', x'" + bytes(range(256)).hex() + "'",
     ]
-    run(
-        "sqlite3",
-        site.path / "in.sqlite",
-        input=(
+    with closing(sqlite3.connect(site.path / "in.sqlite")) as database:
+        database.executescript(
             "CREATE TABLE t (s TEXT, i INTEGER, n TEXT, d REAL, ts DATETIME, b BLOB);"
             + "".join(f"INSERT INTO t VALUES ({s}, {r});" for s, r in zip(texts, rows, strict=True))
-        ).encode(),
-    )
+        )
     source = "in.sqlite/t/set:n=num(n)+0.000,ts=time(ts)/set:day=date(ts)"
     expected = site.text(f"{source}/out.jsonl")
     site.load(source, "db/first")
@@ -297,8 +296,8 @@ def test_a_commit_in_doubt_is_neither_lost_nor_repeated(site, mount, table, lost
     assert site.tables() == {"t", table}
 
 
-def peak_megabytes(command, stdout=None):
-    process = subprocess.Popen(list(map(str, command)), stdout=stdout)
+def peak_megabytes(command):
+    process = subprocess.Popen(list(map(str, command)))
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     assert status == 0
