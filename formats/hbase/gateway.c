@@ -83,10 +83,11 @@ bool hbase_is_table_name(const char *name)
 /* The byte that text starting with one of our escapes stands for, or -1. */
 static int escaped_byte(const char *at, const char *end)
 {
-    static const char digits[16] = "0123456789ABCDEF";
-    const char *high = end - at >= 3 && *at == '%' ? memchr(digits, at[1], 16) : NULL;
-    const char *low = high ? memchr(digits, at[2], 16) : NULL;
-    int byte = low ? (int)((high - digits) * 16 + (low - digits)) : ' ';
+    static const char digits[] = "0123456789ABCDEF";
+    if (end - at < 3 || *at != '%' || !at[1] || !at[2] || !strchr(digits, at[1]) ||
+        !strchr(digits, at[2]))
+        return -1;
+    int byte = (int)strtol((char[]){at[1], at[2], 0}, NULL, 16);
     return byte < ' ' || byte == '%' || byte >= 0x80 ? byte : -1;
 }
 

@@ -1,9 +1,9 @@
 /*
  * The gateway's scanner has two traps. Asking for a page again gives the next one. And when a
  * region fails, the gateway logs that and answers as if the rows had ended. So after any failure a
- * new scanner starts past the last whole row, and an end is believed only with proof: the next key
- * lies past the range, or the table's last key, from a request that hides no failure, has been
- * read.
+ * new scanner starts past the last whole row, and an end is believed only with proof. Scanners are
+ * given no end, so that a key past the range can be that proof. Otherwise it is having read the
+ * table's last key, which comes from a request that hides no failure.
  */
 #include "formats/hbase/scanner.h"
 
@@ -23,8 +23,11 @@ struct cursor {
     char scanner[96];   /* its resource, while one is open */
     struct buffer from; /* the least key that has not been passed on whole */
     bool is_in_row;     /* whose key is `from` */
+    bool is_past_end;
+    struct buffer last_key; /* the table's, if it has been asked for */
     uint64_t rows;
-    int outcome; /* of a callback */
+    uint32_t page_cells; /* read so far */
+    int outcome;         /* of a callback */
     struct http_reply reply;
 };
 
@@ -39,18 +42,17 @@ static int garbled(const struct cursor *cursor, struct error *err)
     return hbase_garbled(cursor->scan->hbase, cursor->scan->table, err);
 }
 
-static int open_scanner(struct cursor *cursor, struct text end, enum hbase_detail detail,
-                        uint32_t most_rows, struct error *err)
+static int open_scanner(struct cursor *cursor, struct error *err)
 {
+    const struct hbase_scan *scan = cursor->scan;
     SCOPED_BUFFER model = {0};
     wire_append(&model, SCANNER_START, buffer_text(&cursor->from));
-    wire_append(&model, SCANNER_END, end);
     wire_append_number(&model, SCANNER_BATCH, FIRST_PAGE_CELLS);
     wire_append_number(&model, SCANNER_VERSIONS, 1);
-    if (detail != DETAIL_VALUES)
-        wire_append(&model, SCANNER_FILTER, text_of(FILTERS[detail]));
-    if (most_rows)
-        wire_append_number(&model, SCANNER_CACHING, most_rows);
+    if (scan->detail != DETAIL_VALUES)
+        wire_append(&model, SCANNER_FILTER, text_of(FILTERS[scan->detail]));
+    if (scan->most_cells)
+        wire_append_number(&model, SCANNER_CACHING, scan->most_cells);
     wire_append_number(&model, SCANNER_CACHES_BLOCKS, false);
     struct hbase_call post = {"POST", .resource = "scanner", .body = buffer_text(&model)};
     if (buffer_check(&cursor->from, err) < 0 || buffer_check(&model, err) < 0 ||
@@ -78,16 +80,12 @@ static void close_scanner(struct cursor *cursor)
     *cursor->scanner = '\0';
 }
 
-/* Returns whether there is a page. */
+/* Past the end, the page is empty. */
 static int get_page(struct cursor *cursor, uint32_t cells, struct error *err)
 {
     char resource[sizeof cursor->scanner + 16];
     snprintf(resource, sizeof resource, "%s?c=%u", cursor->scanner, cells);
-    if (call(cursor, (struct hbase_call){"GET", .resource = resource, .once = true}, err) < 0)
-        return error_status(err);
-    if (cursor->reply.status == 204)
-        return 0;
-    return cursor->reply.body.size ? 1 : garbled(cursor, err);
+    return call(cursor, (struct hbase_call){"GET", .resource = resource, .once = true}, err);
 }
 
 static int end_row(struct cursor *cursor)
@@ -112,6 +110,9 @@ static int take_row(struct cursor *cursor, struct text message, struct error *er
     if (order > 0 || !cursor->is_in_row) {
         if (end_row(cursor))
             return cursor->outcome;
+        cursor->is_past_end = scan->end.size && text_compare(row.bytes, scan->end) >= 0;
+        if (cursor->is_past_end)
+            return 0;
         cursor->from.size = 0;
         buffer_append_text(&cursor->from, row.bytes);
         cursor->is_in_row = true;
@@ -120,6 +121,8 @@ static int take_row(struct cursor *cursor, struct text message, struct error *er
         if ((cursor->outcome = scan->begin_row(scan, row.bytes)))
             return cursor->outcome;
     }
+    for (struct wire cells = row; wire_seek(&cells, ROW_CELL);)
+        cursor->page_cells++;
     if ((cursor->outcome = scan->take_cells(scan, &row)))
         return cursor->outcome;
     return row.is_broken ? garbled(cursor, err) : 0;
@@ -129,72 +132,72 @@ static int take_page(struct cursor *cursor, struct error *err)
 {
     struct wire page = wire_of(buffer_text(&cursor->reply.body));
     int status = 0;
-    while (status == 0 && wire_seek(&page, SET_ROW))
+    cursor->page_cells = 0;
+    while (status == 0 && !cursor->is_past_end && wire_seek(&page, SET_ROW))
         status = take_row(cursor, page.bytes, err);
     return page.is_broken ? garbled(cursor, err) : status;
 }
 
-/* The gateway takes rows from a region whole, so its last row is whole even if it failed next. */
 static int read_pages(struct cursor *cursor, uint32_t cells, struct error *err)
 {
-    const struct hbase_scan *scan = cursor->scan;
-    int status = open_scanner(cursor, scan->end, scan->detail, scan->most_cells, err);
-    while (status == 0) {
-        int has_page = get_page(cursor, cells, err);
-        if (has_page <= 0)
-            return has_page < 0 ? has_page : end_row(cursor);
-        status = take_page(cursor, err);
-        if (scan->most_cells)
-            break;
+    if (open_scanner(cursor, err) < 0)
+        return error_status(err);
+    for (;;) {
+        int status = get_page(cursor, cells, err) < 0 ? error_status(err) : take_page(cursor, err);
+        if (status || cursor->is_past_end || cursor->scan->most_cells)
+            return status;
+        /* The gateway takes rows from a region whole, so the last is whole even if it then failed.
+         */
+        if (cursor->page_cells < cells)
+            return end_row(cursor);
         uint64_t fitting = (uint64_t)cells * PAGE_BYTES / cursor->reply.body.size;
         cells = (uint32_t)MAX(1, MIN(fitting, MIN(cells * 8, MOST_PAGE_CELLS)));
     }
-    return status;
 }
 
-static bool is_last_key_read(struct cursor *cursor, struct error *err)
+static int find_last_key(struct cursor *cursor, struct error *err)
 {
     static const char last_row[] =
         "*?reversed=true&limit=1&filter=FirstKeyOnlyFilter()%20AND%20KeyOnlyFilter()";
     if (call(cursor, (struct hbase_call){"GET", .resource = last_row}, err) < 0)
-        return false;
+        return error_status(err);
     /* Two bytes of length come before the cell set. */
     struct text body = buffer_text(&cursor->reply.body);
     if (body.size < 2 ||
         body.size < 2 + (size_t)((uint8_t)body.data[0] << 8 | (uint8_t)body.data[1]))
-        return garbled(cursor, err) == 0;
+        return garbled(cursor, err);
     struct text row = wire_find((struct text){body.data + 2, body.size - 2}, SET_ROW);
-    return !row.size || text_compare(wire_find(row, ROW_KEY), buffer_text(&cursor->from)) < 0;
+    cursor->last_key.size = 0;
+    buffer_append_text(&cursor->last_key, wire_find(row, ROW_KEY));
+    return buffer_check(&cursor->last_key, err);
 }
 
+static bool has_read_last_key(const struct cursor *cursor)
+{
+    return text_compare(buffer_text(&cursor->last_key), buffer_text(&cursor->from)) < 0;
+}
+
+/* The key found earlier is proof enough: a table that keeps growing is not chased. */
 static int confirm_end(struct cursor *cursor, struct error *err)
 {
-    const struct hbase_scan *scan = cursor->scan;
-    int has_page = 0;
-    if (scan->end.size && (open_scanner(cursor, text_of(""), DETAIL_KEYS, 1, err) < 0 ||
-                           (has_page = get_page(cursor, 1, err)) < 0))
+    if (cursor->last_key.size && has_read_last_key(cursor))
+        return 0;
+    if (find_last_key(cursor, err) < 0)
         return error_status(err);
-    struct text row = wire_find(buffer_text(&cursor->reply.body), SET_ROW);
-    if (has_page ? text_compare(wire_find(row, ROW_KEY), scan->end) >= 0
-                 : is_last_key_read(cursor, err))
+    if (!cursor->last_key.size || has_read_last_key(cursor))
         return 0;
     return error_set(err, EAGAIN, "%s/%s: the scan keeps ending early; the gateway's log says why",
-                     scan->hbase->source.name, scan->table);
+                     cursor->scan->hbase->source.name, cursor->scan->table);
 }
 
 static int attempt(struct cursor *cursor, uint32_t cells, struct error *err)
 {
     cursor->is_in_row = false;
     int status = read_pages(cursor, cells, err);
-    if (err->code == ETIMEDOUT)
-        return status;
-    close_scanner(cursor);
-    if (status == 0 && !cursor->scan->most_cells) {
-        status = confirm_end(cursor, err);
-        if (err->code != ETIMEDOUT)
-            close_scanner(cursor);
-    }
-    return status;
+    if (err->code != ETIMEDOUT)
+        close_scanner(cursor);
+    return status || cursor->is_past_end || cursor->scan->most_cells ? status
+                                                                     : confirm_end(cursor, err);
 }
 
 /* A scanner that the gateway has lost, as at a restart or after a pause, is 404 or 500. */
@@ -228,6 +231,7 @@ int hbase_scan_run(struct hbase_scan *scan)
             break;
     }
     buffer_free(&cursor.from);
+    buffer_free(&cursor.last_key);
     http_reply_free(&cursor.reply);
     return status;
 }

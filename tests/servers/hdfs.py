@@ -1,6 +1,7 @@
 """A real HDFS on loopback, and a client for it that shares no code with siftfs."""
 
 import json
+import string
 import urllib.error
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +32,7 @@ class Hdfs:
     def write(self, path: str, content: bytes, append: bool = False) -> None:
         method, op = ("POST", "APPEND") if append else ("PUT", "CREATE")
         place = json.loads(self.call(method, path, op, overwrite="true", noredirect="true"))
-        request(method, place["Location"], content, {"Content-Type": "application/octet-stream"})
+        request(method, quote(place["Location"], string.punctuation), content, {"Content-Type": "application/octet-stream"})
 
     def read(self, path: str) -> bytes:
         return self.call("GET", path, "OPEN")

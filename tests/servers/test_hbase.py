@@ -122,6 +122,16 @@ def test_scan_that_keeps_failing_is_an_error(user, proxy, wide, fault, cause):
     assert cause in user.failure("far/wide/count")
 
 
+def test_growing_table_is_not_chased(user, proxy, hbase, table):
+    hbase.create(table, "f")
+
+    def grow(line):
+        hbase.put(table, {b"%05d" % len(proxy.requests): {b"f:a": b"x"}})
+
+    proxy.rule = grow
+    assert int(user.text(f"far/{table}/count")) > 0
+
+
 def test_hung_gateway_holds_up_no_other_query(user, proxy, mount, wide):
     proxy.spoil(PAGE, STALL, skip=1)
     mounted = mount(f"{user.options},threads=1")

@@ -136,14 +136,15 @@ def test_silent_server_times_out(user, proxy, root):
     assert "silent past the timeout" in user.failure("far/a.csv")
 
 
-def test_hung_server_holds_up_no_other_query(user, proxy, mount, hdfs, root):
+@pytest.mark.parametrize("hung", [BYTES_READ, "GETFILESTATUS"])
+def test_hung_server_holds_up_no_other_query(user, proxy, mount, hdfs, root, hung):
     hdfs.write(f"{root}/a.csv", numbered_csv(10).encode())
     user.data.write("near.csv", "n\n1\n")
-    proxy.spoil(BYTES_READ, STALL)
+    proxy.spoil(hung, STALL)
     mounted = mount(f"{user.options},threads=1")
     with subprocess.Popen(["cat", mounted.root / "q/far/a.csv/count"]) as reader:
         try:
-            wait_until(lambda: proxy.count(BYTES_READ))
+            wait_until(lambda: proxy.count(hung))
             assert mounted.cat("q/near.csv/count") == "1\n"
             assert mounted.cat("q/lake/a.csv/count") == "10\n"
             assert reader.poll() is None
