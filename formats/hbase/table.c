@@ -7,8 +7,8 @@
 #include "formats/hbase/scanner.h"
 
 enum { HEAD_CELLS = 4096 };
-/* Rows are numbered within their region, after the region's own number in the higher digits. */
-#define ROWS_PER_REGION UINT64_C(1000000000000)
+/* An offset orders a row: its region, and below that its number there. */
+enum { ROW_NUMBER_BITS = 40 };
 
 /* Which cells of a column are bytes rather than text. */
 enum content { BYTES_UNLESS_PLAIN, BYTES_UNLESS_UTF8, BYTES_ALWAYS };
@@ -219,10 +219,53 @@ static int prepare_rows(struct cell_reader *self)
     return row_buffer_init(&self->rows, width, self->base.err);
 }
 
+struct key_range {
+    struct text start, end; /* an empty end is the table's */
+};
+
+static struct key_range narrowed(struct key_range range, struct text start, struct text end)
+{
+    bool ends_sooner = end.size && (!range.end.size || text_compare(end, range.end) < 0);
+    return (struct key_range){text_compare(start, range.start) > 0 ? start : range.start,
+                              ends_sooner ? end : range.end};
+}
+
+/* A key of bytes compares as it prints, so a range that holds such prints may hold any key. */
+static struct key_range wanted_keys(struct conditions conditions, struct arena *arena)
+{
+    const struct text open = text_of("");
+    struct key_range range = {open, open};
+    for (uint32_t i = 0; i < conditions.count; i++) {
+        const struct condition *each = &conditions.items[i];
+        if (each->column != 0 || each->value.type != VALUE_STRING)
+            continue;
+        struct text key = value_bytes(each->value);
+        struct text next_key = {arena_copy(arena, key), key.size + 1};
+        range = narrowed(range, each->passes & PASSES_LESS ? open : key,
+                         each->passes & PASSES_GREATER || !next_key.data ? open : next_key);
+    }
+    bool lacks_prints = text_compare(range.start, text_of("\\y")) >= 0 ||
+                        (range.end.size && text_compare(range.end, text_of("\\x")) <= 0);
+    return lacks_prints ? range : (struct key_range){open, open};
+}
+
+static int scan_region(struct cell_reader *self, size_t region, struct key_range wanted)
+{
+    const struct hbase_table *table = (struct hbase_table *)input_stream(self->scan->input);
+    const struct text *starts = BUFFER_ITEMS(&table->starts, struct text);
+    bool is_last = region + 1 == BUFFER_COUNT(&table->starts, struct text);
+    wanted = narrowed(wanted, starts[region], is_last ? text_of("") : starts[region + 1]);
+    if (wanted.end.size && text_compare(wanted.start, wanted.end) >= 0)
+        return 0;
+    self->base.start = wanted.start;
+    self->base.end = wanted.end;
+    self->row_number = OFFSET_PLACELESS | region << ROW_NUMBER_BITS;
+    return hbase_scan_run(&self->base);
+}
+
 static int scan_regions(struct scan *scan)
 {
     const struct hbase_table *table = (struct hbase_table *)input_stream(scan->input);
-    const struct text *starts = BUFFER_ITEMS(&table->starts, struct text);
     size_t count = BUFFER_COUNT(&table->starts, struct text);
     uint64_t size = input_file(scan->input)->identity.size;
     uint64_t spacing = MIN(REGION_BYTES, size / count);
@@ -236,13 +279,11 @@ static int scan_regions(struct scan *scan)
         return 0;
     if (learn_columns(&self) < 0 || (!scan->discover && prepare_rows(&self) < 0))
         return error_status(scan->err);
+    SCOPED_ARENA arena = {0};
+    struct key_range wanted = wanted_keys(scan->conditions, &arena);
     int status = 0;
-    for (; status == 0 && region < count && region * spacing < split->end; region++) {
-        self.base.start = starts[region];
-        self.base.end = region + 1 < count ? starts[region + 1] : text_of("");
-        self.row_number = region * ROWS_PER_REGION;
-        status = hbase_scan_run(&self.base);
-    }
+    for (; status == 0 && region < count && region * spacing < split->end; region++)
+        status = scan_region(&self, region, wanted);
     return status ? status : flush(&self);
 }
 

@@ -134,38 +134,43 @@ int hdfs_find(struct hdfs *hdfs, const char *path, struct hdfs_status *out, stru
                : hdfs_refusal(hdfs, path, &reply, err);
 }
 
+static const char *name_at(const json_t *page, size_t place)
+{
+    return string_at(json_array_get(page, place), "pathSuffix");
+}
+
 int hdfs_list(struct hdfs *hdfs, const char *path, hdfs_visitor *visit, void *context,
               struct error *err)
 {
     SCOPED_HTTP_REPLY reply = {0};
     SCOPED_BUFFER last = {0};
-    for (bool has_more = true; has_more;) {
+    for (json_int_t remaining = 1; remaining;) {
+        /* Hadoop 3.5 ignores the documented spelling, startAfter. */
         struct hdfs_call call = {"GET", path, "LISTSTATUS_BATCH",
-                                 .name = last.size ? "startAfter" : NULL, .value = last.data};
+                                 .name = last.size ? "startafter" : NULL, .value = last.data};
         if (buffer_check(&last, err) < 0 || hdfs_call(hdfs, call, &reply, err) < 0)
             return error_status(err);
         json_auto_t *document = parse(&reply);
         json_t *page = NULL;
-        json_int_t remaining = 0;
         if (json_unpack(document, "{s:{s:{s:{s:o}},s:I}}", "DirectoryListing", "partialListing",
                         "FileStatuses", "FileStatus", &page, "remainingEntries", &remaining) < 0 ||
             !json_is_array(page) || (remaining && !json_array_size(page)))
             return hdfs_refusal(hdfs, path, &reply, err);
         for (size_t i = 0; i < json_array_size(page); i++) {
             struct hdfs_status status;
-            const char *name = string_at(json_array_get(page, i), "pathSuffix");
-            if (!read_status(hdfs, json_array_get(page, i), &status))
-                return hdfs_refusal(hdfs, path, &reply, err);
+            const char *name = name_at(page, i);
             /* A file lists as itself, with no name. */
             if (!*name)
                 return error_set(err, ENOTDIR, "%s/%s is not a folder", hdfs->source.name, path);
+            if (!read_status(hdfs, json_array_get(page, i), &status) ||
+                text_is(buffer_text(&last), name))
+                return hdfs_refusal(hdfs, path, &reply, err);
             int outcome = visit(context, name, &status);
             if (outcome)
                 return outcome;
-            last.size = 0;
-            buffer_printf(&last, "%s", name);
         }
-        has_more = remaining > 0;
+        last.size = 0;
+        buffer_printf(&last, "%s", name_at(page, json_array_size(page) - 1));
     }
     return 0;
 }

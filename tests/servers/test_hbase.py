@@ -68,6 +68,25 @@ def test_regions_give_their_rows_in_order(user, proxy, wide):
         assert user.text("hb/wide", env={"SIFTFS_TASK_BYTES": task_bytes}) == WIDE_CSV
 
 
+@pytest.mark.parametrize(
+    "condition, scanners",
+    [
+        ('row_key="01500"', 1),
+        ("row_key=01000", 1),
+        ('row_key>"00998" && row_key<="01001"', 2),
+        ('row_key<""', 1),
+        ('row_key>"2" && row_key<"1"', 0),
+        ('row_key!="01500"', 5),
+        ("row_key=1500", 5),
+    ],
+)
+def test_filter_on_the_key_narrows_the_scan(user, proxy, wide, condition, scanners):
+    user.data.write("wide.csv", WIDE_CSV)
+    query = f"{condition}/cols:row_key,${{f:b}}"
+    assert user.text(f"far/wide/{query}") == user.text(f"wide.csv/{query}")
+    assert proxy.count("POST") == 1 + scanners
+
+
 def test_regions_are_scanned_side_by_side(user, proxy, wide):
     both_arrive = threading.Barrier(2, timeout=60)
     opened = iter(range(100))
@@ -91,6 +110,7 @@ def test_late_columns_versions_and_binary_cells(user, hbase, table):
     assert lines[0] == "row_key,f:a,g:late,g:%80%00%250A"
     assert lines[5000:] == ["04999,new,,", '\\xff,,"",\\x000000000000002a']
     assert user.text(f"hb/{table}/not missing(${{g:late}})/count") == "1\n"
+    assert user.text(f"hb/{table}/row_key='\\xff'/count") == "1\n"
     assert user.text(f"hb/{table}/by:${{f:a}}") == "f:a,count\nnew,1\nold,4999\n,1\n"
     user.write(f"hb/{table}", f"hb/{table}_copy", key="row_key")
     copy = hbase.rows(f"{table}_copy")
@@ -108,12 +128,18 @@ def test_tables_are_listed_and_read_afresh(user, mount, hbase):
     assert "No such file" in mounted.failure("q/hb/absent/out.csv")
 
 
-@pytest.mark.parametrize("fault", [CUT, DROP, 204, 404, 503])
+@pytest.mark.parametrize("fault", [CUT, DROP, 404, 503])
 def test_spoiled_page_loses_and_repeats_no_row(user, proxy, wide, fault):
-    """204 is what the gateway answers when a region fails under a scan."""
     for skip in (2, 5):
         proxy.spoil(PAGE, fault, skip=skip, times=1)
         assert user.text("far/wide/cols:row_key,${f:a},${f:b},${f:c}") == WIDE_CSV
+
+
+def test_false_end_is_not_believed(user, proxy, wide):
+    """204 is also what the gateway answers, between rows, when a region fails under a scan."""
+    for skip in (1, 4):
+        proxy.spoil(PAGE, 204, skip=skip, times=2)
+        assert user.text("far/wide/count") == f"{ROWS}\n"
 
 
 @pytest.mark.parametrize("fault, cause", [(DROP, "lost the connection"), (204, "ending early")])
