@@ -3,12 +3,48 @@
 #include "engine/exec/frame.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+
+enum { PAGE_BYTES = 4096, CACHE_LINE_BYTES = 64, PREFETCH_BYTES = 2048 };
 
 /* A task's state. */
 struct summaries {
     uint32_t count;
     struct summary columns[];
 };
+
+/* Kept rows mostly go to fresh pages, and one call for many costs half of a fault for each. */
+static void touch_ahead(char *room, size_t size)
+{
+    size_t unaligned = -(uintptr_t)room % PAGE_BYTES;
+    if (size >= 8 * PAGE_BYTES)
+        madvise(room + unaligned, size - unaligned, MADV_POPULATE_WRITE);
+}
+
+static void keep(struct frame *frame, const struct cells *cells, const uint16_t *rows)
+{
+    struct buffer *out = &frame->task->bytes;
+    size_t text_bytes = 0, count = (size_t)cells->rows * cells->columns;
+    for (uint32_t column = 0; column < cells->columns; column++) {
+        const struct value *values = cells_column(cells, column);
+        for (uint32_t row = 0; row < cells->rows; row++)
+            text_bytes += value_has_bytes(values[row]) ? values[row].size : 0;
+    }
+    size_t most = text_bytes + (count + cells->rows) * ENCODED_OVERHEAD;
+    /* Growing by steps would copy the piece several times. */
+    size_t piece_bytes = out->capacity ? 0 : task_piece_bytes(frame->task);
+    char *to = buffer_reserve(out, most + piece_bytes);
+    if (!to)
+        return;
+    touch_ahead(to, text_bytes + count);
+    for (uint32_t row = 0; row < cells->rows; row++) {
+        struct origin origin = frame_origin(frame, rows[row]);
+        to = varint_put(varint_put(to, origin.file), origin.offset);
+        for (uint32_t column = 0; column < cells->columns; column++)
+            to = value_encode(to, cells_column(cells, column)[row]);
+    }
+    buffer_commit(out, to);
+}
 
 static int take(struct oper *self, struct frame *frame, const struct cells *cells,
                 const uint16_t *rows)
@@ -20,10 +56,8 @@ static int take(struct oper *self, struct frame *frame, const struct cells *cell
         if (summary_add(&summaries->columns[column], cells_column(cells, column), cells->rows,
                         spool->parts, &frame->arena, &task->error) < 0)
             return error_status(&task->error);
-    for (uint32_t row = 0; spool->keeps_rows && row < cells->rows; row++) {
-        origin_append(&task->bytes, frame_origin(frame, rows[row]));
-        cells_encode(cells, row, 0, &task->bytes);
-    }
+    if (spool->keeps_rows)
+        keep(frame, cells, rows);
     return task_seal(task, task_piece_bytes(task));
 }
 
@@ -96,8 +130,14 @@ static int read_piece(struct feed *feed, struct task *task)
         piece_view(task_context(task), task->input, &room, &rows, &task->error) < 0)
         return error_status(&task->error);
     int status = 0;
-    for (const char *from = rows.data; status == 0 && from < rows.data + rows.size;)
+    size_t fetched = 0;
+    for (const char *from = rows.data; status == 0 && from < rows.data + rows.size;) {
+        /* Each value's place depends on the one before, so the processor cannot see ahead. */
+        size_t wanted = MIN((size_t)(from - rows.data) + PREFETCH_BYTES, rows.size);
+        for (; fetched < wanted; fetched += CACHE_LINE_BYTES)
+            __builtin_prefetch(rows.data + fetched);
         status = row_stream_decode(&stream, &from);
+    }
     return status ? status : row_stream_flush(&stream);
 }
 
