@@ -21,9 +21,9 @@ static void touch_ahead(char *room, size_t size)
         madvise(room + unaligned, size - unaligned, MADV_POPULATE_WRITE);
 }
 
-static void keep(struct frame *frame, const struct cells *cells, const uint16_t *rows)
+static void keep(struct task *task, const struct cells *cells)
 {
-    struct buffer *out = &frame->task->bytes;
+    struct buffer *out = &task->bytes;
     size_t text_bytes = 0, count = (size_t)cells->rows * cells->columns;
     for (uint32_t column = 0; column < cells->columns; column++) {
         const struct value *values = cells_column(cells, column);
@@ -32,16 +32,17 @@ static void keep(struct frame *frame, const struct cells *cells, const uint16_t 
     }
     size_t most = text_bytes + (count + cells->rows) * ENCODED_OVERHEAD;
     /* Growing by steps would copy the piece several times. */
-    size_t piece_bytes = out->capacity ? 0 : task_piece_bytes(frame->task);
+    size_t piece_bytes = out->capacity ? 0 : task_piece_bytes(task);
     char *to = buffer_reserve(out, most + piece_bytes);
     if (!to)
         return;
     touch_ahead(to, text_bytes + count);
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        struct origin origin = frame_origin(frame, rows[row]);
-        to = varint_put(varint_put(to, origin.file), origin.offset);
-        for (uint32_t column = 0; column < cells->columns; column++)
-            to = value_encode(to, cells_column(cells, column)[row]);
+    const struct cells own = *cells; /* which no write through `to` can change */
+    for (uint32_t row = 0; row < own.rows; row++) {
+        /* An origin of none: these rows are past failing by their values. */
+        to = varint_put(varint_put(to, 0), 0);
+        for (uint32_t column = 0; column < own.columns; column++)
+            to = value_encode(to, cells_column(&own, column)[row]);
     }
     buffer_commit(out, to);
 }
@@ -57,7 +58,7 @@ static int take(struct oper *self, struct frame *frame, const struct cells *cell
                         spool->parts, &frame->arena, &task->error) < 0)
             return error_status(&task->error);
     if (spool->keeps_rows)
-        keep(frame, cells, rows);
+        keep(task, cells);
     return task_seal(task, task_piece_bytes(task));
 }
 

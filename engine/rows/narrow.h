@@ -21,7 +21,7 @@ ALWAYS_INLINE struct value value_narrow(struct value value, struct arena *arena)
     if (value.size && number_read_short(value, &read)) {
         const char *digits = value.data + (value.data[0] == '-');
         bool has_leading_zero =
-            digits[0] == '0' && digits + 1 < value.data + value.size && is_digit(digits[1]);
+            (digits[0] == '0') & (digits + 1 < value.data + value.size) & is_digit(digits[1]);
         return has_leading_zero ? value : read;
     }
     return value_narrow_any(value, arena);

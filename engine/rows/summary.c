@@ -105,27 +105,53 @@ static int check(const struct summary *summary, struct error *err)
     return summary->min.bytes.failed || summary->max.bytes.failed ? error_no_memory(err) : 0;
 }
 
+/* Untyped text of 1 to 8 digits with no zero in front, whose value a summary need not know. */
+ALWAYS_INLINE bool is_short_integer(struct value value)
+{
+    const uint64_t ones = 0x0101010101010101;
+    if (value.type != VALUE_TEXT || value.size - 1 >= 8)
+        return false;
+    uint64_t digits = (load_u64(value.data) ^ ones * '0') << (64 - 8 * value.size);
+    bool has_others = ((digits + ones * 0x76) | digits) & ones * 0x80;
+    bool has_leading_zero = (*value.data == '0') & (value.size > 1);
+    return !(has_others | has_leading_zero);
+}
+
+static void add_types(struct summary *summary, const struct value *values, uint32_t count,
+                      struct arena *scratch)
+{
+    uint32_t missing = 0, longest_integer = 0;
+    for (const struct value *value = values; value < values + count; value++) {
+        missing += value->type == VALUE_MISSING;
+        if (summary->types & BIT(COLUMN_TEXT) && value->type == VALUE_TEXT)
+            continue;
+        if (is_short_integer(*value)) {
+            longest_integer = MAX(longest_integer, value->size);
+        } else if (value->type != VALUE_MISSING) {
+            uint32_t type = BIT(add_type(summary, value_narrow(*value, scratch)));
+            summary->types |= type;
+            summary->known_types |= value->type == VALUE_TEXT ? 0 : type;
+        }
+    }
+    summary->missing += missing;
+    summary->types |= longest_integer ? BIT(COLUMN_INTEGER) : 0;
+    summary->whole_digits = MAX(summary->whole_digits, longest_integer);
+}
+
 int summary_add(struct summary *summary, const struct value *values, uint32_t count,
                 enum summary_parts parts, struct arena *scratch, struct error *err)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        struct value value = values[i];
+    add_types(summary, values, count, scratch);
+    for (uint32_t i = 0; parts && i < count; i++) {
         struct value_room room;
-        if (value.type == VALUE_MISSING) {
-            summary->missing++;
+        if (values[i].type == VALUE_MISSING)
             continue;
-        }
-        if (value.type != VALUE_TEXT || !(summary->types & BIT(COLUMN_TEXT))) {
-            uint32_t type = BIT(add_type(summary, value_narrow(value, scratch)));
-            summary->types |= type;
-            summary->known_types |= value.type == VALUE_TEXT ? 0 : type;
-        }
         if (parts & SUMMARY_WIDTH) {
-            uint32_t width = text_show(value_text(value, &room), NULL);
+            uint32_t width = text_show(value_text(values[i], &room), NULL);
             summary->width = MAX(summary->width, width);
         }
         if (parts & SUMMARY_RANGE)
-            add_range(summary, value, scratch);
+            add_range(summary, values[i], scratch);
     }
     return check(summary, err);
 }
