@@ -1,5 +1,6 @@
 #include "formats/avro/block.h"
 
+#include "formats/avro/snappy.h"
 #include "formats/avro/wire.h"
 
 #include <bzlib.h>
@@ -191,13 +192,13 @@ void avro_unpacker_free(struct avro_unpacker *unpacker)
 
 void avro_block_append(struct buffer *out, uint32_t records, struct text plain, const char *sync)
 {
-    size_t size = snappy_max_compressed_length(plain.size);
+    size_t size = avro_snappy_bound(plain.size);
     char *to = buffer_reserve(out, 2 * VARINT_MAX_BYTES + size + CHECKSUM_BYTES + AVRO_SYNC_BYTES);
     if (!to)
         return;
     /* The size comes first, but is known last. */
     char *packed = to + 2 * VARINT_MAX_BYTES;
-    out->failed |= snappy_compress(plain.data, plain.size, packed, &size) != SNAPPY_OK;
+    size = (size_t)(avro_snappy_put(packed, plain) - packed);
     to = wire_put_long(wire_put_long(to, records), (int64_t)size + CHECKSUM_BYTES);
     memmove(to, packed, size);
     to = store_u32(to + size, checksum(plain));

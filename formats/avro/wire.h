@@ -74,9 +74,18 @@ static inline uint64_t wire_take_count(struct wire *wire)
     return -(uint64_t)count;
 }
 
-static inline char *wire_put_long(char *to, int64_t number)
+/* Needs room for VARINT_MAX_BYTES. Up to 8 bytes take no branch on the size, which varies. */
+ALWAYS_INLINE char *wire_put_long(char *to, int64_t number)
 {
-    return varint_put(to, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
+    uint64_t bits = (uint64_t)number << 1 ^ (uint64_t)(number >> 63);
+    if (UNLIKELY(bits >> 56))
+        return varint_put(to, bits);
+    unsigned later = (unsigned)(63 - __builtin_clzll(bits | 1)) * 37 >> 8; /* that is, over 7 */
+    bits = (bits & 0x000000000fffffff) | (bits & 0x00fffffff0000000) << 4;
+    bits = (bits & 0x00003fff00003fff) | (bits & 0x0fffc0000fffc000) << 2;
+    bits = (bits & 0x007f007f007f007f) | (bits & 0x3f803f803f803f80) << 1;
+    store_u64(to, bits | (0x8080808080808080 & (((uint64_t)1 << 8 * later) - 1)));
+    return to + later + 1;
 }
 
 static inline void wire_append_long(struct buffer *out, int64_t number)

@@ -180,6 +180,11 @@ ALWAYS_INLINE bool put_plainly(struct avro_encoder *encoder, const struct field 
             buffer_commit(out, wire_put_long(to, value.units));
             return true;
         }
+        if (node->logical == LOGICAL_TIMESTAMP && node->scale == 6 && value.type == VALUE_TIME &&
+            value.nanos % 1000 == 0) {
+            buffer_commit(out, wire_put_long(to, value.seconds * 1000000 + value.nanos / 1000));
+            return true;
+        }
     }
     size_t start = out->size;
     buffer_commit(out, to);

@@ -365,6 +365,25 @@ def test_avrocat_reads_what_a_mount_writes(data, mount, tmp_path):
     assert [f"{row['id']},{row['text']}" for row in rows] == lines
 
 
+def test_repeats_of_every_length_and_distance_are_compressed_rightly(data):
+    pick = random.Random(2)
+    grown = bytearray(pick.randbytes(70_000))
+    while len(grown) < 600_000:
+        start = len(grown) - pick.randint(1, 2 ** pick.randint(1, 16))
+        grown += grown[start : start + pick.randrange(200)] * pick.randint(1, 3)
+        grown += pick.randbytes(pick.choice([0, 1, 59, 60, 61, 300]))
+    values = [bytes(grown), *(b"\0" * size for size in range(65_520, 65_540)), b"a", b""]
+    data.write("a.avro", container(record(x="bytes"), [{"x": value} for value in values]))
+    assert [row["x"] for row in written(data, "a.avro")[1]] == values
+    assert len(data.raw("a.avro/out.avro")) < 500_000
+
+
+def test_longs_of_every_width(data):
+    numbers = [sign * 2**bits + step for bits in range(63) for sign in (1, -1) for step in (-1, 0)]
+    data.write("a.csv", "n\n" + "".join(f"{number}\n" for number in numbers))
+    assert written(data, "a.csv") == ({"n": "long"}, [{"n": number} for number in numbers])
+
+
 def test_a_result_larger_than_memory_is_spooled_to_disk(data):
     data.write("a.csv", "id,text\n" + "".join(f"{i},t{i:0200}\n" for i in range(20_000)))
     _, rows = written(data, "a.csv", options="memory=2M")
