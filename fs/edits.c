@@ -108,7 +108,7 @@ void on_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char *n
 /* During a run only saving may remove a file, so that `rm -r` removes nothing. */
 static bool is_part_of_saving(fuse_req_t request, const struct job_place *place)
 {
-    static const char *const scratch[] = {"*~",  ".*.sw?", "[0-9][0-9][0-9][0-9]",
+    static const char *const scratch[] = {"*~",  ".*.sw*", "[0-9][0-9][0-9][0-9]",
                                           ".#*", "#*#",    "sed??????"};
     pid_t caller = fuse_req_ctx(request)->pid;
     bool is_saving = caller_is(caller, "mv");

@@ -90,12 +90,12 @@ static int serve(struct mount *mount, int parent, struct error *err)
         error_record(err, EIO, "could not mount on %s", mount->mount_point);
     else if (parent < 0 || detach(parent, err) == 0)
         loop(session, err);
+    /* First, so that a command which loses the mount counts as killed and not as failed. */
+    jobs_stop(mount->jobs);
     parked_dismiss_all(mount);
     fuse_session_unmount(session);
     fuse_remove_signal_handlers(session);
     fuse_session_destroy(session);
-    /* Only now, since a command that waits on the mount cannot end while its request is open. */
-    jobs_stop(mount->jobs);
     return err->code ? error_status(err) : 0;
 }
 

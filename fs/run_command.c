@@ -100,6 +100,7 @@ static int run_job(struct session *session, bool reruns, struct error *outcome, 
     session->next_drawing = clock_nanos(CLOCK_MONOTONIC) + 250 * NANOS_PER_MILLI;
     if (jobs_wait(session->jobs, JOB_NAME, asker, outcome) == -EINTR) {
         jobs_stop(session->jobs);
+        jobs_wait(session->jobs, JOB_NAME, (struct asker){0}, outcome);
         *outcome = (struct error){EINTR, "interrupted; the same command resumes the job"};
     }
     if (isatty(STDERR_FILENO))

@@ -14,7 +14,6 @@ static bool has_passed(struct patience *patience)
     return clock_nanos(CLOCK_MONOTONIC) > ((struct deadline *)patience)->nanos;
 }
 
-/* Unless its server soon denies a name, that is a folder, whose `error` can say what is wrong. */
 /*
  * Unless its server soon denies a name, that is a folder, whose `error` can say what is wrong.
  * Others who look up the same name wait for this answer, and cannot be interrupted.

@@ -302,6 +302,11 @@ void jobs_stop(struct jobs *jobs)
     for (struct job *job = jobs->first; job; job = job->next)
         if (job->run)
             run_kill(job->run);
+}
+
+static void await_runs(struct jobs *jobs)
+{
+    HOLD_LOCK(jobs);
     while (jobs->threads)
         pthread_cond_wait(&jobs->changed, &jobs->lock);
 }
@@ -311,6 +316,7 @@ void jobs_close(struct jobs *jobs)
     if (!jobs)
         return;
     jobs_stop(jobs);
+    await_runs(jobs);
     for (struct job *job; (job = jobs->first); job_free(job))
         jobs->first = job->next;
     jobs->catalog->store = jobs->inputs;

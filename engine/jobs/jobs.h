@@ -30,9 +30,9 @@ struct asker {
 /* Also puts the stages' outputs into the engine's catalog, which is `catalog`, as @job.stage. */
 int jobs_open(const struct jobs_settings *settings, struct engine *engine, struct catalog *catalog,
               struct jobs **out, struct error *err);
-/* Kills the runs and waits for them. */
+/* Kills the runs, and lets no other start. */
 void jobs_stop(struct jobs *jobs);
-void jobs_close(struct jobs *jobs); /* accepts NULL */
+void jobs_close(struct jobs *jobs); /* stops them and waits; accepts NULL */
 
 /* The real folder of a job's own files. With "", the folder of all those. */
 struct path jobs_files(const struct jobs *jobs, const char *name);

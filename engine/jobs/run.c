@@ -144,6 +144,8 @@ static void conclude(struct job_run *run)
                      run->failure.message, (struct cache_key){0}, (struct cache_key){0});
     HOLD_LOCK(jobs);
     job->entry = entry;
+    if (!is_on_demand)
+        job->refusal = (struct error){0};
 }
 
 static void *schedule(void *argument)

@@ -106,17 +106,14 @@ int work_retry_timed(struct work *work, const char *name, work_task *task, void 
                                       : work_retry(work, name, task, argument, err);
 }
 
-static bool is_over(struct patience *patience)
-{
-    return patience_is_over();
-}
-
 int work_open(struct work *work, struct request *request, const char *path, struct leaf leaf,
               struct error *err)
 {
     request->tree.stage_prefix = work->stage_prefix;
     request->tree.only_file = work->only_file;
-    return request_open(request, work->engine, path, leaf, &(struct patience){is_over}, err);
+    struct patience *adopted = patience_adopt(NULL);
+    patience_adopt(adopted);
+    return request_open(request, work->engine, path, leaf, adopted, err);
 }
 
 int work_query(struct work *work, const char *path, struct leaf leaf, struct restartable *output,

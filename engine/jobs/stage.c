@@ -373,8 +373,8 @@ static void log_end(const struct course *course)
     if (entry->state == STATE_FAILED)
         run_log(self->run, true, "failed: %s", entry->error.message);
     else if (entry->state == STATE_SUCCEEDED && !entry->reused)
-        work_log(&self->work, "succeeded, with %" PRId64 " rows in %.2f s", entry->rows,
-                 (double)entry->nanos / NANOS_PER_SECOND);
+        work_log(&self->work, "succeeded, with %" PRId64 " row%s in %.2f s", entry->rows,
+                 entry->rows == 1 ? "" : "s", (double)entry->nanos / NANOS_PER_SECOND);
     else
         work_log(&self->work, "%s, because %s",
                  entry->reused ? "reused" : STATE_NAMES[entry->state], entry->reason);
