@@ -44,7 +44,9 @@ class Job:
     def succeed(self, word="start"):
         """Runs the job, and returns the names of the stages that did their work."""
         self.start(word)
-        assert run("cat", self.path / "wait", check=False).stdout == b"succeeded\n", self.read("log")
+        assert run("cat", self.path / "wait", check=False).stdout == b"succeeded\n", self.read(
+            "log"
+        )
         stages = self.stages().values()
         return {s["name"] for s in stages if s["state"] == "succeeded" and not s["reused"]}
 

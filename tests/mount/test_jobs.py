@@ -156,7 +156,9 @@ def test_a_refused_start_does_not_pass_for_the_success_before_it(mount):
 
 def test_a_job_file_as_windows_saves_it(mount):
     job = Job(mount(), "")
-    text = "\ufeff; note\r\n[a]  # note\r\n  Query = cpu.csv \r\n\tmap = cut -f1 | uniq ; echo '#'\r\n"
+    text = (
+        "\ufeff; note\r\n[a]  # note\r\n  Query = cpu.csv \r\n\tmap = cut -f1 | uniq ; echo '#'\r\n"
+    )
     run("tee", job.path / "job", input=text.encode())
     job.succeed()
     assert job.read("out/a.csv") == "key,value\nweb-1,\nweb-2,\nweb-1,\n#,\n"
@@ -340,7 +342,9 @@ def test_each_file_keeps_its_own_columns(data, mount):
     data.write("in/a.csv", "x,n\np,1\nq,2\n")
     data.write("in/b.2026.tsv", "n\ty\n3\tr\n")
     data.write("in/c.csv", "z\n9\n")
-    job = Job(mount(), "[a]\nquery = in/n>1\neach = _file\n[all]\nquery = @a\n[b]\nquery = @a/b.2026")
+    job = Job(
+        mount(), "[a]\nquery = in/n>1\neach = _file\n[all]\nquery = @a\n[b]\nquery = @a/b.2026"
+    )
     job.succeed()
     assert job.read("out/a.csv") == "x,n\nq,2\n"
     assert job.read("out/b.2026.csv") == job.read("out/b.csv") == "n,y\n3,r\n"

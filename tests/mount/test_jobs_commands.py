@@ -26,8 +26,11 @@ def rows(tmp_path, name="a.csv"):
 def test_a_mapper_reads_escaped_fields_or_plain_lines(data, tmp_path):
     data.write("t.csv", 'a,b,c\n"x\ty","l1\nl2",c:\\d\n,"",é\n')
     data.write("t.log", "x\ty c:\\d\n\nlast")
-    run_job(data, f"[a]\nquery = t.csv\nmap = cat >{tmp_path}/csv\n"
-                  f"[b]\nquery = t.log\nmap = cat >{tmp_path}/text")
+    run_job(
+        data,
+        f"[a]\nquery = t.csv\nmap = cat >{tmp_path}/csv\n"
+        f"[b]\nquery = t.log\nmap = cat >{tmp_path}/text",
+    )
     assert (tmp_path / "csv").read_text() == "x\\ty\tl1\\nl2\tc:\\\\d\n\t\té\n"
     assert (tmp_path / "text").read_text() == "x\ty c:\\d\n\nlast\n"
 
@@ -242,10 +245,11 @@ def test_outputs_never_become_or_replace_inputs(data, tmp_path):
 
 def test_run_draws_a_bar_and_resumes_after_an_interrupt(data, tmp_path):
     gate, tally = Gate(tmp_path / "gate"), tmp_path / "tally"
-    (tmp_path / "j").write_text(
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/j").write_text(
         f"[a]\nquery = cpu.csv\nmap = echo >> {tally}; cat\n[b]\nquery = @a\nmap = {gate.command}"
     )
-    command = [PROGRAM, "run", data.path, tmp_path / "j", tmp_path / "out"]
+    command = [PROGRAM, "run", data.path, tmp_path / "own/j", tmp_path / "out"]
     screen, terminal = pty.openpty()
     with subprocess.Popen(["timeout", str(TIMEOUT), *command], stderr=terminal) as process:
         os.close(terminal)

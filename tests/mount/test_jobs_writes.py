@@ -113,7 +113,9 @@ def test_kill_9_at_any_moment(data, mount, tmp_path):
     evens = range(0, ROWS, 2)
     whole = {"even.csv": "n,part\n" + "".join(f"{n},p{n % 3}\n" for n in evens)}
     for part in range(3):
-        whole[f"p{part}.csv"] = "n,part\n" + "".join(f"{n},p{part}\n" for n in evens if n % 3 == part)
+        whole[f"p{part}.csv"] = "n,part\n" + "".join(
+            f"{n},p{part}\n" for n in evens if n % 3 == part
+        )
 
     def table(number):
         with closing(sqlite3.connect(database)) as connection:
