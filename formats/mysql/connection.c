@@ -71,7 +71,7 @@ static int report(struct sql_link *link, unsigned code, const char *state, const
     bool is_lost = code == CR_CONNECTION_ERROR || code == CR_CONN_HOST_ERROR ||
                    code == CR_SERVER_GONE_ERROR || code == CR_SERVER_LOST ||
                    code == ER_CONNECTION_KILLED || !strncmp(state, "08", 2) ||
-                   (code == CR_SSL_CONNECTION_ERROR && !link->is_connecting);
+                   (code == CR_SSL_CONNECTION_ERROR && link->session);
     bool is_from_server = code < CR_MIN_ERROR || (code > CR_MAX_ERROR && code < CER_MIN_ERROR);
     link->health = is_lost ? SQL_LOST : is_from_server ? SQL_READY : SQL_BUSY;
     return sql_fail(link, errno_of(code, state), message, err);
@@ -218,9 +218,8 @@ int maria_connect(const struct source_settings *settings, struct sql_link **out,
     struct maria_link *link = malloc(sizeof *link);
     if (!link)
         return error_no_memory(err);
-    *link = (struct maria_link){
-        .base = {.driver = &maria_driver, .settings = settings, .is_connecting = true},
-        .server = mysql_init(NULL)};
+    *link = (struct maria_link){.base = {.driver = &maria_driver, .settings = settings},
+                                .server = mysql_init(NULL)};
     *out = &link->base;
     if (!link->server || !set_options(link->server, settings, &address))
         return error_no_memory(err);

@@ -288,9 +288,8 @@ int postgres_connect(const struct source_settings *settings, struct sql_link **o
     struct postgres_link *link = malloc(sizeof *link);
     if (!link)
         return error_no_memory(err);
-    *link = (struct postgres_link){
-        .base = {.driver = &postgres_driver, .settings = settings, .is_connecting = true},
-        .server = PQconnectStartParams(keywords, values, true)};
+    *link = (struct postgres_link){.base = {.driver = &postgres_driver, .settings = settings},
+                                   .server = PQconnectStartParams(keywords, values, true)};
     *out = &link->base;
     if (!link->server)
         return error_no_memory(err);

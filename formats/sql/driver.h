@@ -69,7 +69,6 @@ struct sql_link {
     uint64_t session;      /* the server's number for it */
     uint64_t changed_rows; /* by the last statement */
     bool is_writing;       /* the server may then be silent for as long as it is at work */
-    bool is_connecting;
 };
 
 /* Fields hold text, or NULL data for a null. A result other than 0 ends the statement. */

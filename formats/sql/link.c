@@ -72,8 +72,6 @@ int sql_connect(const struct sql_driver *driver, const struct source_settings *s
     waiting_begin();
     int status = driver->connect(settings, out, err);
     waiting_end();
-    if (*out)
-        (*out)->is_connecting = false;
     return status;
 }
 
@@ -99,13 +97,11 @@ static bool is_ready(const struct sql_link *link, struct pollfd *wanted)
 {
     int64_t end = clock_nanos(CLOCK_MONOTONIC) + link->settings->timeout_seconds * NANOS_PER_SECOND;
     bool ready = false;
-    if (!link->is_connecting)
-        waiting_begin();
+    waiting_begin();
     do
         ready = poll(wanted, 1, WAIT_STEP_MILLIS) > 0;
     while (!ready && !patience_is_over() && clock_nanos(CLOCK_MONOTONIC) < end);
-    if (!link->is_connecting)
-        waiting_end();
+    waiting_end();
     return ready;
 }
 

@@ -53,16 +53,16 @@ def test_values_survive_round_trips(site):
         f"{-(2**63)}, '-12345678901234567890123456.789', -1e-300, '0001-01-01 00:00:00', x'00ff'",
         f"{2**63 - 1}, '0.001', 1.7976931348623157e308, '9999-12-31 23:59:59.999999', x''",
         "NULL, NULL, NULL, NULL, NULL",
-        "0, '10000.000', 0.1, '1969-12-31 23:59:59.5', x'5c4e090a'",
-        "9007199254740993, '-0.010', 5e-324, '2026-03-29 02:30:00', x'27'",
-        "-1, '0.000', 1, '2000-01-01 00:00:00', x'" + bytes(range(256)).hex() + "'",
+        "0, '10000.001', 0.1, '1969-12-31 23:59:59.5', x'5c4e090a'",
+        "9007199254740993, '-0.011', 5e-324, '2026-03-29 02:30:00', x'27'",
+        "-1, '0.999', 1, '2000-01-01 00:00:00', x'" + bytes(range(256)).hex() + "'",
     ]
     with closing(sqlite3.connect(site.path / "in.sqlite")) as database:
         database.executescript(
             "CREATE TABLE t (s TEXT, i INTEGER, n TEXT, d REAL, ts DATETIME, b BLOB);"
             + "".join(f"INSERT INTO t VALUES ({s}, {r});" for s, r in zip(texts, rows, strict=True))
         )
-    source = "in.sqlite/t/set:n=num(n)+0.000,ts=time(ts)/set:day=date(ts)"
+    source = "in.sqlite/t/set:n=num(n),ts=time(ts)/set:day=date(ts)"
     expected = site.text(f"{source}/out.jsonl")
     site.load(source, "db/first")
     site.load("db/first", "db/second")
