@@ -8,11 +8,14 @@
 
 /* A combiner is started for each so many bytes of map output. */
 enum { COMBINED_BYTES = 8 << 20, MOST_VARIABLES = 16 };
+/* How far the others may run ahead of a slow task, for each thread. */
+enum { TASKS_AHEAD = 8 };
 
 struct crew_task {
     struct crew_task *next;
     struct crew *crew;
     pthread_t thread;
+    _Atomic bool has_ended;
     uint32_t number, attempts;
     char name[32];
     const char *input_file;
@@ -156,13 +159,19 @@ static void *perform(void *argument)
     struct crew_task *task = argument;
     struct crew *crew = task->crew;
     struct error failure = {0};
-    if (work_retry(crew->work, task->name, attempt, task, &failure) == 0)
-        return NULL;
-    error_prefix(&failure, "%s%s%s: ", task->name, task->input_file ? " of " : "",
-                 task->input_file ? task->input_file : "");
+    if (work_retry(crew->work, task->name, attempt, task, &failure) < 0)
+        error_prefix(&failure, "%s%s%s: ", task->name, task->input_file ? " of " : "",
+                     task->input_file ? task->input_file : "");
+    close(task->input);
+    task->input = -1;
     pthread_mutex_lock(&crew->lock);
-    error_copy(&crew->failure, &failure);
-    crew->abandoned = true;
+    if (failure.code) {
+        error_copy(&crew->failure, &failure);
+        crew->abandoned = true;
+    }
+    task->has_ended = true;
+    crew->running--;
+    pthread_cond_signal(&crew->task_ended);
     pthread_mutex_unlock(&crew->lock);
     return NULL;
 }
@@ -186,7 +195,7 @@ static struct crew_task *join_oldest(struct crew *crew)
     struct crew_task *task = crew->first;
     pthread_join(task->thread, NULL);
     crew->first = task->next;
-    crew->busy--;
+    crew->started--;
     return task;
 }
 
@@ -231,18 +240,36 @@ uint64_t crew_fed_bytes(const struct crew *crew)
     return crew->filling->input_bytes;
 }
 
+static int await_free_thread(struct crew *crew, struct error *err)
+{
+    unsigned threads = crew->work->engine->threads;
+    pthread_mutex_lock(&crew->lock);
+    while (crew->running >= threads)
+        pthread_cond_wait(&crew->task_ended, &crew->lock);
+    pthread_mutex_unlock(&crew->lock);
+    while (crew->first && (crew->first->has_ended || crew->started >= threads * TASKS_AHEAD))
+        if (commit_oldest(crew, err) < 0)
+            return error_status(err);
+    return check_failure(crew, err);
+}
+
 int crew_start_task(struct crew *crew, struct error *err)
 {
     struct crew_task *task = crew->filling;
     if (!task)
         return 0;
-    if ((crew->busy == crew->work->engine->threads && commit_oldest(crew, err) < 0) ||
-        thread_start(&task->thread, perform, task, err) < 0)
+    if (await_free_thread(crew, err) < 0)
         return error_status(err);
+    pthread_mutex_lock(&crew->lock);
+    int status = thread_start(&task->thread, perform, task, err);
+    crew->running += status == 0;
+    pthread_mutex_unlock(&crew->lock);
+    if (status < 0)
+        return status;
     *(crew->first ? &crew->last->next : &crew->first) = task;
     crew->last = task;
     crew->filling = NULL;
-    crew->busy++;
+    crew->started++;
     return 0;
 }
 

@@ -99,7 +99,7 @@ static int is_needless(const struct write *write, struct error *err)
         return 0;
     return error_set(err, EINVAL,
                      "this stage has already appended other rows, which the new ones may repeat; "
-                     "`rerun` appends them all the same");
+                     "`rerun`, or siftfs run --rerun, appends them all the same");
 }
 
 struct forwarder {

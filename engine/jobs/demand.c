@@ -198,10 +198,12 @@ static int remove_output(struct job *job, const char *output, struct error *err)
     struct stage_entry entry = record->entry;
     if (!cache_key_equal(entry.inputs, OUTPUT_REMOVED)) {
         entry.inputs = OUTPUT_REMOVED;
-        ledger_begin(jobs->ledger, err);
-        ledger_put_stage(jobs->ledger, job->name, record->name, &entry, record->counters, err);
-        if (ledger_commit(jobs->ledger, err) < 0)
-            return error_status(err);
+        struct error failure = {0};
+        ledger_begin(jobs->ledger, &failure);
+        ledger_put_stage(jobs->ledger, job->name, record->name, &entry, record->counters, &failure);
+        /* Removing is the way out of a full disk. */
+        if (ledger_commit(jobs->ledger, &failure) < 0 && failure.code != ENOSPC)
+            return error_copy(err, &failure);
         HOLD_LOCK(jobs);
         record->entry = entry;
     }

@@ -125,22 +125,35 @@ int fingerprint_definition(const struct work *work, const struct job_spec *spec,
     return status;
 }
 
-static void add_relation(const struct relation *relation, struct fingerprint *out)
+/* A table has no identity, but the database file that it lies in has, unless that is a source. */
+static struct identity identity_of_table(const struct catalog *catalog, const char *path)
+{
+    struct store_entry file = {0};
+    if (!catalog_source(catalog, (struct text){path, strcspn(path, "/")}) && strchr(path, '/'))
+        catalog->store->stat(catalog->store,
+                             path_of("%.*s", (int)(path_base(path) - 1 - path), path).text, &file,
+                             &(struct error){0});
+    return file.identity;
+}
+
+static void add_relation(const struct catalog *catalog, const struct relation *relation,
+                         struct fingerprint *out)
 {
     for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
         const struct input_file *file = listing_file(&relation->listing, place);
-        struct identity identity = file->identity;
+        bool is_live = file->access == ACCESS_LIVE;
+        struct identity identity =
+            is_live ? identity_of_table(catalog, file->path) : file->identity;
         if (file->format == &rows_format)
             identity.inode = identity.size = 0;
         else /* A device's number may not outlast a restart. */
             identity.device = 0;
         out->key = cache_key_extend(out->key, text_of(file->path));
-        out->reads_server |= file->access == ACCESS_LIVE;
-        if (file->access != ACCESS_LIVE)
-            add_bytes(&out->key, &identity, sizeof identity);
+        add_bytes(&out->key, &identity, sizeof identity);
+        out->reads_server |= is_live;
     }
     for (uint32_t place = 0; place < relation->side_count; place++)
-        add_relation(&relation->sides[place], out);
+        add_relation(catalog, &relation->sides[place], out);
 }
 
 static int add_query(struct work *work, const char *path, struct fingerprint *out,
@@ -149,7 +162,7 @@ static int add_query(struct work *work, const char *path, struct fingerprint *ou
     SCOPED_REQUEST request = {0};
     if (work_open(work, &request, path, (struct leaf){.sink = &rows_sink}, err) < 0)
         return error_status(err);
-    add_relation(&request.relation, out);
+    add_relation(work->engine->catalog, &request.relation, out);
     return 0;
 }
 

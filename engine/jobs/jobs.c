@@ -102,9 +102,22 @@ void record_free(struct jobs *jobs, struct stage_record *record)
 
 int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err)
 {
-    struct path path = path_of("%s/" JOB_FILE, jobs_files(job->jobs, job->name).text);
-    const char *given = job->jobs->settings.job_file;
-    return spec_load(job->jobs->catalog, given ? given : path.text, spec, err);
+    const struct jobs *jobs = job->jobs;
+    if (jobs->settings.job_file)
+        return spec_parse(jobs->catalog, path_base(jobs->settings.job_file),
+                          buffer_text(&jobs->given_job), spec, err);
+    SCOPED_BUFFER text = {0};
+    struct path path = path_of("%s/" JOB_FILE, jobs_files(jobs, job->name).text);
+    if (file_load(path.text, LIMIT_JOB_BYTES + 1, &text, err) < 0)
+        return error_status(err);
+    return spec_parse(jobs->catalog, JOB_FILE, buffer_text(&text), spec, err);
+}
+
+static int forget_job(struct jobs *jobs, const char *name, struct error *err)
+{
+    ledger_begin(jobs->ledger, err);
+    ledger_drop_job(jobs->ledger, name, err);
+    return ledger_commit(jobs->ledger, err);
 }
 
 static int add_job(struct jobs *jobs, const char *name, struct error *err)
@@ -130,7 +143,8 @@ int jobs_create(struct jobs *jobs, const char *name, struct error *err)
     struct path files = jobs_files(jobs, name);
     if (mkdir(files.text, 0755) < 0)
         return error_from_errno(err, "create the job", name);
-    if (folder_sync(jobs_files(jobs, "").text, err) == 0 && add_job(jobs, name, err) == 0)
+    if (forget_job(jobs, name, err) == 0 && folder_sync(jobs_files(jobs, "").text, err) == 0 &&
+        add_job(jobs, name, err) == 0)
         return 0;
     rmdir(files.text);
     return error_status(err);
@@ -139,7 +153,6 @@ int jobs_create(struct jobs *jobs, const char *name, struct error *err)
 static int erase(struct job *job, struct error *err)
 {
     struct jobs *jobs = job->jobs;
-    /* What a crash after this leaves in the ledger is dropped at the next mount. */
     if (rmdir(jobs_files(jobs, job->name).text) < 0)
         return error_from_errno(err, "remove the job", job->name);
     pthread_mutex_lock(&jobs->lock);
@@ -152,12 +165,11 @@ static int erase(struct job *job, struct error *err)
     job->records = NULL;
     pthread_mutex_unlock(&jobs->lock);
     unlink(jobs_log(jobs, job->name).text);
-    ledger_begin(jobs->ledger, err);
-    ledger_drop_job(jobs->ledger, job->name, err);
-    int status = ledger_commit(jobs->ledger, err);
     for (struct stage_record *record; (record = records); record_free(jobs, record))
         records = record->next;
-    return status;
+    /* What stays in the ledger is dropped at the next mount, or when the name is used again. */
+    forget_job(jobs, job->name, &(struct error){0});
+    return 0;
 }
 
 int jobs_remove(struct jobs *jobs, const char *name, struct error *err)
@@ -213,8 +225,11 @@ static int load_stage(void *context, const char *name, const char *stage,
     }
     record->entry = *entry;
     record->counters = counters;
-    const struct id *ids[] = {&entry->output, &entry->staged};
+    struct id *ids[] = {&record->entry.output, &record->entry.staged};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        /* Someone may have made room by hand. */
+        if (access(output_folder(loading->jobs, *ids[i]).text, F_OK) < 0 && errno == ENOENT)
+            *ids[i] = (struct id){0};
         const char *padded = arena_copy(&loading->arena, text_of(ids[i]->text));
         if (!padded || (*padded && key_table_add(&loading->outputs, text_of(padded)) == KEY_ABSENT))
             return error_no_memory(err);
@@ -286,7 +301,9 @@ int jobs_open(const struct jobs_settings *settings, struct engine *engine, struc
         return error_no_memory(err);
     *jobs =
         (struct jobs){stage_store, catalog->store, catalog, engine, *settings, .folder_lock = -1};
-    if (claim_folder(jobs, err) < 0 || load(jobs, err) < 0) {
+    if ((settings->job_file &&
+         file_load(settings->job_file, LIMIT_JOB_BYTES + 1, &jobs->given_job, err) < 0) ||
+        claim_folder(jobs, err) < 0 || load(jobs, err) < 0) {
         jobs_close(jobs);
         return error_status(err);
     }
@@ -322,5 +339,6 @@ void jobs_close(struct jobs *jobs)
     jobs->catalog->store = jobs->inputs;
     ledger_close(jobs->ledger);
     fd_drop(&jobs->folder_lock);
+    buffer_free(&jobs->given_job);
     free(jobs);
 }

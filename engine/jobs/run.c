@@ -128,7 +128,7 @@ static void conclude(struct job_run *run)
                       : run->failure.code ? STATE_FAILED
                                           : STATE_SUCCEEDED;
         entry.error = run->failure;
-        entry.is_unfinished &= is_on_demand || run->failure.code;
+        entry.is_unfinished &= run->failure.code != 0;
     }
     struct error failure = {0};
     ledger_begin(jobs->ledger, &failure);

@@ -30,6 +30,13 @@ void counters_merge(json_t *into, json_t *from, int sign)
     }
 }
 
+/* Gives a passing fault time to pass: 0.1 s at first, doubling up to 3.2 s. */
+static void pause_before_retry(const struct work *work, unsigned retries)
+{
+    for (unsigned step = 0; step < 10U << MIN(retries, 5) && !*work->killed; step++)
+        nanosleep(&(struct timespec){.tv_nsec = 10 * NANOS_PER_MILLI}, NULL);
+}
+
 int work_retry(struct work *work, const char *name, work_task *task, void *argument,
                struct error *err)
 {
@@ -41,6 +48,7 @@ int work_retry(struct work *work, const char *name, work_task *task, void *argum
             return error_copy(err, &failure);
         work_log(work, "%s failed, so retry %u of %u: %s", name, retries + 1, work->stage->retries,
                  failure.message);
+        pause_before_retry(work, retries);
     }
 }
 

@@ -2,7 +2,6 @@
 #include "engine/jobs/spec.h"
 
 #include "engine/base/utf8.h"
-#include "engine/jobs/disk.h"
 
 const char *const STAGE_KEYS[KEY_COUNT] = {
     [KEY_QUERY] = "query",     [KEY_OUT] = "out",           [KEY_EACH] = "each",
@@ -130,23 +129,20 @@ static int read_lines(struct job_spec *spec, struct text text, struct error *err
     return 0;
 }
 
-int spec_load(const struct catalog *catalog, const char *path, struct job_spec *spec,
-              struct error *err)
+int spec_parse(const struct catalog *catalog, const char *file_name, struct text text,
+               struct job_spec *spec, struct error *err)
 {
-    SCOPED_BUFFER text = {0};
-    if (file_load(path, LIMIT_JOB_BYTES + 1, &text, err) < 0)
-        return error_status(err);
     if (text.size > LIMIT_JOB_BYTES)
-        return error_set(err, EINVAL, "%s passes the limit of 1 MiB", path_base(path));
+        return error_set(err, EINVAL, "%s passes the limit of 1 MiB", file_name);
     size_t most_stages = 1;
     for (size_t at = 0; at < text.size && most_stages < LIMIT_STAGES; at++)
         most_stages += text.data[at] == '[';
-    spec->file_name = arena_copy(&spec->arena, text_of(path_base(path)));
-    spec->text = arena_copy(&spec->arena, buffer_text(&text));
+    spec->file_name = arena_copy(&spec->arena, text_of(file_name));
+    spec->text = arena_copy(&spec->arena, text);
     spec->stages = ARENA_NEW(&spec->arena, struct stage_spec, most_stages);
     if (spec->arena.failed)
         return error_no_memory(err);
-    if (read_lines(spec, buffer_text(&text), err) < 0)
+    if (read_lines(spec, text, err) < 0)
         return error_status(err);
     if (!spec->count)
         return error_set(err, EINVAL, "%s has no stage; one is a [name] and a line query = PATH",

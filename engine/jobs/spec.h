@@ -69,9 +69,9 @@ struct job_spec {
 
 #define SCOPED_JOB_SPEC __attribute__((cleanup(spec_free))) struct job_spec
 
-/* Reads the file and checks each stage by itself. It looks at no input, and so never waits. */
-int spec_load(const struct catalog *catalog, const char *path, struct job_spec *spec,
-              struct error *err);
+/* Checks each stage by itself. It looks at no input, and so never waits. A NUL follows the text. */
+int spec_parse(const struct catalog *catalog, const char *file_name, struct text text,
+               struct job_spec *spec, struct error *err);
 /* Parses the queries, finds what each stage needs, and refuses a cycle. */
 int spec_link(const struct catalog *catalog, const char *job, struct job_spec *spec,
               struct error *err);

@@ -1,6 +1,6 @@
 /*
- * What the files of engine/jobs share. One lock guards it all, and is never held across a wait
- * for the disk or a server. A change goes to the ledger first, and only then shows here.
+ * What the files of engine/jobs share. One lock guards it all, and is never held across a sync
+ * or a wait for a server. A change goes to the ledger first, and only then shows here.
  *
  * The state folder holds:
  *   ledger.sqlite
@@ -81,6 +81,7 @@ struct jobs {
     struct catalog *catalog;
     struct engine *engine;
     struct jobs_settings settings;
+    struct buffer given_job; /* the text of settings.job_file, read once */
     struct ledger *ledger;
     int folder_lock;
 

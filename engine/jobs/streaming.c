@@ -95,7 +95,7 @@ static int make_lines(struct oper *oper, struct frame *frame, const struct cells
     for (uint32_t row = 0; row < cells->rows;) {
         uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
         size_t begin = run_begin(out);
-        /* Only a join that has spilled mixes files in one batch. */
+        /* Rows are in input order, so the last tells whether the batch spans files. */
         bool is_mixed = self->is_by_file && frame_origin(frame, rows[cells->rows - 1]).file != file;
         do {
             for (uint32_t column = 0; column < cells->columns; column++)

@@ -33,10 +33,12 @@ struct crew {
     json_t *counters; /* of the tasks committed */
 
     struct crew_task *filling;      /* the one whose input is being gathered */
-    struct crew_task *first, *last; /* those at work */
-    uint32_t busy, count;
+    struct crew_task *first, *last; /* those started and not yet committed */
+    uint32_t started, count;
     _Atomic bool abandoned;
-    pthread_mutex_t lock; /* guards the next */
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t task_ended;
+    uint32_t running;
     struct error failure; /* the first */
 };
 

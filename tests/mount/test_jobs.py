@@ -1,8 +1,9 @@
 """Job directories: saving, checking, the graph, reuse, outputs on demand, and removal."""
 
+import socket
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from harness import PROGRAM, TIMEOUT, TINY_SPLITS, run, wait_until
@@ -358,3 +359,28 @@ def test_each_file_keeps_its_own_columns(data, mount):
 def test_a_missing_engine_fails_its_stage(mount):
     job = Job(mount(), GOOD + "engine = spark\nmaster = spark://127.0.0.1:1")
     assert "spark" in job.fail()
+
+
+def test_a_changed_database_file_makes_an_output_out_of_date(data, mount):
+    job = Job(mount(), "[a]\nquery = db.sqlite/t")
+    for number, sql in enumerate(["CREATE TABLE t AS SELECT 0 AS n", "UPDATE t SET n = 1"]):
+        with closing(sqlite3.connect(data.path / "db.sqlite")) as database, database:
+            database.execute(sql)
+        assert job.read("out/a.csv") == f"n\n{number}\n"
+
+
+def test_a_silent_server_holds_up_neither_the_mount_nor_a_kill(mount, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server, ExitStack() as stack:
+        server.settimeout(TIMEOUT)
+        url = f"webhdfs://127.0.0.1:{server.getsockname()[1]}/"
+        (tmp_path / "s.ini").write_text(f"[far]\nurl = {url}\ntimeout = 600\n")
+        mounted = mount(f"sources={tmp_path}/s.ini,threads=1")
+        text = "[a]\nquery = cpu.csv\nmap = cat\n[b]\nafter = a\nquery = far/x.csv"
+        job = Job(mounted, text)
+        for command in [["ls", mounted.root / "q/far"]] * 3 + [["cat", job.path / "out/b.csv"]]:
+            waiter = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(waiter.kill)
+            stack.enter_context(server.accept()[0])
+        assert mounted.cat("q/cpu.csv/count") == "3\n"
+        assert b"far" in run("ls", "-l", mounted.root / "q").stdout
+        assert job.tell("kill") and waiter.wait(TIMEOUT) == 1

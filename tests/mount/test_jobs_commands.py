@@ -264,3 +264,33 @@ def test_run_draws_a_bar_and_resumes_after_an_interrupt(data, tmp_path):
     run(*command)
     assert tally.read_text() == "\n"
     assert sorted(os.listdir(tmp_path / "out")) == ["a.csv", "b.csv"]
+
+
+def test_mapping_starts_again_if_an_input_is_rewritten(data, mount, tmp_path):
+    for n in range(10, 22):
+        data.write(f"in/{n}.txt", f"{n}\n" * 40)
+    script = f"""
+        mkdir {tmp_path}/once 2>/dev/null && echo new > {data.path}/in/21.txt
+        echo reporter:counter:map,tasks,1 >&2
+        uniq
+    """
+    text = "[a]\nquery = in/read:format=text\nmap = sh m.sh\nreducers = 1"
+    job = Job(mount("threads=1", env=TINY_SPLITS), text, files={"m.sh": script})
+    job.succeed()
+    assert job.stages()["a"]["counters"] == {"map": {"tasks": 12}}
+    keys = job.mount.cat("q/@j.a/cols:key/out.csv").split()
+    assert keys == ["key", *map(str, range(10, 21)), "new"]
+
+
+def test_a_slow_task_holds_up_no_other_and_keeps_its_place(data, tmp_path):
+    gate = Gate(tmp_path / "gate")
+    for n in range(5):
+        data.write(f"in/{n}.csv", f"n\n{n}\n")
+    mapper = f"read n; case $n in 0) {gate.command};; 4) touch {gate.opened};; esac; echo $n"
+    run_job(data, f"[a]\nquery = in\nmap = {mapper}", "threads=2")
+    assert [key for key, _ in rows(tmp_path)] == list("01234")
+
+
+def test_run_keeps_to_the_job_that_it_read(data, tmp_path):
+    run_job(data, f"[a]\nquery = cpu.csv\nmap = echo broken > {tmp_path}/job/test.ini; cat")
+    assert len(rows(tmp_path)) == 2

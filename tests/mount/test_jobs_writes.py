@@ -155,7 +155,7 @@ def test_kill_9_at_any_moment(data, mount, tmp_path):
         run("rm", "-r", job.path)
         job = Job(job.mount, CRASH_JOB.format(tally=tally, round=number), f"r{number}")
         done = set()
-        for _ in range(draw.randint(1, 3)):
+        for _ in range(draw.randint(2, 4)):
             job.start()
             time.sleep(draw.uniform(0, seconds * (3 - len(done)) / 3))
             job.mount.kill()
