@@ -80,8 +80,9 @@ int avro_parse_json(const json_t *json, enum avro_naming naming, avro_schema_t *
         return error_no_memory(err);
     pthread_mutex_lock(&library_lock);
     int status = avro_schema_from_json_length(text, strlen(text), out);
+    /* Its code tells nothing: a bad name gives ENOMEM. */
     if (status)
-        error_record(err, status == ENOMEM ? ENOMEM : EINVAL, "the Avro schema is invalid: %s",
+        error_record(err, EINVAL, "the Avro schema is invalid: %s",
                      excerpt_of(text_of(avro_strerror())).text);
     pthread_mutex_unlock(&library_lock);
     free(text);

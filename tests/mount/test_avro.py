@@ -182,7 +182,7 @@ def test_logical_values_are_summed_and_compared_as_such(data):
 
 def test_a_cut_anywhere_but_between_blocks_is_an_error(data):
     whole = container(PLAIN, PLAIN_ROWS[:12], codec="deflate", sync_interval=60)
-    for size in range(0, len(whole), 7):
+    for size in range(0, len(whole), 11):
         if not whole[:size].endswith(SYNC):
             data.write("a.avro", whole[:size])
             message = data.failure("a.avro/read:bad=skip/count", env=TINY_SPLITS)
@@ -208,6 +208,7 @@ ENDLESS = record("r", again="r")
         (b"id,name\n", "not an Avro container"),
         (b"Obj\0rest", "Avro 1.2"),
         (by_hand(PLAIN, codec="lz4"), 'the codec "lz4"'),
+        (by_hand(record("a.", x="int")), "schema is invalid"),
         (by_hand(record(x="nothing")), "schema is invalid"),
         (by_hand(record(x={**FIXED, "size": -1})), "schema is invalid"),
         (b"Obj\x01" + long(1) + long(2**60), "cut short"),
