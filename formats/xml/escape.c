@@ -1,12 +1,11 @@
 #include "formats/xml/escape.h"
 
+#include "formats/xml/lane.h"
+
 #include <libxml/chvalid.h>
 #include <unistr.h>
 
-enum { MOST_DIGITS = 7, STEP_BYTES = 16 };
-
-typedef uint8_t step_bytes __attribute__((vector_size(STEP_BYTES)));
-typedef uint64_t step_words __attribute__((vector_size(STEP_BYTES)));
+enum { MOST_DIGITS = 7, STEP_BYTES = SLACK_BYTES };
 
 static size_t read_number(const char *at, uint32_t *character)
 {
@@ -26,7 +25,7 @@ static size_t read_number(const char *at, uint32_t *character)
     return *digit == ';' && xmlIsCharQ(number) ? (size_t)(digit + 1 - at) : 0;
 }
 
-/* The usual references differ in these bits of their second and fourth bytes. */
+/* The usual references differ in the sum of their second and fourth bytes. */
 #define PLACE(second, fourth) (((second) + (fourth)) & 31)
 #define USUAL(second, fourth, spelling, meaning)                                                   \
     [PLACE(second, fourth)] = {spelling, (1ULL << 8 * (sizeof(spelling) - 1)) - 1,                 \
@@ -58,53 +57,71 @@ size_t reference_read(const char *at, uint32_t *character)
     return usual->size;
 }
 
-/* How many of the next STEP_BYTES bytes stand for themselves. */
-ALWAYS_INLINE size_t count_plain(const char *at)
+/* A bit for each of the first `size` bytes, up to a word's worth, that does not stand for itself.
+ */
+ALWAYS_INLINE uint64_t find_special(const char *at, size_t size, size_t lanes)
 {
-    step_bytes bytes;
-    memcpy(&bytes, at, sizeof bytes);
-    step_words special = (step_words)((bytes == '&') | (bytes < ' '));
-    if (!(special[0] | special[1]))
-        return STEP_BYTES;
-    size_t is_late = !special[0];
-    return is_late * 8 + (size_t)__builtin_ctzll(special[0] | (special[1] & -is_late)) / 8;
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < lanes; i++) {
+        short_lane bytes = short_lane_load(at + i * sizeof bytes);
+        bits |= short_lane_bits((bytes == '&') | ((bytes & (signed char)0xe0) == 0))
+                << i * sizeof bytes;
+    }
+    return size < STEP_BYTES ? bits & ((1ULL << size) - 1) : bits;
 }
 
+/* Finds a step's references all at once, so that reading one need not wait for the one before. */
 static char *unescape(const char *from, const char *end, char *to)
 {
-    for (;;) {
-        size_t plain = count_plain(from);
-        memcpy(to, from, STEP_BYTES);
-        if (plain >= (size_t)(end - from))
-            return to + (end - from);
-        from += plain;
-        to += plain;
-        if (plain == STEP_BYTES)
-            continue;
-        const struct usual_reference *usual = find_usual(from);
-        if (LIKELY(usual)) {
-            *to++ = usual->character;
-            from += usual->size;
-        } else if (*from == '&') {
-            uint32_t character;
-            from += read_number(from, &character);
-            to += u8_uctomb((uint8_t *)to, character, 4);
-        } else {
-            from += 1 + (from[0] == '\r' && from[1] == '\n');
-            *to++ = ' ';
+    while (from < end) {
+        const char *step = from, *step_end = MIN(step + STEP_BYTES, end);
+        for (uint64_t bits = find_special(step, (size_t)(end - step), 4); bits; bits &= bits - 1) {
+            const char *at = step + __builtin_ctzll(bits);
+            memcpy(to, from, STEP_BYTES);
+            to += at - from;
+            const struct usual_reference *usual = find_usual(at);
+            if (LIKELY(usual)) {
+                *to++ = usual->character;
+                from = at + usual->size;
+            } else if (*at == '&') {
+                uint32_t character;
+                from = at + read_number(at, &character);
+                to += u8_uctomb((uint8_t *)to, character, 4);
+            } else {
+                *to = ' ';
+                to += at[0] != '\r' || at[1] != '\n';
+                from = at + 1;
+            }
         }
+        memcpy(to, from, STEP_BYTES);
+        size_t rest = (size_t)MAX(step_end - from, 0);
+        to += rest;
+        from += rest;
     }
+    return to;
 }
 
-struct text attribute_unescape(struct text raw, struct arena *arena)
+static bool is_plain(struct text raw)
 {
-    for (size_t at = 0;; at += STEP_BYTES) {
-        size_t plain = count_plain(raw.data + at);
-        if (at + plain >= raw.size)
-            return raw;
-        if (plain < STEP_BYTES)
-            break;
+    if (LIKELY(raw.size <= 2 * sizeof(short_lane)))
+        return !find_special(raw.data, raw.size, 2);
+    for (size_t at = 0; at < raw.size; at += STEP_BYTES)
+        if (find_special(raw.data + at, raw.size - at, 4))
+            return false;
+    return true;
+}
+
+void attributes_unescape(struct value *values, uint32_t count, struct arena *arena)
+{
+    for (struct value *value = values; value < values + count; value++) {
+        if (!(value->style & STYLE_RAW))
+            continue;
+        value->style &= ~STYLE_RAW;
+        char *copy = is_plain(value_bytes(*value)) ? NULL : arena_alloc(arena, value->size);
+        if (copy) {
+            value->size = (uint32_t)(unescape(value->data, value->data + value->size, copy) - copy);
+            value->data = copy;
+        }
     }
-    char *copy = arena_alloc(arena, raw.size + STEP_BYTES);
-    return copy ? text_between(copy, unescape(raw.data, raw.data + raw.size, copy)) : raw;
 }

@@ -3,6 +3,7 @@
 #include "engine/base/limits.h"
 #include "engine/base/simd.h"
 #include "engine/base/utf8.h"
+#include "formats/xml/escape.h"
 #include "formats/xml/marks.h"
 #include "formats/xml/name.h"
 
@@ -114,7 +115,7 @@ ALWAYS_INLINE uint32_t take_record(struct flat *flat, const char *block, const u
             return GAP_ODD;
         seen_in[gap.column] = stamp;
         cells[gap.slot] = value_of_bytes(
-            VALUE_TEXT, text_between(block + mark[1] + 1, block + mark[2]), CELL_IS_RAW);
+            VALUE_TEXT, text_between(block + mark[1] + 1, block + mark[2]), STYLE_RAW);
     }
     return GAP_UNFINISHED;
 }

@@ -12,13 +12,10 @@ static void load(struct batch *batch, uint32_t column, struct selection selectio
     const struct value *cells = rows->cells + rows->slots[column];
     unsigned style = (uint8_t)rows->scan->shape->styles.data[column];
     for (uint32_t i = 0; i < selection.count; i++) {
-        struct value cell = cells[(size_t)selection.rows[i] * rows->slot_count];
-        struct text bytes = value_bytes(cell);
-        if (cell.style == CELL_IS_RAW)
-            bytes = attribute_unescape(bytes, arena);
-        out[i] = value_of_bytes(cell.type, bytes,
-                                cell.type == VALUE_MISSING ? 0 : style | (uint8_t)cell.style);
+        out[i] = cells[(size_t)selection.rows[i] * rows->slot_count];
+        out[i].tag |= out[i].tag ? value_tag(0, 0, style) : 0;
     }
+    attributes_unescape(out, selection.count, arena);
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)

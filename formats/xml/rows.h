@@ -3,10 +3,8 @@
 
 #include "engine/rows/format.h"
 
-enum {
-    SLOT_UNWANTED = 0,     /* takes the values that nobody will load */
-    CELL_IS_RAW = 1 << 15, /* as a style: the attribute's value is still as it was written */
-};
+/* Takes the values that nobody will load. */
+enum { SLOT_UNWANTED = 0 };
 
 struct rows {
     struct batch batch;

@@ -1,10 +1,11 @@
 /* One empty element a row, with an attribute for each value that is not missing. */
+#include "formats/xml/lane.h"
 #include "formats/xml/name.h"
 #include "formats/xml/xml.h"
 
 #include <stdlib.h>
 
-enum { LONGEST_ESCAPE = 6, STEP_BYTES = 16 };
+enum { LONGEST_ESCAPE = 6, STEP_BYTES = sizeof(short_lane) };
 
 /* ` name="` for each column, one after another. */
 struct openers {
@@ -23,15 +24,10 @@ static const struct {
 /* How many of the next STEP_BYTES bytes need no closer look. */
 ALWAYS_INLINE size_t count_plain(const char *at)
 {
-    typedef uint8_t bytes __attribute__((vector_size(STEP_BYTES)));
-    typedef uint64_t words __attribute__((vector_size(STEP_BYTES)));
-    bytes next;
-    memcpy(&next, at, sizeof next);
-    words special = (words)((next < ' ') | (next == '&') | (next == '"') | (next == '<') |
-                            (next == '>') | (next == 0xef));
-    if (special[0])
-        return (size_t)__builtin_ctzll(special[0]) / 8;
-    return special[1] ? 8 + (size_t)__builtin_ctzll(special[1]) / 8 : STEP_BYTES;
+    short_lane next = short_lane_load(at);
+    short_lane special = ((next & (signed char)0xe0) == 0) | (next == '&') | (next == '"') |
+                         (next == '<') | (next == '>') | (next == (signed char)0xef);
+    return (size_t)__builtin_ctzll(short_lane_bits(special) | 1 << STEP_BYTES);
 }
 
 /* Returns NULL, with `forbidden` set, for a character that XML has no way to spell. */
