@@ -47,6 +47,24 @@ struct central {
     uint64_t shift; /* the size of what was put before the archive, as in a self-extracting one */
 };
 
+/*
+ * Only zeros may follow the last record, as bsdtar writes them to a pipe. Otherwise a cut archive
+ * could pass for one that it holds.
+ */
+static ptrdiff_t find_end(struct text tail, bool *is_padded)
+{
+    size_t unpadded = tail.size;
+    while (unpadded && !tail.data[unpadded - 1])
+        unpadded--;
+    for (ptrdiff_t at = (ptrdiff_t)tail.size - END_BYTES; at >= 0; at--) {
+        size_t end = (size_t)at + END_BYTES + load_u16(tail.data + at + 20);
+        *is_padded = end < tail.size;
+        if (!memcmp(tail.data + at, "PK\5\6", 4) && end >= unpadded && end <= tail.size)
+            return at;
+    }
+    return -1;
+}
+
 static int find_central(struct stream *stream, uint64_t length, struct central *out,
                         struct error *err)
 {
@@ -54,11 +72,8 @@ static int find_central(struct stream *stream, uint64_t length, struct central *
     size_t size = MIN(length, MOST_COMMENT_BYTES + END_BYTES + LOCATOR_BYTES + END64_BYTES);
     if (read_range(stream, length - size, size, &tail, err) < 0)
         return error_status(err);
-    /* It must end the file, or a cut one could pass for an archive that it holds. */
-    ptrdiff_t at = (ptrdiff_t)size - END_BYTES;
-    while (at >= 0 && (memcmp(tail.data + at, "PK\5\6", 4) != 0 ||
-                       (size_t)at + END_BYTES + load_u16(tail.data + at + 20) != size))
-        at--;
+    bool is_padded = false;
+    ptrdiff_t at = find_end(buffer_text(&tail), &is_padded);
     if (at < 0)
         return error_set(err, EINVAL, DAMAGED ": no zip directory ends at byte %" PRIu64, length);
     const char *end = tail.data + at;
@@ -78,7 +93,7 @@ static int find_central(struct stream *stream, uint64_t length, struct central *
         return error_set(err, EINVAL, "the archive's directory passes the limit of 256 MiB");
     out->shift = end_offset - out->size - out->offset;
     out->offset += out->shift;
-    return 0;
+    return is_padded && out->shift ? damaged(end_offset, err) : 0;
 }
 
 /* The numbers that are too large for their fields follow in an extra one. */

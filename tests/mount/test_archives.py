@@ -76,10 +76,14 @@ def test_a_large_member_is_split(data, pack, kind):
     assert data.text(f"all.{kind}/count") == "40012\n"
 
 
-@either_kind
-def test_many_members(data, pack, kind):
-    pack(f"all.{kind}", {f"{n % 7}/{n}.csv": f"n\n{n}\n" for n in range(700)})
-    assert data.rows(f"all.{kind}/agg:count(),sum(n)") == [["700", str(sum(range(700)))]]
+@pytest.mark.parametrize(
+    "command", [("a.zip",), ("a.7z",), ("a.7z", "-ms=off"), ("a.7z", "-ms=9f")]
+)
+def test_many_members(data, pack, command):
+    name, *options = command
+    files = {f"{n % 7}/{n}.csv": f"n\n{n}\n" for n in range(700)}
+    pack(name, {**files, "3/empty.csv": "", "3/unread.txt": "x" * 99_999}, *options)
+    assert data.rows(f"{name}/agg:count(),sum(n)") == [["700", str(sum(range(700)))]]
 
 
 @pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
@@ -95,6 +99,16 @@ def test_zip64_with_a_program_before_it(data, pack):
     archive = pack("a.zip", {"t.csv": table(50)}, "-fz")
     data.write("a.zip", b"#!/bin/sh\n" + archive.read_bytes())
     assert data.text("a.zip/out.csv") == table(50)
+
+
+def test_what_may_follow_a_zip(data):
+    inner = zipped([("t.csv", "n\n1\n")])
+    data.write("a.zip", inner + bytes(5000))
+    assert data.text("a.zip/out.csv") == "n\n1\n"
+    outer = zipped([("inner.zip", inner), ("t.csv", "n\n2\n")], zipfile.ZIP_STORED)
+    for tail in (b"PK", bytes(50)):
+        data.write("a.zip", outer[: outer.index(inner) + len(inner)] + tail)
+        assert "cut short" in data.failure("a.zip/out.csv")
 
 
 def test_odd_names(data):
