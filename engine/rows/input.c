@@ -235,6 +235,14 @@ bool input_reaches(struct input *input, uint64_t offset)
     return input_read(input, &byte, 1, offset, &(struct error){0}) != 0;
 }
 
+bool input_has_failed(struct input *input)
+{
+    pthread_mutex_lock(&input->lock);
+    bool has_failed = input->failure.code;
+    pthread_mutex_unlock(&input->lock);
+    return has_failed;
+}
+
 void input_release(struct input *input, uint64_t before_offset)
 {
     pthread_mutex_lock(&input->lock);

@@ -48,6 +48,8 @@ ssize_t input_append(struct input *input, struct buffer *to, size_t size, uint64
                      struct error *err);
 /* Whether a read at `offset` would give bytes or an error. */
 bool input_reaches(struct input *input, uint64_t offset);
+/* Whether decoding has failed. That error names its own place. */
+bool input_has_failed(struct input *input);
 void input_release(struct input *input, uint64_t before_offset);
 /* How many stored bytes have been decoded. */
 uint64_t input_stored_offset(struct input *input);
