@@ -52,7 +52,7 @@ static int failed(struct unpacker *self, struct error *err)
     if (reason && strcasestr(reason, "encrypted"))
         return error_set(err, EINVAL, ENCRYPTED);
     struct text detail = reason ? (struct text){reason, strcspn(reason, "\n")} : text_of("");
-    if (reason && strcasestr(reason, "support"))
+    if (reason && (strcasestr(reason, "support") || strcasestr(reason, "unknown codec")))
         return error_set(err, EINVAL, "this kind of archive cannot be read (%s); unpack it first",
                          excerpt_of(detail).text);
     uint64_t at = MAX(self->position, self->view.prelude_size) - self->view.prelude_size;

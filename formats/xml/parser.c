@@ -44,6 +44,11 @@ static struct text text_of_xml(const xmlChar *string)
     return text_of(string ? (const char *)string : "");
 }
 
+static struct excerpt excerpt_of_string(const void *string)
+{
+    return excerpt_of(text_of_xml(string));
+}
+
 static PRINTF_LIKE(2) void fail(struct parser *parser, const char *format, ...)
 {
     if (*parser->fault->reason)
@@ -67,10 +72,17 @@ static void on_error(void *context, xmlErrorPtr error)
     if (error->level != XML_ERR_FATAL)
         return;
     const char *message = error->message ? error->message : "";
-    fail(parser, "the XML is malformed: %s",
-         error->code == XML_ERR_NAME_REQUIRED && strstr(message, "EntityRef")
-             ? "an & must be written &amp;"
-             : excerpt_of((struct text){message, strcspn(message, "\n")}).text);
+    /* The library's own words would give a line that counts from the start of the task. */
+    if (error->code == XML_ERR_TAG_NAME_MISMATCH)
+        fail(parser, MALFORMED "<%s> is closed by </%s>", excerpt_of_string(error->str1).text,
+             excerpt_of_string(error->str2).text);
+    else if (error->code == XML_ERR_TAG_NOT_FINISHED || error->code == XML_ERR_GT_REQUIRED)
+        fail(parser, MALFORMED "a tag is not closed");
+    else if (error->code == XML_ERR_NAME_REQUIRED && strstr(message, "EntityRef"))
+        fail(parser, MALFORMED "an & must be written &amp;");
+    else
+        fail(parser, MALFORMED "%s",
+             excerpt_of((struct text){message, strcspn(message, "\n")}).text);
 }
 
 static bool may_expand(struct parser *parser, size_t size)
@@ -87,7 +99,7 @@ static xmlEntityPtr vet_entity(void *context, xmlEntityPtr entity, const xmlChar
     struct parser *parser = parser_of(context);
     if (!entity || entity->SystemID || entity->ExternalID)
         fail(parser, "the entity \"%s\" is %s, and nothing outside the file is loaded",
-             excerpt_of(text_of_xml(name)).text, entity ? "external" : "not declared in the file");
+             excerpt_of_string(name).text, entity ? "external" : "not declared in the file");
     else if (may_expand(parser, (size_t)entity->length))
         return entity;
     return NULL;
@@ -107,10 +119,12 @@ static xmlEntityPtr get_entity(void *context, const xmlChar *name)
     if (is_declaring(context) || vet_entity(context, entity, name))
         return entity;
     /* Given no entity at all, the library would look it up for itself. */
-    parser->blank_entity = (xmlEntity){.type = XML_ENTITY_DECL,
-                                       .etype = XML_INTERNAL_PREDEFINED_ENTITY,
-                                       .name = name,
-                                       .content = (xmlChar *)" "};
+    parser->blank_entity =
+        (xmlEntity){.type = XML_ENTITY_DECL,
+                    .etype = XML_INTERNAL_PREDEFINED_ENTITY,
+                    .name = name,
+                    .content = (xmlChar *)" ",
+                    .orig = (xmlChar *)" " /* or it would be given one to own */};
     return &parser->blank_entity;
 }
 
@@ -234,7 +248,7 @@ static void push(struct parser *parser, struct text text)
     size_t valid = utf8_valid_prefix(text);
     const char *nul = memchr(text.data, '\0', valid);
     if (nul || valid < text.size) {
-        fail(parser, nul ? "the XML is malformed: it holds a NUL" : NOT_UTF8);
+        fail(parser, nul ? MALFORMED "it holds a NUL" : NOT_UTF8);
         parser->fault->at = nul ? (size_t)(nul - text.data) : valid;
         return;
     }
@@ -249,7 +263,7 @@ static int end_piece(struct parser *parser, struct error *err)
     xmlParserCtxtPtr context = parser->context;
     if (!has_failed(parser) &&
         (!context->wellFormed || context->input->cur < context->input->end || parser->tree.depth))
-        fail(parser, "the XML is malformed: a tag or a quote is not closed");
+        fail(parser, MALFORMED "a tag or a quote is not closed");
     return parser->out_of_memory ? error_no_memory(err) : 0;
 }
 

@@ -7,6 +7,8 @@
 #include "formats/xml/token.h"
 #include "formats/xml/tree.h"
 
+#define MALFORMED "the XML is malformed: "
+
 struct parser;
 
 struct parser_fault {

@@ -123,8 +123,7 @@ static int take_end_tag(struct walk *walk, const struct token *tag)
 {
     struct text open = xml_path_last(buffer_text(&walk->path));
     if (!walk->depth || !text_equal(tag->name, open))
-        return refuse_about(walk, "the XML is malformed: </", tag->name,
-                            "> does not match the open element");
+        return refuse_about(walk, MALFORMED "</", tag->name, "> does not match the open element");
     int status = check(walk, tag);
     walk->path.size -= open.size + 2;
     walk->depth--;
@@ -134,8 +133,7 @@ static int take_end_tag(struct walk *walk, const struct token *tag)
 static int take_text(struct walk *walk, const struct token *text)
 {
     if (!walk->depth)
-        return refuse_about(walk, "the XML is malformed: \"", text->text,
-                            "\" lies outside the root element");
+        return refuse_about(walk, MALFORMED "\"", text->text, "\" lies outside the root element");
     if (walk->scan->options->record)
         return check(walk, text);
     if (walk->in_prologue)
@@ -149,7 +147,7 @@ static int take_text(struct walk *walk, const struct token *text)
 static int take_doctype(struct walk *walk, const struct token *doctype)
 {
     if (walk->has_root || walk->doctype.size)
-        return refuse(walk, 0, "the XML is malformed: a DOCTYPE must come once, before the root");
+        return refuse(walk, 0, MALFORMED "a DOCTYPE must come once, before the root");
     if (doctype->text.size > MOST_DOCTYPE_BYTES)
         return refuse(walk, 0, "the DOCTYPE passes the limit of 1 MiB");
     buffer_append_text(&walk->doctype, doctype->text);
@@ -218,7 +216,7 @@ static int take_token(struct walk *walk)
     bool whole = is_record(walk, &token);
     if (token.kind == TOKEN_START || token.kind == TOKEN_EMPTY) {
         if (!walk->depth && walk->has_root)
-            return refuse_about(walk, "the XML is malformed: <", token.name,
+            return refuse_about(walk, MALFORMED "<", token.name,
                                 "> is a second root; one element must enclose all the others");
         if (walk->in_prologue ? whole : walk->window.offset >= stop_offset(walk))
             return WALK_DONE;

@@ -198,7 +198,7 @@ def test_every_cut_is_an_error(data):
     [
         ('<a b="1" b="2"/></r>', "Attribute b redefined"),
         ('<a b="salt & pepper"/></r>', "an & must be written &amp;"),
-        ("<a><b></c></a></r>", "tag mismatch"),
+        ("<a><b></c></a></r>", "<b> is closed by </c>"),
         ('<a b="1/>\n<a b="2"/></r>', "not closed"),
         ("<a b=1/></r>", "malformed"),
         ("<a>1 < 2</a></r>", "malformed"),
@@ -242,6 +242,11 @@ def test_nothing_outside_the_file_is_loaded_or_lost(data, document):
     text, dtd = data.write("outside.txt", "loaded"), data.write("e.dtd", '<!ENTITY e "loaded">')
     data.write("t.xml", document.format(text=text, dtd=dtd))
     assert 't.xml:1: the entity "e" is ' in data.failure("read:record=a/out.csv")
+
+
+def test_a_broken_doctype(data):
+    data.write("t.xml", '<!DOCTYPE r [\n<!ENTITY e "1" x>]><r><a/></r>')
+    assert "t.xml:2: the XML is malformed" in data.failure("count")
 
 
 def test_declarations_that_go_unused_do_no_harm(data):
