@@ -2,6 +2,8 @@
 
 #include "engine/query/query.h"
 
+#include <openssl/crypto.h>
+
 /* A source is entered only when named, so that a query of all the inputs asks no server. */
 static const struct store_entry SOURCE_ENTRY = {.kind = ENTRY_CONTAINER};
 
@@ -104,6 +106,9 @@ int sources_open(struct sources *sources, const char *file, const struct scheme 
     struct source_config *config = &sources->config;
     sources->store = (struct store){.stat = stat_path, .list = list, .open = open_path};
     sources->inputs = &inputs->base;
+    /* OpenSSL's cleanup at exit would race with the detached threads that have used it. */
+    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL))
+        return error_set(err, EIO, "could not start OpenSSL");
     if (source_config_read(config, file, hidden, err) < 0)
         return error_status(err);
     size_t count = BUFFER_COUNT(&config->sections, struct source_section);
