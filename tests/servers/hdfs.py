@@ -32,7 +32,12 @@ class Hdfs:
     def write(self, path: str, content: bytes, append: bool = False) -> None:
         method, op = ("POST", "APPEND") if append else ("PUT", "CREATE")
         place = json.loads(self.call(method, path, op, overwrite="true", noredirect="true"))
-        request(method, quote(place["Location"], string.punctuation), content, {"Content-Type": "application/octet-stream"})
+        request(
+            method,
+            quote(place["Location"], string.punctuation),
+            content,
+            {"Content-Type": "application/octet-stream"},
+        )
 
     def read(self, path: str) -> bytes:
         return self.call("GET", path, "OPEN")

@@ -156,6 +156,7 @@ def test_hung_server_holds_up_no_other_query(user, proxy, mount, hdfs, root, hun
 def test_refusals_name_their_cause(user, hdfs, root):
     hdfs.write(f"{root}/a.csv", b"n\n1\n")
     hdfs.call("PUT", f"{root}/a.csv", "SETPERMISSION", permission="600")
+    hdfs.call("PUT", root, "SETPERMISSION", permission="755")
     user.source("guest", hdfs.url(root, "guest"))
     assert "guest/a.csv: Permission denied: user=guest" in user.failure("guest/a.csv")
     assert "Permission denied" in user.write_failure("lake/a.csv", "guest/b.csv")
