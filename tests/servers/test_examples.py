@@ -56,7 +56,8 @@ def test_dumps_to_hbase(tmp_path, hbase):
 def test_dumps_are_as_postgresql_writes_them(postgres):
     for dump in (EXAMPLES / "dumps-to-hbase/dumps/orders").iterdir():
         script = f"""SET timezone = 'UTC';
-            CREATE TEMP TABLE o (id int, customer_id int, placed timestamptz, total numeric, note text);
+            CREATE TEMP TABLE o (
+                id int, customer_id int, placed timestamptz, total numeric, note text);
             \\copy o from '{dump}' csv header
             COPY o TO STDOUT csv header"""
         assert postgres.attempt(script).stdout == dump.read_bytes()
