@@ -8,7 +8,7 @@ from contextlib import closing
 from decimal import Decimal
 
 import pytest
-from harness import SANITIZED, run
+from harness import PROGRAM, SANITIZED, run
 from relay import cut
 from site_with_sources import has_succeeded, order, save_job, stage
 
@@ -297,23 +297,29 @@ def test_a_commit_in_doubt_is_neither_lost_nor_repeated(site, mount, table, lost
 
 
 def peak_megabytes(command):
-    process = subprocess.Popen(list(map(str, command)))
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
     return usage.ru_maxrss / 1024
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
 def test_memory_stays_flat_for_ten_million_rows(site):
-    count = 10_000_000
-    numbers = site.pick(f"generate_series(1, {count}) seq", f"seq_1_to_{count}")
-    site.sql(
-        f"CREATE VIEW many AS SELECT seq AS id FROM {numbers};"
-        + site.pick(
-            "CREATE UNLOGGED TABLE t (id bigint)", "CREATE TABLE t (id bigint) ENGINE = InnoDB"
+    options, count = "memory=16M,threads=2", 10_000_000
+    if site.is_postgres:
+        site.sql(
+            f"CREATE VIEW many AS SELECT generate_series(1, {count}) id;"
+            "CREATE UNLOGGED TABLE t (id bigint)"
         )
-    )
-    command = site.job_command(stage("db/many", "db/t", "append"), "memory=16M,threads=2")
-    assert peak_megabytes(command) < 80
+    else:
+        site.sql(f"CREATE VIEW ids AS SELECT seq FROM seq_1_to_{count}")
+        read = [PROGRAM, "query", "-o", f"{site.option},{options}", site.path, "db/ids"]
+        assert peak_megabytes(read) < 80
+        # InnoDB takes long over that many rows, so it gets as many bytes in fewer.
+        count = 100_000
+        site.sql(
+            f"CREATE VIEW many AS SELECT repeat('x', 1000) id FROM seq_1_to_{count};"
+            "CREATE TABLE t (id text)"
+        )
+    assert peak_megabytes(site.job_command(stage("db/many", "db/t", "append"), options)) < 80
     assert site.text("db/t/count") == f"{count}\n"
