@@ -80,7 +80,7 @@ static int probe_file(const struct query *query, struct table_file *file, struct
     shape_free(&shape);
     if (input_verify(input, &task->error) < 0)
         return error_status(&task->error);
-    if (failure.code == EINVAL && file->data_offset != OFFSET_UNKNOWN)
+    if (failure.code == EINVAL && file->data_offset != OFFSET_UNKNOWN && !input_has_failed(input))
         return locate_fault(task_context(task), (struct origin){file->number, file->data_offset},
                             &failure, &task->error);
     if (failure.code)

@@ -48,7 +48,9 @@ def test_a_cut_file_is_an_error(data, extension):
     for size in (0, 1, 5, 11, len(packed) // 2, len(packed) - 5, len(packed) - 1, len(packed) + 3):
         data.write(f"t.csv.{extension}", (packed * 2)[:size])
         message = data.failure("read:bad=skip/count")
-        assert re.search(rf"t.csv.{extension}: byte {size}: the \w+ data is cut short", message)
+        assert re.match(
+            rf"siftfs: t.csv.{extension}: byte {size}: the \w+ data is cut short", message
+        )
 
 
 @every_codec
