@@ -4,6 +4,7 @@
 #include "engine/jobs/command.h"
 #include "engine/jobs/streaming.h"
 
+#include <paths.h>
 #include <stdlib.h>
 
 /* A combiner is started for each so many bytes of map output. */
@@ -113,6 +114,9 @@ static char **make_variables(struct crew_task *task)
     *next++ = arena_printf(arena, "mapreduce_task_attempt_id=attempt_%s_%u", id, task->attempts++);
     *next++ = arena_printf(arena, "mapreduce_task_partition=%u", task->number);
     *next++ = arena_printf(arena, "mapreduce_task_ismap=%s", task->crew->is_map ? "true" : "false");
+    /* Hadoop finds a script by its bare name. Coming last, none can hide a program. */
+    const char *programs = getenv("PATH");
+    *next++ = arena_printf(arena, "PATH=%s:.", programs ? programs : _PATH_DEFPATH);
     if (task->input_file) {
         *next++ = arena_printf(arena, "mapreduce_map_input_file=%s", task->input_file);
         *next++ = arena_printf(arena, "map_input_file=%s", task->input_file);

@@ -13,8 +13,8 @@ struct jobs;
 
 struct jobs_settings {
     const char *folder;
-    const char
-        *job_file; /* if set, every job's: it stands among files that are not all the job's */
+    /* If set, the full path of every job's file, which stands among files not all its own. */
+    const char *job_file;
     const char *mount_point;   /* told to commands; or NULL */
     struct failures *failures; /* or NULL */
     /* Optional: is given each line of the log. A routine one only says how the run is going. */

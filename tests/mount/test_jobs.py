@@ -155,6 +155,14 @@ def test_a_refused_start_does_not_pass_for_the_success_before_it(mount):
     assert "Input/output error" in job.failure("wait")
 
 
+def test_stages_wait_their_turn_past_the_limit_at_once(mount):
+    fan = "".join(f"[s{n}]\nquery = @ok/set:n={n}\n" for n in range(20))
+    union = ",".join(f"s{n}" for n in range(20))
+    job = Job(mount(), f"[sum]\nquery = @{union}/agg:sum(n)\n{fan}{GOOD}")
+    assert len(job.succeed()) == 22
+    assert job.read("out/sum.csv") == f"sum_n\n{3 * sum(range(20))}\n"
+
+
 def test_a_job_file_as_windows_saves_it(mount):
     job = Job(mount(), "")
     text = (
@@ -384,3 +392,19 @@ def test_a_silent_server_holds_up_neither_the_mount_nor_a_kill(mount, tmp_path):
         assert mounted.cat("q/cpu.csv/count") == "3\n"
         assert b"far" in run("ls", "-l", mounted.root / "q").stdout
         assert job.tell("kill") and waiter.wait(TIMEOUT) == 1
+
+
+def test_racing_readers_and_starts_see_only_whole_outputs(data, mount):
+    data.write("n.csv", "n\n" + "".join(f"{n}\n" for n in range(30_000)))
+    job = Job(mount(), "[a]\nquery = n.csv\n[b]\nquery = @a/n>=0")
+    script = """
+        cd "$0"
+        for reader in cat "tail -n+1"; do
+            (for n in 1 2 3 4 5 6; do $reader jobs/j/out/b.csv | cmp - "$1"; done) &
+        done
+        (for n in 1 2 3 4 5 6; do cmp q/@j.b/out.csv "$1"; done) &
+        for n in 1 2 3 4; do echo rerun > jobs/j/ctl; cat jobs/j/wait jobs/j/status >/dev/null; done
+        wait
+    """
+    done = run("sh", "-c", script, job.mount.root, data.path / "n.csv")
+    assert done.stdout + done.stderr == b""

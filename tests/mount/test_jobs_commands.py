@@ -156,6 +156,12 @@ def test_only_the_attempt_that_succeeds_counts(mount):
     assert job.stages()["a"]["counters"] == {"a b": {"c": 5}}
 
 
+def test_a_script_runs_by_its_bare_name(mount):
+    files = {"m.sh": "#!/bin/sh\ncut -f2\n", "r.sh": "#!/bin/sh\nwc -l\n"}
+    job = Job(mount(), "[a]\nquery = cpu.csv\nmap = m.sh\nreduce = ./r.sh", files=files)
+    assert job.read("out/a.csv") == "key,value\n2,\n"
+
+
 def test_commands_are_reused_only_by_a_resume(mount):
     text = """
         [a]
