@@ -2,6 +2,7 @@
  * Finds what is sure to fail before anything runs. Each query is planned against its real inputs,
  * with a file of no rows standing in for each stage that it reads.
  */
+#include "engine/base/clock.h"
 #include "engine/base/files.h"
 #include "engine/jobs/fingerprint.h"
 #include "engine/jobs/rows_file.h"
@@ -14,6 +15,34 @@ struct checker {
     bool has_effects[LIMIT_STAGES]; /* it, or a stage before it, may write where queries read */
     struct error *err;
 };
+
+/* Planning may read far into JSON or XML, or wait on a server, and heeds only its progress. */
+struct planning {
+    struct request *request;
+    struct progress progress;
+    struct error *err;
+};
+
+static void *plan_request(void *argument)
+{
+    struct planning *planning = argument;
+    struct memory_output unused = memory_output_into(&(struct buffer){0});
+    request_run(planning->request, &planning->progress, &unused.base, planning->err);
+    return NULL;
+}
+
+static void plan_patiently(struct request *request, struct error *err)
+{
+    struct planning planning = {.request = request, .err = err};
+    pthread_t thread;
+    if (thread_start(&thread, plan_request, &planning, err) < 0)
+        return;
+    for (;; planning.progress.cancelled = planning.progress.cancelled || patience_is_over()) {
+        struct timespec next = timespec_of(clock_nanos(CLOCK_REALTIME) + 20 * NANOS_PER_MILLI);
+        if (pthread_timedjoin_np(thread, NULL, &next) == 0)
+            return;
+    }
+}
 
 static int write_draft(const struct checker *checker, const char *name, const struct names *columns)
 {
@@ -94,8 +123,10 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
     if (work_open(work, &request, work->stage->values[key],
                   (struct leaf){LEAF_ERROR, &rows_sink, NULL, NULL}, &failure) == 0) {
         request.relation.only_counts = true;
-        request_check(&request, &failure);
+        plan_patiently(&request, &failure);
     }
+    if (patience_is_over())
+        return error_set(checker->err, EINTR, "interrupted");
     /* Other failures, such as a server's silence, may pass, and are left to the stage's retries. */
     if ((failure.code == EINVAL || failure.code == ENOENT) && !may_appear)
         return error_copy(checker->err, &failure);

@@ -171,20 +171,22 @@ static int take_digest(struct write *write, struct error *err)
     return 0;
 }
 
-static int check_keys(struct write *write, struct error *err)
+/* Of several writes, none begins if any is sure to be refused. */
+static int foresee_refusal(struct write *write, struct error *err)
 {
-    return write->order.key_count ? refuse_repeated_key(write, err) : 0;
+    int status = take_digest(write, err) < 0 ? error_status(err) : is_needless(write, err);
+    if (status == 0 && write->order.key_count)
+        status = refuse_repeated_key(write, err);
+    return MIN(status, 0);
 }
 
 static int deliver(struct write *write, struct error *err)
 {
     struct work *work = &write->product->stage->work;
     work_note(work, "writing to %s", write->name.destination);
-    int status = take_digest(write, err);
-    if (status == 0)
-        status = work_retry_timed(work, "the write", attempt, write, err);
-    buffer_free(&write->schema);
-    return status;
+    if (take_digest(write, err) < 0)
+        return error_status(err);
+    return work_retry_timed(work, "the write", attempt, write, err);
 }
 
 static int is_committed(struct write *write, struct error *err)
@@ -211,14 +213,15 @@ static int visit_writes(struct product *product, int (*visit)(struct write *, st
                                   is_per_part ? BUFFER_ITEMS(&product->parts, char *)[i] : NULL};
         if ((status = load(&write, err)) == 0 && (status = visit(&write, err)) < 0)
             error_prefix(err, "into %s: ", write.name.destination);
+        buffer_free(&write.schema);
     }
     return status;
 }
 
 int product_deliver(struct product *product, struct error *err)
 {
-    return visit_writes(product, check_keys, err) < 0 ? error_status(err)
-                                                      : visit_writes(product, deliver, err);
+    return visit_writes(product, foresee_refusal, err) < 0 ? error_status(err)
+                                                           : visit_writes(product, deliver, err);
 }
 
 int product_is_partly_delivered(struct product *product, struct error *err)

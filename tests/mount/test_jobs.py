@@ -392,6 +392,11 @@ def test_a_silent_server_holds_up_neither_the_mount_nor_a_kill(mount, tmp_path):
         assert mounted.cat("q/cpu.csv/count") == "3\n"
         assert b"far" in run("ls", "-l", mounted.root / "q").stdout
         assert job.tell("kill") and waiter.wait(TIMEOUT) == 1
+        job.save("[b]\nquery = far/x.csv")
+        with subprocess.Popen(["sh", "-c", 'echo start > "$0"', job.path / "ctl"]) as starter:
+            stack.enter_context(server.accept()[0])
+            starter.kill()
+        assert "interrupted" in job.read("error")
 
 
 def test_racing_readers_and_starts_see_only_whole_outputs(data, mount):

@@ -35,6 +35,16 @@ def test_start_never_repeats_an_append(data, mount, tmp_path):
     assert (dest / "t.csv").read_text() == CPU + "web-3,5\n"
 
 
+def test_one_refused_append_stops_all_of_a_stage(data, mount, tmp_path):
+    option, dest = folder_source(tmp_path)
+    text = "[a]\nquery = cpu.csv\neach = host\ninto = dest/{name}.csv\nmode = append"
+    job = Job(mount(option), text)
+    job.succeed()
+    data.write("cpu.csv", "host,cpu\nweb-0,1\nweb-2,21\n")
+    assert "into dest/web-2.csv: this stage has already appended" in job.fail()
+    assert not (dest / "web-0.csv").exists()
+
+
 def test_resuming_a_rerun_appends_once(data, tmp_path):
     option, dest = folder_source(tmp_path)
     text = f"""
