@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/cache/reuse.h"
 #include "engine/cache/shelf.h"
 #include "formats/io/local.h"
 #include "formats/registry.h"
@@ -102,6 +103,8 @@ static int open_stored(struct setup *setup, const struct options *options, const
     uint64_t size = options->cache_size != SIZE_UNSET ? options->cache_size
                                                       : host_free_disk(engine->cache_folder) / 4;
     engine->shelf = shelf_open(engine->cache_folder, size, err);
+    engine->probe = shapes_probe;
+    engine->scan = partials_scan;
     return engine->shelf ? 0 : error_status(err);
 }
 

@@ -3,6 +3,8 @@
 #include "engine/base/clock.h"
 #include "engine/base/version.h"
 
+#include <stdio.h>
+
 struct cache_key cache_key_extend(struct cache_key key, struct text more)
 {
     XXH128_hash_t own = XXH3_128bits(more.data, more.size);
@@ -11,10 +13,19 @@ struct cache_key cache_key_extend(struct cache_key key, struct text more)
     return (struct cache_key){{hash.low64, hash.high64}};
 }
 
+struct cache_key cache_key_of_reading(const struct query *query)
+{
+    size_t size = strlen(query->text);
+    for (const struct step *step = query->steps; step; step = step->next)
+        size -= (size_t)snprintf(NULL, 0, "/%zu:%s", strlen(step->text), step->text);
+    struct cache_key key = cache_key_extend((struct cache_key){0}, text_of(SIFTFS_BUILD));
+    return cache_key_extend(key, (struct text){query->text, size});
+}
+
 struct cache_key cache_key_of(const struct relation *relation)
 {
-    struct cache_key key = cache_key_extend((struct cache_key){0}, text_of(SIFTFS_BUILD));
-    key = cache_key_extend(key, text_of(relation->query->text));
+    struct cache_key key =
+        cache_key_extend(cache_key_of_reading(relation->query), text_of(relation->query->text));
     for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
         const struct input_file *file = listing_file(&relation->listing, place);
         key = cache_key_extend(key, text_of(file->path));

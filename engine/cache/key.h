@@ -15,6 +15,8 @@ static inline bool cache_key_equal(struct cache_key a, struct cache_key b)
 
 /* The key of something that also depends on `more`. */
 struct cache_key cache_key_extend(struct cache_key key, struct text more);
+/* Covers the program, and the query's source and the steps that say how to read it. */
+struct cache_key cache_key_of_reading(const struct query *query);
 /* Covers the program, the query and the identity of every input. The relation must be listed. */
 struct cache_key cache_key_of(const struct relation *relation);
 

@@ -72,7 +72,7 @@ static void forget(struct shelf *shelf, struct shelved *entry)
     free(entry);
 }
 
-static void remove_entry(struct shelf *shelf, struct cache_key key)
+void shelf_remove(struct shelf *shelf, struct cache_key key)
 {
     pthread_mutex_lock(&shelf->lock);
     forget(shelf, find(shelf, key));
@@ -90,7 +90,7 @@ static void evict(struct shelf *shelf)
         pthread_mutex_unlock(&shelf->lock);
         if (!is_over)
             return;
-        remove_entry(shelf, oldest);
+        shelf_remove(shelf, oldest);
     }
 }
 
@@ -111,7 +111,7 @@ static void remember(struct shelf *shelf, struct shelved seen)
     pthread_mutex_unlock(&shelf->lock);
     if (!known) {
         free(entry);
-        remove_entry(shelf, seen.key);
+        shelf_remove(shelf, seen.key);
     }
 }
 
@@ -217,6 +217,11 @@ uint64_t shelf_bytes(struct shelf *shelf)
     return bytes;
 }
 
+uint64_t shelf_limit(const struct shelf *shelf)
+{
+    return shelf->size_limit;
+}
+
 /* -1 if there is no such entry. */
 static int64_t checked_nanos(struct shelf *shelf, struct cache_key key)
 {
@@ -264,7 +269,7 @@ int shelf_take(struct shelf *shelf, struct cache_key key, uint64_t *size)
         }
     }
     fd_drop(&fd);
-    remove_entry(shelf, key);
+    shelf_remove(shelf, key);
     return -1;
 }
 

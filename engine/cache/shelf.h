@@ -10,6 +10,8 @@
 struct shelf *shelf_open(const char *cache_folder, uint64_t size_limit, struct error *err);
 void shelf_close(struct shelf *shelf); /* accepts NULL */
 uint64_t shelf_bytes(struct shelf *shelf);
+uint64_t shelf_limit(const struct shelf *shelf);
+void shelf_remove(struct shelf *shelf, struct cache_key key);
 
 bool shelf_has(struct shelf *shelf, struct cache_key key);
 /* Returns a descriptor for the entry, whose first `size` bytes are its contents, or -1. */

@@ -12,6 +12,12 @@ struct stats {
     _Atomic uint64_t irregular_records, tasks_redone;
 };
 
+struct context;
+struct phase;
+struct relation;
+struct scanner;
+struct table;
+
 struct engine {
     const struct catalog *catalog;
     const char *cache_folder;
@@ -22,6 +28,10 @@ struct engine {
     size_t held_limit;  /* for rows that all runs hold between tasks; the rest spill */
     struct pool *pool;
     struct shelf *shelf; /* NULL if nothing is cached */
+    /* With a shelf, these stand in for table_probe(), and for phase_run() on a scanner. */
+    int (*probe)(struct context *context, struct table *table, bool thorough, struct error *err);
+    int (*scan)(struct phase *phase, struct scanner *scanner, const struct relation *relation,
+                struct error *err);
     _Atomic size_t held_bytes;
     struct stats stats;
 };
@@ -46,6 +56,7 @@ struct context {
     struct buffer files;     /* const struct table_file *: what an origin's number stands for */
     struct rejects *rejects; /* NULL unless they are wanted */
     bool provisional;        /* a line was left out that its writer may yet finish */
+    bool inputs_settled;     /* each input's identity vouches for the bytes that are read */
 };
 
 void context_init(struct context *context, struct engine *engine, struct progress *progress);

@@ -205,6 +205,11 @@ static void discard(struct task *task)
     arena_free(&combiner->kept);
 }
 
+static int restore(struct oper *self, struct task *task, int32_t file_shift)
+{
+    return task_seal_records(task);
+}
+
 static int drain(struct oper *self, struct feed **out, struct error *err)
 {
     struct shuffle *shuffle = (struct shuffle *)self;
@@ -220,7 +225,8 @@ struct oper *group_new(struct context *context, const struct stage *stage)
                                         .discard = discard,
                                         .commit = shuffle_commit,
                                         .drain = drain,
-                                        .release = shuffle_release};
+                                        .release = shuffle_release,
+                                        .restore = restore};
     struct group *group = (struct group *)shuffle_new(context, stage, &ops, sizeof *group);
     if (!group)
         return NULL;

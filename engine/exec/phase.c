@@ -56,17 +56,31 @@ int task_fault(struct task *task, struct origin origin, struct text reason)
     return STOP;
 }
 
+uint64_t task_output_bytes(const struct task *task)
+{
+    uint64_t bytes = task->bytes.size;
+    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
+        bytes += piece->size;
+    return bytes;
+}
+
+struct oper *phase_last(const struct phase *phase)
+{
+    struct oper *last = phase->first;
+    while (last && last->next)
+        last = last->next;
+    return last;
+}
+
 static void work(struct pool_job *job)
 {
     struct task *task = (struct task *)job;
     struct phase *phase = task->phase;
-    struct oper *last = phase->first;
-    while (last && last->next)
-        last = last->next;
+    struct oper *last = phase_last(phase);
     patience_adopt(&phase->patience);
     if (task_check(task) == 0)
         phase->feed->run(phase->feed, task);
-    if (last && last->ops->finish && !task->error.code && !task->fault.code)
+    if (last && last->ops->finish && !task->kept && !task->error.code && !task->fault.code)
         last->ops->finish(last, task);
     if (task->state && last && last->ops->discard)
         last->ops->discard(task);
@@ -84,6 +98,7 @@ static void clear_outcome(struct task *task)
     piece_list_free(task_context(task), &task->pieces);
     buffer_free(&task->bytes);
     buffer_free(&task->rejects);
+    buffer_free(&task->evidence);
     task->rows = task->rows_read = 0;
     task->provisional = false;
     task->error.code = task->fault.code = 0;

@@ -32,14 +32,16 @@ struct task {
     uint32_t first_part, part_count; /* files, key ranges or pieces */
     struct split split;
     void *input;
+    const void *kept; /* what an earlier run made of the same part, or NULL */
     struct quota quotas[LIMIT_STEPS];
 
     /* Made by the worker. */
     struct piece_list pieces;
-    struct buffer bytes;   /* on their way to a piece */
-    uint64_t rows;         /* that reached the end of the chain */
-    uint64_t rows_read;    /* from files */
-    struct buffer rejects; /* an origin and a reason each */
+    struct buffer bytes;    /* on their way to a piece */
+    uint64_t rows;          /* that reached the end of the chain */
+    uint64_t rows_read;     /* from files */
+    struct buffer rejects;  /* an origin and a reason each */
+    struct buffer evidence; /* of what was read, for each file, if a cache wants it */
     bool provisional;
     bool wrote_early; /* some of its pieces have gone to the sink already */
     struct error error;
@@ -80,6 +82,13 @@ struct oper_ops {
     /* For an operator that ends a phase: the feed of the next. It lasts until release. */
     int (*drain)(struct oper *self, struct feed **out, struct error *err);
     void (*release)(struct oper *self);
+    /*
+     * For a last operator whose tasks' pieces and bytes may be kept for a later run. Worker: makes
+     * a piece again of task->bytes, whose files' numbers have since moved by `file_shift`.
+     */
+    int (*restore)(struct oper *self, struct task *task, int32_t file_shift);
+    /* If that is no stage's: appends what else decides them, and returns its columns, or NULL. */
+    const struct expr_list *(*sign)(const struct oper *self, struct buffer *out);
 };
 
 struct oper {
@@ -98,6 +107,7 @@ struct phase {
 };
 
 int phase_run(struct phase *phase, struct error *err);
+struct oper *phase_last(const struct phase *phase); /* NULL if it has no operator */
 
 static inline struct context *task_context(const struct task *task)
 {
@@ -115,6 +125,7 @@ int task_check(struct task *task);
 void *task_state(struct task *task, size_t size);
 /* Moves task->bytes into a piece, once there are at least `least` of them. */
 int task_seal(struct task *task, size_t least);
+uint64_t task_output_bytes(const struct task *task);
 /* Notes a bad row. Returns 0 if it is to be left out, or STOP if it fails the query. */
 int task_fault(struct task *task, struct origin origin, struct text reason);
 void task_reject(struct task *task, struct origin origin, struct text reason);

@@ -14,7 +14,7 @@ struct prober {
 
 static bool is_wanted(const struct prober *prober, const struct table_file *file)
 {
-    return !file->layout && (prober->thorough || file->verdict == FILE_READ);
+    return table_needs_head(file, prober->thorough);
 }
 
 static void append_sized(struct buffer *out, struct text text)
@@ -94,14 +94,14 @@ static int next(struct feed *feed, struct task *task, struct error *err)
     struct prober *prober = (struct prober *)feed;
     task->first_part = prober->next_file;
     uint64_t bytes = 0;
-    for (uint32_t wanted = 0;
-         prober->next_file < prober->table->count && wanted < FILES_PER_TASK && bytes < MIB;) {
+    uint32_t wanted = 0;
+    while (prober->next_file < prober->table->count && wanted < FILES_PER_TASK && bytes < MIB) {
         const struct table_file *file = &prober->table->files[prober->next_file++];
         wanted += is_wanted(prober, file);
         bytes += is_wanted(prober, file) ? MIN(file->input->identity.size, HEAD_BYTES) : 0;
     }
     task->part_count = prober->next_file - task->first_part;
-    return task->part_count ? 0 : STOP;
+    return wanted ? 0 : STOP;
 }
 
 static int run(struct feed *feed, struct task *task)
@@ -114,8 +114,8 @@ static int run(struct feed *feed, struct task *task)
     return task_check(task);
 }
 
-static int assign_layout(struct table *table, struct table_file *file, struct text encoded,
-                         struct error *err)
+int table_set_encoded_shape(struct table *table, struct table_file *file, struct text encoded,
+                            struct error *err)
 {
     uint32_t id = key_table_add(&table->shapes, encoded);
     if (id < BUFFER_COUNT(&table->layouts, struct layout *)) {
@@ -126,6 +126,7 @@ static int assign_layout(struct table *table, struct table_file *file, struct te
     if (id == KEY_ABSENT || !file->layout || !buffer_reserve(&table->layouts, sizeof(void *)))
         return error_no_memory(err);
     buffer_append(&table->layouts, &file->layout, sizeof(void *));
+    file->layout->id = id;
     if (decode_shape(encoded.data, &file->layout->shape, err) < 0)
         return error_status(err);
     return layout_name_columns(file, err);
@@ -137,7 +138,7 @@ int table_set_shape(struct table *table, struct table_file *file, const struct s
     SCOPED_BUFFER encoded = {0};
     if (encode_shape(file->input, shape, &encoded, err) < 0)
         return error_status(err);
-    return assign_layout(table, file, buffer_text(&encoded), err);
+    return table_set_encoded_shape(table, file, buffer_text(&encoded), err);
 }
 
 static int commit(struct feed *feed, struct task *task, struct error *err)
@@ -147,7 +148,7 @@ static int commit(struct feed *feed, struct task *task, struct error *err)
     const char *from = task->bytes.data;
     for (uint32_t i = 0; i < task->part_count; i++, file++)
         if (is_wanted(prober, file) &&
-            assign_layout(prober->table, file, take_sized(&from), err) < 0)
+            table_set_encoded_shape(prober->table, file, take_sized(&from), err) < 0)
             return error_status(err);
     return 0;
 }

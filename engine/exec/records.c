@@ -136,6 +136,12 @@ int task_seal_sorted(struct task *task, size_t least)
         return buffer_check(records, &task->error);
     if (records_sort(records, NO_LIMIT, &(struct text){0}, &task->error) < 0)
         return error_status(&task->error);
+    return task_seal_records(task);
+}
+
+int task_seal_records(struct task *task)
+{
+    struct buffer *records = &task->bytes;
     size_t spacing = MAX(records->size, task_piece_bytes(task)) / MARKS_PER_PIECE;
     return records_seal(task_context(task), records, spacing, false, &task->pieces, &task->error);
 }

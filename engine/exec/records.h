@@ -79,5 +79,7 @@ int records_sort(struct buffer *records, uint64_t limit, struct text *last, stru
 /* Moves sorted records into a new piece, with a mark about every `spacing` bytes. */
 int records_seal(struct context *context, struct buffer *sorted, size_t spacing, bool must_spill,
                  struct piece_list *pieces, struct error *err);
+/* Seals the records in task->bytes, which are sorted. */
+int task_seal_records(struct task *task);
 /* Sorts and seals the records in task->bytes, once there are at least `least` bytes of them. */
 int task_seal_sorted(struct task *task, size_t least);

@@ -71,7 +71,8 @@ struct pipeline {
     struct context *context;
     struct relation *relation;
     struct feed *feed;
-    struct oper *feeder; /* the operator that owns the feed, if any */
+    struct scanner *scanner; /* until the first phase has run */
+    struct oper *feeder;     /* the operator that owns the feed, if any */
     struct oper *first, **link;
     uint32_t heads, joins;
 };
@@ -104,7 +105,11 @@ static int run_phase(struct pipeline *pipeline, struct oper *last, struct error 
                           .first = pipeline->first,
                           .plan = &pipeline->relation->plan,
                           .skips_bad = pipeline->relation->query->read.skip_bad};
-    int status = phase_run(&phase, err);
+    const struct engine *engine = pipeline->context->engine;
+    int status = pipeline->scanner && engine->scan
+                     ? engine->scan(&phase, pipeline->scanner, pipeline->relation, err)
+                     : phase_run(&phase, err);
+    pipeline->scanner = NULL;
     release_until(pipeline, last);
     return status;
 }
@@ -152,7 +157,8 @@ int relation_run(struct context *context, struct relation *relation, struct oper
 {
     struct scanner scanner;
     scanner_init(&scanner, context, &relation->table, &relation->plan);
-    struct pipeline pipeline = {context, relation, &scanner.base, .link = &pipeline.first};
+    struct pipeline pipeline = {context, relation, &scanner.base, &scanner,
+                                .link = &pipeline.first};
     int status = 0;
     for (const struct stage *stage = relation->plan.first; stage && status == 0;
          stage = stage->next)

@@ -1,11 +1,8 @@
+/* One task's reading of its files. */
 #include "engine/exec/scan.h"
 
 #include "engine/exec/frame.h"
 #include "engine/exec/pushdown.h"
-
-#include <stdlib.h>
-
-enum { MOST_FILES_PER_TASK = 256 };
 
 /* Where a slot's values come from in one file. */
 struct slot_source {
@@ -22,6 +19,7 @@ struct file_scan {
     const struct table_file *file;
     struct slot_source *sources;
     struct frame frame;
+    bool has_rejected;
 };
 
 static struct file_scan *of_scan(struct scan *scan)
@@ -69,6 +67,7 @@ static int reject(struct scan *scan, uint64_t offset, const char *reason, bool u
     struct file_scan *self = of_scan(scan);
     struct task *task = self->frame.task;
     struct origin origin = {self->file->number, offset};
+    self->has_rejected = true;
     if (!unfinished)
         return task_fault(task, origin, text_of(reason)) ? STOP : task_check(task);
     task->provisional = true;
@@ -99,11 +98,6 @@ static bool begin_survey(const struct table *table, struct file_scan *self)
     buffer_append_varint(out, 0);
     buffer_append_varint(out, (uint64_t)(self->file - table->files));
     return !out->failed;
-}
-
-static bool is_read(const struct scanner *scanner, const struct table_file *file)
-{
-    return scanner->plan ? file->verdict == FILE_READ : file->is_surveyed;
 }
 
 static bool map_slots(const struct scanner *scanner, struct file_scan *self, struct arena *arena)
@@ -149,6 +143,9 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
         return error_status(&task->error);
     if (own && input_stream(own)->expect)
         input_stream(own)->expect(input_stream(own), split->end);
+    struct witness *witness = own && scanner->keeps_evidence ? witness_new() : NULL;
+    if (own)
+        input_watch(own, witness);
     SCOPED_ARENA arena = {0};
     struct file_scan self = {
         .batch.ops = &ops,
@@ -164,10 +161,15 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
         .file = file,
         .frame = {.task = task, .batch = &self.batch, .first_slot = scanner->base.first_slot}};
     split->started_at = split->stopped_at = split->begin;
+    split->outlasts_growth = false;
     bool is_ready =
         scanner->plan ? map_slots(scanner, &self, &arena) : begin_survey(scanner->table, &self);
     int status = is_ready ? file->input->format->scan(&self.scan) : error_no_memory(&task->error);
     arena_free(&self.frame.arena);
+    if (own && scanner->keeps_evidence)
+        witness_end(witness, &task->evidence);
+    /* A bad record may be the start of a good one. */
+    split->outlasts_growth &= !self.has_rejected;
     engine->stats.irregular_records += self.scan.irregular_records;
     if (split->started_at != OFFSET_UNKNOWN)
         engine->stats.bytes_parsed += MAX(split->stopped_at, split->started_at) - split->started_at;
@@ -179,7 +181,7 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
     return error_status(&change);
 }
 
-static int run(struct feed *feed, struct task *task)
+int scanner_run(struct feed *feed, struct task *task)
 {
     const struct scanner *scanner = (struct scanner *)feed;
     const struct table_file *file = scanner->table->files + task->first_part;
@@ -188,139 +190,8 @@ static int run(struct feed *feed, struct task *task)
     int status = 0;
     for (uint32_t i = 0; i < task->part_count && status == 0; i++, file++) {
         struct split whole = {.begin = file->data_offset, .end = UINT64_MAX, .exact = true};
-        if (is_read(scanner, file))
+        if (scanner_reads(scanner, file))
             status = scan_file(scanner, file, &whole, task);
     }
     return status;
-}
-
-static bool is_split(const struct scanner *scanner, const struct table_file *file)
-{
-    size_t task_bytes = scanner->context->engine->task_bytes;
-    return file->layout->shape.splittable &&
-           file->input->identity.size > (file->input->compression ? task_bytes / 4 : task_bytes);
-}
-
-/* Ranges start short, to busy every worker on a small file, and then double to combine more. */
-static uint64_t range_end(const struct scanner *scanner, uint64_t begin)
-{
-    const struct engine *engine = scanner->context->engine;
-    uint64_t size = engine->task_bytes * (begin < engine->task_bytes * 4 * engine->threads ? 1 : 2);
-    return (begin / size + 1) * size;
-}
-
-static int next_range(struct scanner *scanner, struct task *task, struct error *err)
-{
-    const struct table_file *file = &scanner->table->files[scanner->next_file];
-    task->split.exact = !scanner->begun;
-    task->split.begin = scanner->begun ? scanner->next_offset : file->data_offset;
-    task->split.end = scanner->next_offset = range_end(scanner, task->split.begin);
-    if (input_file_is_decoded(file->input) || file->input->access == ACCESS_LIVE) {
-        struct input *input = NULL;
-        if (!scanner->begun) {
-            if (!buffer_reserve(&scanner->shared, sizeof(void *)))
-                return error_no_memory(err);
-            if (input_open(file->input, true, &input, err) < 0)
-                return error_status(err);
-            buffer_append(&scanner->shared, &input, sizeof(void *));
-        }
-        task->input =
-            BUFFER_ITEMS(&scanner->shared, void *)[BUFFER_COUNT(&scanner->shared, void *) - 1];
-    }
-    scanner->begun = task->input ? input_reaches(task->input, task->split.end)
-                                 : task->split.end < file->input->identity.size;
-    if (!scanner->begun) {
-        task->split.end = UINT64_MAX;
-        scanner->next_file++;
-    }
-    return 0;
-}
-
-/* A task with a part count reads that many whole files; one without reads its split. */
-static int next(struct feed *feed, struct task *task, struct error *err)
-{
-    struct scanner *scanner = (struct scanner *)feed;
-    const struct table *table = scanner->table;
-    while (scanner->next_file < table->count &&
-           !is_read(scanner, &table->files[scanner->next_file]))
-        scanner->next_file++;
-    if (scanner->next_file == table->count)
-        return STOP;
-    task->first_part = scanner->next_file;
-    if (is_split(scanner, &table->files[scanner->next_file]))
-        return next_range(scanner, task, err);
-    for (uint64_t bytes = 0;
-         scanner->next_file < table->count && task->part_count < MOST_FILES_PER_TASK &&
-         bytes < scanner->context->engine->task_bytes;
-         scanner->next_file++, task->part_count++) {
-        const struct table_file *file = &table->files[scanner->next_file];
-        if (is_read(scanner, file) && is_split(scanner, file))
-            break;
-        if (is_read(scanner, file))
-            bytes += file->input->identity.size * (file->input->compression ? 4 : 1);
-    }
-    return 0;
-}
-
-static bool confirm(struct feed *feed, struct task *task)
-{
-    const struct scanner *scanner = (struct scanner *)feed;
-    struct split *split = &task->split;
-    if (task->part_count || split->exact)
-        return true;
-    split->begin = scanner->expected;
-    split->exact = true;
-    return split->started_at == scanner->expected;
-}
-
-static void close_oldest(struct scanner *scanner)
-{
-    input_close(BUFFER_ITEMS(&scanner->shared, struct input *));
-    scanner->shared.size -= sizeof(void *);
-    memmove(scanner->shared.data, scanner->shared.data + sizeof(void *), scanner->shared.size);
-}
-
-static int commit(struct feed *feed, struct task *task, struct error *err)
-{
-    struct scanner *scanner = (struct scanner *)feed;
-    struct progress *progress = scanner->context->progress;
-    const struct table_file *file = scanner->table->files + task->first_part;
-    progress->rows_read += task->rows_read;
-    for (uint32_t i = 0; i < task->part_count; i++)
-        progress->bytes_done += is_read(scanner, &file[i]) ? file[i].input->identity.size : 0;
-    if (task->part_count)
-        return 0;
-    bool is_last = task->split.end == UINT64_MAX;
-    uint64_t reached = is_last                              ? file->input->identity.size
-                       : input_file_is_decoded(file->input) ? input_stored_offset(task->input)
-                                                            : task->split.end;
-    progress->bytes_done += reached - scanner->counted;
-    scanner->counted = is_last ? 0 : reached;
-    scanner->expected = task->split.stopped_at;
-    if (task->input && is_last)
-        close_oldest(scanner);
-    else if (task->input)
-        input_release(task->input, task->split.end - 1);
-    return 0;
-}
-
-void scanner_init(struct scanner *scanner, struct context *context, const struct table *table,
-                  const struct plan *plan)
-{
-    *scanner = (struct scanner){.base = {.next = next,
-                                         .run = run,
-                                         .confirm = confirm,
-                                         .commit = commit,
-                                         .first_slot = names_count(&table->columns.names),
-                                         .in_input_order = true},
-                                .context = context,
-                                .table = table,
-                                .plan = plan};
-}
-
-void scanner_free(struct scanner *scanner)
-{
-    while (scanner->shared.size)
-        close_oldest(scanner);
-    buffer_free(&scanner->shared);
 }

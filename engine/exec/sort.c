@@ -122,6 +122,25 @@ static void discard(struct task *task)
     buffer_free(&top->key);
 }
 
+static int restore(struct oper *self, struct task *task, int32_t file_shift)
+{
+    SCOPED_BUFFER kept = task->bytes;
+    struct buffer *out = &task->bytes;
+    *out = (struct buffer){0};
+    for (const char *record = kept.data; record < kept.data + kept.size;
+         record += record_size(record)) {
+        const char *rest = record_payload(record).data;
+        struct origin origin = origin_decode(&rest);
+        size_t at = record_begin(out);
+        buffer_append_text(out, record_key(record));
+        record_end_key(out, at, false);
+        origin_append(out, (struct origin){origin.file + (uint32_t)file_shift, origin.offset});
+        buffer_append_text(out, text_between(rest, record + record_size(record)));
+        record_end(out, at);
+    }
+    return task_seal_records(task);
+}
+
 static void keep_first(void *owner, struct merge *merge, struct buffer *out)
 {
     if (merge->task->rows++ < ((struct shuffle *)owner)->stage->limit) {
@@ -139,7 +158,8 @@ struct oper *sort_new(struct context *context, const struct stage *stage)
                                         .discard = discard,
                                         .commit = shuffle_commit,
                                         .drain = shuffle_drain_rows,
-                                        .release = shuffle_release};
+                                        .release = shuffle_release,
+                                        .restore = restore};
     struct shuffle *sort = shuffle_new(context, stage, &ops, sizeof *sort);
     if (sort && stage->limit != NO_LIMIT)
         sort->sorter.fold = keep_first;

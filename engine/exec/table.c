@@ -123,6 +123,12 @@ static int number_files(struct context *context, const struct listing *listing, 
     return buffer_check(&context->files, err);
 }
 
+static int probe(struct context *context, struct table *table, bool thorough, struct error *err)
+{
+    return (context->engine->probe ? context->engine->probe : table_probe)(context, table, thorough,
+                                                                           err);
+}
+
 int table_make(struct context *context, const struct listing *listing, bool thorough,
                struct table *table, struct error *err)
 {
@@ -130,11 +136,11 @@ int table_make(struct context *context, const struct listing *listing, bool thor
     int left;
     if (number_files(context, listing, table, err) < 0 ||
         rule_out(context, table, FILE_OUT_BY_PATH, err) < 0 ||
-        table_probe(context, table, thorough, err) < 0 || table_discover(context, table, err) < 0 ||
+        probe(context, table, thorough, err) < 0 || table_discover(context, table, err) < 0 ||
         (left = rule_out(context, table, FILE_OUT_BY_HEADER, err)) < 0)
         return error_status(err);
     /* The columns of files ruled out can be named, and are shown only if there are no others. */
-    if ((!left && table_probe(context, table, true, err) < 0) || unite(table, left > 0, err) < 0)
+    if ((!left && probe(context, table, true, err) < 0) || unite(table, left > 0, err) < 0)
         return error_status(err);
     table->columns.shown = names_count(&table->columns.names);
     if (unite(table, false, err) < 0)

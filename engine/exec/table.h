@@ -10,6 +10,7 @@ struct layout {
     struct shape shape;
     struct names names; /* the shape's columns, as queries know them */
     uint32_t *slots;    /* NULL until united */
+    uint32_t id;        /* among the table's encoded shapes */
 };
 
 enum verdict { FILE_READ, FILE_OUT_BY_PATH, FILE_OUT_BY_HEADER };
@@ -45,11 +46,18 @@ int table_make(struct context *context, const struct listing *listing, bool thor
                struct table *table, struct error *err);
 void table_free(struct table *table);
 
-/* Reads the heads, in parallel, of the files that have no layout and are wanted. */
+static inline bool table_needs_head(const struct table_file *file, bool thorough)
+{
+    return !file->layout && (thorough || file->verdict == FILE_READ);
+}
+
+/* Reads those heads, in parallel. */
 int table_probe(struct context *context, struct table *table, bool thorough, struct error *err);
 int layout_name_columns(const struct table_file *file, struct error *err);
 int table_set_shape(struct table *table, struct table_file *file, const struct shape *shape,
                     struct error *err);
+int table_set_encoded_shape(struct table *table, struct table_file *file, struct text encoded,
+                            struct error *err);
 /* Completes the columns of the files whose heads may not show all that the query needs. */
 int table_discover(struct context *context, struct table *table, struct error *err);
 /* Whether the query's first filters could be true for a file, given its path and any layout. */

@@ -66,15 +66,38 @@ static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct writer *writer = (struct writer *)self;
     writer->rows += task->rows;
-    if (append_pieces(writer, task, err) < 0)
-        return error_status(err);
-    return task->bytes.size ? append(writer->sink, buffer_text(&task->bytes), err) : 0;
+    return append_pieces(writer, task, err);
+}
+
+static int finish(struct oper *self, struct task *task)
+{
+    return task_seal(task, 0);
+}
+
+static int restore(struct oper *self, struct task *task, int32_t file_shift)
+{
+    return task_seal(task, 0);
+}
+
+static const struct expr_list *sign(const struct oper *self, struct buffer *out)
+{
+    const struct writer *writer = (const struct writer *)self;
+    const struct sink *sink = writer->sink;
+    if (!sink)
+        return writer->columns;
+    if (sink->settings || !sink->type->extension)
+        return NULL;
+    buffer_append(out, sink->type->extension, strlen(sink->type->extension) + 1);
+    for (uint32_t column = 0; column < sink->width; column++)
+        buffer_append(out, sink->names[column], strlen(sink->names[column]) + 1);
+    return writer->columns;
 }
 
 void writer_init(struct writer *writer, struct context *context, struct sink *sink,
                  const struct expr_list *columns)
 {
-    static const struct oper_ops ops = {.push = push, .commit = commit};
+    static const struct oper_ops ops = {
+        .push = push, .finish = finish, .commit = commit, .restore = restore, .sign = sign};
     *writer = (struct writer){{.ops = &ops}, context, sink, columns, false, 0};
     writer->in_source_order = sink && sink->type->separator && columns->count;
     for (uint32_t i = 0; i < columns->count; i++)

@@ -63,8 +63,9 @@ void shape_free(struct shape *shape);
 struct split {
     uint64_t begin, end;
     bool exact;
-    uint64_t started_at; /* set by the scan; OFFSET_UNKNOWN if it gave up its guess */
-    uint64_t stopped_at; /* set by the scan: the start of the first record past the split */
+    uint64_t started_at;  /* set by the scan; OFFSET_UNKNOWN if it gave up its guess */
+    uint64_t stopped_at;  /* set by the scan: the start of the first record past the split */
+    bool outlasts_growth; /* a scan may set it if nothing added to the file could change its rows */
 };
 
 /* Both callbacks return 0 to go on. The scan returns any other result at once. */

@@ -8,12 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CHUNK_BYTES = 256 << 10, FINGERPRINT_BYTES = 4096, RECENT_SECONDS = 3 };
+enum { CHUNK_BYTES = 256 << 10, RECENT_SECONDS = 3 };
 
 struct input {
     struct reader stored; /* the bottom of the stack of decoders */
     const struct input_file *file;
     struct stream *stream;
+    struct witness *witness;
     bool shared;
 
     /* These belong to the thread that has set `decoding`, which works without the lock. */
@@ -43,10 +44,23 @@ static ssize_t read_stored(struct input *input, void *to, size_t size, uint64_t 
     return got < 0 || (size_t)got == size ? got : changed(input->file, err);
 }
 
+static ssize_t read_watched(struct input *input, void *to, size_t size, uint64_t offset,
+                            struct error *err)
+{
+    ssize_t got = read_stored(input, to, size, offset, err);
+    witness_see(input->witness, offset, (struct text){to, (size_t)MAX(got, 0)});
+    return got;
+}
+
+void input_watch(struct input *input, struct witness *witness)
+{
+    input->witness = witness;
+}
+
 static ssize_t read_onwards(struct reader *reader, char *to, size_t size, struct error *err)
 {
     struct input *input = (struct input *)reader;
-    ssize_t got = read_stored(input, to, size, input->stored_offset, err);
+    ssize_t got = read_watched(input, to, size, input->stored_offset, err);
     input->stored_offset += (uint64_t)MAX(got, 0);
     return got;
 }
@@ -198,7 +212,7 @@ static void decode_through(struct input *input, uint64_t begin, uint64_t end)
 ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, struct error *err)
 {
     if (!input_file_is_decoded(input->file))
-        return read_stored(input, to, size, offset, err);
+        return read_watched(input, to, size, offset, err);
     pthread_mutex_lock(&input->lock);
     decode_through(input, offset, offset + size);
     uint64_t end = MAX(offset, MIN(offset + size, input->decoded_end));

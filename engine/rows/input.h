@@ -8,9 +8,11 @@
 #include "engine/base/buffer.h"
 #include "engine/rows/codec.h"
 #include "engine/rows/store.h"
+#include "engine/rows/witness.h"
 
 /* The error for an input that is no longer what the run listed. The run then plans again. */
 enum { INPUT_CHANGED = ESTALE };
+enum { FINGERPRINT_BYTES = 4096 };
 
 struct input_file {
     const char *path;
@@ -41,6 +43,8 @@ struct stream *input_stream(const struct input *input);
  * input and every later one gives UTF-8.
  */
 void input_declare_encoding(struct input *input, const struct codec *transcoder, const char *name);
+/* Shows the witness, or nobody, each read. One thread at a time may then read a plain file. */
+void input_watch(struct input *input, struct witness *witness);
 /* Short only at the end. */
 ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, struct error *err);
 /* Adds up to `size` bytes to the buffer, and returns how many. */

@@ -1,4 +1,6 @@
 /* The text of `plan`. */
+#include "engine/cache/reuse.h"
+#include "engine/exec/writer.h"
 #include "engine/run/leaves.h"
 
 #include <inttypes.h>
@@ -65,7 +67,33 @@ static void explain_cache(const struct request *request, struct buffer *out)
         buffer_printf(out, "no result is cached\n");
 }
 
-void explain(const struct request *request, struct buffer *out)
+static void explain_partials(struct context *context, const struct request *request,
+                             struct buffer *out)
+{
+    const struct relation *relation = &request->relation;
+    const struct table *table = &relation->table;
+    SCOPED_ARENA arena = {0};
+    struct reusable_bytes *files = ARENA_NEW(&arena, struct reusable_bytes, table->count);
+    struct sink csv = {.type = request->leaf.sink,
+                       .width = relation->plan.columns.count,
+                       .names = relation->plan.names};
+    struct writer writer;
+    writer_init(&writer, context, &csv, &relation->plan.columns);
+    out->failed |= !files;
+    if (!files || !context->engine->shelf)
+        return;
+    partials_foresee(context, relation, &writer.base, files);
+    for (uint32_t place = 0; place < table->count; place++) {
+        if (!files[place].bytes)
+            continue;
+        buffer_printf(out, "reuse ");
+        text_show(text_of(table->files[place].input->path), out);
+        buffer_printf(out, ": partial results for %" PRIu64 " bytes%s\n", files[place].bytes,
+                      files[place].is_current ? "" : ", if those are found unchanged");
+    }
+}
+
+void explain(struct context *context, const struct request *request, struct buffer *out)
 {
     const struct plan *plan = &request->relation.plan;
     explain_relation(&request->relation, 0, out);
@@ -75,5 +103,6 @@ void explain(const struct request *request, struct buffer *out)
         text_show(text_of(plan->names[column]), out);
     }
     buffer_append_byte(out, '\n');
+    explain_partials(context, request, out);
     explain_cache(request, out);
 }

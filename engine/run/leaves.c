@@ -171,7 +171,7 @@ static int write_plainly(struct context *context, struct request *request, struc
     case LEAF_REJECTS:
         return write_rejects(context, relation, &sink, err);
     case LEAF_PLAN:
-        explain(request, &text);
+        explain(context, request, &text);
         return output_write_buffer(output, &text, err);
     default:
         /* The query could be planned, which is all that `error` asks. */

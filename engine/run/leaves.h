@@ -9,4 +9,4 @@ int leaf_write(struct context *context, struct request *request, struct output *
 int sink_write_feed(struct context *context, struct feed *feed, struct sink *sink,
                     struct error *err);
 /* The text of `plan`. */
-void explain(const struct request *request, struct buffer *out);
+void explain(struct context *context, const struct request *request, struct buffer *out);

@@ -41,6 +41,7 @@ static int attempt(struct request *request, struct progress *progress, struct ou
     progress->bytes_done = progress->bytes_total = progress->rows_read = 0;
     struct context context;
     context_init(&context, request->engine, progress);
+    context.inputs_settled = settling >= 0;
     int status = relation_plan(&context, &request->relation, err);
     if (status == 0)
         status = (request->write ? request->write : leaf_write)(&context, request, output, err);

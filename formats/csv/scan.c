@@ -257,6 +257,7 @@ int csv_scan(struct scan *scan)
         status = take_span(&reader);
     }
     split->stopped_at = window->offset;
+    split->outlasts_growth = scan->options->footer <= 0 && window_follows_whole_line(window);
     if (status == GUESS_ABANDONED)
         split->started_at = OFFSET_UNKNOWN;
     window_free(window);

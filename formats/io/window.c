@@ -15,6 +15,8 @@ int window_fill(struct window *window, size_t size, struct error *err)
     if (input_append(window->input, bytes, size - at_hand, window->offset + at_hand, err) < 0)
         return error_status(err);
     window->at_end = bytes->size < size;
+    if (bytes->size)
+        window->last_read = bytes->data[bytes->size - 1];
     return 0;
 }
 

@@ -12,6 +12,7 @@ struct window {
     struct buffer bytes;
     size_t used;
     bool at_end; /* the bytes reach the end of the input */
+    char last_read;
 };
 
 #define SCOPED_WINDOW __attribute__((cleanup(window_free))) struct window
@@ -26,6 +27,12 @@ static inline void window_advance(struct window *window, size_t size)
 {
     window->used += size;
     window->offset += size;
+}
+
+/* For a window that is past a line: whether more input could not make that line longer. */
+static inline bool window_follows_whole_line(const struct window *window)
+{
+    return window_text(window).size || window->last_read == '\n';
 }
 
 /* Reads until `size` bytes are at hand, or all that there are. */
