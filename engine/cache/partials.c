@@ -9,7 +9,7 @@
 
 /*
  * A first run keeps only partials that are cheap beside their input, once this many bytes are
- * spent. A run that finds a ledger is being asked again, and keeps all that are not larger.
+ * spent. A run that finds a roster is being asked again, and keeps all that are not larger.
  */
 enum { FREE_BYTES = 2 << 20, CHEAP_RATIO = 16 };
 
@@ -18,11 +18,11 @@ struct keeper {
     struct feed plain; /* the scanner's own functions */
     struct oper *last;
     struct shelf *shelf;
-    struct ledger old;
+    struct roster old;
     int pack_fds[MOST_PACKS];
     uint32_t new_places[MOST_PACKS]; /* of each old pack; 0 if its partials move to the new one */
 
-    struct buffer ledger;
+    struct buffer roster;
     struct draft pack;
     struct partial open; /* takes the tasks of a compressed file one by one */
     bool is_open, is_spoiled, is_full;
@@ -94,8 +94,8 @@ static void append_covers(struct keeper *keeper, const struct task *task, struct
         const struct extent *extents = old ? cover_extents(old) : (const void *)(evidence + 1);
         cover.place = place;
         cover.extent_count = old ? old->extent_count : (uint32_t)evidence->extent_count;
-        buffer_append(&keeper->ledger, &cover, sizeof cover);
-        buffer_append(&keeper->ledger, extents, cover.extent_count * sizeof *extents);
+        buffer_append(&keeper->roster, &cover, sizeof cover);
+        buffer_append(&keeper->roster, extents, cover.extent_count * sizeof *extents);
         partial->cover_count++;
         if (old)
             old = cover_next(old);
@@ -106,12 +106,12 @@ static void append_covers(struct keeper *keeper, const struct task *task, struct
 
 static void enter(struct keeper *keeper, const struct task *task, struct partial partial)
 {
-    size_t at = keeper->ledger.size;
-    buffer_append(&keeper->ledger, &partial, sizeof partial);
+    size_t at = keeper->roster.size;
+    buffer_append(&keeper->roster, &partial, sizeof partial);
     append_covers(keeper, task, &partial);
-    partial.size = keeper->ledger.size - at;
-    if (!keeper->ledger.failed)
-        memcpy(keeper->ledger.data + at, &partial, sizeof partial);
+    partial.size = keeper->roster.size - at;
+    if (!keeper->roster.failed)
+        memcpy(keeper->roster.data + at, &partial, sizeof partial);
 }
 
 static struct partial begin_partial(const struct keeper *keeper, const struct task *task)
@@ -160,10 +160,10 @@ static int commit(struct feed *feed, struct task *task, struct error *err)
 }
 
 /* A pack that is mostly dead gives up its partials to the new one. So do all, when too many. */
-static void open_packs(struct keeper *keeper, struct ledger_head *head)
+static void open_packs(struct keeper *keeper, struct roster_head *head)
 {
-    const struct ledger_head *old = ledger_head(&keeper->old);
-    *head = (struct ledger_head){.pack_count = 1};
+    const struct roster_head *old = roster_head(&keeper->old);
+    *head = (struct roster_head){.pack_count = 1};
     arc4random_buf(&head->packs[0], sizeof head->packs[0]);
     for (uint32_t pack = 0; pack < MOST_PACKS; pack++) {
         uint64_t size = 0;
@@ -180,7 +180,7 @@ static void close_packs(struct keeper *keeper, bool are_replaced)
 {
     for (uint32_t pack = 0; pack < MOST_PACKS; pack++) {
         if (are_replaced && keeper->pack_fds[pack] >= 0 && !keeper->new_places[pack])
-            shelf_remove(keeper->shelf, ledger_head(&keeper->old)->packs[pack]);
+            shelf_remove(keeper->shelf, roster_head(&keeper->old)->packs[pack]);
         fd_drop(&keeper->pack_fds[pack]);
     }
 }
@@ -189,10 +189,10 @@ static int run_keeping(struct keeper *keeper, struct phase *phase, struct cache_
                        struct error *err)
 {
     struct scanner *scanner = keeper->scanner;
-    struct ledger_head head;
-    ledger_open(&keeper->old, key, scanner);
+    struct roster_head head;
+    roster_open(&keeper->old, key, scanner);
     open_packs(keeper, &head);
-    buffer_append(&keeper->ledger, &head, sizeof head);
+    buffer_append(&keeper->roster, &head, sizeof head);
     size_t count = BUFFER_COUNT(&keeper->old.stretches, struct stretch);
     scanner->given = BUFFER_ITEMS(&keeper->old.stretches, struct stretch);
     scanner->given_end = count ? scanner->given + count : scanner->given;
@@ -201,10 +201,10 @@ static int run_keeping(struct keeper *keeper, struct phase *phase, struct cache_
     scanner->base.run = run;
     scanner->base.commit = commit;
     int status = phase_run(phase, err);
-    bool is_kept = status == 0 && !keeper->ledger.failed;
+    bool is_kept = status == 0 && !keeper->roster.failed;
     draft_end(keeper->shelf, &keeper->pack, is_kept ? &head.packs[0] : NULL);
     if (is_kept)
-        shelf_write(keeper->shelf, key, buffer_text(&keeper->ledger));
+        shelf_write(keeper->shelf, key, buffer_text(&keeper->roster));
     close_packs(keeper, is_kept);
     return status;
 }
@@ -222,8 +222,8 @@ int partials_scan(struct phase *phase, struct scanner *scanner, const struct rel
         return phase_run(phase, err);
     int status = run_keeping(&keeper, phase, key, err);
     close(keeper.pack.fd);
-    buffer_free(&keeper.ledger);
-    ledger_free(&keeper.old);
+    buffer_free(&keeper.roster);
+    roster_free(&keeper.old);
     return status;
 }
 
@@ -231,13 +231,13 @@ void partials_foresee(struct context *context, const struct relation *relation,
                       const struct oper *consumer, struct reusable_bytes *files)
 {
     struct scanner scanner;
-    struct ledger ledger = {0};
+    struct roster roster = {0};
     struct cache_key key;
     scanner_init(&scanner, context, &relation->table, &relation->plan);
     if (signature_of_scan(&scanner, relation, consumer, &key))
-        ledger_open(&ledger, key, &scanner);
-    for (size_t i = 0; i < BUFFER_COUNT(&ledger.stretches, struct stretch); i++) {
-        const struct stretch *stretch = BUFFER_ITEMS(&ledger.stretches, struct stretch) + i;
+        roster_open(&roster, key, &scanner);
+    for (size_t i = 0; i < BUFFER_COUNT(&roster.stretches, struct stretch); i++) {
+        const struct stretch *stretch = BUFFER_ITEMS(&roster.stretches, struct stretch) + i;
         const struct partial *partial = stretch->kept;
         const struct cover *cover = partial_first_cover(partial);
         for (uint32_t left = partial->cover_count; left; left--, cover = cover_next(cover)) {
@@ -246,5 +246,5 @@ void partials_foresee(struct context *context, const struct relation *relation,
             files[place].is_current = cover_is_current(cover, relation->table.files[place].input);
         }
     }
-    ledger_free(&ledger);
+    roster_free(&roster);
 }

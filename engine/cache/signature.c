@@ -123,7 +123,9 @@ uint64_t signature_of_file(const struct scanner *scanner, const struct table_fil
     hash = XXH3_64bits_withSeed(path, uses_path ? strlen(path) : (size_t)(path_base(path) - path),
                                 hash);
     const char *codec = file->input->compression ? file->input->compression->extension : "";
+    const char *encoding = file->input->encoding ? file->input->encoding : "";
     hash = XXH3_64bits_withSeed(codec, strlen(codec), hash);
+    hash = XXH3_64bits_withSeed(encoding, strlen(encoding), hash);
     for (uint32_t column = 0; plan && column < names_count(&layout->names); column++) {
         const char *name = names_at(&table->columns.names, layout->slots[column]);
         if (plan_slot(plan, layout->slots[column])->uses)

@@ -83,7 +83,8 @@ static int turn_to(struct discovery *discovery, struct table_file *file, struct 
     return 0;
 }
 
-/* task->bytes holds, for each file read, its place and then names, each after its size plus one. */
+/* task->bytes holds, for each file, its place in the task and then names, each after its size + 1.
+ */
 static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct discovery *discovery = (struct discovery *)self;
@@ -91,7 +92,8 @@ static int commit(struct oper *self, struct task *task, struct error *err)
     for (const char *from = task->bytes.data; from < task->bytes.data + task->bytes.size;) {
         size_t size = varint_take(&from);
         struct table_file *file =
-            size ? discovery->file : &discovery->table->files[varint_take(&from)];
+            size ? discovery->file
+                 : &discovery->table->files[task->first_part + varint_take(&from)];
         if (file != discovery->file && turn_to(discovery, file, err) < 0)
             return error_status(err);
         if (size && add_name(&discovery->shape, (struct text){from, size - 1}, style, err) < 0) {
@@ -117,9 +119,17 @@ static int ignore_rows(struct oper *self, struct frame *frame)
     return 0;
 }
 
+static const struct expr_list *sign(const struct oper *self, struct buffer *out)
+{
+    static const struct expr_list none;
+    buffer_printf(out, "names %d", may_forgive(((const struct discovery *)self)->table->query));
+    return &none;
+}
+
 int table_discover(struct context *context, struct table *table, struct error *err)
 {
-    static const struct oper_ops ops = {.push = ignore_rows, .commit = commit};
+    static const struct oper_ops ops = {
+        .push = ignore_rows, .commit = commit, .restore = oper_restore_as_is, .sign = sign};
     bool any = false;
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
         file->is_surveyed =
@@ -132,11 +142,11 @@ int table_discover(struct context *context, struct table *table, struct error *e
     struct discovery discovery = {.base.ops = &ops, .table = table};
     struct scanner scanner;
     scanner_init(&scanner, context, table, NULL);
-    phase_run(&(struct phase){.context = context,
-                              .feed = &scanner.base,
-                              .first = &discovery.base,
-                              .skips_bad = may_forgive(table->query)},
-              err);
+    phase_run_scan(&(struct phase){.context = context,
+                                   .feed = &scanner.base,
+                                   .first = &discovery.base,
+                                   .skips_bad = may_forgive(table->query)},
+                   &scanner, NULL, err);
     scanner_free(&scanner);
     settle(&discovery, err);
     return err->code ? error_status(err) : 0;

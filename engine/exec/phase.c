@@ -64,12 +64,24 @@ uint64_t task_output_bytes(const struct task *task)
     return bytes;
 }
 
+int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift)
+{
+    return task_seal(task, 0);
+}
+
 struct oper *phase_last(const struct phase *phase)
 {
     struct oper *last = phase->first;
     while (last && last->next)
         last = last->next;
     return last;
+}
+
+int phase_run_scan(struct phase *phase, struct scanner *scanner, const struct relation *relation,
+                   struct error *err)
+{
+    const struct engine *engine = phase->context->engine;
+    return engine->scan ? engine->scan(phase, scanner, relation, err) : phase_run(phase, err);
 }
 
 static void work(struct pool_job *job)

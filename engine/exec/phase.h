@@ -107,6 +107,9 @@ struct phase {
 };
 
 int phase_run(struct phase *phase, struct error *err);
+/* The same for a phase that a scanner feeds, with what a cache has kept of it. */
+int phase_run_scan(struct phase *phase, struct scanner *scanner, const struct relation *relation,
+                   struct error *err);
 struct oper *phase_last(const struct phase *phase); /* NULL if it has no operator */
 
 static inline struct context *task_context(const struct task *task)
@@ -126,6 +129,8 @@ void *task_state(struct task *task, size_t size);
 /* Moves task->bytes into a piece, once there are at least `least` of them. */
 int task_seal(struct task *task, size_t least);
 uint64_t task_output_bytes(const struct task *task);
+/* For pieces that are not sorted and hold no origins. */
+int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift);
 /* Notes a bad row. Returns 0 if it is to be left out, or STOP if it fails the query. */
 int task_fault(struct task *task, struct origin origin, struct text reason);
 void task_reject(struct task *task, struct origin origin, struct text reason);

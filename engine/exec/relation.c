@@ -105,9 +105,8 @@ static int run_phase(struct pipeline *pipeline, struct oper *last, struct error 
                           .first = pipeline->first,
                           .plan = &pipeline->relation->plan,
                           .skips_bad = pipeline->relation->query->read.skip_bad};
-    const struct engine *engine = pipeline->context->engine;
-    int status = pipeline->scanner && engine->scan
-                     ? engine->scan(&phase, pipeline->scanner, pipeline->relation, err)
+    int status = pipeline->scanner
+                     ? phase_run_scan(&phase, pipeline->scanner, pipeline->relation, err)
                      : phase_run(&phase, err);
     pipeline->scanner = NULL;
     release_until(pipeline, last);

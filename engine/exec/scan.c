@@ -96,7 +96,7 @@ static bool begin_survey(const struct table *table, struct file_scan *self)
     struct buffer *out = &self->frame.task->bytes;
     self->scan.discover = discover;
     buffer_append_varint(out, 0);
-    buffer_append_varint(out, (uint64_t)(self->file - table->files));
+    buffer_append_varint(out, (uint64_t)(self->file - table->files) - self->frame.task->first_part);
     return !out->failed;
 }
 

@@ -96,13 +96,21 @@ static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct spool *spool = (struct spool *)self;
     const char *from = task->bytes.data;
-    for (uint32_t column = 0; task->bytes.size && column < spool->columns->count; column++)
-        if (summary_merge(&spool->summaries[column], &from, err) < 0)
-            return error_status(err);
+    while (task->bytes.size && from < task->bytes.data + task->bytes.size)
+        for (uint32_t column = 0; column < spool->columns->count; column++)
+            if (summary_merge(&spool->summaries[column], &from, err) < 0)
+                return error_status(err);
     for (struct piece *piece; (piece = piece_list_take(&task->pieces));)
         piece_list_add(&spool->pieces, piece);
 
     return 0;
+}
+
+static const struct expr_list *sign(const struct oper *self, struct buffer *out)
+{
+    const struct spool *spool = (const struct spool *)self;
+    buffer_printf(out, "spool %d %d", spool->parts, spool->keeps_rows);
+    return spool->columns;
 }
 
 static struct spool *of_feed(struct feed *feed)
@@ -145,8 +153,12 @@ static int read_piece(struct feed *feed, struct task *task)
 int spool_init(struct spool *spool, struct context *context, const struct expr_list *columns,
                enum summary_parts parts, bool keeps_rows, struct error *err)
 {
-    static const struct oper_ops ops = {
-        .push = push, .finish = finish, .discard = discard, .commit = commit};
+    static const struct oper_ops ops = {.push = push,
+                                        .finish = finish,
+                                        .discard = discard,
+                                        .commit = commit,
+                                        .restore = oper_restore_as_is,
+                                        .sign = sign};
     *spool = (struct spool){
         .base.ops = &ops,
         .feed = {.next = next_piece, .run = read_piece, .first_slot = columns->count},

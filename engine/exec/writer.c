@@ -74,11 +74,6 @@ static int finish(struct oper *self, struct task *task)
     return task_seal(task, 0);
 }
 
-static int restore(struct oper *self, struct task *task, int32_t file_shift)
-{
-    return task_seal(task, 0);
-}
-
 static const struct expr_list *sign(const struct oper *self, struct buffer *out)
 {
     const struct writer *writer = (const struct writer *)self;
@@ -96,8 +91,11 @@ static const struct expr_list *sign(const struct oper *self, struct buffer *out)
 void writer_init(struct writer *writer, struct context *context, struct sink *sink,
                  const struct expr_list *columns)
 {
-    static const struct oper_ops ops = {
-        .push = push, .finish = finish, .commit = commit, .restore = restore, .sign = sign};
+    static const struct oper_ops ops = {.push = push,
+                                        .finish = finish,
+                                        .commit = commit,
+                                        .restore = oper_restore_as_is,
+                                        .sign = sign};
     *writer = (struct writer){{.ops = &ops}, context, sink, columns, false, 0};
     writer->in_source_order = sink && sink->type->separator && columns->count;
     for (uint32_t i = 0; i < columns->count; i++)

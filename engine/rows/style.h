@@ -25,3 +25,13 @@ void style_settle(const struct style_votes *votes, uint32_t columns, unsigned gi
                   unsigned usual_mark, uint8_t *styles);
 /* Given the styles of several columns or'ed together: what they agree on. */
 unsigned style_consensus(unsigned styles);
+
+/* Gives a field its column's style. A marker among numbers or times is missing. */
+static inline struct value field_value(struct text text, unsigned style)
+{
+    if (style & STYLE_MEASURES &&
+        UNLIKELY(!text.size || (!is_digit(text.data[0]) && !is_digit(text.data[text.size - 1]))) &&
+        text_is_marker(text))
+        return value_missing();
+    return value_of_bytes(VALUE_TEXT, text, style);
+}

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "engine/rows/style.h"
 #include "formats/csv/dialect.h"
 #include "formats/csv/index.h"
 
@@ -16,14 +17,3 @@ struct fields {
 };
 
 extern const struct batch_ops fields_ops;
-
-/* Gives a field its column's style, or makes it missing if it is a marker among numbers or times.
- */
-static inline struct value field_value(struct text text, unsigned style)
-{
-    if (style & STYLE_MEASURES &&
-        UNLIKELY(!text.size || (!is_digit(text.data[0]) && !is_digit(text.data[text.size - 1]))) &&
-        text_is_marker(text))
-        return value_missing();
-    return value_of_bytes(VALUE_TEXT, text, style);
-}

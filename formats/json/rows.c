@@ -2,7 +2,7 @@
 
 #include "engine/rows/nested.h"
 #include "engine/rows/number.h"
-#include "formats/csv/fields.h"
+#include "engine/rows/style.h"
 #include "formats/json/dialect.h"
 
 /* In the size of a nested value. */

@@ -150,6 +150,8 @@ int json_scan(struct scan *scan)
     if (status > 0)
         status = take_records(&reader);
     split->stopped_at = reader.window.offset;
+    split->outlasts_growth = !reader.envelope.dialect.in_array && !path.size &&
+                             window_follows_whole_line(&reader.window);
     skimmer_free(&reader.rows.skimmer);
     envelope_free(&reader.envelope);
     window_free(&reader.window);

@@ -103,8 +103,7 @@ static int emit(struct scan *scan, struct batch *batch)
 static int walk_old(struct walk *walk)
 {
     struct merged_rows *rows = walk->rows;
-    struct split whole = {rows->data_offset, UINT64_MAX, true, rows->data_offset,
-                          rows->data_offset};
+    struct split whole = {.begin = rows->data_offset, .end = UINT64_MAX, .exact = true};
     struct scan *scan = &walk->scan;
     *scan = (struct scan){.input = rows->input,
                           .shape = &rows->shape,

@@ -3,7 +3,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
-#include "formats/csv/fields.h"
+#include "engine/rows/style.h"
 
 struct lines {
     struct batch batch;
@@ -281,6 +281,7 @@ int lines_scan(struct scan *scan)
     if (status > 0)
         status = take_blocks(&lines);
     split->stopped_at = lines.window.offset;
+    split->outlasts_growth = scan->options->footer <= 0 && window_follows_whole_line(&lines.window);
     window_free(&lines.window);
     window_free(&lines.ahead);
     matcher_free(&lines.matcher);

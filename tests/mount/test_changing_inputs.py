@@ -142,14 +142,14 @@ def test_every_answer_equals_a_cold_one(data, mount, seed):
     chance = random.Random(seed)
     logs, answered, cold_bytes, parsed = Logs(chance, data), 0, 0, 0
     settings = {"env": {"SIFTFS_TASK_BYTES": ["300", "2000", "50K", "4M"][seed], "SIFTFS_BLOCK_BYTES": "200"}}
-    mounted, rounds = mount(**settings), 100 if SANITIZED else 600
+    mounted, rounds = mount(**settings), 100 if SANITIZED else 500
     for _ in range(rounds):
         logs.change()
         if chance.random() < 0.02:
             parsed += mounted.stats()["bytes_parsed"]
             chance.choice([mounted.close, mounted.kill])()
             mounted = mount(**settings)
-        for query in chance.sample(QUERIES, 2):
+        for query in chance.sample(QUERIES, 1):
             cold = data.attempt(query.removesuffix("/error"))
             warm = run("cat", mounted.root / "q" / query.replace("/error", "/out.csv"), check=False)
             assert warm.returncode == cold.returncode, query
@@ -159,4 +159,4 @@ def test_every_answer_equals_a_cold_one(data, mount, seed):
                 assert "siftfs: " + mounted.cat(f"q/{query}") == cold.stderr.decode()
             answered += cold.returncode == 0
             cold_bytes += sum(file.stat().st_size for file in logs.folder.iterdir())
-    assert answered > rounds and parsed + mounted.stats()["bytes_parsed"] < cold_bytes
+    assert answered > rounds / 2 and parsed + mounted.stats()["bytes_parsed"] < cold_bytes

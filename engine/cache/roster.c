@@ -1,4 +1,4 @@
-#include "engine/cache/ledger.h"
+#include "engine/cache/roster.h"
 
 #include "engine/cache/signature.h"
 
@@ -6,7 +6,7 @@
 enum { MOST_CRUMBS = 16 };
 
 struct fitting {
-    struct ledger *ledger;
+    struct roster *roster;
     const struct scanner *scanner;
     struct key_table keys;  /* paths' hashes, and devices with inodes */
     struct buffer partials; /* const struct partial *: the first for each key */
@@ -35,10 +35,10 @@ struct cover cover_of(const struct scanner *scanner, const struct table_file *fi
 }
 
 /* NULL after the last. */
-static const struct partial *partial_after(const struct ledger *ledger, const void *at, size_t size)
+static const struct partial *partial_after(const struct roster *roster, const void *at, size_t size)
 {
     const char *next = (const char *)at + size;
-    return next < ledger->bytes.data + ledger->bytes.size ? (const void *)next : NULL;
+    return next < roster->bytes.data + roster->bytes.size ? (const void *)next : NULL;
 }
 
 static void index_under(struct fitting *fitting, const void *key, size_t size,
@@ -74,8 +74,8 @@ static void offer(struct fitting *fitting, struct stretch stretch)
 {
     const struct partial *partial = stretch.kept;
     if (shelf_has(fitting->scanner->context->engine->shelf,
-                  ledger_head(fitting->ledger)->packs[partial->pack]))
-        buffer_append(&fitting->ledger->stretches, &stretch, sizeof stretch);
+                  roster_head(fitting->roster)->packs[partial->pack]))
+        buffer_append(&fitting->roster->stretches, &stretch, sizeof stretch);
 }
 
 /* Returns how many files the partial takes, or 1 if it does not fit. */
@@ -118,11 +118,11 @@ static void match_ranges(struct fitting *fitting, const struct partial *partial,
     const struct table_file *file = &fitting->scanner->table->files[place];
     const struct cover *first = partial_first_cover(partial);
     uint64_t size = file->input->identity.size;
-    if (file->input->access != ACCESS_ANYWHERE ||
+    if (file->input->access != ACCESS_ANYWHERE || input_file_is_decoded(file->input) ||
         first->signature != signature_of_file(fitting->scanner, file))
         return;
     for (; partial && partial_first_cover(partial)->path_hash == first->path_hash;
-         partial = partial_after(fitting->ledger, partial, partial->size)) {
+         partial = partial_after(fitting->roster, partial, partial->size)) {
         bool is_last = partial->is_last && size == first->identity.size;
         if (suits_size(partial, size))
             offer(fitting, (struct stretch){.first_part = place,
@@ -133,10 +133,10 @@ static void match_ranges(struct fitting *fitting, const struct partial *partial,
     }
 }
 
-static void drop_crumbs(struct ledger *ledger, uint64_t crumb_bytes)
+static void drop_crumbs(struct roster *roster, uint64_t crumb_bytes)
 {
-    struct stretch *stretches = BUFFER_ITEMS(&ledger->stretches, struct stretch);
-    size_t count = BUFFER_COUNT(&ledger->stretches, struct stretch), kept = 0, crumbs = 0;
+    struct stretch *stretches = BUFFER_ITEMS(&roster->stretches, struct stretch);
+    size_t count = BUFFER_COUNT(&roster->stretches, struct stretch), kept = 0, crumbs = 0;
     for (size_t i = 0; i <= count; i++) {
         bool is_crumb = i < count && stretches[i].weight < crumb_bytes;
         kept -= !is_crumb && crumbs >= MOST_CRUMBS ? crumbs : 0;
@@ -144,21 +144,21 @@ static void drop_crumbs(struct ledger *ledger, uint64_t crumb_bytes)
         if (i < count)
             stretches[kept++] = stretches[i];
     }
-    ledger->stretches.size = kept * sizeof *stretches;
+    roster->stretches.size = kept * sizeof *stretches;
     for (size_t i = 0; i < kept; i++) {
         const struct partial *partial = stretches[i].kept;
-        ledger->live_bytes[partial->pack] += partial->pack_bytes;
+        roster->live_bytes[partial->pack] += partial->pack_bytes;
     }
 }
 
-void ledger_open(struct ledger *ledger, struct cache_key key, const struct scanner *scanner)
+void roster_open(struct roster *roster, struct cache_key key, const struct scanner *scanner)
 {
-    if (!shelf_read(scanner->context->engine->shelf, key, &ledger->bytes))
+    if (!shelf_read(scanner->context->engine->shelf, key, &roster->bytes))
         return;
-    struct fitting fitting = {.ledger = ledger, .scanner = scanner};
+    struct fitting fitting = {.roster = roster, .scanner = scanner};
     for (const struct partial *partial =
-             partial_after(ledger, ledger->bytes.data, sizeof(struct ledger_head));
-         partial; partial = partial_after(ledger, partial, partial->size)) {
+             partial_after(roster, roster->bytes.data, sizeof(struct roster_head));
+         partial; partial = partial_after(roster, partial, partial->size)) {
         index_under(&fitting, &partial_first_cover(partial)->path_hash, 8, partial);
         index_under(&fitting, &partial_first_cover(partial)->identity, 16, partial);
     }
@@ -170,13 +170,13 @@ void ledger_open(struct ledger *ledger, struct cache_key key, const struct scann
             match_ranges(&fitting, partial, place);
         place += partial && partial->is_whole ? match_whole(&fitting, partial, place) : 1;
     }
-    drop_crumbs(ledger, scanner->small_bytes / 2);
+    drop_crumbs(roster, scanner->small_bytes / 2);
     key_table_free(&fitting.keys);
     buffer_free(&fitting.partials);
 }
 
-void ledger_free(struct ledger *ledger)
+void roster_free(struct roster *roster)
 {
-    buffer_free(&ledger->bytes);
-    buffer_free(&ledger->stretches);
+    buffer_free(&roster->bytes);
+    buffer_free(&roster->stretches);
 }

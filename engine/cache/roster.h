@@ -1,6 +1,6 @@
 /*
  * The index of the partial results that one scan left: which part of the input each covers, and
- * where in which pack its bytes are. Each run that changes anything writes a new ledger, and one
+ * where in which pack its bytes are. Each run that changes anything writes a new roster, and one
  * new pack with just its new partials. Both are entries on the shelf.
  */
 #pragma once
@@ -31,21 +31,21 @@ struct partial {
     bool outlasts_growth;
 };
 
-struct ledger_head {
+struct roster_head {
     uint64_t pack_count;
     struct cache_key packs[MOST_PACKS];
 };
 
 /* Starts zeroed. */
-struct ledger {
+struct roster {
     struct buffer bytes; /* the head, then the partials in input order; empty if there was none */
     struct buffer stretches;
     uint64_t live_bytes[MOST_PACKS]; /* of each pack, that the stretches stand for */
 };
 
-static inline const struct ledger_head *ledger_head(const struct ledger *ledger)
+static inline const struct roster_head *roster_head(const struct roster *roster)
 {
-    return BUFFER_ITEMS(&ledger->bytes, struct ledger_head);
+    return BUFFER_ITEMS(&roster->bytes, struct roster_head);
 }
 
 static inline const struct cover *partial_first_cover(const struct partial *partial)
@@ -67,6 +67,6 @@ static inline const struct cover *cover_next(const struct cover *cover)
 bool cover_is_current(const struct cover *cover, const struct input_file *file);
 struct cover cover_of(const struct scanner *scanner, const struct table_file *file);
 
-/* Reads the ledger, if there is one, and finds the partials that may fit the scanner's files. */
-void ledger_open(struct ledger *ledger, struct cache_key key, const struct scanner *scanner);
-void ledger_free(struct ledger *ledger);
+/* Reads the roster, if there is one, and finds the partials that may fit the scanner's files. */
+void roster_open(struct roster *roster, struct cache_key key, const struct scanner *scanner);
+void roster_free(struct roster *roster);
