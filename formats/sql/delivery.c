@@ -235,9 +235,10 @@ static int begin(struct sink *sink, struct error *err)
     return writer_of(self)->load_begin(self->link, &self->load, err);
 }
 
-static int convert_and_encode(const struct sql_delivery *self, const struct cells *cells,
-                              struct buffer *part, struct error *err)
+static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
+                  struct error *err)
 {
+    const struct sql_delivery *self = delivery_of(sink);
     SCOPED_ARENA arena = {0};
     struct cells converted = {
         arena_alloc(&arena, (size_t)cells->rows * cells->columns * sizeof(struct value)),
@@ -248,17 +249,9 @@ static int convert_and_encode(const struct sql_delivery *self, const struct cell
         if (sql_convert(&self->load.columns[column], cells_column(cells, column), cells->rows,
                         cells_column(&converted, column), &arena, err) < 0)
             return error_status(err);
-    return writer_of(self)->encode(&self->load, &converted, part, err);
-}
-
-static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                  struct error *err)
-{
-    const struct sql_delivery *self = delivery_of(sink);
-    if (convert_and_encode(self, cells, part, err) == 0)
-        return buffer_check(part, err);
-    error_prefix(err, "%s/%s: ", self->database->source.name, self->order->path);
-    return error_status(err);
+    if (writer_of(self)->encode(&self->load, &converted, part, err) < 0)
+        return error_status(err);
+    return buffer_check(part, err);
 }
 
 static int append(struct sink *sink, struct text part, struct error *err)
