@@ -1,6 +1,6 @@
 #include "formats/sqlite/insert.h"
 
-#include "engine/rows/binary.h"
+#include "engine/rows/encoding.h"
 
 #include <stdlib.h>
 
@@ -15,42 +15,14 @@ struct sqlite_inserter {
     struct value values[]; /* of the rows for one run of `many` */
 };
 
-static void append_stored(struct buffer *part, struct value value)
-{
-    char *to = buffer_reserve(part, value_encoded_bound(value));
-    if (!to)
-        return;
-    if (value.type != VALUE_BYTES) {
-        buffer_commit(part, value_encode(to, value));
-        return;
-    }
-    /* The header of an encoded value, before bytes that are made in place. */
-    *to++ = VALUE_BYTES;
-    to = varint_put(to, binary_size(value));
-    *to++ = 0;
-    buffer_commit(part, binary_put_raw(to, value));
-}
-
-static void append_row(const struct value *row, uint32_t width, struct buffer *part)
-{
-    for (uint32_t column = 0; column < width; column++)
-        append_stored(part, row[column]);
-}
-
-int sqlite_rows_encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                       struct error *err)
-{
-    return sqlite_rows_store(sink, cells, append_row, part, err);
-}
-
 static int prepare(struct sqlite_inserter *inserter, struct text head, uint32_t rows,
-                   const char *clause, sqlite3_stmt **out, struct error *err)
+                   sqlite3_stmt **out, struct error *err)
 {
     SCOPED_BUFFER sql = {0};
     buffer_append_text(&sql, head);
     for (uint32_t at = 0; at < rows * inserter->width; at++)
         buffer_append_text(&sql, text_of(at % inserter->width ? ",?" : at ? "),(?" : "(?"));
-    buffer_printf(&sql, ") %s", clause);
+    buffer_printf(&sql, ")");
     if (sql.failed)
         return error_no_memory(err);
     if (sqlite3_prepare_v2(inserter->db, sql.data, -1, out, NULL) != SQLITE_OK)
@@ -59,8 +31,7 @@ static int prepare(struct sqlite_inserter *inserter, struct text head, uint32_t 
 }
 
 int sqlite_inserter_open(sqlite3 *db, const char *table, const char *const *names, uint32_t width,
-                         const char *clause, const char *label, struct sqlite_inserter **out,
-                         struct error *err)
+                         const char *label, struct sqlite_inserter **out, struct error *err)
 {
     if (!width)
         return error_set(err, EINVAL, "%s: a table needs at least one column", label);
@@ -80,8 +51,8 @@ int sqlite_inserter_open(sqlite3 *db, const char *table, const char *const *name
         return error_no_memory(err);
     *inserter =
         (struct sqlite_inserter){.db = db, .label = label, .width = width, .rows_in_many = rows};
-    if (prepare(inserter, buffer_text(&head), 1, clause, &inserter->one, err) < 0 ||
-        prepare(inserter, buffer_text(&head), rows, clause, &inserter->many, err) < 0) {
+    if (prepare(inserter, buffer_text(&head), 1, &inserter->one, err) < 0 ||
+        prepare(inserter, buffer_text(&head), rows, &inserter->many, err) < 0) {
         sqlite_inserter_close(inserter);
         return error_status(err);
     }

@@ -165,7 +165,7 @@ static int load_begin(struct sql_link *link, struct sql_load *load, struct error
     for (uint32_t column = 0; column < load->width; column++)
         names[column] = load->columns[column].name;
     struct sqlite_inserter *inserter = NULL;
-    int status = sqlite_inserter_open(db_of(link), load->name, names, load->width, "",
+    int status = sqlite_inserter_open(db_of(link), load->name, names, load->width,
                                       link->settings->name, &inserter, err);
     load->state = inserter;
     return status;
