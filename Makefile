@@ -3,6 +3,7 @@
 # make test    unit tests and tests on a real mount, also under ASan and UBSan
 # make test-servers  tests against real database, Hadoop and Spark servers on loopback
 # make lint    format, lint and type checks
+# make install, make uninstall, make deb: see scripts/install.mk
 # make bench   times siftfs beside DuckDB, Polars and ClickHouse
 
 BUILD ?= build
@@ -85,4 +86,5 @@ bench:
 clean:
 	rm -rf build
 
+include scripts/install.mk
 -include $(OBJECTS:.o=.d) $(UNITS:=.d)

@@ -1,5 +1,6 @@
 #include "engine/base/pool.h"
 
+#include "engine/base/viewer.h"
 #include "engine/base/waiting.h"
 
 #include <signal.h>
@@ -16,8 +17,26 @@ struct pool {
 
 static _Thread_local struct pool *own_pool;
 
+struct launch {
+    void *(*run)(void *);
+    void *argument;
+    struct heritage heritage;
+};
+
+static void *launch_thread(void *argument)
+{
+    struct launch launch = *(struct launch *)argument;
+    free(argument);
+    viewer_inherit(launch.heritage);
+    return launch.run(launch.argument);
+}
+
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct error *err)
 {
+    struct launch *launch = malloc(sizeof *launch);
+    if (!launch)
+        return error_no_memory(err);
+    *launch = (struct launch){run, argument, viewer_heritage()};
     pthread_t detached;
     pthread_attr_t attributes;
     sigset_t all;
@@ -27,8 +46,10 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     pthread_attr_setsigmask_np(&attributes, &all);
     if (!thread)
         pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    errno = pthread_create(thread ? thread : &detached, &attributes, run, argument);
+    errno = pthread_create(thread ? thread : &detached, &attributes, launch_thread, launch);
     int status = errno ? error_from_errno(err, "start", "a thread") : 0;
+    if (status < 0)
+        free(launch);
     pthread_attr_destroy(&attributes);
     return status;
 }
@@ -48,6 +69,7 @@ static void *work(void *argument)
         if (!pool->first)
             pool->last = &pool->first;
         pthread_mutex_unlock(&pool->lock);
+        viewer_adopt(job->viewer);
         job->run(job);
         pthread_mutex_lock(&pool->lock);
         job->done = true;
@@ -113,7 +135,7 @@ void waiting_end(void)
 
 void pool_submit(struct pool *pool, struct pool_job *job)
 {
-    *job = (struct pool_job){.run = job->run};
+    *job = (struct pool_job){.run = job->run, .viewer = viewer_current()};
     pthread_mutex_lock(&pool->lock);
     *pool->last = job;
     pool->last = &job->next;

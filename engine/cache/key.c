@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/version.h"
+#include "engine/base/viewer.h"
 
 #include <stdio.h>
 
@@ -19,6 +20,8 @@ struct cache_key cache_key_of_reading(const struct query *query)
     for (const struct step *step = query->steps; step; step = step->next)
         size -= (size_t)snprintf(NULL, 0, "/%zu:%s", strlen(step->text), step->text);
     struct cache_key key = cache_key_extend((struct cache_key){0}, text_of(SIFTFS_BUILD));
+    /* No user gets what was read with another's credentials. */
+    key = cache_key_extend(key, viewer_text(viewer_current()));
     return cache_key_extend(key, (struct text){query->text, size});
 }
 

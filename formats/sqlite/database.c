@@ -1,14 +1,31 @@
 #include "formats/sqlite/database.h"
 
 #include "engine/base/locks.h"
+#include "engine/base/viewer.h"
 #include "engine/base/waiting.h"
+
+#include <sys/stat.h>
 
 enum { LOCK_POLL_MILLIS = 5, LOCK_POLLS = 1000, STEPS_BETWEEN_CHECKS = 100000 };
 
-/* Counting memory takes one lock, for all threads, at every allocation. */
-__attribute__((constructor)) static void stop_counting_memory(void)
+static _Thread_local bool opens_for_guest;
+
+/* If stat() finds that the process has a file open, SQLite reuses the descriptor, whoever asks. */
+static int stat_unless_guest_opens(const char *path, struct stat *out)
 {
+    if (!opens_for_guest)
+        return stat(path, out);
+    errno = EACCES;
+    return -1;
+}
+
+__attribute__((constructor)) static void configure_library(void)
+{
+    /* Counting memory takes one lock, for all threads, at every allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    sqlite3_vfs *files = sqlite3_vfs_find(NULL);
+    if (files)
+        files->xSetSystemCall(files, "stat", (sqlite3_syscall_ptr)stat_unless_guest_opens);
 }
 
 static int wait_for_lock(void *unused, int polls)
@@ -34,7 +51,10 @@ static int on_close(unsigned event, void *unused, void *db, void *detail)
 
 int sqlite_connect(const char *file, int flags, const char *label, sqlite3 **out, struct error *err)
 {
-    if (sqlite3_open_v2(file, out, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+    opens_for_guest = viewer_current();
+    int code = sqlite3_open_v2(file, out, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    opens_for_guest = false;
+    if (code != SQLITE_OK) {
         int status = sqlite_fail(*out, label, err);
         sqlite3_close(*out);
         *out = NULL;

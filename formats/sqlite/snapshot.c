@@ -3,6 +3,7 @@
 #include "engine/base/arena.h"
 #include "engine/base/clock.h"
 #include "engine/base/limits.h"
+#include "engine/base/viewer.h"
 #include "engine/rows/input.h"
 
 #include <fcntl.h>
@@ -61,7 +62,8 @@ static void stop_joining(struct snapshot *snapshot)
 static sqlite3 *join(struct snapshot *snapshot)
 {
     sqlite3 *db = NULL;
-    if (connect_reader(snapshot, &db, &(struct error){0}) == 0) {
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    if (borrowed && connect_reader(snapshot, &db, &(struct error){0}) == 0) {
         sqlite3_busy_handler(db, NULL, NULL);
         sqlite3_busy_handler(snapshot->witness, NULL, NULL);
         if (begin_reading(db) && is_still_current(snapshot)) {
@@ -127,8 +129,9 @@ static int open_first(struct snapshot *snapshot, struct error *err)
 
 static int begin(struct snapshot *snapshot, const char *file, struct error *err)
 {
-    /* SQLite may reuse a descriptor that was opened for another user. */
-    if (faccessat(AT_FDCWD, file, R_OK, AT_EACCESS) < 0 || stat(file, &snapshot->status) < 0)
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    if (!borrowed || faccessat(AT_FDCWD, file, R_OK, AT_EACCESS) < 0 ||
+        stat(file, &snapshot->status) < 0)
         return error_from_errno(err, "open", snapshot->label);
     char *real = realpath(file, NULL);
     if (!real)
@@ -195,7 +198,8 @@ static void remove_own_log(const struct snapshot *snapshot)
     if (!snapshot->log_file || snapshot->had_log || stat(snapshot->log_file, &log) < 0 ||
         log.st_size)
         return;
-    if (sqlite3_open_v2(snapshot->file, &db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK)
+    if (sqlite_connect(snapshot->file, SQLITE_OPEN_READWRITE, "", &db, &(struct error){0}) == 0 &&
+        sqlite3_busy_handler(db, NULL, NULL) == SQLITE_OK)
         sqlite_ask(db, "PRAGMA schema_version", &(int64_t){0});
     sqlite3_close(db);
 }
@@ -204,10 +208,13 @@ void snapshot_close(struct snapshot **snapshot)
 {
     if (!*snapshot)
         return;
+    /* Closing may remove files. */
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
     stop_joining(*snapshot);
     while ((*snapshot)->idle_count)
         sqlite3_close((*snapshot)->idle[--(*snapshot)->idle_count]);
-    remove_own_log(*snapshot);
+    if (borrowed)
+        remove_own_log(*snapshot);
     arena_free(&(*snapshot)->arena);
     free(*snapshot);
     *snapshot = NULL;
