@@ -1,0 +1,92 @@
+/* An input is a CSV, JSON or XML file. Every way of reading it must agree. */
+#include "tests/fuzz/fuzz.h"
+
+#include <stdio.h>
+
+/* Whatever a sink writes, its format must read, and find as many rows. */
+static void check_written(const char *path, const struct answer *written)
+{
+    const char *leaf = path_base(path);
+    if (written->err.code || strncmp(leaf, "out.", 4) != 0 || !strcmp(leaf, "out.csv") ||
+        !strcmp(leaf, "out.txt") || !strcmp(leaf, "out.svg"))
+        return;
+    char as_lines[256];
+    snprintf(as_lines, sizeof as_lines, "%.*sout.jsonl", (int)(leaf - path), path);
+    SCOPED_ANSWER lines = rig_ask((struct question){.path = as_lines});
+    size_t count = 0;
+    for (size_t at = 0; at < lines.bytes.size; at++)
+        count += lines.bytes.data[at] == '\n';
+    SCOPED_ANSWER expected = {.err = lines.err};
+    buffer_printf(&expected.bytes, "%zu\n", count);
+    rig_clear();
+    rig_add("written", buffer_text(&written->bytes),
+            catalog_format_of_file(rig_catalog(), text_of(leaf)));
+    SCOPED_ANSWER got = rig_ask((struct question){.path = "written/count"});
+    answers_check_same(path, &expected, &got);
+}
+
+static void run_file(const char *name, struct text input, const char *steps)
+{
+    char path[256];
+    snprintf(path, sizeof path, "%s/%s", name, steps);
+    rig_add(name, input, NULL);
+    SCOPED_ANSWER answer = rig_ask_all(path, WAY_LIBRARY);
+    check_written(path, &answer);
+}
+
+static const char *const CSV_STEPS[] = {
+    "out.csv",
+    "count",
+    "read:bad=skip/out.jsonl",
+    "read:bad=skip/rejects.csv",
+    "read:bad=skip,short=pad/schema",
+    "read:bad=skip,header=no,sep=comma/out.csv",
+    "read:bad=skip,footer=1/out.xml",
+    "read:bad=skip,encoding=latin1/out.txt",
+    "read:bad=skip/a>1/agg:sum(a),avg(a),min(a),count()/out.csv",
+    "read:bad=skip/cols:t=time(a),n=num(a)/out.csv",
+    "read:bad=skip/by:a/out.svg",
+    "fixed:a=1-3,b=5-9/out.csv",
+};
+
+static void run_csv(struct text input, unsigned variant)
+{
+    run_file("f.csv", input, CSV_STEPS[variant]);
+}
+
+static const char *const JSON_STEPS[] = {
+    "out.csv",
+    "count",
+    "out.json",
+    "read:bad=skip/out.jsonl",
+    "read:bad=skip/rejects.csv",
+    "read:bad=skip/schema",
+    "read:bad=skip/out.xml",
+    "read:bad=skip/cols:a.b,a[0],a/sort:a/out.csv",
+    "read:bad=skip/explode:a/out.csv",
+    "read:bad=skip,record=data.items/out.csv",
+};
+
+static void run_json(struct text input, unsigned variant)
+{
+    run_file("f.json", input, JSON_STEPS[variant]);
+}
+
+static const char *const XML_STEPS[] = {
+    "out.csv",
+    "count",
+    "read:bad=skip/out.jsonl",
+    "read:bad=skip/rejects.csv",
+    "read:bad=skip/out.xml",
+    "read:bad=skip/cols:a/out.csv",
+    "read:bad=skip,record=row/out.csv",
+};
+
+static void run_xml(struct text input, unsigned variant)
+{
+    run_file("f.xml", input, XML_STEPS[variant]);
+}
+
+const struct target csv_target = {"csv", run_csv, COUNT_OF(CSV_STEPS)};
+const struct target json_target = {"json", run_json, COUNT_OF(JSON_STEPS)};
+const struct target xml_target = {"xml", run_xml, COUNT_OF(XML_STEPS)};
