@@ -87,4 +87,5 @@ clean:
 	rm -rf build
 
 include scripts/install.mk
+include tests/fuzz/rules.mk
 -include $(OBJECTS:.o=.d) $(UNITS:=.d)
