@@ -1,6 +1,7 @@
 #include "fs/caller.h"
 
 #include "engine/base/files.h"
+#include "engine/jobs/disk.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -70,6 +71,31 @@ bool caller_is_ending(pid_t thread)
     uint64_t pending = (signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:")) &
                        ~signal_set(status, "\nSigBlk:");
     return pending & ~harmless & (ending_even_if_caught | ~signal_set(status, "\nSigCgt:"));
+}
+
+static bool read_ids(const char *status, const char *field, struct buffer *out)
+{
+    const char *at = strstr(status, field);
+    if (!at)
+        return false;
+    at += strlen(field);
+    for (char *end; at += strspn(at, " \t"), is_digit(*at); at = end)
+        buffer_append(out, &(gid_t){(gid_t)strtoul(at, &end, 10)}, sizeof(gid_t));
+    return *at == '\n' && !out->failed;
+}
+
+bool caller_groups(pid_t thread, uid_t user, struct buffer *groups)
+{
+    SCOPED_BUFFER status = {0};
+    SCOPED_BUFFER users = {0};
+    if (file_load(path_of("/proc/%d/status", (int)thread).text, MIB, &status, &(struct error){0}) <
+            0 ||
+        !status.size || !read_ids(status.data, "\nUid:", &users))
+        return false;
+    bool is_theirs = false;
+    for (size_t i = 0; i < BUFFER_COUNT(&users, uid_t); i++)
+        is_theirs |= BUFFER_ITEMS(&users, uid_t)[i] == user;
+    return is_theirs && read_ids(status.data, "\nGroups:", groups);
 }
 
 bool caller_is_us(pid_t thread)

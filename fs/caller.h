@@ -1,7 +1,8 @@
 /* What /proc says about the thread that made a request. Its id is 0 in another pid namespace. */
 #pragma once
 
-#include <stdbool.h>
+#include "engine/base/buffer.h"
+
 #include <sys/types.h>
 
 enum caller_habit {
@@ -15,4 +16,6 @@ enum caller_habit caller_habit(pid_t thread);
 bool caller_is(pid_t thread, const char *command);
 /* Whether the signal that interrupted it is one that is meant to end it or its wait. */
 bool caller_is_ending(pid_t thread);
+/* Appends its other groups, as gid_t. False unless the thread can be seen and is that user's. */
+bool caller_groups(pid_t thread, uid_t user, struct buffer *groups);
 bool caller_is_us(pid_t thread);

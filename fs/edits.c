@@ -1,6 +1,7 @@
 /* Changing jobs/. Editors save by making other names and renaming, so all of that is passed on. */
 #include "engine/base/files.h"
 #include "engine/base/utf8.h"
+#include "formats/io/local.h"
 #include "fs/caller.h"
 #include "fs/ops.h"
 #include "fs/parked.h"
@@ -271,8 +272,15 @@ void on_fsync(fuse_req_t request, fuse_ino_t id, int only_data, struct fuse_file
 /* The control files pass for writable, or else `rm -r` at a terminal would ask about each. */
 void on_access(fuse_req_t request, fuse_ino_t id, int mask)
 {
-    struct job_place place = job_place_of(mount_of(request), node_for(request, id)->path);
-    fuse_reply_err(request, place.part == PART_FILE ? -outcome(access(place.real.text, mask))
-                            : place.part == PART_OUTSIDE && mask & W_OK ? EROFS
-                                                                        : 0);
+    struct mount *mount = mount_of(request);
+    const char *path = node_for(request, id)->path;
+    struct job_place place = job_place_of(mount, path);
+    int status = 0;
+    if (place.part == PART_FILE)
+        status = outcome(access(place.real.text, mask));
+    else if (place.part == PART_OUTSIDE && mask & W_OK)
+        status = -EROFS;
+    else if (tree_of(&path) == &data_tree)
+        status = local_store_access(mount->setup->local, path, mask);
+    fuse_reply_err(request, -status);
 }

@@ -80,11 +80,13 @@ void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_
     struct examined found = {0};
     const char *path = node->path;
     const struct tree *tree = tree_of(&path);
-    if (node->kind == NODE_PLACEHOLDER && !file)
+    /* Another's node, reached through a descriptor, must not get the size of this caller's file. */
+    bool is_own = node->viewer == viewer_current();
+    if (node->kind == NODE_PLACEHOLDER && !file && is_own)
         tree->examine(mount, path, &found);
     /* With a handle, this is a seek to the end of a stream, which must land at the real end. */
     if (node->kind == NODE_FINISHED ||
-        (!file && !needs_true_size(fuse_req_ctx(request)->pid, found.sizing))) {
+        (!file && !(is_own && needs_true_size(fuse_req_ctx(request)->pid, found.sizing)))) {
         struct stat status = generated_status(mount, node, &found);
         fuse_reply_attr(request, &status, 0);
         return;
@@ -176,6 +178,10 @@ void generated_open(fuse_req_t request, struct node *node, struct fuse_file_info
     struct mount *mount = mount_of(request);
     pid_t caller = fuse_req_ctx(request)->pid;
     struct parked parked = {.request = request, .node = node, .file = *file};
+    if (node->viewer != viewer_current()) {
+        fuse_reply_err(request, EACCES);
+        return;
+    }
     if (node->kind == NODE_FINISHED && node_use(&mount->nodes, node, -1)) {
         if (pin_spend(mount, caller, node) != PIN_SPENT || caller) {
             reply_finished(request, node, file);

@@ -22,6 +22,9 @@ static const char USAGE[] =
     "  -o threads=N        workers (default: the CPUs available)\n"
     "  -o sources=FILE     named databases and stores\n"
     "  -o append_only      trust that a file which grew kept its old bytes\n"
+    "  -o allow_other      let other users see what they could read themselves (needs root)\n"
+    "  -h, --help          this text; man siftfs has more\n"
+    "  -V, --version       the version\n"
     "\n"
     "example: siftfs query ~/data 'cpu>50/by:host/agg:avg(cpu)/out.txt'\n";
 

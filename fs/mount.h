@@ -4,6 +4,7 @@
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
 
+#include "engine/base/viewer.h"
 #include "engine/jobs/jobs.h"
 #include "engine/run/service.h"
 #include "fs/nodes.h"
@@ -15,6 +16,7 @@ struct mount {
     struct jobs *jobs;
     struct nodes nodes;
     const char *mount_point;
+    uid_t owner;
     struct timespec started;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -60,6 +62,8 @@ extern const struct tree root_tree, data_tree, query_tree, jobs_tree;
 
 /* The tree that a path from the mount's root lies in. Moves the path to below that tree. */
 const struct tree *tree_of(const char **path);
+/* Whether guests are kept out of a path from the mount's root. */
+bool path_is_owners(const char *path);
 struct examined examined_folder(const struct mount *mount);
 struct examined examined_generated(const struct mount *mount);
 /* Adds a line to `errors`, for the path that is these two joined. */

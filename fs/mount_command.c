@@ -1,6 +1,8 @@
 /* Mounts, serves until unmounted, and cleans up. */
 #include "engine/base/files.h"
 #include "fs/commands.h"
+#include "fs/guests.h"
+#include "fs/mount_point.h"
 #include "fs/parked.h"
 #include "fs/pins.h"
 
@@ -10,7 +12,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-/* A request about an input that lies under the mount needs a second thread to answer it. */
+/* Many may be held up by a slow disk, and the others are still to be answered. */
 enum { MOST_SESSION_THREADS = 512, IDLE_SESSION_THREADS = 8 };
 
 /*
@@ -45,25 +47,6 @@ static int detach(int parent, struct error *err)
     return write(parent, "", 1) == 1 ? 0 : error_from_errno(err, "leave", "the terminal");
 }
 
-static int check_mount_point(const char *given, char *full, struct error *err)
-{
-    struct stat status;
-    if (!realpath(given, full) || stat(full, &status) < 0) {
-        if (errno == ENOTCONN)
-            return error_set(err, EBUSY, "%s holds a dead mount; clear it with fusermount3 -u",
-                             given);
-        return error_from_errno(err, "mount on", given);
-    }
-    if (!S_ISDIR(status.st_mode))
-        return error_set(err, ENOTDIR, "could not mount on %s: it is not a folder", given);
-    if (access("/dev/fuse", R_OK | W_OK) < 0)
-        return error_set(err, errno,
-                         "no access to /dev/fuse (%s); ask an administrator, or use siftfs query, "
-                         "which needs no mount",
-                         strerror(errno));
-    return 0;
-}
-
 static int loop(struct fuse_session *session, struct error *err)
 {
     struct fuse_loop_config *config = fuse_loop_cfg_create();
@@ -77,12 +60,29 @@ static int loop(struct fuse_session *session, struct error *err)
     return status < 0 ? error_from_errno(err, "serve", "the mount") : 0;
 }
 
-static int serve(struct mount *mount, int parent, struct error *err)
+/* mount -a knows a line of fstab by its source, which is therefore the input folder. */
+static struct fuse_session *open_session(struct mount *mount, const struct options *options,
+                                         const char *folder)
 {
-    char *arguments[] = {"siftfs", "-o", "fsname=siftfs,subtype=siftfs"};
-    struct fuse_args args = FUSE_ARGS_INIT(COUNT_OF(arguments), arguments);
-    struct fuse_session *session = fuse_session_new(&args, &mount_ops, sizeof mount_ops, mount);
-    fuse_opt_free_args(&args);
+    struct fuse_lowlevel_ops ops = options->allow_other ? guests_ops() : mount_ops;
+    char source[PATH_MAX], *list = NULL;
+    struct fuse_session *session = NULL;
+    struct path fixed = path_of("subtype=siftfs%s%s%s", options->allow_other ? ",allow_other" : "",
+                                options->read_only ? ",ro" : "", options->no_exec ? ",noexec" : "");
+    struct path name = path_of("fsname=%s", realpath(folder, source) ? source : folder);
+    if (fuse_opt_add_opt(&list, fixed.text) == 0 &&
+        fuse_opt_add_opt_escaped(&list, name.text) == 0) {
+        char *arguments[] = {"siftfs", "-o", list};
+        struct fuse_args args = FUSE_ARGS_INIT(COUNT_OF(arguments), arguments);
+        session = fuse_session_new(&args, &ops, sizeof ops, mount);
+        fuse_opt_free_args(&args);
+    }
+    free(list);
+    return session;
+}
+
+static int serve(struct mount *mount, struct fuse_session *session, int parent, struct error *err)
+{
     if (!session)
         return error_no_memory(err);
     if (fuse_set_signal_handlers(session) < 0 ||
@@ -109,11 +109,52 @@ static void allow_many_files(void)
     }
 }
 
+static int check_covers(const char *mount_point, const struct setup *setup, char *const *folders,
+                        int count, struct error *err)
+{
+    for (int i = 0; i < count; i++)
+        mount_point_check_cover(mount_point, folders[i], "input folder", err);
+    mount_point_check_cover(mount_point, setup->state_folder, "state folder", err);
+    mount_point_check_cover(mount_point, setup->engine.cache_folder, "cache folder", err);
+    return err->code ? error_status(err) : 0;
+}
+
+static int run_mount(struct setup *setup, const struct options *options, const char *folder,
+                     const char *mount_point, int parent, struct error *err)
+{
+    struct mount mount = {.setup = setup,
+                          .service.engine = &setup->engine,
+                          .mount_point = mount_point,
+                          .owner = getuid()};
+    clock_gettime(CLOCK_REALTIME, &mount.started);
+    nodes_init(&mount.nodes);
+    struct path jobs_folder = path_of("%s/jobs", setup->state_folder);
+    struct jobs_settings settings = {jobs_folder.text, .mount_point = mount_point,
+                                     .failures = &mount.service.failures};
+    struct store *without_jobs = setup->catalog.store;
+    if (jobs_open(&settings, &setup->engine, &setup->catalog, &mount.jobs, err) < 0)
+        return error_status(err);
+    struct guest_store store = guest_store_of(setup->catalog.store, &setup->inputs.base);
+    if (options->allow_other)
+        setup->catalog.store = &store.base;
+    int status = serve(&mount, open_session(&mount, options, folder), parent, err);
+    service_stop(&mount.service);
+    jobs_close(mount.jobs);
+    setup->catalog.store = without_jobs;
+    pins_sweep(&mount, true);
+    nodes_free(&mount.nodes);
+    return status;
+}
+
 int command_mount(const struct options *options, char *const *folders, int count,
                   const char *mount_point, struct error *err)
 {
     char full_path[PATH_MAX];
-    if (check_mount_point(mount_point, full_path, err) < 0)
+    if (options->allow_other && !credentials_prepare())
+        return error_set(err, EPERM,
+                         "allow_other reads each input as the user who asks, and this process "
+                         "cannot act as other users; mount as root, or leave the option out");
+    if (mount_point_check(mount_point, full_path, err) < 0)
         return error_status(err);
     /* It stays open until exit, so that the parent outlasts any message. */
     int parent = options->foreground ? -1 : go_to_background(err);
@@ -121,21 +162,12 @@ int command_mount(const struct options *options, char *const *folders, int count
         return error_status(err);
     allow_many_files();
     SCOPED_SETUP setup;
-    if (setup_init(&setup, options, folders, count, true, err) < 0)
+    struct sweeper sweeper;
+    if (setup_init(&setup, options, folders, count, true, err) < 0 ||
+        check_covers(full_path, &setup, folders, count, err) < 0 ||
+        sweeper_start(&sweeper, full_path, setup.state_lock, err) < 0)
         return error_status(err);
-    struct mount mount = {
-        .setup = &setup, .service.engine = &setup.engine, .mount_point = full_path};
-    clock_gettime(CLOCK_REALTIME, &mount.started);
-    nodes_init(&mount.nodes);
-    struct path jobs_folder = path_of("%s/jobs", setup.state_folder);
-    struct jobs_settings settings = {jobs_folder.text, .mount_point = full_path,
-                                     .failures = &mount.service.failures};
-    if (jobs_open(&settings, &setup.engine, &setup.catalog, &mount.jobs, err) < 0)
-        return error_status(err);
-    int status = serve(&mount, parent, err);
-    service_stop(&mount.service);
-    jobs_close(mount.jobs);
-    pins_sweep(&mount, true);
-    nodes_free(&mount.nodes);
+    int status = run_mount(&setup, options, folders[0], full_path, parent, err);
+    sweeper_stop(&sweeper);
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "engine/base/files.h"
 #include "engine/base/locks.h"
+#include "engine/base/viewer.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -13,6 +14,8 @@ static int compare_nodes(const void *a, const void *b)
     const struct node *x = a, *y = b;
     if (x->version != y->version)
         return COMPARE(x->version, y->version);
+    if (x->viewer != y->viewer)
+        return COMPARE((uintptr_t)x->viewer, (uintptr_t)y->viewer);
     if (x->kind != y->kind || x->type != y->type)
         return x->kind != y->kind ? COMPARE(x->kind, y->kind) : COMPARE(x->type, y->type);
     return strcmp(x->path, y->path);
@@ -70,6 +73,7 @@ struct node *nodes_finish(struct nodes *nodes, const char *path, struct result *
     struct node like = {.kind = NODE_FINISHED,
                         .type = S_IFREG,
                         .path = path,
+                        .viewer = viewer_current(),
                         .size = size,
                         .references = 1,
                         .users = 1,

@@ -21,17 +21,39 @@ bool size_parse(const char *text, uint64_t *out)
     return true;
 }
 
-/* What mount(8) and fstab pass to every filesystem. */
+/* What mount(8) and fstab pass to every filesystem, and is without effect here. */
 static bool is_mount_flag(const char *name)
 {
-    static const char *const flags[] = {"defaults", "rw",     "ro",      "dev",      "nodev",
-                                        "suid",     "nosuid", "exec",    "noexec",   "auto",
-                                        "noauto",   "user",   "users",   "nouser",   "nofail",
-                                        "_netdev",  "atime",  "noatime", "relatime", "async"};
+    /* Each also with "no" before it. */
+    static const char *const flags[] = {
+        "defaults", "dev",  "suid",    "auto",    "user",     "users",       "owner",
+        "group",    "fail", "_netdev", "atime",   "diratime", "relatime",    "strictatime",
+        "lazytime", "sync", "async",   "dirsync", "comment",  "auto_unmount"};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (!strcmp(name, flags[i]))
+        if (!strcmp(name + (strncmp(name, "no", 2) ? 0 : 2), flags[i]))
             return true;
-    return !strncmp(name, "x-", 2);
+    return !strncasecmp(name, "x-", 2);
+}
+
+/* False if there is no such switch. */
+static bool set_switch(struct options *options, const char *name)
+{
+    const struct {
+        const char *name;
+        bool *field, value;
+    } switches[] = {{"append_only", &options->append_only, true},
+                    {"allow_other", &options->allow_other, true},
+                    {"ro", &options->read_only, true},
+                    {"rw", &options->read_only, false},
+                    {"noexec", &options->no_exec, true},
+                    {"exec", &options->no_exec, false}};
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        if (!strcmp(name, switches[i].name)) {
+            *switches[i].field = switches[i].value;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Returns what the option takes if `value` is not that, "" for an unknown option, or else NULL. */
@@ -61,10 +83,8 @@ static const char *apply(struct options *options, const char *name, const char *
                    ? NULL
                    : "a number from 1 to 1024";
     }
-    if (!strcmp(name, "append_only")) {
-        options->append_only = true;
+    if (set_switch(options, name))
         return *value ? "no value" : NULL;
-    }
     return is_mount_flag(name) ? NULL : "";
 }
 

@@ -10,7 +10,7 @@ struct options {
     const char *sources;       /* or NULL */
     uint64_t cache_size, memory;
     unsigned threads; /* 0 for the default */
-    bool append_only, foreground;
+    bool append_only, allow_other, read_only, no_exec, foreground;
 };
 
 static const struct options DEFAULT_OPTIONS = {.cache_size = SIZE_UNSET, .memory = SIZE_UNSET};

@@ -50,12 +50,18 @@ bool pin_add(struct mount *mount, pid_t caller, struct node *node)
     return true;
 }
 
+static bool is_for(const struct pin *pin, pid_t caller, const char *path)
+{
+    return pin->caller == caller && pin->node->viewer == viewer_current() &&
+           !strcmp(pin->node->path, path);
+}
+
 struct node *pin_find(struct mount *mount, pid_t caller, const char *path)
 {
     pins_sweep(mount, false);
     pthread_mutex_lock(&mount->lock);
     const struct pin *pin = mount->pins;
-    while (pin && (pin->caller != caller || strcmp(pin->node->path, path) != 0))
+    while (pin && !is_for(pin, caller, path))
         pin = pin->next;
     struct node *node = pin ? pin->node : NULL;
     if (node)
@@ -69,7 +75,7 @@ enum pin_state pin_spend(struct mount *mount, pid_t caller, const struct node *n
     enum pin_state state = PIN_NONE;
     pthread_mutex_lock(&mount->lock);
     for (struct pin *pin = mount->pins; pin && state != PIN_FRESH; pin = pin->next) {
-        if (pin->caller != caller || strcmp(pin->node->path, node->path) != 0)
+        if (!is_for(pin, caller, node->path))
             continue;
         state = pin->spent ? PIN_SPENT : PIN_FRESH;
         if (!pin->spent)

@@ -39,6 +39,12 @@ static int examine(struct mount *mount, const char *path, struct examined *out)
 {
     struct job_place place = place_below(mount, path);
     *out = (struct examined){0};
+    if (place.part == PART_TOP) {
+        /* Guests see this much, so its times do not tell when jobs come and go. */
+        *out = examined_folder(mount);
+        out->status.st_mode = S_IFDIR | 0700;
+        return 0;
+    }
     if (lstat(place.real.text, &out->status) < 0)
         return -errno;
     if (place.part >= PART_FILE) {

@@ -29,7 +29,8 @@ static int examine_in_source(struct store *store, const char *path)
 
 static bool is_in_named_source(const struct mount *mount, const char *path)
 {
-    return catalog_source(&mount->setup->catalog, (struct text){path, strcspn(path, "/")});
+    return !viewer_current() &&
+           catalog_source(&mount->setup->catalog, (struct text){path, strcspn(path, "/")});
 }
 
 /* A bad step is a folder too, so that its `error` can say what is wrong. */
@@ -37,7 +38,7 @@ static bool is_known_by_name(const struct mount *mount, const char *path)
 {
     return name_may_be_step(path_base(path)) ||
            leaf_find(&mount->setup->catalog, path_base(path), &(struct leaf){0}) ||
-           catalog_source(&mount->setup->catalog, text_of(path));
+           (!strchr(path, '/') && is_in_named_source(mount, path));
 }
 
 static bool may_wait(struct mount *mount, const char *path, bool lists)
@@ -102,7 +103,8 @@ static int generate(struct mount *mount, const char *path, struct patience *pati
     const char *query = arena_copy(&arena, text_between(path, path_base(path)));
     if (!query)
         return error_no_memory(err);
-    if (leaf_find(&mount->setup->catalog, path_base(path), &leaf) && leaf.kind < LEAF_PLAN &&
+    if (!viewer_current() && leaf_find(&mount->setup->catalog, path_base(path), &leaf) &&
+        leaf.kind < LEAF_PLAN &&
         jobs_refresh_query(mount->jobs, query, parked_asker(patience), err) < 0) {
         mount_note_failure(mount, "q/", path, err);
         return error_status(err);

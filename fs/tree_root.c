@@ -19,11 +19,17 @@ const struct tree *tree_of(const char **path)
     return &root_tree;
 }
 
+/* The counters would tell how large others' files are. */
+bool path_is_owners(const char *path)
+{
+    return !strcmp(path, "stats") || tree_of(&path) == &jobs_tree;
+}
+
 struct examined examined_folder(const struct mount *mount)
 {
     return (struct examined){.status = {.st_mode = S_IFDIR | 0555,
                                         .st_nlink = 1,
-                                        .st_uid = getuid(),
+                                        .st_uid = mount->owner,
                                         .st_gid = getgid(),
                                         .st_atim = mount->started,
                                         .st_mtim = mount->started,
@@ -49,6 +55,9 @@ void mount_note_failure(struct mount *mount, const char *prefix, const char *pat
 static int examine(struct mount *mount, const char *path, struct examined *out)
 {
     *out = *path ? examined_generated(mount) : examined_folder(mount);
+    /* Not even its size is made for a guest. */
+    if (viewer_current() && path_is_owners(path))
+        out->sizing = SIZE_CERTAIN;
     for (size_t i = 0; i < COUNT_OF(FILES); i++)
         if (!strcmp(path, FILES[i]))
             return 0;

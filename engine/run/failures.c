@@ -1,5 +1,7 @@
 #include "engine/run/failures.h"
 
+#include "engine/base/viewer.h"
+
 #include <stdlib.h>
 
 static uint64_t oldest(const struct failures *failures)
@@ -16,7 +18,8 @@ static void failure_free(struct failure *failure)
 void failures_add(struct failures *failures, const char *path, const char *message,
                   struct cache_key query, struct cache_key leaf)
 {
-    struct failure failure = {strdup(path), strdup(message), time(NULL), query, leaf, false};
+    struct failure failure = {strdup(path), strdup(message),  time(NULL), query,
+                              leaf,         viewer_current(), false};
     if (!failure.path || !failure.message) {
         failure_free(&failure);
         return;
@@ -24,8 +27,8 @@ void failures_add(struct failures *failures, const char *path, const char *messa
     pthread_mutex_lock(&failures->lock);
     /* A client often asks twice, with stat and then open. That is one failure. */
     const struct failure *last = &failures->ring[(failures->count - 1) % FAILURES_KEPT];
-    failures->count -=
-        failures->count && !strcmp(last->path, path) && !strcmp(last->message, message);
+    failures->count -= failures->count && last->viewer == failure.viewer &&
+                       !strcmp(last->path, path) && !strcmp(last->message, message);
     struct failure *place = &failures->ring[failures->count++ % FAILURES_KEPT];
     failure_free(place);
     *place = failure;
@@ -59,6 +62,8 @@ void failures_print(struct failures *failures, struct buffer *out)
     pthread_mutex_lock(&failures->lock);
     for (uint64_t i = oldest(failures); i < failures->count; i++) {
         const struct failure *failure = &failures->ring[i % FAILURES_KEPT];
+        if (viewer_current() && failure->viewer != viewer_current())
+            continue;
         char when[VALUE_FORMAT_BYTES];
         struct value time = {.seconds = failure->when, .type = VALUE_TIME};
         buffer_append_text(out, text_between(when, value_format(when, time)));

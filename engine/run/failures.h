@@ -9,6 +9,7 @@ struct failure {
     char *path, *message;
     time_t when;
     struct cache_key query, leaf; /* zero if the query could not be listed */
+    const struct viewer *viewer;
     bool mended;
 };
 
@@ -26,5 +27,6 @@ void failures_mend(struct failures *failures, struct cache_key leaf);
 /* Appends the latest unmended message for a query over these very inputs. False if there is none.
  */
 bool failures_find(struct failures *failures, struct cache_key query, struct buffer *out);
+/* All for the owner, and for a guest their own. */
 void failures_print(struct failures *failures, struct buffer *out);
 void failures_free(struct failures *failures);

@@ -1,6 +1,7 @@
 #include "engine/run/service.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/viewer.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -16,6 +17,7 @@ struct run {
     int64_t started;
     char *path;
     const char *query_text;
+    const struct viewer *viewer;
 };
 
 static void run_free(struct run *run)
@@ -151,9 +153,9 @@ static void report_progress(struct service *service, const struct request *reque
 {
     pthread_mutex_lock(&service->lock);
     const struct run *run = service->runs;
-    while (run &&
-           (!scans(run->request.leaf) || strcmp(run->query_text, request->tree.root->text) != 0 ||
-            result_wait(run->result, RESULT_WHOLE, NULL, &(struct error){0}) != -EAGAIN))
+    while (run && (!scans(run->request.leaf) || run->viewer != viewer_current() ||
+                   strcmp(run->query_text, request->tree.root->text) != 0 ||
+                   result_wait(run->result, RESULT_WHOLE, NULL, &(struct error){0}) != -EAGAIN))
         run = run->next;
     if (run)
         progress_print("running", &run->result->progress, run->started, out);
@@ -206,6 +208,7 @@ static int open_run(struct service *service, struct run *run, const char *path,
         return error_copy(err, &failure);
     }
     run->service = service;
+    run->viewer = viewer_current();
     run->key = request_leaf_key(request, leaf);
     run->joinable = request->reusable && scans(leaf);
     run->query_text = request->tree.root->text;

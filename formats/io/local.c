@@ -4,7 +4,9 @@
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
 #include "engine/base/locks.h"
+#include "engine/base/viewer.h"
 #include "engine/base/waiting.h"
+#include "formats/io/walk.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -18,7 +20,7 @@ struct root {
 
 struct local_store {
     struct store base;
-    struct buffer excluded; /* struct identity */
+    struct buffer excluded; /* struct exclusion */
     int count;
     struct root roots[];
 };
@@ -35,63 +37,92 @@ static struct identity identity_of(const struct stat *status)
                              nanos_of(status->st_mtim), nanos_of(status->st_ctim)};
 }
 
-bool local_store_locate(struct store *base, const char *path, struct local_place *out)
+/* Moves the path to below its root. NULL for the root above several folders, or no folder. */
+static const struct root *root_of(const struct local_store *store, const char **path)
 {
-    const struct local_store *store = (struct local_store *)base;
-    int root = 0;
-    if (store->count > 1) {
-        struct text name = {path, strcspn(path, "/")};
-        while (root < store->count && !text_is(name, path_base(store->roots[root].path)))
-            root++;
-        if (root == store->count)
-            return false;
-        path += name.size + (path[name.size] == '/');
+    if (store->count == 1)
+        return store->roots;
+    struct text name = {*path, strcspn(*path, "/")};
+    for (const struct root *root = store->roots; root < store->roots + store->count; root++) {
+        if (text_is(name, path_base(root->path))) {
+            *path += name.size + ((*path)[name.size] == '/');
+            return root;
+        }
     }
-    *out = (struct local_place){store->roots[root].fd, *path ? path : "."};
-    return true;
+    return NULL;
+}
+
+bool local_store_locate(struct store *store, const char *path, struct local_place *out)
+{
+    const struct root *root = root_of((struct local_store *)store, &path);
+    if (root)
+        *out = (struct local_place){root->fd, *path ? path : "."};
+    return root;
+}
+
+static bool is_top_of_several(const struct store *store, const char *path)
+{
+    return !*path && ((const struct local_store *)store)->count > 1;
+}
+
+static int absence_as_enoent(void)
+{
+    if (errno == ENOTDIR || errno == ENAMETOOLONG || errno == WALK_SHUNNED)
+        errno = ENOENT;
+    return errno;
 }
 
 static int failed(const char *action, const char *path, struct error *err)
 {
-    if (errno == ENOTDIR || errno == ENAMETOOLONG)
-        errno = ENOENT;
+    absence_as_enoent();
     return error_from_errno(err, action, *path ? path : "the input folder");
 }
 
-/* Returns -1 with errno set on failure. */
-static int examine(const struct local_store *store, struct local_place place,
-                   struct store_entry *out)
+/* The root's descriptor would take a guest past the folders above it. */
+static bool may_reach(const struct root *root)
 {
-    struct stat status, target;
-    if (fstatat(place.folder, place.path, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
+    struct stat named, held;
+    return !viewer_current() || (stat(root->path, &named) == 0 && fstat(root->fd, &held) == 0 &&
+                                 named.st_dev == held.st_dev && named.st_ino == held.st_ino);
+}
+
+/* Sets `end` in any case. Here and below, a failure is -1 with errno set. */
+static int reach(struct store *base, const char *path, bool has_credentials, struct walk_end *end)
+{
+    const struct local_store *store = (struct local_store *)base;
+    const struct root *root = root_of(store, &path);
+    *end = walk_from(root ? root->fd : -1, &store->excluded);
+    if (root && has_credentials && may_reach(root))
+        return walk_to(end, path);
+    errno = root ? EACCES : ENOENT;
+    return -1;
+}
+
+static int describe(struct walk_end *end, struct store_entry *out)
+{
+    struct stat status = end->status;
     bool is_link = S_ISLNK(status.st_mode);
-    if (is_link && fstatat(place.folder, place.path, &target, 0) == 0)
-        status = target;
+    if (walk_follow(end) == 0)
+        status = end->status;
+    else if (errno == WALK_SHUNNED)
+        return -1;
     *out = (struct store_entry){.kind = S_ISREG(status.st_mode)   ? ENTRY_FILE
                                         : S_ISDIR(status.st_mode) ? ENTRY_FOLDER
                                                                   : ENTRY_OTHER,
                                 .is_link = is_link,
                                 .identity = identity_of(&status)};
-    for (size_t i = 0; i < BUFFER_COUNT(&store->excluded, struct identity); i++) {
-        const struct identity *excluded = BUFFER_ITEMS(&store->excluded, struct identity) + i;
-        if (excluded->device == status.st_dev && excluded->inode == status.st_ino) {
-            errno = ENOENT;
-            return -1;
-        }
-    }
     return 0;
 }
 
 static int stat_path(struct store *store, const char *path, struct store_entry *out,
                      struct error *err)
 {
-    struct local_place place;
     *out = (struct store_entry){.kind = ENTRY_FOLDER};
-    errno = ENOENT;
-    if (local_store_locate(store, path, &place)
-            ? examine((struct local_store *)store, place, out) < 0
-            : *path)
+    if (is_top_of_several(store, path))
+        return 0;
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    SCOPED_WALK_END end;
+    if (reach(store, path, borrowed, &end) < 0 || describe(&end, out) < 0)
         return failed("examine", path, err);
     return 0;
 }
@@ -107,21 +138,31 @@ static int list_roots(const struct local_store *store, store_visitor *visit, voi
 
 static int open_path(struct store *store, const char *path, int flags)
 {
-    struct local_place place;
-    errno = ENOENT;
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    SCOPED_WALK_END end;
+    if (reach(store, path, borrowed, &end) < 0 || (!(flags & O_NOFOLLOW) && walk_follow(&end) < 0))
+        return -1;
     /* O_NONBLOCK: a file that has just become a pipe must not hang a worker. */
-    return local_store_locate(store, path, &place)
-               ? openat(place.folder, place.path, flags | O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-               : -1;
+    return openat(end.folder, end.name, flags | O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+}
+
+static int examine_item(const struct local_store *store, int folder, const struct dirent *item,
+                        struct store_entry *out)
+{
+    SCOPED_WALK_END end = walk_from(folder, &store->excluded);
+    if ((item->d_type == DT_REG ? walk_to_file : walk_to)(&end, item->d_name) < 0)
+        return -1;
+    return describe(&end, out);
 }
 
 static int list(struct store *base, const char *path, store_visitor *visit, void *context,
                 struct error *err)
 {
     const struct local_store *store = (struct local_store *)base;
-    if (store->count > 1 && !*path)
+    if (is_top_of_several(base, path))
         return list_roots(store, visit, context);
-    int fd = open_path(base, path, O_DIRECTORY), status = 0;
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    int fd = borrowed ? open_path(base, path, O_DIRECTORY) : -1, status = 0;
     DIR *folder = fd >= 0 ? fdopendir(fd) : NULL;
     if (!folder) {
         status = failed("list", path, err);
@@ -132,9 +173,9 @@ static int list(struct store *base, const char *path, store_visitor *visit, void
         struct store_entry entry;
         if (!strcmp(item->d_name, ".") || !strcmp(item->d_name, ".."))
             continue;
-        if (examine(store, (struct local_place){fd, item->d_name}, &entry) == 0)
+        if (examine_item(store, fd, item, &entry) == 0)
             status = visit(context, item->d_name, &entry);
-        else if (errno != ENOENT)
+        else if (errno != ENOENT && errno != WALK_SHUNNED)
             break;
     }
     if (status == 0 && errno)
@@ -185,15 +226,51 @@ static int open_stream(struct store *store, const char *path, struct stream **ou
     return 0;
 }
 
-const char *local_store_full_path(struct store *base, const char *path, struct arena *arena)
+const char *local_store_full_path(struct store *store, const char *path, struct arena *arena)
 {
-    struct local_place place;
-    if (base->open != open_stream || !local_store_locate(base, path, &place))
-        return NULL;
-    const struct root *root = ((struct local_store *)base)->roots;
-    while (root->fd != place.folder)
-        root++;
-    return arena_printf(arena, "%s/%s", root->path, place.path);
+    const struct root *root =
+        store->open == open_stream ? root_of((struct local_store *)store, &path) : NULL;
+    return root ? arena_printf(arena, "%s/%s", root->path, path) : NULL;
+}
+
+int local_store_lstat(struct store *store, const char *path, struct stat *out)
+{
+    if (is_top_of_several(store, path))
+        return 0;
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    SCOPED_WALK_END end;
+    if (reach(store, path, borrowed, &end) < 0)
+        return -absence_as_enoent();
+    *out = end.status;
+    return describe(&end, &(struct store_entry){0}) < 0 ? -ENOENT : 0;
+}
+
+int local_store_open_file(struct store *store, const char *path)
+{
+    int fd = open_path(store, path, O_NOFOLLOW);
+    return fd < 0 ? -absence_as_enoent() : fd;
+}
+
+ssize_t local_store_read_link(struct store *store, const char *path, char *target, size_t size)
+{
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    SCOPED_WALK_END end;
+    ssize_t got = reach(store, path, borrowed, &end) < 0
+                      ? -1
+                      : readlinkat(end.folder, end.name, target, size);
+    return got < 0 ? -absence_as_enoent() : got;
+}
+
+int local_store_access(struct store *store, const char *path, int mask)
+{
+    if (is_top_of_several(store, path))
+        return 0;
+    SCOPED_CREDENTIALS borrowed = credentials_borrow();
+    SCOPED_WALK_END end;
+    if (reach(store, path, borrowed, &end) < 0 ||
+        faccessat(end.folder, end.name, mask, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0)
+        return -absence_as_enoent();
+    return 0;
 }
 
 static int add_root(struct local_store *store, const char *folder, struct error *err)
@@ -230,10 +307,19 @@ int local_store_exclude(struct store *base, const char *folder, struct error *er
 {
     struct local_store *store = (struct local_store *)base;
     struct stat status;
-    if (stat(folder, &status) < 0)
+    char real[PATH_MAX];
+    if (stat(folder, &status) < 0 || !realpath(folder, real))
         return error_from_errno(err, "examine", folder);
-    struct identity identity = identity_of(&status);
-    buffer_append(&store->excluded, &identity, sizeof identity);
+    /* Elsewhere it may be a folder such as /scratch, which also holds data that links lead to. */
+    struct exclusion exclusion = {status.st_dev, status.st_ino, false};
+    for (const struct root *root = store->roots; root < store->roots + store->count; root++) {
+        if (!strcmp(real, root->path))
+            return error_set(err, EINVAL,
+                             "%s is an input folder; name another, which may lie inside it",
+                             folder);
+        exclusion.covers_contents |= path_is_within(real, root->path);
+    }
+    buffer_append(&store->excluded, &exclusion, sizeof exclusion);
     return buffer_check(&store->excluded, err);
 }
 
