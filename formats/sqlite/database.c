@@ -4,7 +4,11 @@
 #include "engine/base/viewer.h"
 #include "engine/base/waiting.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { LOCK_POLL_MILLIS = 5, LOCK_POLLS = 1000, STEPS_BETWEEN_CHECKS = 100000 };
 
@@ -19,13 +23,25 @@ static int stat_unless_guest_opens(const char *path, struct stat *out)
     return -1;
 }
 
+/* A guest could put a link to /proc/self/fd in a path that has just been checked. */
+static int open_without_magic_links(const char *path, int flags, int mode)
+{
+    if (!viewer_current())
+        return open(path, flags, mode);
+    struct open_how how = {(unsigned)flags, flags & O_CREAT ? (unsigned)mode : 0,
+                           RESOLVE_NO_MAGICLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+}
+
 __attribute__((constructor)) static void configure_library(void)
 {
     /* Counting memory takes one lock, for all threads, at every allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3_vfs *files = sqlite3_vfs_find(NULL);
-    if (files)
+    if (files) {
         files->xSetSystemCall(files, "stat", (sqlite3_syscall_ptr)stat_unless_guest_opens);
+        files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_without_magic_links);
+    }
 }
 
 static int wait_for_lock(void *unused, int polls)
