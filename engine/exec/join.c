@@ -220,20 +220,25 @@ static void release(struct oper *self)
     shuffle_release(self);
 }
 
-int join_turn(struct oper *self, struct error *err)
+void join_turn_to_sorting(struct oper *self)
 {
-    static const struct oper_ops by_index = {.push = push_to_index, .release = release};
     static const struct oper_ops by_sorting = {.push = push_to_sorter,
                                                .finish = shuffle_finish,
                                                .commit = shuffle_commit,
                                                .drain = drain,
                                                .release = release};
+    self->ops = &by_sorting;
+}
+
+int join_turn(struct oper *self, struct error *err)
+{
+    static const struct oper_ops by_index = {.push = push_to_index, .release = release};
     struct join *join = (struct join *)self;
     struct sorter *sorter = &join->shuffle.sorter;
     struct engine *engine = sorter->context->engine;
     uint64_t rows = sorter_rows_in_memory(sorter);
     size_t bytes = rows * (INDEX_BYTES_PER_ROW + join->side_width * sizeof *join->rows);
-    self->ops = &by_sorting;
+    join_turn_to_sorting(self);
     if (rows > MOST_INDEXED_ROWS || engine->held_bytes + bytes > engine->held_limit / 4 * 3 ||
         !memory_hold(engine, bytes))
         return 0;

@@ -17,6 +17,11 @@ struct oper *pick_new(struct context *context, const struct stage *stage);
  */
 struct oper *join_new(struct context *context, const struct plan *plan, const struct stage *stage);
 int join_turn(struct oper *join, struct error *err);
+void join_turn_to_sorting(struct oper *join); /* however small the other side is */
+
+/* Whichever of these the stage needs. `heads` counts the head: steps made so far. */
+struct oper *oper_new(struct context *context, const struct plan *plan, const struct stage *stage,
+                      uint32_t *heads);
 
 /* The release of an operator that is one allocation. */
 void oper_free(struct oper *self);

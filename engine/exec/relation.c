@@ -113,29 +113,31 @@ static int run_phase(struct pipeline *pipeline, struct oper *last, struct error 
     return status;
 }
 
-static struct oper *make_operator(struct pipeline *pipeline, const struct stage *stage)
+struct oper *oper_new(struct context *context, const struct plan *plan, const struct stage *stage,
+                      uint32_t *heads)
 {
     switch (stage->kind) {
     case STAGE_FILTER:
         return filter_new(stage);
     case STAGE_HEAD:
-        return head_new(stage, pipeline->heads++);
+        return head_new(stage, (*heads)++);
     case STAGE_EXPLODE:
         return explode_new(stage);
     case STAGE_JOIN:
-        return join_new(pipeline->context, &pipeline->relation->plan, stage);
+        return join_new(context, plan, stage);
     case STAGE_GROUP:
-        return group_new(pipeline->context, stage);
+        return group_new(context, stage);
     case STAGE_SORT:
-        return sort_new(pipeline->context, stage);
+        return sort_new(context, stage);
     default:
-        return pick_new(pipeline->context, stage);
+        return pick_new(context, stage);
     }
 }
 
 static int add_stage(struct pipeline *pipeline, const struct stage *stage, struct error *err)
 {
-    struct oper *oper = make_operator(pipeline, stage);
+    struct oper *oper =
+        oper_new(pipeline->context, &pipeline->relation->plan, stage, &pipeline->heads);
     if (!oper)
         return error_no_memory(err);
     append(pipeline, oper);
