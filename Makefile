@@ -81,7 +81,7 @@ format:
 bench:
 	@scripts/dependencies bench
 	@$(MAKE) all
-	$(PYTHON) tests/bench/bench.py $(BUILD)/siftfs $(BENCH)
+	PYTHONPATH=tests/servers $(PYTHON) tests/bench/bench.py $(BUILD)/siftfs $(BENCH)
 
 clean:
 	rm -rf build

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import duckdb
 
+duckdb.execute("SET enable_progress_bar = false")
+
 
 def fingerprint(path: Path, ordered_by: str) -> tuple[object, ...]:
     """The columns, the row count, a hash of the rows as a set, and one of the sort key in order."""
@@ -23,6 +25,11 @@ def fingerprint(path: Path, ordered_by: str) -> tuple[object, ...]:
     return (table.columns, *found[0])
 
 
-def check(expected: tuple[object, ...], path: Path, ordered_by: str, label: str) -> None:
-    if not expected[1] or expected != fingerprint(path, ordered_by):
-        raise SystemExit(f"{label}: the answer differs from siftfs's; see {path}")
+def require(agrees: bool, label: str) -> None:
+    if not agrees:
+        raise SystemExit(f"{label}: the answers differ")
+
+
+def check(ours: Path, theirs: Path, ordered_by: str, label: str) -> None:
+    expected = fingerprint(ours, ordered_by)
+    require(bool(expected[1]) and expected == fingerprint(theirs, ordered_by), label)

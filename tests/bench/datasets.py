@@ -1,11 +1,12 @@
 """The benchmark's inputs. Each is a function of the row number alone, so runs are comparable."""
 
+import random
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 import duckdb
-
-SMALL_FILES = 10_000
 
 
 def readings(rows: int, words: str = "request served in the usual time") -> str:
@@ -29,7 +30,7 @@ def readings(rows: int, words: str = "request served in the usual time") -> str:
 
 
 def copy(sql: str, path: Path, options: str = "FORMAT csv") -> None:
-    duckdb.execute(f"COPY ({sql}) TO '{path}' ({options})")
+    duckdb.execute(f"SET enable_progress_bar = false; COPY ({sql}) TO '{path}' ({options})")
 
 
 def wide(path: Path, rows: int) -> None:
@@ -37,19 +38,53 @@ def wide(path: Path, rows: int) -> None:
     copy(f"SELECT *, {extra} FROM ({readings(rows // 20)})", path)
 
 
-def small_files(path: Path, rows: int) -> None:
-    each = max(rows // 2 // SMALL_FILES, 1)
+def many_files(path: Path, rows: int, count: int) -> None:
+    each = max(rows // count, 1)
     whole = path.with_suffix(".whole")
-    copy(
-        f"SELECT * REPLACE (replace(msg, chr(10), ' ') AS msg) FROM ({readings(each * SMALL_FILES)})",
-        whole,
-    )
+    one_line = "replace(msg, chr(10), ' ') AS msg"
+    copy(f"SELECT * REPLACE ({one_line}) FROM ({readings(each * count)})", whole)
     header, *lines = whole.read_bytes().splitlines(keepends=True)
     whole.unlink()
     path.mkdir()
-    for number in range(SMALL_FILES):
+    for number in range(count):
         part = lines[number * each : (number + 1) * each]
         (path / f"{number:05}.csv").write_bytes(header + b"".join(part))
+
+
+def post_bodies(rows: int) -> list[tuple[int, str]]:
+    """Paragraphs of HTML, from a vocabulary in which a few words are common and most are rare."""
+    chance = random.Random(1)
+    words = [
+        "".join(chance.choices("eeettaaoinshrdlucmfwyp", k=chance.randint(2, 9)))
+        for _ in range(20000)
+    ]
+    text = chance.choices(words, [1 / rank for rank in range(1, 20001)], k=1 << 20)
+
+    def paragraph() -> str:
+        at = chance.randrange(len(text) - 70)
+        return f"<p>{' '.join(text[at : at + chance.randint(5, 70)])}.</p>\n"
+
+    return [(n, "".join(paragraph() for _ in range(1 + n % 5))) for n in range(1, rows // 24 + 1)]
+
+
+def posts(path: Path, rows: int) -> None:
+    """In the form of Stack Exchange's dumps."""
+    with path.open("w", encoding="utf-8-sig", newline="\r\n") as out:
+        out.write('<?xml version="1.0" encoding="utf-8"?>\n<posts>\n')
+        for n, body in post_bodies(rows):
+            time = f"{datetime(2020, 1, 1) + timedelta(seconds=n * 61.237):%FT%T.%f}"[:-3]
+            own = (
+                f'ParentId="{n - n % 3}"'
+                if n % 3
+                else f'ViewCount="{n * 7 % 9973}" Title="What is {n} for?" Tags="&lt;c&gt;&lt;fuse&gt;" AnswerCount="2"'
+            )
+            out.write(
+                f'  <row Id="{n}" PostTypeId="{1 + bool(n % 3)}" CreationDate="{time}" '
+                f'Score="{n * 13 % 47 - 3}" Body="{escape(body, {chr(10): "&#xA;"})}" {own} '
+                f'OwnerUserId="{n * 31 % 50021}" LastActivityDate="{time}" CommentCount="{n % 7}" '
+                'ContentLicense="CC BY-SA 4.0" />\n'
+            )
+        out.write("</posts>\n")
 
 
 MAKERS: dict[str, Callable[[Path, int], None]] = {
@@ -64,7 +99,13 @@ MAKERS: dict[str, Callable[[Path, int], None]] = {
     "unicode.csv": lambda path, rows: copy(
         readings(rows // 2, "要求は通常の時間内に処理されました запрос обслужен"), path
     ),
-    "small": small_files,
+    "main.jsonl": lambda path, rows: copy(readings(rows // 2), path, "FORMAT json"),
+    "packed.csv.gz": lambda path, rows: copy(
+        readings(rows // 2), path, "FORMAT csv, COMPRESSION gzip"
+    ),
+    "small": lambda path, rows: many_files(path, rows // 2, 10_000),
+    "hundred": lambda path, rows: many_files(path, rows, 100),
+    "Posts.xml": posts,
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -9,6 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
+
+from setting import Setting
 
 TIMEOUT_SECONDS = 600
 
@@ -25,35 +29,39 @@ def peak_megabytes(process: int | str) -> float:
     return int(found[1]) * 1024 / 1e6
 
 
+def time_command(*command: object, output: IO[bytes] | int = subprocess.DEVNULL) -> float:
+    """Wall time, with its start. The timeout is an alarm, as subprocess's own would poll."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(TIMEOUT_SECONDS)
+    start = time.perf_counter()
+    subprocess.run([str(word) for word in command], stdout=output, check=True)
+    signal.alarm(0)
+    return time.perf_counter() - start
+
+
 @dataclass(frozen=True)
 class Mount:
     root: Path
     process: int
 
     def cat(self, query: str, output: Path) -> float:
-        """Wall time, including the start of cat."""
         output.unlink(missing_ok=True)
         with output.open("wb") as stream:
-            start = time.perf_counter()
-            command = ["timeout", str(TIMEOUT_SECONDS), "cat", f"{self.root}/q/{query}"]
-            subprocess.run(command, stdout=stream, check=True)
-            return time.perf_counter() - start
+            return time_command("cat", f"{self.root}/q/{query}", output=stream)
+
+    def stat(self, name: str) -> int:
+        lines = subprocess.check_output(["cat", self.root / "stats"], text=True, timeout=60)
+        return int(dict(map(str.split, lines.splitlines()))[name])
 
 
 @contextmanager
-def fresh_mount(program: Path, data: Path, options: str) -> Iterator[Mount]:
+def fresh_mount(setting: Setting, options: str = "") -> Iterator[Mount]:
     """A new daemon with an empty cache, on the same disk as the data."""
-    with tempfile.TemporaryDirectory(dir=data.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=setting.folder) as scratch:
         root = Path(scratch, "mount")
         root.mkdir()
-        command = [
-            str(program),
-            "-f",
-            "-o",
-            f"state={scratch}/state,{options}",
-            str(data),
-            str(root),
-        ]
+        options = f"state={scratch}/state,{setting.options},{options}"
+        command = [str(setting.program), "-f", "-o", options, str(setting.data), str(root)]
         with subprocess.Popen(command) as daemon:
             try:
                 while not os.path.ismount(root):
@@ -65,12 +73,10 @@ def fresh_mount(program: Path, data: Path, options: str) -> Iterator[Mount]:
                 daemon.terminate()
 
 
-def time_cold(
-    program: Path, data: Path, query: str, output: Path, options: str, repeats: int
-) -> Timing:
+def time_cold(setting: Setting, query: str, output: Path, options: str = "") -> Timing:
     """The best time, and the worst peak memory, of several fresh mounts."""
     runs = []
-    for _ in range(repeats):
-        with fresh_mount(program, data, options) as mount:
+    for _ in range(setting.repeats):
+        with fresh_mount(setting, options) as mount:
             runs.append(Timing(mount.cat(query, output), peak_megabytes(mount.process)))
     return Timing(min(run.seconds for run in runs), max(run.megabytes for run in runs))

@@ -16,6 +16,10 @@ class Workload:
     polars: Callable[[Any, Any], Any]
     ordered_by: str = ""  # the column whose order is checked, where the query sorts
 
+    @property
+    def query(self) -> str:
+        return f"{self.source}/{self.steps}/out.csv"
+
 
 def narrow_filter(name: str, source: str) -> Workload:
     return Workload(
@@ -94,9 +98,11 @@ WORKLOADS = [
         lambda t, _: t.sort("user_id"),
         "user_id",
     ),
+    by_host("json-lines", "main.jsonl"),
     by_host("200-columns", "wide.csv"),
     by_host("all-quoted", "quoted.csv"),
     by_host("crlf", "crlf.csv"),
     by_host("non-ascii", "unicode.csv"),
+    by_host("gzip", "packed.csv.gz"),
     by_host("small-files", "small"),
 ]

@@ -84,7 +84,10 @@ class Pair:
         self.add(f"set:{name}={expression}", f"SELECT *, {expression} AS {name} FROM @")
 
     def renumber(self, step, order, source="@"):
-        self.add(step, f'SELECT {",".join(self.columns)}, row_number() OVER (ORDER BY {order}) AS "at" FROM {source}')
+        self.add(
+            step,
+            f'SELECT {",".join(self.columns)}, row_number() OVER (ORDER BY {order}) AS "at" FROM {source}',
+        )
 
     def sort(self):
         keys = {self.pick(): self.chance.choice(["", "-"]) for _ in range(2)}
@@ -97,7 +100,9 @@ class Pair:
             [(f"head:{count}", count, ""), (f"head:2,by={key}", 2, f"PARTITION BY {key}")]
             + [(f"distinct:{key}", 1, f"PARTITION BY {key}")]
         )
-        self.add(step, f'SELECT * FROM @ QUALIFY row_number() OVER ({window} ORDER BY "at") <= {count}')
+        self.add(
+            step, f'SELECT * FROM @ QUALIFY row_number() OVER ({window} ORDER BY "at") <= {count}'
+        )
 
     def join(self):
         if "w" in self.columns:
@@ -124,7 +129,9 @@ class Pair:
         chosen = {f"a{n}": each for n, each in enumerate(self.chance.sample(list(choices), 4))}
         self.columns = dict.fromkeys([*keys, *chosen])
         selected = keys + [f"{choices[each]} AS {name}" for name, each in chosen.items()]
-        step = f"by:{','.join(keys)}/" * bool(keys) + "agg:" + ",".join(map("=".join, chosen.items()))
+        step = (
+            f"by:{','.join(keys)}/" * bool(keys) + "agg:" + ",".join(map("=".join, chosen.items()))
+        )
         order = ",".join(f"{key} NULLS LAST" for key in keys) or "1"
         self.renumber(step, order, f"(SELECT {','.join(selected)} FROM @ GROUP BY ALL)")
 
@@ -148,7 +155,9 @@ def test_random_queries_agree(data, seed):
             pair.group()
         env = {"SIFTFS_TASK_BYTES": str(chance.choice([200, 3000, 1 << 20]))}
         ours = data.rows(pair.path, env=env)
-        theirs = database.sql(f'SELECT {",".join(pair.columns)} FROM ({pair.sql}) ORDER BY "at"').fetchall()
+        theirs = database.sql(
+            f'SELECT {",".join(pair.columns)} FROM ({pair.sql}) ORDER BY "at"'
+        ).fetchall()
         assert len(ours) == len(theirs), pair.path
         for mine, other in zip(ours, theirs, strict=True):
             assert len(mine) == len(other) and all(map(same, mine, other)), (pair.path, mine, other)

@@ -24,7 +24,9 @@ REUSING = [
 
 def rows(count, seed=0):
     chance = random.Random(seed)
-    return "".join(f"h{chance.randrange(9)},{chance.randrange(100)},{'x' * 40}\n" for _ in range(count))
+    return "".join(
+        f"h{chance.randrange(9)},{chance.randrange(100)},{'x' * 40}\n" for _ in range(count)
+    )
 
 
 def append(file, text):
@@ -174,7 +176,10 @@ def test_eviction_takes_the_oldest_and_spares_open_readers(data, mount, logs):
     first = data.text("logs/cpu>0")
     script = 'exec 3< "$0/cpu>0/out.csv"; for n in $(seq 20); do cat "$0/cpu>$n/out.csv" "$0/count"; done > /dev/null; cat <&3'
     assert run("sh", "-c", script, mounted.root / "q/logs").stdout.decode() == first
-    assert sum(entry.stat().st_size for entry in (mounted.state / "cache/entries").iterdir()) <= 4 << 20
+    assert (
+        sum(entry.stat().st_size for entry in (mounted.state / "cache/entries").iterdir())
+        <= 4 << 20
+    )
     assert "no result is cached" in mounted.cat("q/logs/cpu>0/plan")
     assert "cached count" in mounted.cat("q/logs/plan")
 

@@ -36,9 +36,15 @@ class Logs:
     def encode(self, file, rows, header=False, extra=False):
         chance, names = self.chance, ["k", "n", "s", "extra"][: 3 + extra]
         notes = ["1", "2", '"x,\n7,y"'] if ".csv" in file.name else ["1", '"é\\n"']
-        cells = [[f'"k{chance.randrange(5)}"', chance.randint(100, 999), chance.choice(notes), 1] for _ in range(rows)]
+        cells = [
+            [f'"k{chance.randrange(5)}"', chance.randint(100, 999), chance.choice(notes), 1]
+            for _ in range(rows)
+        ]
         if ".jsonl" in file.name:
-            lines = ["{" + ",".join(f'"{a}":{b}' for a, b in zip(names, row, strict=False)) + "}" for row in cells]
+            lines = [
+                "{" + ",".join(f'"{a}":{b}' for a, b in zip(names, row, strict=False)) + "}"
+                for row in cells
+            ]
         else:
             lines = [",".join(map(str, row[: len(names)])) for row in [names] * header + cells]
         text = "".join(line + "\n" for line in lines).encode()
@@ -58,7 +64,11 @@ class Logs:
 
     def append(self):
         file = self.pick()
-        extra = b"extra" in file.read_bytes()[:40] or self.chance.random() < 0.2 and ".jsonl" in file.name
+        extra = (
+            b"extra" in file.read_bytes()[:40]
+            or self.chance.random() < 0.2
+            and ".jsonl" in file.name
+        )
         if file.suffix != ".gz":
             self.grow(file, self.encode(file, self.chance.choice([1, 1, 30]), extra=extra))
 
@@ -141,7 +151,12 @@ class Logs:
 def test_every_answer_equals_a_cold_one(data, mount, seed):
     chance = random.Random(seed)
     logs, answered, cold_bytes, parsed = Logs(chance, data), 0, 0, 0
-    settings = {"env": {"SIFTFS_TASK_BYTES": ["300", "2000", "50K", "4M"][seed], "SIFTFS_BLOCK_BYTES": "200"}}
+    settings = {
+        "env": {
+            "SIFTFS_TASK_BYTES": ["300", "2000", "50K", "4M"][seed],
+            "SIFTFS_BLOCK_BYTES": "200",
+        }
+    }
     mounted, rounds = mount(**settings), 100 if SANITIZED else 500
     for _ in range(rounds):
         logs.change()

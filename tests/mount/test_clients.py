@@ -165,5 +165,7 @@ def test_many_waiting_readers_hold_up_nobody_and_survive_harmless_signals(endles
 def test_a_late_failure_never_ends_like_a_result(data, mount, tmp_path, client):
     data.write("lanes.csv", LANES + "oops,b\n")
     path = mount(env={"SIFTFS_TASK_BYTES": "16K"}).root / "q/seq>0/out.csv"
-    done = run("bash", "-o", "pipefail", "-c", CLIENTS[client], "sh", path, cwd=tmp_path, check=False)
+    done = run(
+        "bash", "-o", "pipefail", "-c", CLIENTS[client], "sh", path, cwd=tmp_path, check=False
+    )
     assert done.returncode != 0

@@ -28,7 +28,9 @@ def peak_kib(mounted):
 @pytest.mark.parametrize("query", LARGE)
 def test_spilled_work_gives_the_same_bytes_in_bounded_memory(large, mount, query):
     mounted = mount("memory=8M,threads=2", folders=[large.path])
-    assert run("cat", mounted.root / f"q/a.csv/{query}/out.csv").stdout == large.raw(f"a.csv/{query}")
+    assert run("cat", mounted.root / f"q/a.csv/{query}/out.csv").stdout == large.raw(
+        f"a.csv/{query}"
+    )
     assert mounted.stats()["bytes_spilled"] > 0 and mounted.stats()["bytes_held"] == 0
     assert SANITIZED or peak_kib(mounted) < 45 << 10
 

@@ -126,7 +126,9 @@ def test_folders_named_key_value_give_columns_and_rule_files_out(data):
 def test_a_join_side_may_be_a_path_or_a_query(data):
     data.write("logs/a.csv", "host,n\nx,1\ny,2\n,3\n")
     data.write("ref/hosts.csv", "name,n\nx,10\nx,11\n,12\n")
-    assert data.text("logs/join:ref%2Fhosts.csv,host=name") == "host,n,name,n_2\nx,1,x,10\nx,1,x,11\n"
+    assert (
+        data.text("logs/join:ref%2Fhosts.csv,host=name") == "host,n,name,n_2\nx,1,x,10\nx,1,x,11\n"
+    )
     side = "(ref%2Fby:host=name%2Fagg:top=max(n))"
     assert data.text(f"logs/leftjoin:{side},host") == "host,n,top\nx,1,11\ny,2,\n,3,\n"
 

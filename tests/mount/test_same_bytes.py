@@ -44,7 +44,10 @@ def random_settings(chance):
         "SIFTFS_BLOCK_BYTES": str(chance.randint(1, 700)),
         "SIFTFS_SIMD": chance.choice(["on", "off"]),
     }
-    return {"env": env, "options": f"threads={chance.randint(1, 9)},memory={chance.choice(['1M', '1G'])}"}
+    return {
+        "env": env,
+        "options": f"threads={chance.randint(1, 9)},memory={chance.choice(['1M', '1G'])}",
+    }
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -73,7 +76,9 @@ def test_the_library_and_the_fast_path_give_the_same_rows(data, mount):
     rows = random_rows(random.Random(7), 2000)
     data.write("regular.csv", as_csv(rows))
     # A stray quote in one field sends each whole record to libcsv.
-    data.write("irregular.csv", as_csv([[f"{row[0]}§", *row[1:]] for row in rows]).replace("§", '"'))
+    data.write(
+        "irregular.csv", as_csv([[f"{row[0]}§", *row[1:]] for row in rows]).replace("§", '"')
+    )
     mounted = mount()
     expected = mounted.cat("q/regular.csv/drop:id/out.csv")
     assert mounted.stats()["irregular_records"] == 0

@@ -1,0 +1,96 @@
+"""Asking again after a change, beside the peers rereading and DuckDB on a loaded table."""
+
+import shutil
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import answers
+import datasets
+import duckdb
+from measure import fresh_mount, time_cold
+from peers import PEERS
+from queries import time_peer
+from setting import Setting
+from workloads import WORKLOADS
+
+GROUPING = next(each for each in WORKLOADS if each.name == "group")
+# Longer than siftfs waits for a file's timestamps to settle.
+PAUSE_SECONDS = 0.05
+
+
+def time_loaded_table(source: Path, setting: Setting, ours: Path) -> float:
+    connection = duckdb.connect(config={"threads": setting.threads})
+    connection.execute("SET enable_progress_bar = false")
+    connection.execute(f"CREATE TABLE t AS FROM '{source}{'/*.csv' * source.is_dir()}'")
+    output, times = setting.folder / "theirs.csv", []
+    for _ in range(setting.repeats):
+        start = time.perf_counter()
+        connection.execute(f"COPY ({GROUPING.sql.format(t='t')}) TO '{output}' (FORMAT csv)")
+        times.append(time.perf_counter() - start)
+    answers.check(ours, output, "host", "DuckDB on a loaded table")
+    return min(times)
+
+
+def after_change(
+    label: str, source: str, option: str, change: Callable[[], object], setting: Setting
+) -> None:
+    query, ours = f"{source}/{GROUPING.steps}/out.csv", setting.folder / "ours.csv"
+    cold, times = time_cold(setting, query, ours).seconds, []
+    with fresh_mount(setting, option) as mount:
+        mount.cat(query, ours)
+        for _ in range(5):
+            change()
+            time.sleep(PAUSE_SECONDS)
+            times.append(mount.cat(query, ours))
+    own = statistics.median(times)
+    reread = min(time_peer(peer, GROUPING, source, setting, ours).seconds for peer in PEERS)
+    loaded = time_loaded_table(setting.data / source, setting, ours)
+    print(
+        f"{label}: {own * 1000:.1f} ms, {cold / own:.1f}x our cold {cold * 1000:.0f} ms; "
+        f"fastest peer {reread * 1000:.0f} ms; DuckDB on a loaded table {loaded * 1000:.0f} ms"
+    )
+
+
+def append(file: Path, lines: bytes) -> None:
+    with file.open("ab") as stream:
+        stream.write(lines)
+
+
+def cost_of_keeping(setting: Setting) -> None:
+    """A cache of no size keeps no partials. The runs alternate, so that both meet the same noise."""
+    ours, theirs = setting.folder / "ours.csv", setting.folder / "theirs.csv"
+    for workload in (each for each in WORKLOADS if each.name in ("filter", "group")):
+        keeping, plain = [], []
+        for _ in range(3):
+            keeping.append(time_cold(setting, workload.query, ours).seconds)
+            plain.append(time_cold(setting, workload.query, theirs, "cache_size=0").seconds)
+        answers.check(ours, theirs, workload.ordered_by, "with no cache")
+        print(
+            f"keeping partials makes a cold {workload.name} {min(keeping) / min(plain) - 1:.1%} slower"
+        )
+
+
+def run(setting: Setting) -> None:
+    folder, grown = setting.data / "changing", setting.data / "growing.csv"
+    pristine = datasets.ensure(setting.data, "hundred", setting.rows)
+    lines = (pristine / "00000.csv").read_bytes().split(b"\n", 1)[1]
+    one = folder / "00050.csv"
+
+    def rewrite() -> None:
+        header, first, rest = one.read_bytes().split(b"\n", 2)
+        one.write_bytes(header + b"\n" + rest + first + b"\n" + first + b"\n")
+
+    after_change("repeated on one file", "main.csv", "", lambda: None, setting)
+    try:
+        shutil.copytree(pristine, folder)
+        after_change("one of 100 files rewritten", folder.name, "", rewrite, setting)
+        shutil.copy(setting.data / "main.csv", grown)
+        for option in ("append_only", ""):
+            label = f"1% appended, {option or 'old bytes verified'}"
+            after_change(label, grown.name, option, lambda: append(grown, lines), setting)
+    finally:
+        shutil.rmtree(folder)
+        grown.unlink(missing_ok=True)
+    cost_of_keeping(setting)

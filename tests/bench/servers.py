@@ -1,0 +1,74 @@
+"""Loading real servers on loopback, and running on a Spark cluster there."""
+
+import tempfile
+from pathlib import Path
+
+import answers
+import datasets
+import spark_bench
+from hbase import hbase_server
+from measure import time_command
+from postgres import Postgres
+from setting import Setting
+
+
+def time_stage(setting: Setting, source: str, stage: str) -> float:
+    """All of `siftfs run` for one stage."""
+    with tempfile.TemporaryDirectory(dir=setting.folder) as scratch:
+        Path(scratch, "sources").write_text(source)
+        Path(scratch, "job").mkdir()
+        Path(scratch, "job/job").write_text(f"[load]\n{stage}\n")
+        options = f"{setting.options},sources={scratch}/sources"
+        return time_command(
+            setting.program,
+            "run",
+            "-o",
+            options,
+            setting.data,
+            f"{scratch}/job/job",
+            f"{scratch}/out",
+        )
+
+
+def load_postgres(setting: Setting) -> None:
+    source = datasets.ensure(setting.data, "crlf.csv", setting.rows)
+    columns = (
+        "ts timestamp, host text, ip text, cpu numeric, mem int, user_id int, status text, msg text"
+    )
+    check = "SELECT count(*), sum(hashtext(t::text)) FROM t"
+    ours, theirs = [], []
+    with Postgres() as server:
+        section = server.section("db", server.url() + "?sslmode=disable")
+        for _ in range(setting.repeats):
+            server.sql(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})")
+            ours.append(
+                time_stage(setting, section, f"query = {source.name}\ninto = db/t\nmode = append")
+            )
+            loaded = server.sql(check)
+            server.sql(f"DROP TABLE t; CREATE TABLE t ({columns})")
+            theirs.append(
+                time_command(*server.client(), "-c", f"\\copy t FROM '{source}' CSV HEADER")
+            )
+            answers.require(server.sql(check) == loaded, "loading PostgreSQL")
+    print(
+        f"{int(loaded[0][0]):,} rows into PostgreSQL: {min(ours):.2f} s; "
+        f"psql \\copy {min(theirs):.2f} s; {min(theirs) / min(ours):.2f}x"
+    )
+
+
+def load_hbase(setting: Setting) -> None:
+    query = f"main.csv/head:{setting.rows // 30}/set:key=concat(ts,user_id,ip)"
+    with (
+        tempfile.TemporaryDirectory(dir=setting.folder) as scratch,
+        hbase_server(Path(scratch)) as server,
+    ):
+        section = f"[db]\nurl = {server.url}\nwritable = yes\n"
+        stage = f"query = {query}\ninto = db/t\nkey = key\nfamily = f\nmode = replace"
+        seconds = min(time_stage(setting, section, stage) for _ in range(2))
+        rows = len(server.rows("t"))
+    answers.require(rows == setting.rows // 30, "loading HBase")
+    print(f"{rows:,} rows of 8 cells into HBase: {seconds:.1f} s, {rows / seconds:,.0f} rows/s")
+
+
+def run_spark(setting: Setting) -> None:
+    spark_bench.run(setting.program, setting.data)
