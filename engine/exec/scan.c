@@ -45,6 +45,17 @@ static struct origin origin(struct batch *batch, uint16_t row)
     return (struct origin){self->file->number, self->inner->ops->origin(self->inner, row).offset};
 }
 
+static uint32_t sift_equal(struct batch *batch, uint32_t slot, struct text text, uint16_t *rows,
+                           uint32_t count)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    struct batch *inner = self->inner;
+    uint32_t column = self->sources[slot].column;
+    return inner->ops->sift_equal && column != NO_SLOT
+               ? inner->ops->sift_equal(inner, column, text, rows, count)
+               : count;
+}
+
 static bool write_delimited(struct batch *batch, struct selection rows, char separator,
                             struct buffer *out)
 {
@@ -135,8 +146,10 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
 static int scan_file(const struct scanner *scanner, const struct table_file *file,
                      struct split *split, struct task *task)
 {
-    static const struct batch_ops ops = {
-        .load = load, .origin = origin, .write_delimited = write_delimited};
+    static const struct batch_ops ops = {.load = load,
+                                         .origin = origin,
+                                         .sift_equal = sift_equal,
+                                         .write_delimited = write_delimited};
     struct engine *engine = scanner->context->engine;
     SCOPED_INPUT *own = NULL;
     if (!task->input && input_open(file->input, false, &own, &task->error) < 0)

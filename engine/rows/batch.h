@@ -26,6 +26,10 @@ struct batch_ops {
     void (*load)(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
                  struct arena *arena);
     struct origin (*origin)(struct batch *batch, uint16_t row);
+    /* Optional: drops some rows whose value is not this text, of 1 to 16 bytes. Returns the rest.
+     */
+    uint32_t (*sift_equal)(struct batch *batch, uint32_t column, struct text text, uint16_t *rows,
+                           uint32_t count);
     /* Optional: writes whole rows as delimited text, where that needs no loading; else false. */
     bool (*write_delimited)(struct batch *batch, struct selection rows, char separator,
                             struct buffer *out);

@@ -87,8 +87,22 @@ static char *place_digits(char *to, char *digits, const char *end, bool negative
     return to;
 }
 
+/* Up to 8 digits, split in halves three times over within one word. Writes 8 bytes. */
+static char *put_short_integer(char *to, uint64_t number)
+{
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    uint64_t digits = tens | (twos - tens * 10) << 8;
+    unsigned zeros = (unsigned)__builtin_ctzll(digits | (uint64_t)1 << 56) / 8;
+    return store_u64(to, (digits | 0x3030303030303030) >> zeros * 8) - zeros;
+}
+
 char *decimal_format(char *to, int64_t units, uint32_t scale)
 {
+    if (!scale && (uint64_t)units < 100000000)
+        return put_short_integer(to, (uint64_t)units);
     char room[VALUE_FORMAT_BYTES], *end = room + sizeof room, *digits = end;
     for (uint64_t rest = units < 0 ? -(uint64_t)units : (uint64_t)units; rest; rest /= 10)
         *--digits = (char)('0' + rest % 10);

@@ -32,8 +32,8 @@ static struct text unpad(struct text text)
     return text;
 }
 
-static inline struct value decode_field(const struct fields *fields, struct text text,
-                                        unsigned style, struct arena *arena)
+static struct value decode_field(const struct fields *fields, struct text text, unsigned style,
+                                 struct arena *arena)
 {
     if (fields->dialect->padded)
         text = unpad(text);
@@ -42,24 +42,25 @@ static inline struct value decode_field(const struct fields *fields, struct text
     return field_value(text.data[0] == '"' ? unquote(fields, text, arena) : text, style);
 }
 
-/* Takes each field as it stands, or as it stands inside its quotes. False if any needs more. */
-ALWAYS_INLINE bool load_plainly(const struct fields *fields, uint32_t column, struct selection rows,
-                                struct value *out, bool is_last, bool quoted, bool measures)
+/* Most fields stand as they are, or as they are inside their quotes. The flags are constants. */
+ALWAYS_INLINE void load_fields(const struct fields *fields, uint32_t column, struct selection rows,
+                               struct value *out, struct arena *arena, bool is_last, bool quoted,
+                               bool measures)
 {
     const uint32_t *ends = fields->index->ends + column, *firsts = fields->firsts;
     const char *block = fields->block;
     uint64_t tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
-    for (uint32_t i = 0; i < rows.count; i++) {
-        struct text text = raw_field(block, ends + firsts[rows.rows[i]], is_last);
-        if (UNLIKELY(!text.size || (text.data[0] == '"') != quoted))
-            return false;
-        if (quoted)
-            text = (struct text){text.data + 1, text.size - 2};
-        if (measures && UNLIKELY(!is_digit(text.data[0])))
-            return false;
-        out[i] = (struct value){.data = text.data, .tag = tag | text.size};
+    for (size_t i = 0; i < rows.count; i++) {
+        struct text raw = raw_field(block, ends + firsts[rows.rows[i]], is_last);
+        bool is_plain = quoted     ? raw.data[0] == '"' && (!measures || is_digit(raw.data[1]))
+                        : measures ? is_digit(raw.data[0]) || (raw.data[0] == '-' && raw.size > 1)
+                                   : raw.size && raw.data[0] != '"';
+        if (LIKELY(is_plain))
+            out[i] = (struct value){.data = raw.data + quoted,
+                                    .tag = tag | (raw.size - 2 * (size_t)quoted)};
+        else
+            out[i] = decode_field(fields, raw, fields->styles[column], arena);
     }
-    return true;
 }
 
 static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
@@ -67,20 +68,24 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
 {
     const struct fields *fields = (struct fields *)batch;
     const uint32_t *ends = fields->index->ends + column;
+    const struct dialect *dialect = fields->dialect;
     unsigned style = fields->styles[column];
-    bool is_last = column + 1 == fields->dialect->usual_fields, measures = style & STYLE_MEASURES;
-    if (!fields->dialect->padded &&
-        (is_last    ? load_plainly(fields, column, rows, out, true, false, measures)
-         : measures ? load_plainly(fields, column, rows, out, false, false, true)
-                    : load_plainly(fields, column, rows, out, false, false, false)))
-        return;
-    if (!fields->index->has_doubled_quotes &&
-        load_plainly(fields, column, rows, out, is_last, true, measures))
-        return;
-    for (uint32_t i = 0; i < rows.count; i++)
-        out[i] = decode_field(
-            fields, raw_field(fields->block, ends + fields->firsts[rows.rows[i]], is_last), style,
-            arena);
+    bool is_last = column + 1 == dialect->usual_fields, measures = style & STYLE_MEASURES;
+    bool quoted = rows.count &&
+                  *raw_field(fields->block, ends + fields->firsts[rows.rows[0]], false).data == '"';
+    if (dialect->padded || is_digit(dialect->separator))
+        for (uint32_t i = 0; i < rows.count; i++)
+            out[i] = decode_field(
+                fields, raw_field(fields->block, ends + fields->firsts[rows.rows[i]], is_last),
+                style, arena);
+    else if (quoted && !fields->index->has_doubled_quotes)
+        load_fields(fields, column, rows, out, arena, is_last, true, measures);
+    else if (is_last)
+        load_fields(fields, column, rows, out, arena, true, false, measures);
+    else if (measures)
+        load_fields(fields, column, rows, out, arena, false, false, true);
+    else
+        load_fields(fields, column, rows, out, arena, false, false, false);
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -88,6 +93,29 @@ static struct origin origin(struct batch *batch, uint16_t row)
     const struct fields *fields = (struct fields *)batch;
     const uint32_t *ends = fields->index->ends + fields->firsts[row];
     return (struct origin){.offset = fields->block_offset + (uint32_t)(ends[-1] + 1)};
+}
+
+/* Keeps the fields that have the text's last 8 bytes in their place, bare or after a quote. */
+static uint32_t sift_equal(struct batch *batch, uint32_t column, struct text text, uint16_t *rows,
+                           uint32_t count)
+{
+    const struct fields *fields = (struct fields *)batch;
+    if (fields->dialect->padded || memchr(text.data, '"', text.size))
+        return count;
+    const uint32_t *starts = fields->index->ends + column - 1, *firsts = fields->firsts;
+    const char *block = fields->block;
+    /* Values tend to differ at their ends. */
+    size_t skipped = MAX(text.size, 8) - 8;
+    uint64_t mask = load_prefix(&(uint64_t){UINT64_MAX}, text.size),
+             word = load_u64(text.data + skipped) & mask;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint16_t row = rows[i];
+        const char *field = block + (uint32_t)(starts[firsts[row]] + 1);
+        rows[kept] = row;
+        kept += (load_u64(field + (*field == '"') + skipped) & mask) == word;
+    }
+    return kept;
 }
 
 /* Rewrites a row whose quotes are more than it needs, or that has a marker to blank. */
@@ -149,4 +177,4 @@ static bool write_delimited(struct batch *batch, struct selection rows, char sep
 }
 
 const struct batch_ops fields_ops = {
-    .load = load, .origin = origin, .write_delimited = write_delimited};
+    .load = load, .origin = origin, .sift_equal = sift_equal, .write_delimited = write_delimited};

@@ -5,6 +5,8 @@
 indexer *index_choose(void)
 {
 #if defined(__x86_64__)
+    if (simd_has_avx512)
+        return index_avx512;
     /* AMD's processors before Zen 3 run pext and pdep in slow microcode. */
     if (simd_level == SIMD_AVX2)
         return __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h") ? index_avx2

@@ -7,7 +7,7 @@
 #include "engine/base/bytes.h"
 
 struct index {
-    uint32_t *ends; /* the offset of each separator and line end; has room for the block + 64 */
+    uint32_t *ends; /* the offset of each separator and line end; has room for the block + 80 */
     uint32_t count;
     uint32_t lines;      /* how many of those are line ends */
     uint32_t regular;    /* the bytes before the first irregular one; `ends` has none past them */
@@ -19,5 +19,5 @@ struct index {
 /* The block is followed by slack. */
 typedef void indexer(struct text block, char separator, char line_end, struct index *index);
 
-indexer index_portable, index_avx2, index_avx2_pext, index_neon;
+indexer index_portable, index_avx2, index_avx2_pext, index_avx512, index_neon;
 indexer *index_choose(void);

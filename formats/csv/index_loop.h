@@ -7,7 +7,7 @@
 
 #include "formats/csv/index.h"
 
-/* Writes base plus the place of each bit. It may write up to 8 entries too many. */
+/* Writes base plus the place of each bit. It may write up to 16 entries too many. */
 typedef void offset_writer(uint32_t *to, uint64_t bits, uint32_t base);
 
 /* Constant in each copy of the loop. */

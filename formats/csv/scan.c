@@ -142,7 +142,7 @@ static int take_lines(struct csv_reader *reader, const char *block, size_t stop,
 static int index_span(struct csv_reader *reader, struct text block)
 {
     reader->ends.size = 0;
-    if (!buffer_reserve(&reader->ends, (block.size + 72) * sizeof(uint32_t)))
+    if (!buffer_reserve(&reader->ends, (block.size + 80) * sizeof(uint32_t)))
         return error_no_memory(reader->scan->err);
     reader->index.ends = BUFFER_ITEMS(&reader->ends, uint32_t) + 1;
     reader->index.ends[-1] = UINT32_MAX;

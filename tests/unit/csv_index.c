@@ -46,8 +46,10 @@ static size_t list_indexers(indexer **all)
     all[count++] = index_portable;
     all[count++] = index_choose();
 #ifdef __x86_64__
-    if (simd_level == SIMD_AVX2)
+    if (simd_level == SIMD_AVX2) {
         all[count++] = index_avx2;
+        all[count++] = index_avx2_pext;
+    }
 #endif
     return count;
 }
@@ -55,11 +57,11 @@ static size_t list_indexers(indexer **all)
 static void finds_every_end_in_regular_text(void **state)
 {
     static const char *const line_ends[] = {"\n", "\r\n", "\r"};
-    indexer *all[3];
+    indexer *all[4];
     uint64_t seed = 1;
     for (size_t round = 0, count = list_indexers(all); round < 30000; round++) {
         struct sample sample;
-        uint32_t ends[MOST_BYTES + 64];
+        uint32_t ends[MOST_BYTES + 80];
         size_t kind = random_below(&seed, 3);
         make_regular(&sample, line_ends[kind], &seed);
         struct index index = index_with(all[round % count], &sample, kind < 2 ? '\n' : '\r', ends);
@@ -76,7 +78,7 @@ static void twins_stop_at_the_same_damage(void **state)
     unsigned stopped = 0;
     for (int round = 0; round < 20000; round++) {
         struct sample sample;
-        uint32_t ends[2][MOST_BYTES + 64];
+        uint32_t ends[2][MOST_BYTES + 80];
         make_regular(&sample, round % 2 ? "\n" : "\r\n", &seed);
         sample.bytes[random_below(&seed, sample.size)] = "\"\rx"[round % 3];
         struct index twin = index_with(index_portable, &sample, '\n', ends[0]);

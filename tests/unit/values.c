@@ -1,12 +1,15 @@
 /* The fast ways to read, print and order values, against the plain ones. */
+#include "engine/base/utf8.h"
 #include "engine/rows/number.h"
 #include "engine/rows/order.h"
 #include "engine/rows/timestamp.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistr.h>
 
 static struct value random_text(const char *alphabet, unsigned style, struct arena *arena,
                                 uint64_t *seed)
@@ -24,11 +27,11 @@ static void short_numbers_read_as_any_number_does(void **state)
     unsigned taken = 0;
     for (int round = 0; round < 20000; round++) {
         SCOPED_ARENA arena = {0};
-        struct value texts[9], read[9], expected;
+        struct value texts[19], read[19], expected;
         unsigned style = (unsigned)random_below(&seed, 3);
         for (size_t i = 0; i < COUNT_OF(texts); i++)
-            read[i] = texts[i] = random_text(round % 2 ? "01234567890123456789.,-e " : "0123456789.",
-                                             style, &arena, &seed);
+            read[i] = texts[i] = random_text(
+                round % 2 ? "01234567890123456789.,-e " : "0123456789.", style, &arena, &seed);
         numbers_read_short(read, COUNT_OF(read));
         for (size_t i = 0; i < COUNT_OF(texts); i++) {
             if (read[i].type == VALUE_TEXT)
@@ -109,11 +112,47 @@ static void keys_order_as_values_do(void **state)
     }
 }
 
+static void utf8_is_checked_as_the_library_does(void **state)
+{
+    static const char *const parts[] = {"a",
+                                        "plain ascii text",
+                                        "é",
+                                        "\xe0\xa0\x80",
+                                        "\xed\x9f\xbf",
+                                        "\xf0\x90\x80\x80",
+                                        "\xf4\x8f\xbf\xbf"};
+    uint64_t seed = 5;
+    for (int round = 0; round < 300000; round++) {
+        char text[160], *end = text;
+        while (end < text + 100)
+            end = stpcpy(end, parts[random_below(&seed, COUNT_OF(parts))]);
+        text[random_below(&seed, sizeof text)] = (char)(0x70 + random_below(&seed, 0x90));
+        const char *bad = (const char *)u8_check((const uint8_t *)text, (size_t)(end - text));
+        assert_int_equal(utf8_valid_prefix(text_between(text, end)), (bad ? bad : end) - text);
+    }
+}
+
+static void decimals_print_as_libc_has_them(void **state)
+{
+    uint64_t seed = 6;
+    for (int round = 0; round < 100000; round++) {
+        char ours[VALUE_FORMAT_BYTES + 1], theirs[40];
+        uint64_t bound = (uint64_t)POWERS_OF_TEN[random_below(&seed, 19)];
+        long long units = (long long)random_below(&seed, 2 * bound) - (long long)bound;
+        *decimal_format(ours, units, round % 2 ? 2 : 0) = '\0';
+        snprintf(theirs, sizeof theirs, round % 2 ? "%s%lld.%02lld" : "%s%lld",
+                 units < 0 ? "-" : "", llabs(units) / (round % 2 ? 100 : 1), llabs(units) % 100);
+        assert_string_equal(ours, theirs);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(short_numbers_read_as_any_number_does),
                                        cmocka_unit_test(doubles_print_as_text_that_reads_back),
                                        cmocka_unit_test(times_print_and_read_as_libc_has_them),
-                                       cmocka_unit_test(keys_order_as_values_do)};
+                                       cmocka_unit_test(keys_order_as_values_do),
+                                       cmocka_unit_test(utf8_is_checked_as_the_library_does),
+                                       cmocka_unit_test(decimals_print_as_libc_has_them)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
