@@ -24,6 +24,11 @@ size_t aggregate_state_bytes(enum op op)
     return (size + 15) / 16 * 16;
 }
 
+static inline void *state_of(struct states states, size_t row)
+{
+    return states.groups + states.offset + states.ids[row] * states.stride;
+}
+
 static bool beats(struct value challenger, struct value holder, int direction)
 {
     return holder.type == VALUE_MISSING || order_compare(challenger, holder) * direction > 0;
@@ -47,11 +52,11 @@ static void challenge(struct best *best, struct value value, int direction, stru
     best->written = value_is_time(ordered) ? value_copy(value, arena) : value_missing();
 }
 
-ALWAYS_INLINE void update_best(char *const *states, size_t offset, const struct value *values,
-                               uint32_t count, int direction, struct arena *arena)
+ALWAYS_INLINE void update_best(struct states states, const struct value *values, uint32_t count,
+                               int direction, struct arena *arena)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        struct best *best = (struct best *)(states[i] + offset);
+    for (size_t i = 0; i < count; i++) {
+        struct best *best = (struct best *)state_of(states, i);
         struct value value = values[i];
         if (LIKELY(value.tag == best->value.tag && value.type == VALUE_DECIMAL))
             best->value.units = direction > 0 ? MAX(value.units, best->value.units)
@@ -61,15 +66,14 @@ ALWAYS_INLINE void update_best(char *const *states, size_t offset, const struct 
     }
 }
 
-static void update_sums(char *const *states, size_t offset, const struct value *values,
-                        uint32_t count, bool with_squares, struct arena *arena)
+static void update_sums(struct states states, const struct value *values, uint32_t count,
+                        bool with_squares, struct arena *arena)
 {
-    for (uint32_t i = 0; i < count; i++)
-
-        sum_add((struct sum *)(states[i] + offset), values[i], arena);
-    for (uint32_t i = 0; with_squares && i < count; i++)
+    for (size_t i = 0; i < count; i++)
+        sum_add((struct sum *)state_of(states, i), values[i], arena);
+    for (size_t i = 0; with_squares && i < count; i++)
         if (values[i].type != VALUE_MISSING)
-            sum_add_square((struct sum *)(states[i] + offset) + 1, values[i], arena);
+            sum_add_square((struct sum *)state_of(states, i) + 1, values[i], arena);
 }
 
 static void keep_end(enum op op, struct value *kept, struct value value, struct arena *arena)
@@ -78,24 +82,24 @@ static void keep_end(enum op op, struct value *kept, struct value value, struct 
         *kept = value_copy(value, arena);
 }
 
-void aggregate_update(enum op op, char *const *states, size_t offset, const struct value *values,
-                      uint32_t count, struct arena *arena)
+void aggregate_update(enum op op, struct states states, const struct value *values, uint32_t count,
+                      struct arena *arena)
 {
     if (op == OP_SUM || op == OP_AVG || op == OP_STDDEV)
-        update_sums(states, offset, values, count, op == OP_STDDEV, arena);
+        update_sums(states, values, count, op == OP_STDDEV, arena);
     else if (op == OP_MIN)
-        update_best(states, offset, values, count, -1, arena);
+        update_best(states, values, count, -1, arena);
     else if (op == OP_MAX)
-        update_best(states, offset, values, count, 1, arena);
+        update_best(states, values, count, 1, arena);
     else if (op == OP_FIRST || op == OP_LAST)
-        for (uint32_t i = 0; i < count; i++)
-            keep_end(op, (struct value *)(states[i] + offset), values[i], arena);
+        for (size_t i = 0; i < count; i++)
+            keep_end(op, (struct value *)state_of(states, i), values[i], arena);
     else if (values)
-        for (uint32_t i = 0; i < count; i++)
-            *(uint64_t *)(states[i] + offset) += values[i].type != VALUE_MISSING;
+        for (size_t i = 0; i < count; i++)
+            *(uint64_t *)state_of(states, i) += values[i].type != VALUE_MISSING;
     else
-        for (uint32_t i = 0; i < count; i++)
-            ++*(uint64_t *)(states[i] + offset);
+        for (size_t i = 0; i < count; i++)
+            ++*(uint64_t *)state_of(states, i);
 }
 
 void aggregate_encode(enum op op, const void *state, struct buffer *out)

@@ -10,9 +10,16 @@
 #include "engine/query/expr.h"
 
 size_t aggregate_state_bytes(enum op op); /* a multiple of 16 */
-/* Adds values[i] to the state at states[i] + offset. `values` is NULL for count(). */
-void aggregate_update(enum op op, char *const *states, size_t offset, const struct value *values,
-                      uint32_t count, struct arena *arena);
+/* Where one aggregate's state is for each row, among its groups' states. */
+struct states {
+    char *groups;
+    size_t offset, stride;
+    const uint32_t *ids;
+};
+
+/* Adds each row's value to its state. `values` is NULL for count(). */
+void aggregate_update(enum op op, struct states states, const struct value *values, uint32_t count,
+                      struct arena *arena);
 void aggregate_encode(enum op op, const void *state, struct buffer *out);
 /* Merges in a state from later rows, and moves past it. */
 void aggregate_merge(enum op op, void *state, const char **from, struct arena *arena);

@@ -23,6 +23,7 @@ struct combiner {
     struct key_table distinct; /* keyed by group number, tag and value */
     struct buffer counts, values;
     struct buffer room;
+    struct tally_taker taker;
 };
 
 void group_encode_states(const struct group *group, const char *states, struct buffer *out)
@@ -32,18 +33,24 @@ void group_encode_states(const struct group *group, const char *states, struct b
         aggregate_encode(aggregates->items[i]->op, states + group->offsets[i], out);
 }
 
-static void append_group_key(const struct stage *stage, const char **from, struct buffer *out,
-                             struct arena *arena)
+void group_append_record(const struct group *group, const struct value *keys, const char *states,
+                         struct buffer *out, struct arena *arena)
 {
-    for (uint32_t key = 0; key < stage->keys.count; key++) {
-        struct value value = value_decode(from);
+    const struct expr_list *exprs = &group->shuffle.stage->keys;
+    size_t at = record_begin(out);
+    for (uint32_t key = 0; key < exprs->count; key++) {
         struct value_room room;
-        if (value.type == VALUE_MISSING)
-            order_key_append(out, value, false);
+        if (keys[key].type == VALUE_MISSING)
+            order_key_append(out, keys[key], false);
         else
-            order_key_append_text(out, value_text(value, &room), stage->keys.items[key]->style,
+            order_key_append_text(out, value_text(keys[key], &room), exprs->items[key]->style,
                                   arena);
     }
+    record_end_key(out, at, false);
+    for (uint32_t key = 0; key < exprs->count; key++)
+        value_append(out, keys[key]);
+    group_encode_states(group, states, out);
+    record_end(out, at);
 }
 
 static void stage_followers(struct combiner *combiner, const struct span *keys, struct buffer *out)
@@ -72,16 +79,18 @@ static int flush(const struct group *group, struct task *task)
     struct buffer *out = &task->bytes;
     SCOPED_BUFFER keys = {0};
     const char *values = combiner->key_values.data;
-    for (uint32_t id = 0; id < combiner->groups.count; id++) {
-        const char *first = values;
-        size_t at = record_begin(out), key_at = out->size;
-        append_group_key(group->shuffle.stage, &values, out, &combiner->kept);
-        if (combiner->distinct.count)
-            buffer_append(&keys, &(struct span){key_at, out->size - key_at}, sizeof(struct span));
-        record_end_key(out, at, false);
-        buffer_append_text(out, text_between(first, values));
-        group_encode_states(group, combiner->states.data + id * group->state_bytes, out);
-        record_end(out, at);
+    uint32_t key_count = group->shuffle.stage->keys.count;
+    struct value *row = ARENA_NEW(&combiner->kept, struct value, key_count);
+    for (uint32_t id = 0; row && id < combiner->groups.count; id++) {
+        size_t at = out->size;
+        for (uint32_t key = 0; key < key_count; key++)
+            row[key] = value_decode(&values);
+        group_append_record(group, row, combiner->states.data + id * group->state_bytes, out,
+                            &combiner->kept);
+        if (combiner->distinct.count && !out->failed)
+            buffer_append(&keys,
+                          &(struct span){at + RECORD_HEADER_BYTES, record_key(out->data + at).size},
+                          sizeof(struct span));
     }
     if (keys.failed || out->failed || combiner->kept.failed)
         return error_no_memory(&task->error);
@@ -100,7 +109,8 @@ static bool find_groups(const struct group *group, struct combiner *combiner,
 {
     uint32_t key_count = group->shuffle.stage->keys.count, known = combiner->groups.count;
     uint32_t before = known;
-    row_keys_find(&combiner->groups, cells, key_count, &combiner->room, ids);
+    if (row_keys_find(&combiner->groups, cells, key_count, &combiner->room, ids))
+        return !combiner->room.failed;
     for (uint32_t row = 0, rows = cells->rows; row < rows; row++) {
         if (LIKELY(ids[row] != KEY_ABSENT))
             continue;
@@ -151,7 +161,7 @@ static size_t combiner_bytes(const struct combiner *combiner)
            combiner->counts.size + combiner->values.size;
 }
 
-static int combine(struct oper *self, struct frame *frame, const struct cells *cells,
+static int combine(struct oper *self, struct frame *frame, const struct cells *given,
                    const uint16_t *rows)
 {
     const struct group *group = (struct group *)self;
@@ -159,17 +169,19 @@ static int combine(struct oper *self, struct frame *frame, const struct cells *c
     struct task *task = frame->task;
     struct combiner *combiner = task->state;
     uint32_t ids[BATCH_ROWS], column = stage->keys.count;
-    char *states[BATCH_ROWS];
+    struct cells rest = *given, *cells = &rest;
+    if (tally_take(group, &combiner->taker, cells, task) < 0)
+        return error_status(&task->error);
     if (!find_groups(group, combiner, cells, ids))
         return error_no_memory(&task->error);
-    char *first = combiner->states.data;
-    for (size_t row = 0, count = cells->rows, size = group->state_bytes; row < count; row++)
-        states[row] = first + ids[row] * size;
+
     for (uint32_t i = 0; i < stage->aggregates.count; i++) {
         const struct expr *aggregate = stage->aggregates.items[i];
         const struct value *values = aggregate->args.count ? cells_column(cells, column++) : NULL;
-        aggregate_update(aggregate->op, states, group->offsets[i], values, cells->rows,
-                         &combiner->kept);
+        aggregate_update(
+            aggregate->op,
+            (struct states){combiner->states.data, group->offsets[i], group->state_bytes, ids},
+            values, cells->rows, &combiner->kept);
         for (uint32_t row = 0; values && op_is_holistic(aggregate->op) && row < cells->rows; row++)
             if (values[row].type != VALUE_MISSING &&
                 !add_distinct(combiner, aggregate, i, ids[row], values[row]))
@@ -189,7 +201,10 @@ static int push(struct oper *self, struct frame *frame)
 
 static int finish(struct oper *self, struct task *task)
 {
-    return task->state ? flush((struct group *)self, task) : 0;
+    struct combiner *combiner = task->state;
+    if (combiner && tally_seal((struct group *)self, &combiner->taker, task) < 0)
+        return error_status(&task->error);
+    return combiner ? flush((struct group *)self, task) : 0;
 }
 
 static void discard(struct task *task)
@@ -202,6 +217,7 @@ static void discard(struct task *task)
     buffer_free(&combiner->counts);
     buffer_free(&combiner->values);
     buffer_free(&combiner->room);
+    buffer_free(&combiner->taker.tuples);
     arena_free(&combiner->kept);
 }
 
@@ -210,12 +226,26 @@ static int restore(struct oper *self, struct task *task, int32_t file_shift)
     return task_seal_records(task);
 }
 
+static int commit(struct oper *self, struct task *task, struct error *err)
+{
+    return tally_commit((struct group *)self, task, err) < 0 ? error_status(err)
+                                                             : shuffle_commit(self, task, err);
+}
+
 static int drain(struct oper *self, struct feed **out, struct error *err)
 {
     struct shuffle *shuffle = (struct shuffle *)self;
     shuffle->feed.read = group_read;
     *out = &shuffle->feed.base;
+    if (tally_drain((struct group *)self, out, err) < 0)
+        return error_status(err);
     return sorter_drain(&shuffle->sorter, false, &shuffle->feed, err);
+}
+
+static void release(struct oper *self)
+{
+    tally_free((struct group *)self);
+    shuffle_release(self);
 }
 
 struct oper *group_new(struct context *context, const struct stage *stage)
@@ -223,18 +253,20 @@ struct oper *group_new(struct context *context, const struct stage *stage)
     static const struct oper_ops ops = {.push = push,
                                         .finish = finish,
                                         .discard = discard,
-                                        .commit = shuffle_commit,
+                                        .commit = commit,
                                         .drain = drain,
-                                        .release = shuffle_release,
+                                        .release = release,
                                         .restore = restore};
     struct group *group = (struct group *)shuffle_new(context, stage, &ops, sizeof *group);
     if (!group)
         return NULL;
     struct shuffle *shuffle = &group->shuffle;
     shuffle->sorter.fold = group_fold;
+    group->tally.is_possible = stage->keys.count == 1 && !context->engine->shuffles_elsewhere;
     group->offsets = ARENA_NEW(&shuffle->arena, size_t, stage->aggregates.count);
     for (uint32_t i = 0; group->offsets && i < stage->aggregates.count; i++) {
         const struct expr *aggregate = stage->aggregates.items[i];
+        group->tally.is_possible &= !op_is_holistic(aggregate->op);
         group->offsets[i] = group->state_bytes;
         group->state_bytes += aggregate_state_bytes(aggregate->op);
         if (aggregate->args.count)

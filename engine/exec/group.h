@@ -7,11 +7,13 @@
 
 #include "engine/exec/aggregate.h"
 #include "engine/exec/shuffle.h"
+#include "engine/exec/tally.h"
 
 struct group {
     struct shuffle shuffle;
     size_t *offsets; /* of each aggregate's state among a group's */
     size_t state_bytes;
+    struct tally tally;
 };
 
 /* A follower's key is its group's, this tag for its aggregate, and then its value's key. */
@@ -24,6 +26,11 @@ static inline void group_tag_put(char *to, uint32_t aggregate)
 }
 
 void group_encode_states(const struct group *group, const char *states, struct buffer *out);
+
+void group_append_record(const struct group *group, const struct value *keys, const char *states,
+                         struct buffer *out, struct arena *arena);
+/* The failed value of an aggregate that does not fit. */
+struct value group_overflow(const struct expr *aggregate, struct arena *arena);
 
 /* The merging half: these fit struct sorter and struct sorted_feed. */
 void group_fold(void *owner, struct merge *merge, struct buffer *out);

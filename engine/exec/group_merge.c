@@ -109,6 +109,13 @@ static bool finish_holistic(const struct expr *aggregate, uint32_t place, struct
     return aggregate->op == OP_COUNT_DISTINCT || quantile_finish(&quantile, arena, result);
 }
 
+struct value group_overflow(const struct expr *aggregate, struct arena *arena)
+{
+    const char *message =
+        arena_printf(arena, TOO_MANY_DIGITS " in %s", excerpt_of(aggregate->source).text);
+    return message ? value_of_bytes(VALUE_FAILED, text_of(message), 0) : value_missing();
+}
+
 static int finish_group(const struct group *group, struct merge *merge, struct buffer *key,
                         struct row_stream *stream)
 {
@@ -125,11 +132,8 @@ static int finish_group(const struct group *group, struct merge *merge, struct b
         bool fits = aggregate_finish(aggregate->op, states + group->offsets[i], arena, result);
         if (op_is_holistic(aggregate->op))
             fits = finish_holistic(aggregate, i, merge, key, key_size, arena, result);
-        if (!fits) {
-            const char *message =
-                arena_printf(arena, TOO_MANY_DIGITS " in %s", excerpt_of(aggregate->source).text);
-            *result = message ? value_of_bytes(VALUE_FAILED, text_of(message), 0) : value_missing();
-        }
+        if (!fits)
+            *result = group_overflow(aggregate, arena);
     }
     return row_stream_keep(stream, (struct origin){0});
 }

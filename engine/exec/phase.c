@@ -61,6 +61,8 @@ uint64_t task_output_bytes(const struct task *task)
     uint64_t bytes = task->bytes.size;
     for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
         bytes += piece->size;
+    for (const struct piece *piece = task->tallies.first; piece; piece = piece->next)
+        bytes += piece->size;
     return bytes;
 }
 
@@ -108,6 +110,8 @@ static void work(struct pool_job *job)
 static void clear_outcome(struct task *task)
 {
     piece_list_free(task_context(task), &task->pieces);
+    piece_list_free(task_context(task), &task->tallies);
+    task->only_tallies_numbers = false;
     buffer_free(&task->bytes);
     buffer_free(&task->rejects);
     buffer_free(&task->evidence);

@@ -37,11 +37,14 @@ struct task {
 
     /* Made by the worker. */
     struct piece_list pieces;
-    struct buffer bytes;    /* on their way to a piece */
-    uint64_t rows;          /* that reached the end of the chain */
-    uint64_t rows_read;     /* from files */
-    struct buffer rejects;  /* an origin and a reason each */
-    struct buffer evidence; /* of what was read, for each file, if a cache wants it */
+    struct piece_list tallies; /* a grouping's sorted tuples, which come before its pieces */
+    uint64_t tally_tag;        /* the type and style of their keys */
+    bool only_tallies_numbers; /* its pieces hold no key that a tuple could have */
+    struct buffer bytes;       /* on their way to a piece */
+    uint64_t rows;             /* that reached the end of the chain */
+    uint64_t rows_read;        /* from files */
+    struct buffer rejects;     /* an origin and a reason each */
+    struct buffer evidence;    /* of what was read, for each file, if a cache wants it */
     bool provisional;
     bool wrote_early; /* some of its pieces have gone to the sink already */
     struct error error;

@@ -46,6 +46,19 @@ int piece_seal(struct context *context, struct buffer *bytes, bool must_spill,
     return 0;
 }
 
+int piece_hold(struct context *context, struct buffer *bytes, struct piece_list *list,
+               struct error *err)
+{
+    struct piece *piece = bytes->failed ? NULL : calloc(1, sizeof *piece);
+    if (!piece)
+        return error_no_memory(err);
+    piece->size = bytes->size;
+    piece->data = buffer_detach(bytes);
+    context->engine->held_bytes += piece->size;
+    piece_list_add(list, piece);
+    return 0;
+}
+
 int piece_read(struct context *context, const struct piece *piece, size_t offset, size_t size,
                char *to, struct error *err)
 {

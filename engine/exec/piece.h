@@ -20,6 +20,9 @@ struct piece_list {
 /* Moves the bytes into a new last piece, and leaves the buffer empty. */
 int piece_seal(struct context *context, struct buffer *bytes, bool must_spill,
                struct piece_list *list, struct error *err);
+/* The same, but in memory even past the budget. */
+int piece_hold(struct context *context, struct buffer *bytes, struct piece_list *list,
+               struct error *err);
 int piece_read(struct context *context, const struct piece *piece, size_t offset, size_t size,
                char *to, struct error *err);
 /* All of its bytes, which are read into `room` if they were spilled. */

@@ -136,19 +136,20 @@ struct text row_key_joined(const struct cells *cells, uint32_t row, uint32_t cou
     return room->data ? buffer_text(room) : (struct text){nothing, 0};
 }
 
-void row_keys_find(const struct key_table *shared, const struct cells *cells, uint32_t count,
+bool row_keys_find(const struct key_table *shared, const struct cells *cells, uint32_t count,
                    struct buffer *room, uint32_t *ids)
 {
     /* A copy stays in registers. The common case comes first, in a loop that calls nothing. */
     const struct key_table table = *shared;
     const struct value *keys = cells->values;
-    uint32_t row = 0, rows = cells->rows;
-    for (; count == 1 && row < rows && value_has_bytes(keys[row]) &&
-           keys[row].size <= KEY_INLINE_BYTES;
-         row++)
-        ids[row] = key_table_find(&table, value_bytes(keys[row]));
+    uint32_t row = 0, rows = cells->rows, bits = 0;
+    if (count == 1 && table.buckets)
+        for (; row < rows && value_has_bytes(keys[row]) && keys[row].size <= KEY_INLINE_BYTES;
+             row++)
+            bits |= ids[row] = key_table_find(&table, value_bytes(keys[row]));
     for (; row < rows; row++)
-        ids[row] = key_table_find(&table, row_key(cells, row, count, room));
+        bits |= ids[row] = key_table_find(&table, row_key(cells, row, count, room));
+    return bits != KEY_ABSENT;
 }
 
 void record_append_row_key(struct buffer *out, struct text key)

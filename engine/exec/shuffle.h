@@ -56,8 +56,8 @@ ALWAYS_INLINE struct text row_key(const struct cells *cells, uint32_t row, uint3
     return row_key_joined(cells, row, count, room);
 }
 
-/* Sets each row's id in the table, or KEY_ABSENT. */
-void row_keys_find(const struct key_table *table, const struct cells *cells, uint32_t count,
+/* Sets each row's id in the table, or KEY_ABSENT. True if all were found. */
+bool row_keys_find(const struct key_table *table, const struct cells *cells, uint32_t count,
                    struct buffer *room, uint32_t *ids);
 
 /* A record's key that brings equal row keys together, in no useful order. */

@@ -181,8 +181,7 @@ static int spill_held(struct sorter *sorter, size_t least, struct error *err)
     return held >= MAX(least, 1) ? compact(sorter, first, true, err) : 0;
 }
 
-/* Keeps the runs few enough for a task to read from all at once. */
-static int tidy(struct sorter *sorter, struct error *err)
+int sorter_tidy(struct sorter *sorter, struct error *err)
 {
     const struct engine *engine = sorter->context->engine;
     size_t fan_in = MAX(8, MIN(engine->task_bytes / (4 * KIB), 512));
@@ -201,6 +200,18 @@ static int tidy(struct sorter *sorter, struct error *err)
     }
 }
 
+int sorter_extend(struct sorter *sorter, struct piece_list *pieces, bool is_new, struct error *err)
+{
+    if (is_new)
+        buffer_append(&sorter->runs, &(struct sorted_run){0}, sizeof(struct sorted_run));
+    if (buffer_check(&sorter->runs, err) < 0)
+        return error_status(err);
+    struct sorted_run *run = run_at(sorter, run_count(sorter) - 1);
+    for (struct piece *piece; (piece = piece_list_take(pieces));)
+        run_add_piece(run, piece);
+    return buffer_check(&run->marks, err);
+}
+
 int sorter_add(struct sorter *sorter, struct piece_list *pieces, struct error *err)
 {
     while (pieces->first) {
@@ -209,7 +220,7 @@ int sorter_add(struct sorter *sorter, struct piece_list *pieces, struct error *e
             return error_no_memory(err);
         run_add_piece(&run, piece_list_take(pieces));
         buffer_append(&sorter->runs, &run, sizeof run);
-        if (buffer_check(&run.marks, err) < 0 || tidy(sorter, err) < 0)
+        if (buffer_check(&run.marks, err) < 0 || sorter_tidy(sorter, err) < 0)
             return error_status(err);
     }
     return 0;

@@ -21,6 +21,10 @@ struct sorter {
 
 /* Takes each piece as a run. */
 int sorter_add(struct sorter *sorter, struct piece_list *pieces, struct error *err);
+/* Takes pieces whose keys ascend as a new run, or as more of the last. Nothing is merged yet. */
+int sorter_extend(struct sorter *sorter, struct piece_list *pieces, bool is_new, struct error *err);
+/* Merges runs if they are too many or hold too much. */
+int sorter_tidy(struct sorter *sorter, struct error *err);
 /* The records in all, if every one is in memory; otherwise UINT64_MAX. */
 uint64_t sorter_rows_in_memory(const struct sorter *sorter);
 void sorter_free(struct sorter *sorter);

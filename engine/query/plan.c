@@ -75,7 +75,8 @@ static const char *name_of(struct planner *planner, struct scope *scope, const s
 {
     const struct expr *expr = item->expr;
     struct arena *arena = &planner->plan->arena;
-    int place = scope_find_whole(scope, expr);
+    int place = op_is_aggregate(expr->op) && !expr->args.count ? NAME_ABSENT
+                                                               : scope_find_whole(scope, expr);
     if (item->name || place >= 0)
         return item->name ? item->name : names_at(&scope->names, (uint32_t)place);
     if (expr->op == OP_LITERAL || !expr->name)

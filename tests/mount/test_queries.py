@@ -110,6 +110,11 @@ def test_doubles_add_exactly_and_round_once(data):
     assert float(mean) == float(sum(map(Fraction, values)) / len(values))
 
 
+def test_the_default_count_keeps_its_name(data):
+    data.write("a.csv", "k,Count\nx,5\n")
+    assert data.text("by:k") == "k,count\nx,1\n"
+
+
 def test_aggregates_of_no_rows(data):
     data.write("a.csv", ONE_ROW)
     assert data.text("n>9/agg:count(),sum(n),median(n)") == "count,sum_n,median_n\n0,,\n"

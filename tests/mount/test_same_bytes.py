@@ -42,7 +42,7 @@ def random_settings(chance):
     env = {
         "SIFTFS_TASK_BYTES": str(chance.randint(20, 3000)),
         "SIFTFS_BLOCK_BYTES": str(chance.randint(1, 700)),
-        "SIFTFS_SIMD": chance.choice(["on", "off"]),
+        "SIFTFS_SIMD": chance.choice(["on", "avx2", "off"]),
     }
     return {
         "env": env,
@@ -63,6 +63,32 @@ def test_any_settings_give_the_same_bytes(data, seed):
         for _ in range(2):
             settings = random_settings(chance)
             assert data.raw(f"a.csv/{query}", **settings) == expected, (query, settings)
+
+
+@pytest.mark.parametrize("oddity", ["none", "keys", "values", "few", "json"])
+@pytest.mark.parametrize("span", [10**5, 10**17])
+def test_many_whole_numbers_group_as_any_keys_do(data, oddity, span):
+    chance = random.Random(span)
+    ids = [chance.randrange(span) for _ in range(40000)]
+
+    def row(at):
+        key, value = chance.choice(ids), chance.choice([at, f"-{at}.5", "0.25", ""])
+        if oddity == "keys" and at % 50 == 9:
+            key = chance.choice(["", 0, f"0{key}", -key, f"{key}.0", "x", 10**19 + key])
+        if oddity == "values" and at % 9000 == 8000:
+            value = chance.choice(["1e3", 10**18 - 1])
+        return ids[at % 7] if oddity == "few" and at // 9000 % 2 else key, value
+
+    rows = [row(at) for at in range(50000)]
+    data.write("a.csv", "k,v,s\n" + "".join(f"{key},{value},x\n" for key, value in rows))
+    if oddity == "json":
+        data.write("b.jsonl", "".join(f'{{"k":{key},"v":1}}\n' for key in ids))
+    query = "by:k/agg:count(),count(s),sum(v),avg(v),min(v),stddev(v)"
+    # A holistic aggregate keeps the whole grouping on the general path.
+    expected = data.raw(f"{query},m=median(v)/drop:m")
+    assert data.raw(query) == expected
+    for options in ("threads=3", "memory=1M"):
+        assert data.raw(query, options=options, env={"SIFTFS_TASK_BYTES": "64K"}) == expected
 
 
 def test_a_split_may_fall_on_any_byte(data):
