@@ -217,7 +217,8 @@ int partials_scan(struct phase *phase, struct scanner *scanner, const struct rel
                             .last = phase_last(phase),
                             .shelf = phase->context->engine->shelf};
     struct cache_key key;
-    if (!keeper.last->ops->restore || !signature_of_scan(scanner, relation, keeper.last, &key) ||
+    if (!shelf_limit(keeper.shelf) || !keeper.last->ops->restore ||
+        !signature_of_scan(scanner, relation, keeper.last, &key) ||
         draft_begin(keeper.shelf, &keeper.pack, &(struct error){0}) < 0)
         return phase_run(phase, err);
     int status = run_keeping(&keeper, phase, key, err);

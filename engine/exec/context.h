@@ -23,7 +23,7 @@ struct engine {
     const char *cache_folder;
     unsigned threads;
     bool append_only; /* a file that grew is taken not to have changed between its old ends */
-    bool shuffles_elsewhere; /* so a task must leave all that it makes in pieces */
+
     size_t task_bytes;  /* of input for one task, and of output that a task gathers at a time */
     size_t block_bytes; /* read at a time, to stay in the processor's cache */
     size_t held_limit;  /* for rows that all runs hold between tasks; the rest spill */

@@ -248,6 +248,15 @@ static void release(struct oper *self)
     shuffle_release(self);
 }
 
+void group_allow_tally(struct oper *self)
+{
+    struct group *group = (struct group *)self;
+    const struct stage *stage = group->shuffle.stage;
+    group->tally.is_possible = stage->keys.count == 1;
+    for (uint32_t i = 0; i < stage->aggregates.count; i++)
+        group->tally.is_possible &= !op_is_holistic(stage->aggregates.items[i]->op);
+}
+
 struct oper *group_new(struct context *context, const struct stage *stage)
 {
     static const struct oper_ops ops = {.push = push,
@@ -262,11 +271,11 @@ struct oper *group_new(struct context *context, const struct stage *stage)
         return NULL;
     struct shuffle *shuffle = &group->shuffle;
     shuffle->sorter.fold = group_fold;
-    group->tally.is_possible = stage->keys.count == 1 && !context->engine->shuffles_elsewhere;
+
     group->offsets = ARENA_NEW(&shuffle->arena, size_t, stage->aggregates.count);
     for (uint32_t i = 0; group->offsets && i < stage->aggregates.count; i++) {
         const struct expr *aggregate = stage->aggregates.items[i];
-        group->tally.is_possible &= !op_is_holistic(aggregate->op);
+
         group->offsets[i] = group->state_bytes;
         group->state_bytes += aggregate_state_bytes(aggregate->op);
         if (aggregate->args.count)

@@ -8,6 +8,8 @@ struct oper *filter_new(const struct stage *stage);
 struct oper *head_new(const struct stage *stage, uint32_t place);
 struct oper *explode_new(const struct stage *stage);
 struct oper *group_new(struct context *context, const struct stage *stage);
+/* For a grouping that commits its own tasks, which may then leave more than pieces. */
+void group_allow_tally(struct oper *group);
 struct oper *sort_new(struct context *context, const struct stage *stage);
 struct oper *pick_new(struct context *context, const struct stage *stage);
 

@@ -141,6 +141,8 @@ static int add_stage(struct pipeline *pipeline, const struct stage *stage, struc
     if (!oper)
         return error_no_memory(err);
     append(pipeline, oper);
+    if (stage->kind == STAGE_GROUP)
+        group_allow_tally(oper);
     if (stage->kind == STAGE_JOIN &&
         (relation_run(pipeline->context, &pipeline->relation->sides[pipeline->joins++], oper, err) <
              0 ||
