@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -54,55 +53,13 @@ static int link_files(const char *files, const char *folder, struct error *err)
     return 0;
 }
 
-static void gather_environment(char *const *own, struct buffer *out)
-{
-    for (char **variable = environ; *variable; variable++) {
-        size_t name_size = strcspn(*variable, "=") + 1;
-        char *const *same = own;
-        while (*same && strncmp(*same, *variable, name_size) != 0)
-            same++;
-        if (!*same)
-            buffer_append(out, variable, sizeof *variable);
-    }
-    do
-        buffer_append(out, own, sizeof *own);
-    while (*own++);
-}
-
-/* Returns an errno. `ends` are the guard's descriptors 0 to 3, all numbered above those. */
-static int spawn_guard(struct process *process, const char *folder, const int *ends,
-                       char *const *environment)
-{
-    const struct command *command = process->command;
-    char *arguments[] = {GUARD_NAME, (char *)command->work->job, (char *)command->line, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    int code = posix_spawn_file_actions_init(&actions);
-    for (int fd = 0; fd <= GUARD_LIFELINE && !code; fd++)
-        code = posix_spawn_file_actions_adddup2(&actions, ends[fd], fd);
-    if (!code && !(code = posix_spawn_file_actions_addclosefrom_np(&actions, GUARD_LIFELINE + 1)) &&
-        !(code = posix_spawn_file_actions_addchdir_np(&actions, folder)))
-        code = posix_spawn(&process->guard, "/proc/self/exe", &actions, &attributes, arguments,
-                           environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return code;
-}
-
 static int process_start(struct process *process, const char *folder, struct error *err)
 {
-    SCOPED_BUFFER environment = {0};
-    gather_environment(process->command->variables, &environment);
+    const struct command *command = process->command;
     /* Opened afresh, so that it starts at 0 and cannot be written. */
-    int ends[] = {
-        open(path_of("/proc/self/fd/%d", process->command->input).text, O_RDONLY | O_CLOEXEC), -1,
-        -1, -1};
-    int code = environment.failed ? ENOMEM : ends[0] < 0 ? errno : 0;
+    int ends[] = {open(path_of("/proc/self/fd/%d", command->input).text, O_RDONLY | O_CLOEXEC), -1,
+                  -1, -1};
+    int code = ends[0] < 0 ? errno : 0;
     for (int i = 0; i < CHANNELS && !code; i++) {
         int pair[2];
         if ((i == LIFELINE ? socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)
@@ -115,7 +72,9 @@ static int process_start(struct process *process, const char *folder, struct err
     }
     if (!code) {
         fcntl(process->channels[OUTPUT].fd, F_SETPIPE_SZ, READ_BYTES);
-        code = spawn_guard(process, folder, ends, BUFFER_ITEMS(&environment, char *));
+        code = guard_spawn(
+            &(struct guarded){command->work->job, command->line, folder, command->variables, ends},
+            &process->guard);
     }
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         fd_drop(&ends[i]);

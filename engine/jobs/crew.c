@@ -239,11 +239,6 @@ int crew_feed(struct crew *crew, struct text lines, struct error *err)
     return 0;
 }
 
-uint64_t crew_fed_bytes(const struct crew *crew)
-{
-    return crew->filling->input_bytes;
-}
-
 static int await_free_thread(struct crew *crew, struct error *err)
 {
     unsigned threads = crew->work->engine->threads;

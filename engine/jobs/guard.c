@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -86,6 +87,47 @@ void guard_main(int argc, char **argv)
         kill(-command, SIGKILL);
     end_descendants();
     _exit(EXIT_SUCCESS);
+}
+
+static void gather_environment(char *const *own, struct buffer *out)
+{
+    for (char **variable = environ; *variable; variable++) {
+        size_t name_size = strcspn(*variable, "=") + 1;
+        char *const *same = own;
+        while (*same && strncmp(*same, *variable, name_size) != 0)
+            same++;
+        if (!*same)
+            buffer_append(out, variable, sizeof *variable);
+    }
+    do
+        buffer_append(out, own, sizeof *own);
+    while (*own++);
+}
+
+int guard_spawn(const struct guarded *command, pid_t *guard)
+{
+    SCOPED_BUFFER environment = {0};
+    gather_environment(command->variables, &environment);
+    if (environment.failed)
+        return ENOMEM;
+    char *arguments[] = {GUARD_NAME, (char *)command->job, (char *)command->line, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+    int code = posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd <= GUARD_LIFELINE && !code; fd++)
+        code = posix_spawn_file_actions_adddup2(&actions, command->ends[fd], fd);
+    if (!code && !(code = posix_spawn_file_actions_addclosefrom_np(&actions, GUARD_LIFELINE + 1)) &&
+        !(code = posix_spawn_file_actions_addchdir_np(&actions, command->folder)))
+        code = posix_spawn(guard, "/proc/self/exe", &actions, &attributes, arguments,
+                           BUFFER_ITEMS(&environment, char *));
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return code;
 }
 
 static pid_t parent_of(pid_t thread)

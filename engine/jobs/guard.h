@@ -13,6 +13,14 @@
 #define GUARD_NAME "sift-guard"
 enum { GUARD_LIFELINE = 3 };
 
+struct guarded {
+    const char *job, *line, *folder;
+    char *const *variables; /* NAME=value, ending with NULL; added to the environment */
+    const int *ends;        /* the guard's descriptors 0 to 3, all numbered above those */
+};
+
+/* Returns an errno. */
+int guard_spawn(const struct guarded *command, pid_t *guard);
 /* For main() to call first. It returns only if this process is no guard. */
 void guard_main(int argc, char **argv);
 /* The job whose command this thread belongs to, or "" if it is none of ours. */

@@ -19,6 +19,7 @@ struct jobs_settings {
     struct failures *failures; /* or NULL */
     /* Optional: is given each line of the log. A routine one only says how the run is going. */
     void (*echo)(const char *line, bool is_routine);
+    struct text site; /* tells a task on another machine where the inputs are; opaque here */
 };
 
 /* Who waits. A command that would wait for its own job gets EDEADLK. */

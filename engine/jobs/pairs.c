@@ -9,6 +9,8 @@
 enum { PARTITION_BYTES = 2, KEY_END_BYTES = 2 };
 _Static_assert(LIMIT_REDUCERS <= UINT16_MAX, "a partition fits in two bytes");
 
+const char *const PAIR_COLUMNS[2] = {"key", "value"};
+
 struct pair {
     struct text key, value;
 };
@@ -63,6 +65,12 @@ uint32_t pair_partition(const char *record)
 {
     const uint8_t *key = (const uint8_t *)record_key(record).data;
     return (uint32_t)key[0] << 8 | key[1];
+}
+
+struct mark pair_partition_mark(uint32_t partition)
+{
+    return (struct mark){.key = {(char)(partition >> 8), (char)partition},
+                         .key_size = PARTITION_BYTES};
 }
 
 void pair_append_line(const char *record, struct buffer *lines)

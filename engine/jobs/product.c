@@ -4,8 +4,6 @@
 
 #include <fcntl.h>
 
-static const struct runner *const RUNNERS[] = {&local_runner};
-
 struct product product_of(struct stage_run *stage, struct id id)
 {
     return (struct product){stage, id, output_folder(stage->run->job->jobs, id), {0}, {0}, 0};
@@ -78,17 +76,12 @@ int product_schema(const struct product *product, const char *part, struct buffe
 static int make_rows(struct product *product, const char *part, struct error *err)
 {
     struct work *work = &product->stage->work;
-    const char *engine =
-        work->stage->values[KEY_ENGINE] ? work->stage->values[KEY_ENGINE] : "local";
-    size_t place = 0;
-    while (place < COUNT_OF(RUNNERS) && strcmp(RUNNERS[place]->name, engine) != 0)
-        place++;
-    if (place == COUNT_OF(RUNNERS))
-        return error_set(err, ENOTSUP, "this siftfs cannot run stages on %s; use engine = local",
-                         engine);
+    const char *engine = work->stage->values[KEY_ENGINE];
+    const struct runner *runner =
+        engine && !strcmp(engine, spark_runner.name) ? &spark_runner : &local_runner;
     SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
     if (file_output_open(&file, rows_below(product, product->folder.text, part).text, err) < 0 ||
-        RUNNERS[place]->run(work, &file.base, err) < 0)
+        runner->run(work, &file.base, err) < 0)
         return error_status(err);
     return file_output_commit(&file, err);
 }

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_STDERR_BYTES = 16 << 20, LINE_BYTES = 4096 };
+enum { MOST_STDERR_BYTES = 16 << 20 };
 
 void run_log(struct job_run *run, bool is_routine, const char *format, ...)
 {
-    char line[LINE_BYTES];
+    char line[LOG_LINE_BYTES];
     struct tm now;
     size_t stamp = strftime(line, sizeof line, "%FT%TZ ", gmtime_r(&(time_t){time(NULL)}, &now));
     va_list args;
@@ -32,51 +32,45 @@ static struct stage_run *stage_of(struct work *work)
     return CONTAINER_OF(work, struct stage_run, work);
 }
 
-void work_log(struct work *work, const char *format, ...)
-{
-    char text[LINE_BYTES];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    run_log(stage_of(work)->run, true, "%s: %s", work->stage->name, text);
-}
-
-void work_log_stderr(struct work *work, const char *task, struct text line)
+static void log_line(struct work *work, const char *task, struct text line)
 {
     struct stage_run *self = stage_of(work);
-    size_t size = MIN(line.size, LINE_BYTES), charged = size + 64;
-    size_t before = atomic_fetch_add(&self->logged_bytes, charged);
+    if (!task) {
+        run_log(self->run, true, "%s: %.*s", work->stage->name, (int)line.size, line.data);
+        return;
+    }
+    size_t charged = line.size + 64, before = atomic_fetch_add(&self->logged_bytes, charged);
     if (before + charged <= MOST_STDERR_BYTES)
-        run_log(self->run, false, "%s: %s: %.*s", work->stage->name, task, (int)size, line.data);
+        run_log(self->run, false, "%s: %s: %.*s", work->stage->name, task, (int)line.size,
+                line.data);
     else if (before <= MOST_STDERR_BYTES)
         run_log(self->run, false, "%s: the commands' stderr passes 16 MiB; the rest is left out",
                 work->stage->name);
 }
 
-void work_note(struct work *work, const char *format, ...)
+static void set_note(struct work *work, struct text note)
 {
     struct stage_run *self = stage_of(work);
     HOLD_LOCK(self->run->job->jobs);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(self->note, sizeof self->note, format, args);
-    va_end(args);
+    snprintf(self->note, sizeof self->note, "%.*s", (int)note.size, note.data);
 }
 
-void work_status(struct work *work, struct text status)
+static void set_status(struct work *work, struct text status)
 {
     struct stage_run *self = stage_of(work);
     HOLD_LOCK(self->run->job->jobs);
     snprintf(self->last_status, sizeof self->last_status, "%.*s", (int)status.size, status.data);
 }
 
-void work_count(struct work *work, json_t *counters, int sign)
+static void add_counters(struct work *work, json_t *counters, int sign)
 {
     struct stage_run *self = stage_of(work);
     HOLD_LOCK(self->run->job->jobs);
     counters_merge(self->counters, counters, sign);
 }
+
+const struct audience job_audience = {
+    .log = log_line, .note = set_note, .status = set_status, .count = add_counters};
 
 static double share_done(const struct progress *progress)
 {

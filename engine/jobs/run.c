@@ -37,6 +37,7 @@ struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err
 void run_release(struct job_run *run)
 {
     struct job *job = run->job;
+    spark_sessions_end(&run->spark_sessions);
     folder_remove(run->folder.text);
     pthread_mutex_lock(&job->jobs->lock);
     job->run = NULL;
@@ -223,13 +224,16 @@ static struct stage_run *make_stages(struct job_run *run, const char *target, st
     for (uint32_t i = 0; stages && i < spec->count; i++) {
         const struct stage_spec *stage = &spec->stages[i];
         struct stage_record *record = job_record(job, text_of(stage->name));
-        stages[i] = (struct stage_run){{.engine = job->jobs->engine,
+        stages[i] = (struct stage_run){{.audience = &job_audience,
+                                        .engine = job->jobs->engine,
                                         .job = job->name,
                                         .stage = stage,
                                         .stage_prefix = run->stage_prefix.text,
                                         .files = run->files.text,
                                         .scratch = run->folder.text,
                                         .mount_point = job->jobs->settings.mount_point,
+                                        .site = job->jobs->settings.site,
+                                        .spark_sessions = &run->spark_sessions,
                                         .progress = &stages[i].progress,
                                         .killed = &run->killed},
                                        run,

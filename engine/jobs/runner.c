@@ -3,6 +3,43 @@
 
 #include "engine/base/clock.h"
 
+#include <stdarg.h>
+
+void work_log(struct work *work, const char *format, ...)
+{
+    char text[LOG_LINE_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    work->audience->log(work, NULL, text_of(text));
+}
+
+void work_log_stderr(struct work *work, const char *task, struct text line)
+{
+    work->audience->log(work, task, (struct text){line.data, MIN(line.size, LOG_LINE_BYTES)});
+}
+
+void work_note(struct work *work, const char *format, ...)
+{
+    char text[LOG_LINE_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    work->audience->note(work, text_of(text));
+}
+
+void work_status(struct work *work, struct text status)
+{
+    work->audience->status(work, status);
+}
+
+void work_count(struct work *work, json_t *counters, int sign)
+{
+    work->audience->count(work, counters, sign);
+}
+
 bool counters_add(json_t *counters, struct text group, struct text name, int64_t amount)
 {
     SCOPED_ARENA arena = {0};

@@ -10,17 +10,30 @@
 
 #include <jansson.h>
 
+struct work;
+
+/* Who hears how the work goes: the job itself, or on a cluster's worker the task's report. */
+struct audience {
+    void (*log)(struct work *work, const char *task, struct text line); /* no task: routine */
+    void (*note)(struct work *work, struct text note);
+    void (*status)(struct work *work, struct text status);
+    void (*count)(struct work *work, json_t *counters, int sign);
+};
+
 /* One stage at work. */
 struct work {
+    const struct audience *audience;
     struct engine *engine;
     const char *job;
     const struct stage_spec *stage;
-    const char *stage_prefix;  /* as in struct query_tree */
-    const char *only_file;     /* likewise */
-    const char *files;         /* the job's, as they were at the start */
-    const char *scratch;       /* a folder that goes when the run ends */
-    const char *mount_point;   /* or NULL */
-    struct progress *progress; /* is cancelled when the job is killed */
+    const char *stage_prefix;              /* as in struct query_tree */
+    const char *only_file;                 /* likewise */
+    const char *files;                     /* the job's, as they were at the start */
+    const char *scratch;                   /* a folder that goes when the run ends */
+    const char *mount_point;               /* or NULL */
+    struct text site;                      /* as in struct jobs_settings */
+    struct spark_sessions *spark_sessions; /* the run's */
+    struct progress *progress;             /* is cancelled when the job is killed */
     const _Atomic bool *killed;
     bool is_unsteady; /* set if the inputs' identities do not vouch for the rows */
 };
@@ -31,7 +44,9 @@ struct runner {
     int (*run)(struct work *work, struct restartable *rows, struct error *err);
 };
 
-extern const struct runner local_runner;
+extern const struct runner local_runner, spark_runner;
+
+enum { LOG_LINE_BYTES = 4096 };
 
 /* These tell `log` and `status`. Any thread may call them. */
 PRINTF_LIKE(2) void work_log(struct work *work, const char *format, ...);
@@ -59,5 +74,8 @@ int work_open(struct work *work, struct request *request, const char *path, stru
               struct error *err);
 int work_query(struct work *work, const char *path, struct leaf leaf, struct restartable *output,
                struct error *err);
+/* stage_store.c: where a listed file of a stage's rows really lies, and opening it there. */
+int stage_rows_locate(const struct input_file *file, struct path *real_path, struct error *err);
+int stage_rows_open(const char *real_path, struct stream **out, struct error *err);
 /* A column's name as a step spells it. */
 void step_append_column(struct buffer *step, const char *name);

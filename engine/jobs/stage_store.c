@@ -197,17 +197,10 @@ static void close_stream(struct stream *stream)
     free(stream);
 }
 
-static int open_path(struct store *store, const char *path, struct stream **out, struct error *err)
+int stage_rows_open(const char *real_path, struct stream **out, struct error *err)
 {
-    struct jobs *jobs = (struct jobs *)store;
-    struct path real;
     struct store_entry entry = {0};
-    struct error failure = {0};
-    int status = locate(jobs, path, &real, &failure);
-    if (status == NOT_OURS)
-        return jobs->inputs->open(jobs->inputs, path, out, err);
-    int fd =
-        status ? error_set(err, ENOENT, "%s is gone", path) : open_real(real.text, &entry, err);
+    int fd = open_real(real_path, &entry, err);
     struct rows_stream *stream = fd < 0 ? NULL : malloc(sizeof *stream);
     if (!stream) {
         fd_drop(&fd);
@@ -217,6 +210,25 @@ static int open_path(struct store *store, const char *path, struct stream **out,
         {.read_at = read_at, .identify = identify, .close = close_stream}, fd, entry.identity};
     *out = &stream->base;
     return 0;
+}
+
+int stage_rows_locate(const struct input_file *file, struct path *real_path, struct error *err)
+{
+    if (locate((struct jobs *)file->store, file->path, real_path, &(struct error){0}) != 0)
+        return error_set(err, INPUT_CHANGED, "%s is gone", file->path);
+    return 0;
+}
+
+static int open_path(struct store *store, const char *path, struct stream **out, struct error *err)
+{
+    struct jobs *jobs = (struct jobs *)store;
+    struct path real;
+    struct error failure = {0};
+    int status = locate(jobs, path, &real, &failure);
+    if (status == NOT_OURS)
+        return jobs->inputs->open(jobs->inputs, path, out, err);
+    return status ? error_set(err, ENOENT, "%s is gone", path)
+                  : stage_rows_open(real.text, out, err);
 }
 
 const struct store stage_store = {.stat = stat_path, .list = list, .open = open_path};

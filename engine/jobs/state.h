@@ -15,6 +15,7 @@
 #include "engine/jobs/jobs.h"
 #include "engine/jobs/ledger.h"
 #include "engine/jobs/runner.h"
+#include "engine/spark/session.h"
 
 struct stage_record {
     struct stage_record *next;
@@ -72,6 +73,7 @@ struct job_run {
     _Atomic bool killed;
     unsigned waiters; /* a run on demand is killed when the last gives up */
     struct key_table output_names;
+    struct spark_sessions spark_sessions;
     struct error failure; /* the first */
 };
 
@@ -141,6 +143,7 @@ int job_check(struct job *job, const struct job_spec *spec, const char *files, s
 /* stage.c: takes a stage whose needs have ended to its own end. */
 void stage_perform(struct stage_run *self);
 /* report.c */
+extern const struct audience job_audience; /* for the work of a stage_run */
 PRINTF_LIKE(3) void run_log(struct job_run *run, bool is_routine, const char *format, ...);
 /* stage_store.c */
 extern const struct store stage_store;

@@ -1,11 +1,8 @@
 #include "engine/jobs/streaming.h"
 
-#include "engine/exec/frame.h"
 #include "engine/exec/sorter.h"
+#include "engine/jobs/liner.h"
 #include "engine/jobs/rows_file.h"
-
-/* Lines travel from the workers in runs: a label and a size, of four bytes each, and the lines. */
-enum { RUN_HEADER_BYTES = 8 };
 
 struct streaming {
     struct restartable restarter;
@@ -16,33 +13,14 @@ struct streaming {
     struct rows_writer writer;
     struct crew mappers, reducers;
 
-    /* The operator that ends the query. */
-    struct oper liner;
-    const struct relation *relation;
-    struct context *query_context;
-    bool is_text, is_by_file;
+    struct liner liner;
     uint32_t fed_file;
+    uint64_t fed_bytes, task_end; /* among that file's lines */
 
     struct sorted_feed sorted;
 };
 
 #define STREAMING_OF(pointer, member) CONTAINER_OF(pointer, struct streaming, member)
-
-static size_t run_begin(struct buffer *out)
-{
-    buffer_fill(out, 0, RUN_HEADER_BYTES);
-    return out->size;
-}
-
-static int run_end(struct task *task, size_t begin, uint32_t label)
-{
-    struct buffer *out = &task->bytes;
-    out->failed |= out->size - begin > UINT32_MAX;
-    if (!out->failed)
-        store_u32(store_u32(out->data + begin - RUN_HEADER_BYTES, label),
-                  (uint32_t)(out->size - begin));
-    return task_seal(task, task_piece_bytes(task));
-}
 
 typedef int run_taker(struct streaming *self, uint32_t label, struct text lines, struct error *err);
 
@@ -53,141 +31,54 @@ static int take_runs(struct streaming *self, struct task *task, run_taker *take,
         struct text runs = buffer_text(&task->bytes);
         if (piece && piece_view(task_context(task), piece, &room, &runs, err) < 0)
             return error_status(err);
-        for (size_t at = 0; at < runs.size;) {
-            struct text lines = {runs.data + at + RUN_HEADER_BYTES, load_u32(runs.data + at + 4)};
-            if (take(self, load_u32(runs.data + at), lines, err) < 0)
+        for (uint32_t label; runs.size;) {
+            struct text lines = run_take(&runs, &label);
+            if (take(self, label, lines, err) < 0)
                 return error_status(err);
-            at += RUN_HEADER_BYTES + lines.size;
         }
         if (!piece)
             return 0;
     }
 }
 
-static void append_field(struct buffer *out, struct value value, bool is_text, char ending)
-{
-    struct value_room room;
-    struct text text = value_text(value, &room);
-    char *to = buffer_reserve(out, 2 * text.size + 1);
-    if (!to)
-        return;
-    if (is_text && !memchr(text.data, '\n', text.size)) {
-        to = mempcpy(to, text.data, text.size);
-    } else {
-        for (size_t at = 0; at < text.size; at++) {
-            char byte = text.data[at];
-            if (UNLIKELY(byte == '\t' || byte == '\n' || byte == '\\')) {
-                *to++ = '\\';
-                byte = (char)(byte == '\t' ? 't' : byte == '\n' ? 'n' : byte);
-            }
-            *to++ = byte;
-        }
-    }
-    *to++ = ending;
-    buffer_commit(out, to);
-}
-
-static int make_lines(struct oper *oper, struct frame *frame, const struct cells *cells,
-                      const uint16_t *rows)
-{
-    const struct streaming *self = STREAMING_OF(oper, liner);
-    struct buffer *out = &frame->task->bytes;
-    for (uint32_t row = 0; row < cells->rows;) {
-        uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
-        size_t begin = run_begin(out);
-        /* Rows are in input order, so the last tells whether the batch spans files. */
-        bool is_mixed = self->is_by_file && frame_origin(frame, rows[cells->rows - 1]).file != file;
-        do {
-            for (uint32_t column = 0; column < cells->columns; column++)
-                append_field(out, cells_column(cells, column)[row], self->is_text,
-                             column + 1 < cells->columns ? '\t' : '\n');
-        } while (++row < cells->rows && (!is_mixed || frame_origin(frame, rows[row]).file == file));
-        if (run_end(frame->task, begin, file) < 0)
-            return error_status(&frame->task->error);
-    }
-    return 0;
-}
-
-static int push(struct oper *oper, struct frame *frame)
-{
-    const struct expr_list *columns = &STREAMING_OF(oper, liner)->relation->plan.columns;
-    return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){columns, columns->count, make_lines, oper});
-}
-
-/* Small at first to share out a small input, and never depending on the machine or its load. */
-static uint64_t map_task_bytes(uint32_t number)
-{
-    return (uint64_t)4 * MIB << MIN(number / 16, 4);
-}
-
-static const char *input_file_name(const struct streaming *self, uint32_t file)
-{
-    const struct listing *listing = &self->relation->listing;
-    if (file)
-        return BUFFER_ITEMS(&self->query_context->files, struct table_file *)[file - 1]
-            ->input->path;
-    return listing_count(listing) == 1 ? listing_file(listing, 0)->path
-                                       : self->relation->query->source;
-}
-
 static int feed_mappers(struct streaming *self, uint32_t file, struct text lines, struct error *err)
 {
     struct crew *crew = &self->mappers;
-    if (file != self->fed_file && crew_start_task(crew, err) < 0)
-        return error_status(err);
+    if (file != self->fed_file)
+        self->fed_bytes = self->task_end = 0;
     self->fed_file = file;
     while (lines.size) {
-        if (!crew->filling && crew_open_task(crew, input_file_name(self, file), err) < 0)
+        for (; self->fed_bytes >= self->task_end; self->task_end += map_task_bytes(crew->count - 1))
+            if (crew_start_task(crew, err) < 0 ||
+                crew_open_task(crew, liner_file_name(&self->liner, file), err) < 0)
+                return error_status(err);
+        struct text own = lines_starting_within(lines, self->task_end - self->fed_bytes);
+        if (crew_feed(crew, own, err) < 0)
             return error_status(err);
-        uint64_t room = map_task_bytes(crew->count - 1) - crew_fed_bytes(crew);
-        const char *end = lines.data + lines.size;
-        const char *cut =
-            lines.size < room ? end : (char *)rawmemchr(lines.data + room - 1, '\n') + 1;
-        if (crew_feed(crew, text_between(lines.data, cut), err) < 0 ||
-            (lines.size >= room && crew_start_task(crew, err) < 0))
-            return error_status(err);
-        lines = text_between(cut, end);
+        self->fed_bytes += own.size;
+        lines = text_between(own.data + own.size, lines.data + lines.size);
     }
     return 0;
 }
 
 static int commit_lines(struct oper *oper, struct task *task, struct error *err)
 {
-    return take_runs(STREAMING_OF(oper, liner), task, feed_mappers, err);
-}
-
-static bool is_text_source(const struct relation *relation)
-{
-    const struct plan *plan = &relation->plan;
-    bool is_text = plan->columns.count == 1 && !strcmp(plan->names[0], "line");
-    for (uint32_t i = 0; is_text && i < listing_count(&relation->listing); i++) {
-        const struct format *format = listing_file(&relation->listing, i)->format;
-        is_text = format == &rows_format || !strcmp(format->name, "text");
-    }
-    return is_text;
+    return take_runs(STREAMING_OF(oper, liner.base), task, feed_mappers, err);
 }
 
 /* Takes the place of the request's leaf. */
 static int map_rows(struct context *context, struct request *request, struct output *output,
                     struct error *err)
 {
-    static const struct oper_ops ops = {.push = push, .commit = commit_lines};
-    static const char *const columns[] = {"key", "value"};
     struct streaming *self = STREAMING_OF(output, restarter.output);
     struct plan *plan = &request->relation.plan;
-    self->liner = (struct oper){&ops, NULL};
-    self->relation = &request->relation;
-    self->query_context = context;
-    self->is_text = is_text_source(self->relation);
-    self->is_by_file = true;
-    for (const struct step *step = self->relation->query->steps; step; step = step->next)
-        self->is_by_file &=
-            step->kind != STEP_SORT && step->kind != STEP_BY && step->kind != STEP_AGG;
-    if (rows_writer_begin(&self->writer, &self->rows->output, columns, COUNT_OF(columns), err) <
-            0 ||
+    liner_init(&self->liner, context, &request->relation);
+    self->liner.ops.commit = commit_lines;
+    self->fed_bytes = self->task_end = 0;
+    if (rows_writer_begin(&self->writer, &self->rows->output, PAIR_COLUMNS, COUNT_OF(PAIR_COLUMNS),
+                          err) < 0 ||
         plan_trim(plan, &plan->columns, err) < 0 ||
-        relation_run(context, &request->relation, &self->liner, err) < 0)
+        relation_run(context, &request->relation, &self->liner.base, err) < 0)
         return error_status(err);
     return crew_finish(&self->mappers, err);
 }

@@ -12,9 +12,13 @@ int streaming_run(struct work *work, struct restartable *rows, struct error *err
 
 /* pairs.c: a line is a key, and after its first tab a value. */
 
+extern const char *const PAIR_COLUMNS[2];
+
 /* Appends a record for each line, whose key orders by partition and then by the line's key. */
 void pairs_to_records(struct text lines, unsigned partitions, struct buffer *records);
 uint32_t pair_partition(const char *record);
+/* The bound that the keys of a partition start at. */
+struct mark pair_partition_mark(uint32_t partition);
 void pair_append_line(const char *record, struct buffer *lines);
 /* Appends the lines as blocks of rows with the columns key and value. */
 int pairs_to_blocks(struct text lines, struct buffer *blocks, struct error *err);
@@ -45,7 +49,6 @@ struct crew {
 /* Only one thread calls these. A task is opened, given its input, and started. */
 int crew_open_task(struct crew *crew, const char *input_file, struct error *err);
 int crew_feed(struct crew *crew, struct text lines, struct error *err);
-uint64_t crew_fed_bytes(const struct crew *crew);
 /* Does nothing if no task is open. Waits for earlier ones if too many are at work. */
 int crew_start_task(struct crew *crew, struct error *err);
 /* Starts any open task, and waits for all. */

@@ -1,0 +1,226 @@
+#include "engine/spark/cluster.h"
+
+#include "engine/base/files.h"
+#include "engine/spark/session.h"
+
+/* What a task may hold in memory, and how many times task_bytes may come back with the reports. */
+enum { MOST_HELD_BYTES = 256 << 20, FETCHED_UNASKED = 32 };
+
+uint64_t errands_output_bytes(const struct buffer *errands)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < errand_count(errands); i++)
+        bytes += ERRANDS(errands)[i].report.output_bytes;
+    return bytes;
+}
+
+int errands_add(struct buffer *errands, uint32_t count, struct error *err)
+{
+    for (uint32_t number = 0; number < count; number++)
+        buffer_append(errands, &(struct errand){.share.number = number, .weight = 1},
+                      sizeof(struct errand));
+    return buffer_check(errands, err);
+}
+
+/* Returns 1 with the next part of the driver's answer, or 0 at its end. */
+static int receive(struct cluster *cluster, struct message *message, struct error *err)
+{
+    if (message_receive(cluster->socket, message, err) < 0)
+        return error_status(err);
+    if (message->kind == MESSAGE_FAILURE)
+        return error_set(err, EIO, "%.*s", (int)message->body.size, message->body.data);
+    if (message->kind == MESSAGE_END)
+        cluster->slots = MAX(message->label, 1);
+    return message->kind != MESSAGE_END;
+}
+
+static int await_end(struct cluster *cluster, struct error *err)
+{
+    SCOPED_MESSAGE message = {0};
+    return receive(cluster, &message, err);
+}
+
+int cluster_open(struct cluster *cluster, struct work *work, struct context *context,
+                 struct error *err)
+{
+    *cluster =
+        (struct cluster){.work = work, .context = context, .socket = spark_connect(work, err)};
+    return cluster->socket < 0 ? error_status(err) : await_end(cluster, err);
+}
+
+void cluster_close(struct cluster *cluster)
+{
+    fd_drop(&cluster->socket);
+    arena_free(&cluster->arena);
+}
+
+void cluster_begin_order(const struct cluster *cluster, enum order_kind kind, struct buffer *order)
+{
+    const struct engine *engine = cluster->work->engine;
+    struct order head = {kind, engine->task_bytes, engine->block_bytes,
+                         MIN(engine->held_limit, MOST_HELD_BYTES)};
+    buffer_append(order, &head, sizeof head);
+    field_put(order, cluster->work->site);
+}
+
+uint64_t cluster_task_bytes(const struct cluster *cluster, uint64_t total, uint64_t most)
+{
+    uint64_t rounds = total / (most * cluster->slots) + 1;
+    return MAX(total / (rounds * cluster->slots) + 1, cluster_small_bytes(cluster));
+}
+
+static int send_buffer(const struct cluster *cluster, enum message_kind kind, uint32_t label,
+                       const struct buffer *body, struct error *err)
+{
+    return body->failed ? error_no_memory(err)
+                        : message_send(cluster->socket, kind, label, buffer_text(body), err);
+}
+
+static int send_request(const struct cluster *cluster, enum message_kind kind, uint32_t label,
+                        struct error *err)
+{
+    return message_send(cluster->socket, kind, label, (struct text){0}, err);
+}
+
+static void replay_log(struct work *work, const char *task, struct text log)
+{
+    for (const char *from = log.data; from < log.data + log.size;) {
+        enum log_kind kind = (enum log_kind)varint_take(&from);
+        struct text line = field_take(&from);
+        if (kind == LOG_STATUS)
+            work_status(work, line);
+        else if (kind == LOG_STDERR)
+            work_log_stderr(work, task, line);
+        else
+            work_log(work, "%s", line.data);
+    }
+}
+
+static int take_report(struct cluster *cluster, const struct assignment *assignment,
+                       struct errand *errand, const char *from, struct error *err)
+{
+    struct work *work = cluster->work;
+    work->progress->rows_read -= errand->report.rows_read;
+    field_take_struct(&from, &errand->report, sizeof errand->report);
+    work->progress->rows_read += errand->report.rows_read;
+    work->progress->bytes_done += errand->weight;
+    errand->weight = 0;
+    errand->error = arena_copy(&cluster->arena, field_take(&from));
+    errand->fault = arena_copy(&cluster->arena, field_take(&from));
+    struct text index = field_take(&from);
+    errand->index = arena_copy(&cluster->arena, index);
+    errand->index_bytes = index.size;
+    if (cluster->arena.failed)
+        return error_no_memory(err);
+    if (!assignment->command)
+        return 0;
+    replay_log(work, path_of("%s %u", assignment->command, errand->share.number).text,
+               field_take(&from));
+    if (errand->report.error_code)
+        return error_set(err, errand->report.error_code, "%s", errand->error);
+    json_auto_t *counters = json_loads(field_take(&from).data, JSON_ALLOW_NUL, NULL);
+    if (!counters)
+        return error_no_memory(err);
+    work_count(work, counters, 1);
+    return 0;
+}
+
+static int send_tasks(struct cluster *cluster, const struct assignment *assignment,
+                      struct errand *const *tasks, size_t count, struct error *err)
+{
+    SCOPED_BUFFER body = {0};
+    if (send_buffer(cluster, MESSAGE_ORDER, 0, &assignment->order, err) < 0)
+        return error_status(err);
+    for (size_t i = 0; i < count; i++) {
+        tasks[i]->id = cluster->next_id++;
+        body.size = 0;
+        buffer_append(&body, &tasks[i]->share, sizeof(struct share));
+        field_put_string(&body, tasks[i]->input_file);
+        if (send_buffer(cluster, MESSAGE_SHARE, tasks[i]->share.number, &body, err) < 0)
+            return error_status(err);
+    }
+    uint64_t unasked = assignment->is_fetched
+                           ? FETCHED_UNASKED * MIN(cluster->work->engine->task_bytes, 4 * MIB)
+                           : cluster_small_bytes(cluster);
+    return send_request(cluster, assignment->reads_files ? MESSAGE_SCAN : MESSAGE_REDUCE,
+                        (uint32_t)unasked, err);
+}
+
+int cluster_run(struct cluster *cluster, const struct assignment *assignment,
+                const struct buffer *tasks, struct error *err)
+{
+    struct errand *const *each = BUFFER_ITEMS(tasks, struct errand *);
+    size_t count = BUFFER_COUNT(tasks, struct errand *);
+    if (tasks->failed || !count)
+        return buffer_check(tasks, err);
+    if (send_tasks(cluster, assignment, each, count, err) < 0)
+        return error_status(err);
+    SCOPED_MESSAGE report = {0};
+    for (size_t done = 0;; done++) {
+        work_note(cluster->work, "%s on Spark: %zu of %zu tasks done", assignment->doing, done,
+                  count);
+        int status = receive(cluster, &report, err);
+        if (status == 0)
+            work_log(cluster->work, "%s on Spark took %zu task%s", assignment->doing, count,
+                     count == 1 ? "" : "s");
+        if (status <= 0 ||
+            take_report(cluster, assignment, each[report.label], report.body.data, err) < 0)
+            return status ? error_status(err) : 0;
+    }
+}
+
+static int name_outputs(const struct cluster *cluster, const struct buffer *errands,
+                        const char *notes, struct error *err)
+{
+    for (uint32_t i = 0; i < errand_count(errands); i++) {
+        const struct errand *errand = &ERRANDS(errands)[i];
+        struct text note = notes ? field_take(&notes) : (struct text){0};
+        if (errand->report.output_bytes &&
+            message_send(cluster->socket, MESSAGE_SHARE, errand->id, note, err) < 0)
+            return error_status(err);
+    }
+    return 0;
+}
+
+static int shuffle(struct cluster *cluster, const struct buffer *order,
+                   const struct buffer *errands, const char *notes, uint32_t partitions,
+                   struct error *err)
+{
+    if (send_buffer(cluster, MESSAGE_ORDER, 0, order, err) < 0 ||
+        name_outputs(cluster, errands, notes, err) < 0 ||
+        send_request(cluster, MESSAGE_SHUFFLE, partitions, err) < 0)
+        return error_status(err);
+    return await_end(cluster, err);
+}
+
+int cluster_shuffle_records(struct cluster *cluster, const struct buffer *errands,
+                            struct text bounds, struct error *err)
+{
+    SCOPED_BUFFER order = {0};
+    cluster_begin_order(cluster, ORDER_CUT_RECORDS, &order);
+    field_put(&order, bounds);
+    return shuffle(cluster, &order, errands, NULL,
+                   (uint32_t)(bounds.size / sizeof(struct mark)) + 1, err);
+}
+
+int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *errands, const char *cuts,
+                          uint32_t partitions, struct error *err)
+{
+    SCOPED_BUFFER order = {0};
+    cluster_begin_order(cluster, ORDER_CUT_LINES, &order);
+    return shuffle(cluster, &order, errands, cuts, partitions, err);
+}
+
+int cluster_fetch(struct cluster *cluster, const struct buffer *errands, data_taker *take,
+                  void *owner, struct error *err)
+{
+    if (name_outputs(cluster, errands, NULL, err) < 0 ||
+        send_request(cluster, MESSAGE_FETCH, 0, err) < 0)
+        return error_status(err);
+    SCOPED_MESSAGE data = {0};
+    int status;
+    while ((status = receive(cluster, &data, err)) > 0)
+        if (take(owner, buffer_text(&data.body), err) < 0)
+            return error_status(err);
+    return status;
+}

@@ -1,0 +1,89 @@
+/* The coordinator's side of one stage on Spark: what it asks of the driver. One thread uses it. */
+#pragma once
+
+#include "engine/jobs/runner.h"
+#include "engine/spark/order.h"
+
+/* One task of a step. */
+struct errand {
+    struct share share;
+    const char *input_file; /* a mapper's */
+    uint64_t weight;        /* what it adds to the progress */
+    /* Of its latest run. */
+    uint32_t id; /* by which the driver knows its output */
+    struct report report;
+    const char *error, *fault;
+    const void *index;
+    size_t index_bytes;
+};
+
+#define ERRANDS(buffer) BUFFER_ITEMS(buffer, struct errand)
+
+static inline uint32_t errand_count(const struct buffer *errands)
+{
+    return (uint32_t)BUFFER_COUNT(errands, struct errand);
+}
+
+uint64_t errands_output_bytes(const struct buffer *errands);
+/* Appends tasks numbered from 0, one for each partition of the last shuffle. */
+int errands_add(struct buffer *errands, uint32_t count, struct error *err);
+
+struct cluster {
+    struct work *work;
+    struct context *context;
+    int socket;
+    uint32_t slots; /* how many tasks can run at once */
+    uint32_t next_id;
+    struct arena arena; /* for the reports */
+};
+
+int cluster_open(struct cluster *cluster, struct work *work, struct context *context,
+                 struct error *err);
+void cluster_close(struct cluster *cluster);
+void cluster_begin_order(const struct cluster *cluster, enum order_kind kind, struct buffer *order);
+
+/* An output up to this size is not worth a shuffle. */
+static inline uint64_t cluster_small_bytes(const struct cluster *cluster)
+{
+    return MIN(4 * cluster->work->engine->task_bytes, 16 * MIB);
+}
+
+/* How much of `total` to give to a task, so that all slots have work and finish together. */
+uint64_t cluster_task_bytes(const struct cluster *cluster, uint64_t total, uint64_t most);
+
+/* What the tasks of a step have in common. */
+struct assignment {
+    const char *doing;   /* for the status */
+    const char *command; /* "map" or "reduce"; NULL for a query */
+    struct buffer order;
+    bool reads_files; /* and not the last shuffle */
+    bool is_fetched;  /* and not shuffled */
+};
+
+/* Runs the tasks, which are struct errand *, and fills in their reports. A failed command ends it.
+ */
+int cluster_run(struct cluster *cluster, const struct assignment *assignment,
+                const struct buffer *tasks, struct error *err);
+/* Sorts out the records of the tasks' outputs, by bounds that are each a struct mark. */
+int cluster_shuffle_records(struct cluster *cluster, const struct buffer *errands,
+                            struct text bounds, struct error *err);
+/* The same for lines. `cuts` holds a field of struct cut for each task. */
+int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *errands, const char *cuts,
+                          uint32_t partitions, struct error *err);
+
+typedef int data_taker(void *owner, struct text data, struct error *err);
+/* Brings the tasks' outputs here, in order. */
+int cluster_fetch(struct cluster *cluster, const struct buffer *errands, data_taker *take,
+                  void *owner, struct error *err);
+
+/* steps.c: runs a planned query, and leaves the tasks that hold its result, in order. */
+int cluster_query(struct cluster *cluster, struct relation *root, struct text brief,
+                  enum route_end to, struct buffer *errands, struct error *err);
+/* step.c: runs one step's tasks, and keeps those that stand. With files, it makes the tasks. */
+int cluster_step(struct cluster *cluster, const struct assignment *assignment,
+                 const struct relation *relation, const struct route *route, struct buffer *errands,
+                 struct error *err);
+/* commands.c: passes lines through the stage's commands, and leaves the tasks that hold the rows.
+ */
+int cluster_commands(struct cluster *cluster, const struct relation *root, struct buffer *errands,
+                     struct error *err);

@@ -1,0 +1,116 @@
+/* map, combine and reduce on Spark. Each task gets the very lines that it would on one machine. */
+#include "engine/jobs/liner.h"
+#include "engine/jobs/streaming.h"
+#include "engine/spark/cluster.h"
+#include "engine/spark/parcel.h"
+
+/* Deals lines to map tasks, knowing only their passages. */
+struct dealer {
+    struct liner liner;
+    struct buffer *mappers;
+    uint32_t label;
+    uint64_t dealt_bytes, task_end; /* among the lines that have that label */
+};
+
+/* `offset` is where the passage lies among its task's lines. */
+static void deal_passage(struct dealer *self, struct passage passage, uint64_t offset,
+                         struct buffer *cuts)
+{
+    if (passage.label != self->label)
+        self->dealt_bytes = self->task_end = 0;
+    self->label = passage.label;
+    uint64_t begin = self->dealt_bytes;
+    self->dealt_bytes += passage.bytes;
+    if (begin < self->task_end)
+        buffer_append(cuts, &(struct cut){offset, errand_count(self->mappers) - 1},
+                      sizeof(struct cut));
+    while (self->task_end <= self->dealt_bytes - passage.last_line_bytes) {
+        uint32_t number = errand_count(self->mappers);
+        struct errand mapper = {.share.number = number,
+                                .input_file = liner_file_name(&self->liner, passage.label),
+                                .weight = 1};
+        buffer_append(self->mappers, &mapper, sizeof mapper);
+        buffer_append(cuts, &(struct cut){offset + MAX(self->task_end, begin) - begin, number},
+                      sizeof(struct cut));
+        self->task_end += map_task_bytes(number);
+    }
+}
+
+static int shuffle_lines(struct cluster *cluster, const struct relation *root,
+                         const struct buffer *errands, struct buffer *mappers, struct error *err)
+{
+    struct dealer dealer = {.mappers = mappers};
+    liner_init(&dealer.liner, cluster->context, root);
+    SCOPED_BUFFER all = {0};
+    SCOPED_BUFFER cuts = {0};
+    for (uint32_t i = 0; i < errand_count(errands); i++, cuts.size = 0) {
+        const struct passage *passages = ERRANDS(errands)[i].index;
+        uint64_t offset = 0;
+        for (size_t at = 0; at < ERRANDS(errands)[i].index_bytes / sizeof *passages;
+             offset += passages[at++].bytes)
+            deal_passage(&dealer, passages[at], offset, &cuts);
+        field_put(&all, buffer_text(&cuts));
+    }
+    if (all.failed || cuts.failed || mappers->failed)
+        return error_no_memory(err);
+    return mappers->size
+               ? cluster_shuffle_lines(cluster, errands, all.data, errand_count(mappers), err)
+               : 0;
+}
+
+static int write_order(const struct cluster *cluster, bool is_map, struct buffer *order,
+                       struct error *err)
+{
+    const struct stage_spec *stage = cluster->work->stage;
+    cluster_begin_order(cluster, is_map ? ORDER_MAP : ORDER_REDUCE, order);
+    field_put_string(order, cluster->work->job);
+    field_put_string(order, stage->name);
+    for (int key = 0; key < KEY_COUNT; key++)
+        field_put_string(order, stage->values[key]);
+    buffer_append_varint(order, stage->reducers);
+    buffer_append_varint(order, stage->retries);
+    buffer_append_varint(order, (uint64_t)stage->timeout_nanos);
+    return parcel_pack(cluster->work->files, order, err);
+}
+
+static int run_all(struct cluster *cluster, bool is_map, struct buffer *errands, struct error *err)
+{
+    struct work *work = cluster->work;
+    struct assignment assignment = {.doing = is_map ? "mapping" : "reducing",
+                                    .command = is_map ? "map" : "reduce",
+                                    .is_fetched = !is_map || !work->stage->reducers};
+    SCOPED_BUFFER tasks = {0};
+    for (uint32_t i = 0; i < errand_count(errands); i++)
+        buffer_append(&tasks, &(struct errand *){&ERRANDS(errands)[i]}, sizeof(struct errand *));
+    work->progress->bytes_done = 0;
+    work->progress->bytes_total = errand_count(errands);
+    int status = write_order(cluster, is_map, &assignment.order, err);
+    if (status == 0)
+        status = cluster_run(cluster, &assignment, &tasks, err);
+    buffer_free(&assignment.order);
+    return status;
+}
+
+int cluster_commands(struct cluster *cluster, const struct relation *root, struct buffer *errands,
+                     struct error *err)
+{
+    unsigned reducers = cluster->work->stage->reducers;
+    SCOPED_BUFFER lines = *errands;
+    *errands = (struct buffer){0};
+    if (shuffle_lines(cluster, root, &lines, errands, err) < 0 ||
+        run_all(cluster, true, errands, err) < 0)
+        return error_status(err);
+    if (!reducers)
+        return 0;
+    SCOPED_BUFFER bounds = {0};
+    for (uint32_t partition = 1; partition < reducers; partition++) {
+        struct mark bound = pair_partition_mark(partition);
+        buffer_append(&bounds, &bound, sizeof bound);
+    }
+    if (buffer_check(&bounds, err) < 0 ||
+        cluster_shuffle_records(cluster, errands, buffer_text(&bounds), err) < 0)
+        return error_status(err);
+    errands->size = 0;
+    return errands_add(errands, reducers, err) < 0 ? error_status(err)
+                                                   : run_all(cluster, false, errands, err);
+}

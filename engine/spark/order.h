@@ -1,0 +1,93 @@
+/*
+ * A stage runs on Spark as a chain of steps, each a phase of the local engine. A step's tasks read
+ * files, or one partition of what earlier steps made, and Spark keeps their outputs. They report to
+ * the coordinator, which confirms them in input order as phase_run() would, and chooses the bounds
+ * of the next shuffle from their samples.
+ *
+ * An order's body is a struct order, the site, and then for
+ *   ORDER_QUERY        a struct route, the brief, and the records of each join's other side
+ *   ORDER_MAP, _REDUCE the stage's commands and the job's files
+ *   ORDER_CUT_RECORDS  a struct mark for each partition but the first
+ * A share's body is a struct share and a mapper's file name, or for ORDER_CUT_LINES struct cuts.
+ * A report's is a struct report, the error's message, the fault's, the index, the log and the
+ * counters.
+ */
+#pragma once
+
+#include "engine/exec/records.h"
+#include "engine/spark/wire.h"
+
+enum order_kind { ORDER_QUERY, ORDER_MAP, ORDER_REDUCE, ORDER_CUT_RECORDS, ORDER_CUT_LINES };
+
+struct order {
+    enum order_kind kind;
+    uint64_t task_bytes, block_bytes, held_limit; /* as in struct engine */
+};
+
+enum route_start {
+    FROM_FILES,
+    /* The rest read the records of the stage before `first`. */
+    FROM_RECORDS,   /* as its operator drains them */
+    FROM_KEYS,      /* only to key them by position, as a join or distinct: does first */
+    FROM_POSITIONS, /* once they are keyed so */
+};
+
+enum route_end {
+    TO_STAGE, /* the one at `end` */
+    TO_JOIN,  /* as the other side of the parent's stage */
+    TO_ROWS,
+    TO_LINES,
+};
+
+/* The part of a query that one step does. Relations are numbered as relations_list() has them. */
+struct route {
+    uint32_t relation;
+    enum route_start from;
+    uint32_t first, end; /* the stages that rows pass through; a join among them has an index */
+    enum route_end to;
+    uint32_t parent, parent_stage;
+};
+
+struct share {
+    uint32_t number;
+    uint32_t first_part, part_count; /* as in struct task */
+    struct split split;
+    uint64_t allowed[LIMIT_STEPS]; /* for each head: */
+};
+
+struct report {
+    int error_code, fault_code;
+    struct origin fault_origin;
+    uint64_t started_at, stopped_at;
+    uint64_t rows_read, output_bytes;
+    uint64_t used[LIMIT_STEPS]; /* for each head: */
+    bool provisional;
+};
+
+/* The index of an output of records holds these: a key, and the bytes from there to the next. */
+struct sample {
+    struct mark mark;
+    uint64_t bytes;
+};
+
+/* That of an output of lines holds these: lines in a row that have one label. */
+struct passage {
+    uint32_t label;
+    uint64_t bytes, last_line_bytes;
+};
+
+/* The lines that start at or after this offset among one task's go to this map task. */
+struct cut {
+    uint64_t offset;
+    uint32_t target;
+};
+
+enum log_kind { LOG_ROUTINE, LOG_STDERR, LOG_STATUS };
+
+static inline const struct stage *plan_stage(const struct plan *plan, uint32_t number)
+{
+    const struct stage *stage = plan->first;
+    while (number--)
+        stage = stage->next;
+    return stage;
+}

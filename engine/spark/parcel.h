@@ -1,0 +1,8 @@
+/* A job's files, packed for the workers that run its commands. A link stays a link. */
+#pragma once
+
+#include "engine/base/buffer.h"
+
+int parcel_pack(const char *folder, struct buffer *out, struct error *err);
+/* Makes the folder, and moves past the parcel. */
+int parcel_unpack(const char **from, const char *folder, struct error *err);

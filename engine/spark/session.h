@@ -1,0 +1,18 @@
+/*
+ * The Spark applications of one run of a job, one for each master. The first stage that needs one
+ * starts it, and every stage has its own connection to its driver. Any thread may connect.
+ */
+#pragma once
+
+#include "engine/jobs/runner.h"
+
+/* Starts zeroed. */
+struct spark_sessions {
+    pthread_mutex_t lock;
+    struct spark_session *first;
+};
+
+/* Returns a socket that does not block. Closing it cancels whatever it has asked for. */
+int spark_connect(struct work *work, struct error *err);
+/* Stops the applications, and leaves no process of theirs on this machine. */
+void spark_sessions_end(struct spark_sessions *sessions);

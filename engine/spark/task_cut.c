@@ -1,0 +1,85 @@
+/* The first half of a shuffle: cuts one task's output into a few large parts for each partition. */
+#include "engine/jobs/liner.h"
+#include "engine/spark/worker.h"
+
+#include <unistd.h>
+
+static int send_part(uint32_t target, struct text bytes, struct error *err)
+{
+    return bytes.size ? message_send(STDIN_FILENO, MESSAGE_DATA, target, bytes, err) : 0;
+}
+
+static struct mark bound_at(struct text bounds, uint32_t place)
+{
+    struct mark mark;
+    memcpy(&mark, bounds.data + place * sizeof mark, sizeof mark);
+    return mark;
+}
+
+int task_cut_records(struct text bounds, struct error *err)
+{
+    SCOPED_MESSAGE data = {0};
+    uint32_t target = 0, last = (uint32_t)(bounds.size / sizeof(struct mark));
+    int status;
+    while ((status = worker_receive(&data, err)) > 0) {
+        const char *begin = data.body.data, *end = begin + data.body.size;
+        for (const char *at = begin; target < last; target++, begin = at) {
+            struct mark upper = bound_at(bounds, target);
+            while (at < end && text_compare(record_key(at), mark_key(&upper)) < 0)
+                at += record_size(at);
+            if (at == end)
+                break;
+            if (send_part(target, text_between(begin, at), err) < 0)
+                return error_status(err);
+        }
+        if (send_part(target, text_between(begin, end), err) < 0)
+            return error_status(err);
+    }
+    return status;
+}
+
+struct line_cutter {
+    const struct cut *cut, *last;
+    uint64_t offset;
+    struct buffer runs; /* for the current cut's target */
+};
+
+static int flush_runs(struct line_cutter *self, struct error *err)
+{
+    if (buffer_check(&self->runs, err) < 0 ||
+        send_part(self->cut->target, buffer_text(&self->runs), err) < 0)
+        return error_status(err);
+    self->runs.size = 0;
+    return 0;
+}
+
+static int cut_lines(struct line_cutter *self, struct text lines, struct error *err)
+{
+    while (lines.size) {
+        for (; self->cut < self->last && self->cut[1].offset <= self->offset; self->cut++)
+            if (flush_runs(self, err) < 0)
+                return error_status(err);
+        struct text own = lines_starting_within(
+            lines, self->cut < self->last ? self->cut[1].offset - self->offset : UINT64_MAX);
+        buffer_append(&self->runs, (uint32_t[]){0, (uint32_t)own.size}, RUN_HEADER_BYTES);
+        buffer_append_text(&self->runs, own);
+        self->offset += own.size;
+        lines = text_between(own.data + own.size, lines.data + lines.size);
+    }
+    return 0;
+}
+
+int task_cut_lines(struct text cuts, struct error *err)
+{
+    SCOPED_MESSAGE data = {0};
+    const struct cut *first = (const void *)cuts.data;
+    struct line_cutter self = {.cut = first, .last = first + MAX(cuts.size / sizeof *first, 1) - 1};
+    while (!err->code && worker_receive(&data, err) > 0) {
+        uint32_t label;
+        for (struct text runs = buffer_text(&data.body); runs.size && !err->code;)
+            cut_lines(&self, run_take(&runs, &label), err);
+        flush_runs(&self, err);
+    }
+    buffer_free(&self.runs);
+    return err->code ? error_status(err) : 0;
+}

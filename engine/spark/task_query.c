@@ -1,0 +1,281 @@
+/* One task of a query's step: a phase of one task, whose outcome is sent on and not committed. */
+#include "engine/exec/operators.h"
+#include "engine/exec/scan.h"
+#include "engine/exec/shuffle.h"
+#include "engine/exec/writer.h"
+#include "engine/jobs/liner.h"
+#include "engine/jobs/rows_file.h"
+#include "engine/spark/brief.h"
+#include "engine/spark/worker.h"
+
+struct query_task {
+    struct feed feed;
+    struct worker *worker;
+    struct briefing briefing;
+    struct route route;
+    struct share share;
+    struct relation *relation;
+    bool has_begun;
+
+    struct scanner scanner;
+    struct shuffle *feeder;              /* NULL if the scanner feeds it */
+    struct oper *opers[LIMIT_STEPS + 1]; /* the feeder, and those that need releasing */
+    uint32_t oper_count, heads;
+    struct oper *first, **link;
+    struct shuffle *taker; /* the last operator, unless it is one of the next two */
+    struct writer writer;
+    struct liner liner;
+    struct sink sink;
+    struct piece_list pieces;
+};
+
+static struct relation *relation_at(const struct query_task *self, uint32_t number)
+{
+    return BUFFER_ITEMS(&self->briefing.relations, struct relation *)[number];
+}
+
+static struct oper *make_operator(struct query_task *self, const struct relation *relation,
+                                  uint32_t number, struct error *err)
+{
+    const struct plan *plan = &relation->plan;
+    struct oper *oper =
+        oper_new(&self->briefing.context, plan, plan_stage(plan, number), &self->heads);
+    if (!oper)
+        error_no_memory(err);
+    else
+        self->opers[self->oper_count++] = oper;
+    return oper;
+}
+
+static void append(struct query_task *self, struct oper *oper)
+{
+    oper->next = NULL;
+    *self->link = oper;
+    self->link = &oper->next;
+}
+
+/* The coordinator has found the side small enough, so its index is on top of the task's budget. */
+static int index_side(struct worker *worker, struct oper *join, struct error *err)
+{
+    struct engine *engine = &worker->engine;
+    size_t room = engine->held_limit - engine->held_bytes;
+    SCOPED_BUFFER run = {0};
+    engine->held_limit = SIZE_MAX;
+    for (struct text records; (records = field_take(&worker->order)).size;) {
+        buffer_append_text(&run, records);
+        if (sorter_load(&((struct shuffle *)join)->sorter, &run, err) < 0)
+            return error_status(err);
+    }
+    if (join_turn(join, err) < 0)
+        return error_status(err);
+    engine->held_limit = engine->held_bytes + room;
+    return join->ops->drain ? error_set(err, EIO, "a join's other side is too large to index") : 0;
+}
+
+static int add_last_operator(struct query_task *self, struct error *err)
+{
+    const struct route *route = &self->route;
+    const struct plan *plan = &self->relation->plan;
+    struct context *context = &self->briefing.context;
+    if (route->to == TO_ROWS) {
+        self->sink =
+            (struct sink){.type = &rows_sink, .width = plan->columns.count, .names = plan->names};
+        writer_init(&self->writer, context, &self->sink, &plan->columns);
+        append(self, &self->writer.base);
+        return 0;
+    }
+    if (route->to == TO_LINES) {
+        liner_init(&self->liner, context, self->relation);
+        append(self, &self->liner.base);
+        return 0;
+    }
+    struct oper *oper = route->to == TO_JOIN ? make_operator(self, relation_at(self, route->parent),
+                                                             route->parent_stage, err)
+                                             : make_operator(self, self->relation, route->end, err);
+    if (!oper)
+        return error_status(err);
+    self->taker = (struct shuffle *)oper;
+    if (route->to == TO_STAGE && self->taker->stage->kind == STAGE_JOIN)
+        join_turn_to_sorting(oper);
+    append(self, oper);
+    return 0;
+}
+
+static int add_operators(struct query_task *self, struct error *err)
+{
+    self->link = &self->first;
+    for (uint32_t number = self->route.first; number < self->route.end; number++) {
+        struct oper *oper = make_operator(self, self->relation, number, err);
+        if (!oper || (plan_stage(&self->relation->plan, number)->kind == STAGE_JOIN &&
+                      index_side(self->worker, oper, err) < 0))
+            return error_status(err);
+        append(self, oper);
+    }
+    return add_last_operator(self, err);
+}
+
+static int open_files(struct query_task *self, struct error *err)
+{
+    const struct table *table = &self->relation->table;
+    scanner_init(&self->scanner, &self->briefing.context, table, &self->relation->plan);
+    self->feed = self->scanner.base;
+    struct table_file *file = table->files + self->share.first_part;
+    for (uint32_t i = 0; i < MAX(self->share.part_count, 1); i++, file++)
+        if (scanner_reads(&self->scanner, file) && file_reach(file->input, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+static int open_records(struct query_task *self, struct error *err)
+{
+    struct oper *oper = make_operator(self, self->relation, self->route.first - 1, err);
+    if (!oper)
+        return error_status(err);
+    struct feed *feed = NULL;
+    bool is_by_position = self->route.from == FROM_POSITIONS;
+    self->feeder = (struct shuffle *)oper;
+    if (is_by_position)
+        self->feeder->sorter.fold = NULL;
+    if (self->feeder->stage->kind == STAGE_JOIN)
+        join_turn_to_sorting(oper);
+    if (worker_receive_records(&self->feeder->sorter, err) < 0 ||
+        (is_by_position ? shuffle_drain_rows : oper->ops->drain)(oper, &feed, err) < 0)
+        return error_status(err);
+    self->feed = *feed;
+    return 0;
+}
+
+/* The index orders positions. It is never 0, since a phase's first task may write early. */
+static int next(struct feed *feed, struct task *task, struct error *err)
+{
+    struct query_task *self = (struct query_task *)feed;
+    if (self->has_begun)
+        return STOP;
+    self->has_begun = true;
+    task->index = self->share.number + 1;
+    task->first_part = self->share.first_part;
+    task->part_count = self->share.part_count;
+    task->split = self->share.split;
+    return 0;
+}
+
+static int run(struct feed *feed, struct task *task)
+{
+    struct query_task *self = (struct query_task *)feed;
+    for (uint32_t place = 0; place < self->heads; place++)
+        task->quotas[place].allowed = self->share.allowed[place];
+    if (!self->feeder)
+        return scanner_run(&self->scanner.base, task);
+    struct sorted_feed *sorted = &self->feeder->feed;
+    SCOPED_MERGE merge;
+    merge_open(&merge, task, sorted->runs, sorted->run_count, (struct key_range){0});
+    return sorted->read(sorted, &merge);
+}
+
+/* Takes the outcome away, since only the coordinator can tell whether it stands. */
+static bool take_outcome(struct feed *feed, struct task *task)
+{
+    struct query_task *self = (struct query_task *)feed;
+    struct worker *worker = self->worker;
+    if (self->route.to == TO_LINES)
+        task_seal(task, 0);
+    worker->error = task->error;
+    worker->fault = task->fault;
+    worker->report = (struct report){.fault_origin = task->fault_origin,
+                                     .started_at = task->split.started_at,
+                                     .stopped_at = task->split.stopped_at,
+                                     .rows_read = task->rows_read,
+                                     .provisional = task->provisional};
+    for (uint32_t place = 0; place < self->heads; place++)
+        worker->report.used[place] = task->quotas[place].used;
+    self->pieces = task->pieces;
+    task->pieces = (struct piece_list){0};
+    task->error.code = task->fault.code = 0;
+    return true;
+}
+
+static void index_lines(struct buffer *index, struct text runs)
+{
+    for (uint32_t label; runs.size;) {
+        struct text lines = run_take(&runs, &label);
+        const char *newline = memrchr(lines.data, '\n', lines.size - 1);
+        struct passage passage = {
+            label, lines.size,
+            (size_t)(lines.data + lines.size - (newline ? newline + 1 : lines.data))};
+        const struct passage *last =
+            index->size ? (struct passage *)(void *)(index->data + index->size) - 1 : NULL;
+        if (last && last->label == label) {
+            passage.bytes += last->bytes;
+            index->size -= sizeof passage;
+        }
+        buffer_append(index, &passage, sizeof passage);
+    }
+}
+
+static int send_output(struct query_task *self, struct error *err)
+{
+    struct context *context = &self->briefing.context;
+    if (self->taker)
+        return sorter_add(&self->taker->sorter, &self->pieces, err) < 0
+                   ? error_status(err)
+                   : worker_send_records(self->worker, &self->taker->sorter, err);
+    SCOPED_BUFFER room = {0};
+    struct text bytes;
+    for (const struct piece *piece = self->pieces.first; piece; piece = piece->next) {
+        if (piece_view(context, piece, &room, &bytes, err) < 0 ||
+            worker_send(self->worker, bytes, err) < 0)
+            return error_status(err);
+        if (self->route.to == TO_LINES)
+            index_lines(&self->worker->index, bytes);
+    }
+    return 0;
+}
+
+static int perform(struct query_task *self, struct error *err)
+{
+    struct worker *worker = self->worker;
+    if (briefing_open(&self->briefing, &worker->engine, &worker->progress,
+                      field_take(&worker->order).data, err) < 0)
+        return error_status(err);
+    self->relation = relation_at(self, self->route.relation);
+    if ((self->route.from == FROM_FILES ? open_files : open_records)(self, err) < 0)
+        return error_status(err);
+    if (self->route.from == FROM_KEYS)
+        return worker_send_records(worker, &self->feeder->sorter, err);
+    self->feed.next = next;
+    self->feed.run = run;
+    self->feed.confirm = take_outcome;
+    self->feed.commit = NULL;
+    if (add_operators(self, err) < 0 ||
+        phase_run(&(struct phase){.context = &self->briefing.context,
+                                  .feed = &self->feed,
+                                  .first = self->first,
+                                  .plan = &self->relation->plan,
+                                  .skips_bad = self->relation->query->read.skip_bad},
+                  err) < 0)
+        return error_status(err);
+    if (worker->error.code)
+        return error_copy(err, &worker->error);
+    return worker->fault.code ? 0 : send_output(self, err);
+}
+
+int task_query(struct worker *worker, struct error *err)
+{
+    struct query_task self = {.worker = worker};
+    struct error failure = {0};
+    field_take_struct(&worker->order, &self.route, sizeof self.route);
+    memcpy(&self.share, worker->share.data, sizeof self.share);
+    worker->is_repeatable = true;
+    worker->report.started_at = OFFSET_UNKNOWN;
+    perform(&self, &failure);
+    piece_list_free(&self.briefing.context, &self.pieces);
+    for (uint32_t i = 0; i < self.oper_count; i++)
+        self.opers[i]->ops->release(self.opers[i]);
+    scanner_free(&self.scanner);
+    briefing_free(&self.briefing);
+    /* What is wrong with the data is reported. Anything else may go better on another try. */
+    worker->error = failure;
+    return !failure.code || failure.code == EINVAL || failure.code == INPUT_CHANGED
+               ? 0
+               : error_copy(err, &failure);
+}
