@@ -47,6 +47,7 @@ $(BUILD)/%.o: %.c Makefile
 
 $(BUILD)/engine/base/version.o: CPPFLAGS += $(CHECKSUM)
 $(BUILD)/engine/base/version.o $(BUILD)/formats/registry.o: $(SOURCES) $(HEADERS)
+$(BUILD)/engine/spark/session.o: engine/spark/driver.py
 
 demo:
 	@scripts/dependencies build
@@ -72,7 +73,8 @@ lint:
 	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/*)
 	$(PYTHON) -m ruff check --config tests/ruff.toml .
 	$(PYTHON) -m ruff format --config tests/ruff.toml --check .
-	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy tests/bench
+	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy tests/bench \
+	    engine/spark/driver.py tests/servers/spark.py
 
 format:
 	clang-format -i $(C_FILES)

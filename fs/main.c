@@ -1,6 +1,7 @@
 #include "engine/base/version.h"
 #include "engine/jobs/guard.h"
 #include "fs/commands.h"
+#include "fs/task_command.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -43,6 +44,7 @@ int main(int argc, char **argv)
                                                  {"rerun", no_argument, NULL, 'R'},
                                                  {0}};
     guard_main(argc, argv);
+    task_main(argc, argv);
     struct options options = DEFAULT_OPTIONS;
     struct error err = {0};
     bool is_query = argc > 1 && !strcmp(argv[1], "query");

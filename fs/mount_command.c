@@ -130,7 +130,7 @@ static int run_mount(struct setup *setup, const struct options *options, const c
     nodes_init(&mount.nodes);
     struct path jobs_folder = path_of("%s/jobs", setup->state_folder);
     struct jobs_settings settings = {jobs_folder.text, .mount_point = mount_point,
-                                     .failures = &mount.service.failures};
+                                     .site = setup->site, .failures = &mount.service.failures};
     struct store *without_jobs = setup->catalog.store;
     if (jobs_open(&settings, &setup->engine, &setup->catalog, &mount.jobs, err) < 0)
         return error_status(err);

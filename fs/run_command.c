@@ -136,7 +136,8 @@ int command_run_job(const struct options *options, char *const *operands, bool r
     if (setup_init(&setup, options, operands, 1, options->state, err) < 0 ||
         find_places(&session, &setup, operands[0], operands[1], operands[2], err) < 0)
         return error_status(err);
-    struct jobs_settings settings = {session.state.text, session.job_file.text, .echo = echo};
+    struct jobs_settings settings = {session.state.text, session.job_file.text, .echo = echo,
+                                     .site = setup.site};
     bool is_spent = access(session.state.text, F_OK) < 0;
     if (jobs_open(&settings, &setup.engine, &setup.catalog, &session.jobs, err) < 0)
         return error_status(err);

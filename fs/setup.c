@@ -7,6 +7,7 @@
 #include "formats/io/local.h"
 #include "formats/registry.h"
 #include "fs/host.h"
+#include "fs/site.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -173,6 +174,8 @@ int setup_init(struct setup *setup, const struct options *options, char *const *
     container_store_init(&setup->inputs, setup->local, REGISTRY_CONTAINERS);
     setup->catalog = registry_catalog(&setup->inputs.base);
     if (options->sources && add_sources(setup, options->sources, state, err) < 0)
+        return error_status(err);
+    if (site_describe(setup, folders, count, &setup->site, err) < 0)
         return error_status(err);
     engine->append_only = options->append_only;
     engine->catalog = &setup->catalog;

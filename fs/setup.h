@@ -13,6 +13,7 @@ struct setup {
     struct catalog catalog;
     struct engine engine;
     const char *state_folder; /* NULL if nothing is stored */
+    struct text site;         /* for tasks on other machines */
     int state_lock;
     struct arena arena;
 };
