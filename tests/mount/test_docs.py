@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import PROGRAM, PROJECT, run
 
-PAGES = ["README.md", "docs/tour.md", "docs/queries.md", "docs/csv.md"]
+PAGES = ["README.md", "docs/tour.md", "docs/queries.md", "docs/csv.md", "docs/recipes.md"]
 
 
 def examples(page):
