@@ -2,6 +2,7 @@
 
 #include "engine/base/waiting.h"
 
+#include <archive_entry.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -64,8 +65,10 @@ struct unpacker *unpacker_open(struct stream *stream, const struct packed_view *
                                int (*support_format)(struct archive *), struct error *err)
 {
     struct unpacker *self = calloc(1, sizeof *self);
-    if (!self || !(self->archive = archive_read_new())) {
-        free(self);
+    /* The library does not check that it got an entry of its own. */
+    if (!self || !(self->archive = archive_read_new()) ||
+        !(self->entry = archive_entry_new2(self->archive))) {
+        unpacker_close(&self);
         error_no_memory(err);
         return NULL;
     }
@@ -84,7 +87,7 @@ int unpacker_next(struct unpacker *self, struct archive_entry **out, struct erro
 {
     /* The library gives names in the thread's locale, and drops those that do not fit it. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), earlier = uselocale(utf8);
-    int status = archive_read_next_header(self->archive, out);
+    int status = archive_read_next_header2(self->archive, *out = self->entry);
     uselocale(earlier);
     if (utf8)
         freelocale(utf8);
@@ -100,8 +103,10 @@ ssize_t unpacker_read(struct unpacker *self, void *to, size_t size, struct error
 
 void unpacker_close(struct unpacker **self)
 {
-    if (*self)
-        archive_read_free((*self)->archive);
+    if (!*self)
+        return;
+    archive_entry_free((*self)->entry);
+    archive_read_free((*self)->archive);
     free(*self);
     *self = NULL;
 }

@@ -14,6 +14,7 @@ struct packed_view {
 
 struct unpacker {
     struct archive *archive;
+    struct archive_entry *entry;
     struct stream *stream; /* borrowed; it may be swapped for another of the same bytes */
     struct packed_view view;
     uint64_t position;

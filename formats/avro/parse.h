@@ -6,7 +6,12 @@
 #include <avro/schema.h>
 #include <jansson.h>
 
-/* The result has the structure of `json`, though under NAMES_ANY not its names. */
-int avro_parse_json(const json_t *json, enum avro_naming naming, avro_schema_t *out,
-                    struct error *err);
-void avro_parse_free(avro_schema_t parsed);
+/*
+ * Runs inside a fence, with which its arguments end. `parsed` has the structure of `json`, though
+ * under NAMES_ANY not its names.
+ */
+typedef int avro_parse_taker(void *context, avro_schema_t parsed, const json_t *json);
+
+/* Returns what `take` does. */
+int avro_parse(struct text text, enum avro_naming naming, avro_parse_taker *take, void *context,
+               struct error *err);

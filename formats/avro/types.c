@@ -4,8 +4,6 @@
 #include "engine/base/limits.h"
 #include "formats/avro/parse.h"
 
-#include <stdlib.h>
-
 struct table_head {
     uint32_t node_count, member_count;
 };
@@ -85,14 +83,8 @@ static void name_member(struct compiler *compiler, struct avro_member *member, c
 
 static uint32_t add_default(struct compiler *compiler, json_t *value)
 {
-    if (!value)
-        return 0;
-    json_auto_t *wrapped = json_pack("[O]", value);
-    char *text = wrapped ? json_dumps(wrapped, JSON_COMPACT) : NULL;
-    compiler->strings.failed |= !text;
-    uint32_t offset = text ? add_string(compiler, text_of(text)) : 0;
-    free(text);
-    return offset;
+    return value ? add_string(compiler, text_of(json_dumps(json_pack("[O]", value), JSON_COMPACT)))
+                 : 0;
 }
 
 static int compile(struct compiler *compiler, avro_schema_t parsed, const json_t *json);
@@ -191,21 +183,17 @@ static int compile(struct compiler *compiler, avro_schema_t parsed, const json_t
     return own;
 }
 
+static int compile_top(void *compiler, avro_schema_t parsed, const json_t *json)
+{
+    return compile(compiler, parsed, json);
+}
+
 int avro_types_compile(struct text text, enum avro_naming naming, struct buffer *out,
                        struct error *err)
 {
-    json_error_t fault;
-    json_auto_t *json = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
-    if (!json)
-        return error_set(err, EINVAL, "the Avro schema is not JSON, at line %d: %s", fault.line,
-                         excerpt_of(text_of(fault.text)).text);
-    avro_schema_t parsed;
-    if (avro_parse_json(json, naming, &parsed, err) < 0)
-        return error_status(err);
     struct compiler compiler = {.err = err};
     add_string(&compiler, text_of(""));
-    int status = compile(&compiler, parsed, json);
-    avro_parse_free(parsed);
+    int status = avro_parse(text, naming, compile_top, &compiler, err);
     struct table_head head = {BUFFER_COUNT(&compiler.nodes, struct avro_node),
                               BUFFER_COUNT(&compiler.members, struct avro_member)};
     buffer_append(out, &head, sizeof head);

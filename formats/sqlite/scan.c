@@ -243,10 +243,12 @@ static int read_rows(struct cursor *cursor, sqlite3 *db)
         if (status)
             return status;
     }
-    if (step == SQLITE_ROW || step == SQLITE_DONE)
-        return meets_next_range(cursor, step, end) ? flush(cursor) : refuse(cursor, OUT_OF_ORDER);
+    if ((step == SQLITE_ROW || step == SQLITE_DONE) && meets_next_range(cursor, step, end))
+        return flush(cursor);
     if (sqlite_errno(db) != EINVAL)
         return sqlite_fail(db, table->label, cursor->scan->err);
+    if (step == SQLITE_ROW || step == SQLITE_DONE)
+        return refuse(cursor, OUT_OF_ORDER);
     return refuse(cursor, step == SQLITE_TOOBIG ? TOO_LONG_RECORD : sqlite3_errmsg(db));
 }
 

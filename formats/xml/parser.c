@@ -29,10 +29,32 @@ struct parser {
     /* About the piece being fed. */
     struct parser_fault *fault;
     int fault_line;
-    bool is_record, out_of_memory;
+    bool is_record;
     size_t elements;
     int64_t expansion_left;
 };
+
+/* During this thread's latest piece. The library does not report them all, and may drop text. */
+static _Thread_local bool allocation_failed;
+
+static void *resize(void *old, size_t size)
+{
+    void *memory = realloc(old, MAX(size, 1));
+    allocation_failed |= !memory;
+    return memory;
+}
+
+static void *allocate(size_t size)
+{
+    return resize(NULL, size);
+}
+
+static char *duplicate(const char *string)
+{
+    char *copy = strdup(string);
+    allocation_failed |= !copy;
+    return copy;
+}
 
 static struct parser *parser_of(void *context)
 {
@@ -68,8 +90,7 @@ static bool has_failed(const struct parser *parser)
 static void on_error(void *context, xmlErrorPtr error)
 {
     struct parser *parser = parser_of(context);
-    parser->out_of_memory |= error->code == XML_ERR_NO_MEMORY;
-    if (error->level != XML_ERR_FATAL)
+    if (allocation_failed || error->level != XML_ERR_FATAL)
         return;
     const char *message = error->message ? error->message : "";
     /* The library's own words would give a line that counts from the start of the task. */
@@ -220,6 +241,7 @@ static xmlParserInputPtr refuse_to_load(const char *url, const char *id, xmlPars
 
 static void start_library(void)
 {
+    xmlMemSetup(free, allocate, resize, duplicate);
     xmlInitParser();
     xmlSetExternalEntityLoader(refuse_to_load);
 }
@@ -261,10 +283,12 @@ static void push(struct parser *parser, struct text text)
 static int end_piece(struct parser *parser, struct error *err)
 {
     xmlParserCtxtPtr context = parser->context;
+    if (allocation_failed)
+        return error_no_memory(err);
     if (!has_failed(parser) &&
         (!context->wellFormed || context->input->cur < context->input->end || parser->tree.depth))
         fail(parser, MALFORMED "a tag or a quote is not closed");
-    return parser->out_of_memory ? error_no_memory(err) : 0;
+    return 0;
 }
 
 int parser_new(struct text doctype, struct text path, struct parser **out,
@@ -289,9 +313,11 @@ int parser_new(struct text doctype, struct text path, struct parser **out,
     buffer_append_text(&start, doctype);
     buffer_append_text(&start, text_of("<document>"));
     buffer_append_text(&start, path);
+    allocation_failed = false;
     struct parser *parser = *out = calloc(1, sizeof *parser);
     if (!parser || start.failed ||
-        !(parser->context = xmlCreatePushParserCtxt(&handler, NULL, NULL, 0, NULL)))
+        !(parser->context = xmlCreatePushParserCtxt(&handler, NULL, NULL, 0, NULL)) ||
+        allocation_failed)
         return error_no_memory(err);
     parser->context->_private = parser;
     xmlCtxtUseOptions(parser->context, XML_PARSE_NOENT | XML_PARSE_NONET | XML_PARSE_HUGE);
@@ -304,6 +330,7 @@ int parser_feed(struct parser *parser, const struct token *piece, bool is_record
                 struct parser_fault *fault, struct error *err)
 {
     begin_piece(parser, piece->text.size, fault);
+    allocation_failed = false;
     parser->is_record = is_record;
     if (is_record)
         tree_begin(&parser->tree);

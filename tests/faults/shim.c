@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,6 +18,7 @@
 enum fault { FAULT_ALLOCATION, FAULT_WRITE, FAULT_KINDS };
 
 static _Atomic int64_t *countdowns;
+static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_spared;
 
 __attribute__((constructor)) static void map_countdowns(void)
 {
@@ -32,14 +34,33 @@ __attribute__((constructor)) static void map_countdowns(void)
 
 static bool is_due(enum fault fault)
 {
-    return countdowns && countdowns[fault] > 0 && atomic_fetch_sub(&countdowns[fault], 1) == 1;
+    return countdowns && !is_spared && countdowns[fault] > 0 &&
+           atomic_fetch_sub(&countdowns[fault], 1) == 1;
 }
 
-/* libfuse ends the session if it gets no buffer for a request, and we cannot change that. */
-static bool allocation_fails(const void *caller)
+/* ASan asks this of each new thread, and aborts if it fails. */
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *out)
+{
+    is_spared = true;
+    int status = ((__typeof__(pthread_getattr_np) *)dlsym(RTLD_NEXT, __func__))(thread, out);
+    is_spared = false;
+    return status;
+}
+
+static bool is_in(const void *caller, const char *library)
 {
     Dl_info place;
-    if (!is_due(FAULT_ALLOCATION) || (dladdr(caller, &place) && strstr(place.dli_fname, "libfuse")))
+    return dladdr(caller, &place) && strstr(place.dli_fname, library);
+}
+
+/*
+ * Two libraries give up, and take no allocator of ours: libfuse if it gets no buffer for a request,
+ * and libarchive if it cannot grow a string.
+ */
+static bool allocation_fails(const char *function, const void *caller)
+{
+    if (!is_due(FAULT_ALLOCATION) || is_in(caller, "libfuse") ||
+        (is_in(caller, "libarchive") && !strcmp(function, "realloc")))
         return false;
     errno = ENOMEM;
     return true;
@@ -65,8 +86,8 @@ static bool write_fails(int fd)
         return (fails) ? (failure) : next arguments;                                               \
     }
 #define ALLOCATOR(name, parameters, arguments)                                                     \
-    INTERPOSE(void *, name, parameters, arguments, allocation_fails(__builtin_return_address(0)),  \
-              NULL)
+    INTERPOSE(void *, name, parameters, arguments,                                                 \
+              allocation_fails(#name, __builtin_return_address(0)), NULL)
 #define WRITER(type, name, parameters, arguments)                                                  \
     INTERPOSE(type, name, parameters, arguments, write_fails(fd), -1)
 

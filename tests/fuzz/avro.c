@@ -2,6 +2,7 @@
  * An input is a container file. Or else it is a schema on one line, a byte that counts the records,
  * and their bytes, which are put in a container here; avro-c must then read the same values.
  */
+#include "engine/base/fence.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <avro.h>
@@ -95,30 +96,33 @@ static bool keeps_names(avro_schema_t record)
     return count;
 }
 
-static void check_with_library(struct text schema, size_t count, struct text body, struct text rows)
+struct records {
+    struct text schema, body;
+    size_t count;
+    struct text as_json; /* as we read them */
+};
+
+/* Runs in a fence, since avro-c leaks what it has parsed of an invalid schema. */
+static int check_with_library(void *context)
 {
+    const struct records *records = context;
+    struct text schema = records->schema, rows = records->as_json;
     avro_schema_t parsed;
-    if (memmem(schema.data, schema.size, "logicalType", 11) ||
-        avro_schema_from_json_length(schema.data, schema.size, &parsed))
-        return;
-    json_auto_t *ours = json_loadb(rows.data, rows.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
-                                   &(json_error_t){0});
-    avro_value_iface_t *type = ours && is_avro_record(parsed) && keeps_names(parsed)
-                                   ? avro_generic_class_from_schema(parsed)
-                                   : NULL;
-    avro_reader_t reader = avro_reader_memory(body.data, (int64_t)body.size);
-    for (size_t row = 0; type && row < count; row++) {
+    json_t *ours = json_loadb(rows.data, rows.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    if (!ours || memmem(schema.data, schema.size, "logicalType", 11) ||
+        avro_schema_from_json_length(schema.data, schema.size, &parsed) ||
+        !is_avro_record(parsed) || !keeps_names(parsed))
+        return 0;
+    avro_value_iface_t *type = avro_generic_class_from_schema(parsed);
+    avro_reader_t reader = avro_reader_memory(records->body.data, (int64_t)records->body.size);
+    for (size_t row = 0; type && row < records->count; row++) {
         avro_value_t value;
         avro_generic_value_new(type, &value);
         CHECK(!avro_value_read(reader, &value), "record %zu: %s", row, avro_strerror());
         CHECK(is_same(&value, json_array_get(ours, row)), "record %zu of %.*s", row, (int)rows.size,
               rows.data);
-        avro_value_decref(&value);
     }
-    avro_reader_free(reader);
-    if (type)
-        avro_value_iface_decref(type);
-    avro_schema_decref(parsed);
+    return 0;
 }
 
 static void check_copy(void)
@@ -140,21 +144,21 @@ static void run(struct text input, unsigned variant)
 {
     const char *line_end = memchr(input.data, '\n', input.size), *end = input.data + input.size;
     bool is_bare = *input.data != 'O' && line_end && end - line_end >= 2;
-    struct text schema = {0}, body = {0};
-    size_t count = 0;
+    struct records records = {0};
     SCOPED_BUFFER container = {0};
     if (is_bare) {
-        schema = text_between(input.data, line_end);
-        count = (uint8_t)line_end[1] % 16;
-        body = text_between(line_end + 2, end);
-        make_container(schema, count, body, &container);
+        records.schema = text_between(input.data, line_end);
+        records.count = (uint8_t)line_end[1] % 16;
+        records.body = text_between(line_end + 2, end);
+        make_container(records.schema, records.count, records.body, &container);
     }
     rig_add("f.avro", is_bare ? buffer_text(&container) : input, NULL);
     SCOPED_ANSWER answer = rig_ask_all(PATHS[variant], WAY_SPLIT);
     if (answer.err.code || variant)
         return;
+    records.as_json = buffer_text(&answer.bytes);
     if (is_bare)
-        check_with_library(schema, count, body, buffer_text(&answer.bytes));
+        fence_run(check_with_library, &records, &(struct error){0});
     check_copy();
 }
 
