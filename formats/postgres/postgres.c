@@ -77,7 +77,7 @@ static struct sql_column column_of(const char *const *row, bool speaks_utf8, str
         column.scale = modifier < 0 ? 6 : modifier;
     /* The scale is 11 bits with a sign, after an offset of 4. */
     if (column.kind == SQL_DECIMAL && modifier >= 0)
-        column.scale = (modifier - 4) & 0x400 ? 0 : (modifier - 4) & 0x3ff;
+        column.scale = ((modifier - 4) & 0x3ff) - ((modifier - 4) & 0x400);
     if (type == TYPE_VARCHAR && modifier > 4)
         column.length = (uint32_t)modifier - 4;
     /* A server with a narrower encoding refuses to be asked about characters that it lacks. */

@@ -91,18 +91,31 @@ static uint32_t places_of(struct value exact)
     return point ? (uint32_t)(exact.data + exact.size - point - 1) : 0;
 }
 
+static bool fits_scale(struct value exact, int scale)
+{
+    if (scale >= 0 || places_of(exact))
+        return (int64_t)places_of(exact) <= scale;
+    struct value_room room;
+    struct text digits = value_text(exact, &room);
+    for (; scale < 0 && digits.size; scale++)
+        if (digits.data[--digits.size] != '0')
+            return false;
+    return true;
+}
+
 static const char *to_exact(struct value *value, int scale, struct arena *arena)
 {
     const char *problem = to_number(value, arena);
     if (!problem && value->type == VALUE_DOUBLE && isfinite(value->real))
         *value = spell_out(value->real, arena);
     if (problem || value->type == VALUE_MISSING || value->type == VALUE_DOUBLE ||
-        scale == SQL_ANY_SCALE || LIKELY(places_of(*value) <= (uint32_t)scale))
+        scale == SQL_ANY_SCALE || LIKELY(fits_scale(*value, scale)))
         return problem;
     *value = number_shortest(*value);
-    return places_of(*value) <= (uint32_t)scale ? NULL
-           : scale ? "which has more decimal places than the column keeps; round() it"
-                   : "which is not a whole number; round() it";
+    return fits_scale(*value, scale) ? NULL
+           : scale > 0 ? "which has more decimal places than the column keeps; round() it"
+           : scale     ? "which has finer digits than the column keeps; round() it"
+                       : "which is not a whole number; round() it";
 }
 
 static const char *to_integer(struct value *value, struct arena *arena)

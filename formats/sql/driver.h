@@ -17,12 +17,12 @@ enum sql_kind {
     SQL_ANY, /* takes each value with its own type */
 };
 
-enum { SQL_ANY_SCALE = -1 };
+enum { SQL_ANY_SCALE = INT32_MIN };
 
 struct sql_column {
     const char *name, *type;
     enum sql_kind kind;
-    int scale;               /* the places that a decimal or a time keeps */
+    int scale;               /* the places that a decimal or a time keeps; -2 rounds to hundreds */
     uint32_t length;         /* the characters that a varchar keeps; else 0 */
     bool is_comparable;      /* the server's comparisons drop no row that the engine's keep */
     bool is_key;             /* of the write under way */

@@ -106,11 +106,13 @@ def test_a_file_in_another_dialect_fits_a_table(site):
 def test_nothing_is_rounded_or_cut_to_fit(site):
     site.sql(
         "CREATE TABLE t (id int PRIMARY KEY, i smallint, n decimal(5, 2), day date,"
-        f" ts {site.pick('timestamp(0)', 'datetime')}, s varchar(3), r float(24))"
+        f" ts {site.pick('timestamp(0)', 'datetime')}, s varchar(3), r float(24),"
+        f" coarse {site.pick('numeric(5, -2)', 'int')})"
     )
     for column, value, cause in [
         ("i", "1.5", "not a whole number"),
         ("i", "40000", "range"),
+        ("coarse", site.pick("1250", "0.5"), "round() it"),
         ("i", "x", 'column "i" (smallint'),
         ("n", "1.234", "more decimal places"),
         ("n", "1000", site.pick("overflow", "range")),
