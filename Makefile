@@ -1,10 +1,11 @@
-# make         builds build/siftfs
-# make demo    mounts the example data and shows a few queries
-# make test    unit tests and tests on a real mount, also under ASan and UBSan
+# make               builds build/siftfs
+# make demo          mounts the example data and shows a few queries
+# make test          unit tests and tests on a real mount, also under ASan and UBSan
 # make test-servers  tests against real database, Hadoop and Spark servers on loopback
-# make lint    format, lint and type checks
-# make install, make uninstall, make deb: see scripts/install.mk
-# make bench   times siftfs beside DuckDB, Polars and ClickHouse
+# make test-arm      tests the NEON scanner under qemu-user
+# make lint          format, lint and type checks
+# make bench         times siftfs beside DuckDB, Polars and ClickHouse
+# scripts/install.mk has install, uninstall and deb; tests/fuzz/rules.mk has fuzz and soak.
 
 BUILD ?= build
 CFLAGS ?= -O3 -g
@@ -26,7 +27,7 @@ C_FILES := $(SOURCES) $(HEADERS) $(wildcard tests/*/*.c tests/*/*.h)
 CHECKSUM = -DSOURCE_CHECKSUM='"$(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c1-16)"'
 
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
-.PHONY: all programs demo test test-servers lint format bench clean
+.PHONY: all programs demo test test-servers test-arm lint format bench clean
 .SECONDARY:
 
 all: $(BUILD)/siftfs
@@ -46,7 +47,7 @@ $(BUILD)/%.o: %.c Makefile
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/engine/base/version.o: CPPFLAGS += $(CHECKSUM)
-$(BUILD)/engine/base/version.o $(BUILD)/formats/registry.o: $(SOURCES) $(HEADERS)
+$(BUILD)/engine/base/version.o: $(SOURCES) $(HEADERS)
 $(BUILD)/engine/spark/session.o: engine/spark/driver.py
 
 demo:
@@ -64,6 +65,10 @@ test-servers:
 	@scripts/dependencies servers
 	@$(MAKE) all
 	$(PYTHON) -m pytest -q -n 2 --dist loadgroup -o cache_dir=$(CURDIR)/build/pytest tests/servers
+
+test-arm:
+	@scripts/dependencies arm
+	+scripts/test-arm
 
 lint:
 	@scripts/dependencies lint
