@@ -128,8 +128,8 @@ static void size_engine(struct engine *engine, const struct options *options)
         task_bytes /= 2;
     engine->task_bytes = size_from_environment("SIFTFS_TASK_BYTES", task_bytes);
     engine->block_bytes = size_from_environment("SIFTFS_BLOCK_BYTES", MIN(128 * KIB, task_bytes));
-    /* Buffers pass between threads and are soon reused: keep them, in one heap. */
-    mallopt(M_ARENA_MAX, 1);
+    /* Buffers pass between threads and are soon reused: keep them, in few heaps. */
+    mallopt(M_ARENA_MAX, (int)(engine->threads + 3) / 4);
     mallopt(M_MMAP_THRESHOLD, (int)(16 * MIB));
     mallopt(M_TRIM_THRESHOLD, (int)(32 * MIB));
 }

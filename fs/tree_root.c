@@ -90,6 +90,7 @@ static void write_stats(struct engine *engine, struct buffer *out)
         {"bytes_cached", shelf_bytes(engine->shelf)},
         {"irregular_records", stats->irregular_records},
         {"tasks_redone", stats->tasks_redone},
+        {"serial_microseconds", stats->serial_nanos / 1000},
         {"threads", engine->threads},
     };
     for (size_t i = 0; i < COUNT_OF(lines); i++)

@@ -4,8 +4,6 @@
 #include "engine/base/version.h"
 #include "engine/base/viewer.h"
 
-#include <stdio.h>
-
 struct cache_key cache_key_extend(struct cache_key key, struct text more)
 {
     XXH128_hash_t own = XXH3_128bits(more.data, more.size);
@@ -16,13 +14,10 @@ struct cache_key cache_key_extend(struct cache_key key, struct text more)
 
 struct cache_key cache_key_of_reading(const struct query *query)
 {
-    size_t size = strlen(query->text);
-    for (const struct step *step = query->steps; step; step = step->next)
-        size -= (size_t)snprintf(NULL, 0, "/%zu:%s", strlen(step->text), step->text);
     struct cache_key key = cache_key_extend((struct cache_key){0}, text_of(SIFTFS_BUILD));
     /* No user gets what was read with another's credentials. */
     key = cache_key_extend(key, viewer_text(viewer_current()));
-    return cache_key_extend(key, (struct text){query->text, size});
+    return cache_key_extend(key, text_of(query->reading));
 }
 
 struct cache_key cache_key_of(const struct relation *relation)

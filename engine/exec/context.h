@@ -10,6 +10,7 @@ struct stats {
     _Atomic uint64_t queries_run, cache_hits, running;
     _Atomic uint64_t bytes_parsed, bytes_verified, bytes_spilled;
     _Atomic uint64_t irregular_records, tasks_redone;
+    _Atomic uint64_t serial_nanos; /* that runs have worked on their own threads */
 };
 
 struct context;

@@ -25,10 +25,19 @@ void *task_state(struct task *task, size_t size)
     return task->state;
 }
 
+int task_expect(struct task *task, size_t size)
+{
+    struct buffer *bytes = &task->bytes;
+    /* Growing by steps would copy the piece twice over. */
+    if (bytes->size > size / 32 && bytes->capacity < size)
+        buffer_reserve(bytes, size + size / 8 - bytes->size);
+    return buffer_check(bytes, &task->error);
+}
+
 int task_seal(struct task *task, size_t least)
 {
     if (task->bytes.size < MAX(least, 1))
-        return buffer_check(&task->bytes, &task->error);
+        return task_expect(task, least);
     return piece_seal(task_context(task), &task->bytes, false, &task->pieces, &task->error);
 }
 

@@ -129,6 +129,8 @@ static inline size_t task_piece_bytes(const struct task *task)
 int task_check(struct task *task);
 /* The task's state, zeroed when first asked for. NULL, with the error set, if memory runs out. */
 void *task_state(struct task *task, size_t size);
+/* Makes room for task->bytes to reach `size`, once they look like it. */
+int task_expect(struct task *task, size_t size);
 /* Moves task->bytes into a piece, once there are at least `least` of them. */
 int task_seal(struct task *task, size_t least);
 uint64_t task_output_bytes(const struct task *task);

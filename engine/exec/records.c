@@ -133,7 +133,7 @@ int task_seal_sorted(struct task *task, size_t least)
 {
     struct buffer *records = &task->bytes;
     if (records->size < MAX(least, 1))
-        return buffer_check(records, &task->error);
+        return task_expect(task, least);
     if (records_sort(records, NO_LIMIT, &(struct text){0}, &task->error) < 0)
         return error_status(&task->error);
     return task_seal_records(task);

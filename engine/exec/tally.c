@@ -138,7 +138,8 @@ int tally_take(const struct group *group, struct tally_taker *taker, struct cell
     if ((is_first && !decide(cells, task)) || !read_keys(cells, task->tally_tag, keys) ||
         (is_first && !are_many(keys, cells->rows)))
         return 0;
-    uint64_t *tuples = (void *)buffer_reserve(&taker->tuples, cells->rows * tuple_bytes);
+    size_t ahead = taker->tuples.capacity ? 0 : task_piece_bytes(task) / 2;
+    uint64_t *tuples = (void *)buffer_reserve(&taker->tuples, cells->rows * tuple_bytes + ahead);
     if (!tuples)
         return error_no_memory(&task->error);
     if (!pack(group, cells, tuples))

@@ -119,8 +119,7 @@ static int add_named_file(struct walk *walk, const struct store_entry *entry)
     const struct format *format = format_of(walk, path_base(path), entry);
     if (!format)
         format = catalog_format(walk->catalog, text_of("text"));
-    if (!format)
-        return error_set(walk->err, EINVAL, "%s: its name shows no format", path);
+
     return matches_patterns(walk->query, path, false) ? add_file(walk, path, entry, format) : 0;
 }
 

@@ -115,7 +115,7 @@ static char *decode(struct text name, struct arena *arena)
     return decoded;
 }
 
-/* The other side is sought beside the source, then inside it, then from the root. */
+/* The other side is sought beside the source, then from the root, then inside the source. */
 static int parse_side(struct path_parser *parser, const struct query *query, const char *side,
                       struct query **out)
 {
@@ -167,6 +167,8 @@ static int add_step(struct path_parser *parser, struct query *query, struct text
         return status;
     }
     query->text = arena_printf(arena, "%s/%zu:%s", query->text, strlen(text), text);
+    if (!query->steps)
+        query->reading = query->text;
     return query->text ? 0 : error_no_memory(err);
 }
 
@@ -180,7 +182,7 @@ static int parse_path(struct path_parser *parser, const char *folder, const char
     query->read.header = query->read.skip = query->read.footer = SETTING_OPEN;
     if (take_source(parser, &path, query) < 0)
         return error_status(parser->err);
-    query->text = arena_printf(&parser->tree->arena, "%s/", query->source);
+    query->reading = query->text = arena_printf(&parser->tree->arena, "%s/", query->source);
     if (!query->text)
         return error_no_memory(parser->err);
     struct step **link = &query->steps;

@@ -50,7 +50,8 @@ struct query {
     struct file_pattern *patterns;
     struct read_options read;
     struct step *steps;
-    const char *text; /* the source and every step, decoded: equal texts mean equal queries */
+    const char *text;    /* the source and every step, decoded: equal texts mean equal queries */
+    const char *reading; /* the same, up to the first step that uses rows */
 };
 
 enum leaf_kind {

@@ -33,23 +33,53 @@ static bool vote_time(struct style_votes *votes, struct text text)
     return true;
 }
 
+static bool looks_iso(struct text text)
+{
+    return text.size >= 10 && text.data[4] == '-' && text.data[7] == '-';
+}
+
 static void vote(struct style_votes *votes, struct value text, struct arena *scratch)
 {
     if (!(text.size && is_digit(text.data[0])) && text_is_marker(value_bytes(text)))
         return;
-    bool is_iso_date = text.size >= 10 && text.data[4] == '-' && text.data[7] == '-';
-    bool is_measure =
-        (!is_iso_date && vote_number(votes, text, scratch)) || vote_time(votes, value_bytes(text));
+
+    bool is_measure = (!looks_iso(value_bytes(text)) && vote_number(votes, text, scratch)) ||
+                      vote_time(votes, value_bytes(text));
     votes->measures += is_measure;
     votes->words += !is_measure;
+}
+
+/* Whether two texts differ only in their digits. Both are followed by slack. */
+static bool have_same_form(struct text a, struct text b)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t differences = a.size ^ b.size;
+    for (size_t at = 0; at < a.size && !differences; at += 8) {
+        uint64_t x = load_prefix(a.data + at, a.size - at) ^ ones * '0',
+                 y = load_prefix(b.data + at, a.size - at) ^ ones * '0';
+        uint64_t others = (((x + ones * 0x76) | x | (y + ones * 0x76) | y) & ones * 0x80) >> 7;
+        differences = (x ^ y) & others * 0xff;
+    }
+    return !differences;
 }
 
 void style_vote(struct style_votes *votes, const struct value *values, uint32_t count,
                 struct arena *scratch)
 {
-    for (uint32_t i = 0; i < count && !style_is_decided(votes); i++)
-        if (value_is_text(values[i]))
+    /* A time in ISO order, like which the next ones need no reading. */
+    struct text model = {0};
+    for (uint32_t i = 0; i < count && !style_is_decided(votes); i++) {
+        if (!value_is_text(values[i]))
+            continue;
+        struct text text = value_bytes(values[i]);
+        uint32_t before = votes->measures;
+        if (model.size && have_same_form(model, text))
+            votes->measures++;
+        else
             vote(votes, values[i], scratch);
+        if (votes->measures > before && looks_iso(text))
+            model = text;
+    }
 }
 
 static unsigned majority(uint32_t first, unsigned first_bit, uint32_t second, unsigned second_bit)

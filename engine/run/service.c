@@ -55,6 +55,7 @@ static void *drive(void *argument)
         failures_mend(&service->failures, key);
     else if (err.code != ECANCELED)
         failures_add(&service->failures, run->path, err.message, request->key, key);
+    service->engine->stats.serial_nanos += (uint64_t)clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     service->engine->stats.running -= scans(request->leaf);
     pthread_mutex_lock(&service->lock);
     run->joinable &= request->reusable && cache_key_equal(key, run->key);

@@ -42,6 +42,15 @@ static struct value decode_field(const struct fields *fields, struct text text, 
     return field_value(text.data[0] == '"' ? unquote(fields, text, arena) : text, style);
 }
 
+/* Whether a quoted field may have a quote inside. Exact up to 16 bytes. */
+ALWAYS_INLINE bool holds_quote(struct text raw)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t low = load_prefix(raw.data + 1, raw.size - 2) ^ ones * '"';
+    uint64_t high = load_prefix(raw.data + 9, MAX(raw.size, 10) - 10) ^ ones * '"';
+    return raw.size > 18 || (((low - ones) & ~low) | ((high - ones) & ~high)) & ones * 0x80;
+}
+
 /* Most fields stand as they are, or as they are inside their quotes. The flags are constants. */
 ALWAYS_INLINE void load_fields(const struct fields *fields, uint32_t column, struct selection rows,
                                struct value *out, struct arena *arena, bool is_last, bool quoted,
@@ -50,9 +59,11 @@ ALWAYS_INLINE void load_fields(const struct fields *fields, uint32_t column, str
     const uint32_t *ends = fields->index->ends + column, *firsts = fields->firsts;
     const char *block = fields->block;
     uint64_t tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
+    bool has_doubled = fields->index->has_doubled_quotes;
     for (size_t i = 0; i < rows.count; i++) {
         struct text raw = raw_field(block, ends + firsts[rows.rows[i]], is_last);
-        bool is_plain = quoted     ? raw.data[0] == '"' && (!measures || is_digit(raw.data[1]))
+        bool is_plain = quoted ? raw.data[0] == '"' && (!measures || is_digit(raw.data[1])) &&
+                                     !(has_doubled && holds_quote(raw))
                         : measures ? is_digit(raw.data[0]) || (raw.data[0] == '-' && raw.size > 1)
                                    : raw.size && raw.data[0] != '"';
         if (LIKELY(is_plain))
@@ -78,7 +89,7 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
             out[i] = decode_field(
                 fields, raw_field(fields->block, ends + fields->firsts[rows.rows[i]], is_last),
                 style, arena);
-    else if (quoted && !fields->index->has_doubled_quotes)
+    else if (quoted)
         load_fields(fields, column, rows, out, arena, is_last, true, measures);
     else if (is_last)
         load_fields(fields, column, rows, out, arena, true, false, measures);
