@@ -41,6 +41,7 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     pthread_attr_t attributes;
     sigset_t all;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV); /* blocked, it would end the process with no sanitizer's report */
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 8 * MIB);
     pthread_attr_setsigmask_np(&attributes, &all);

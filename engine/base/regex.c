@@ -10,6 +10,8 @@ int regex_compile(struct text pattern, pcre2_code **out, struct error *err)
     PCRE2_SIZE offset;
     *out = pcre2_compile((PCRE2_SPTR)pattern.data, pattern.size,
                          PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
+    if (!*out && code == PCRE2_ERROR_HEAP_FAILED)
+        return error_no_memory(err);
     if (!*out) {
         PCRE2_UCHAR reason[128];
         pcre2_get_error_message(code, reason, sizeof reason);

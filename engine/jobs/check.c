@@ -3,6 +3,7 @@
  * with a file of no rows standing in for each stage that it reads.
  */
 #include "engine/base/clock.h"
+#include "engine/base/fence.h"
 #include "engine/base/files.h"
 #include "engine/jobs/fingerprint.h"
 #include "engine/jobs/rows_file.h"
@@ -160,7 +161,8 @@ static int check_schema(const struct work *work, struct error *err)
         if (file_load(found.gl_pathv[i], LIMIT_RECORD_BYTES, &text, err) < 0)
             break;
         size_t mark = strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3;
-        json_auto_t *json = json_loads(text.data + mark, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+        json_auto_t *json =
+            fence_load_json(text_of(text.data + mark), JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
         if (!json)
             error_record(err, EINVAL, "%s:%d: %s", path_base(found.gl_pathv[i]), fault.line,
                          fault.text);

@@ -1,5 +1,7 @@
 #include "engine/jobs/ledger.h"
 
+#include "engine/base/fence.h"
+
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -189,8 +191,8 @@ static int read_stage(struct row row, const struct ledger_reader *reader, struct
     entry.nanos = take_number(&row);
     entry.staged = take_id(&row);
     entry.staged_for = take_key(&row);
-    return reader->stage(reader->context, job, stage, &entry, json_loads(take_text(&row), 0, NULL),
-                         err);
+    return reader->stage(reader->context, job, stage, &entry,
+                         fence_load_json(text_of(take_text(&row)), 0, NULL), err);
 }
 
 int ledger_read(struct ledger *ledger, const struct ledger_reader *reader, struct error *err)

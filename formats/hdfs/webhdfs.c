@@ -1,6 +1,7 @@
 #include "formats/hdfs/webhdfs.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/fence.h"
 #include "engine/base/hash.h"
 #include "engine/base/utf8.h"
 
@@ -9,7 +10,7 @@
 
 static json_t *parse(const struct http_reply *reply)
 {
-    return json_loadb(reply->body.data, reply->body.size, 0, NULL);
+    return fence_load_json(buffer_text(&reply->body), 0, NULL);
 }
 
 static const char *string_at(const json_t *object, const char *key)
