@@ -94,7 +94,7 @@ static void rewrite(const struct book *old, const struct table *table, const cha
         const struct table_file *file = &table->files[place];
         const struct note *note = probed[place] ? NULL : book_find(old, file);
         /* A head that names its own encoding changes how the file is opened, so it is read anew. */
-        if (probed[place] && (!file->input->encoding || table->query->read.encoding))
+        if (probed[place] && !*file->input->declared_encoding)
             book_add(&book, note_of(file), key_table_key(&table->shapes, file->layout->id));
         else if (note)
             book_add(&book, *note, key_table_key(&old->shapes, (uint32_t)note->shape));

@@ -204,3 +204,11 @@ def test_very_many_files_need_few_descriptors_and_hold_up_nobody(data, mount):
     data.write("logs/new.csv", "k,n\nx,1\n")
     assert run(*command).stdout == b"sum_n\n%d\n" % (sum(range(count)) + 1)
     assert mounted.stats()["bytes_parsed"] - before < 10000
+
+
+def test_a_file_that_names_its_encoding_is_decoded_for_every_query(data, mount):
+    text = '<?xml version="1.0" encoding="ISO-8859-1"?><r><i a="é"/><i a="ü"/></r>'
+    data.write("a.xml", text.encode("latin-1"))
+    mounted = mount()
+    assert mounted.cat("q/a.xml/out.csv") == "a\né\nü\n"
+    assert mounted.cat("q/a.xml/sort:-a/out.csv") == "a\nü\né\n"
