@@ -7,6 +7,7 @@
 #include "engine/base/files.h"
 #include "engine/jobs/fingerprint.h"
 #include "engine/jobs/rows_file.h"
+#include "engine/spark/runner.h"
 
 struct checker {
     const struct job_spec *spec;
@@ -115,6 +116,7 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
                        struct names *columns)
 {
     struct work *work = &checker->work;
+    struct engine for_spark = spark_checking_engine(work->engine);
     SCOPED_REQUEST request = {0};
     struct error failure = {0};
     int status = work->stage->values[key] ? draft_needs(checker, key) : 0;
@@ -124,6 +126,8 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
     if (work_open(work, &request, work->stage->values[key],
                   (struct leaf){LEAF_ERROR, &rows_sink, NULL, NULL}, &failure) == 0) {
         request.relation.only_counts = true;
+        if (key == KEY_QUERY && stage_is_on_spark(work->stage))
+            request.engine = &for_spark;
         plan_patiently(&request, &failure);
     }
     if (patience_is_over())

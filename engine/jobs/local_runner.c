@@ -24,4 +24,4 @@ static int run(struct work *work, struct restartable *rows, struct error *err)
     return work_retry_timed(work, "the query", run_query, &(struct query_task){work, rows}, err);
 }
 
-const struct runner local_runner = {"local", run};
+const struct runner local_runner = {run};

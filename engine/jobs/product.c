@@ -1,6 +1,7 @@
 #include "engine/jobs/product.h"
 
 #include "engine/base/files.h"
+#include "engine/spark/runner.h"
 
 #include <fcntl.h>
 
@@ -76,9 +77,7 @@ int product_schema(const struct product *product, const char *part, struct buffe
 static int make_rows(struct product *product, const char *part, struct error *err)
 {
     struct work *work = &product->stage->work;
-    const char *engine = work->stage->values[KEY_ENGINE];
-    const struct runner *runner =
-        engine && !strcmp(engine, spark_runner.name) ? &spark_runner : &local_runner;
+    const struct runner *runner = stage_is_on_spark(work->stage) ? &spark_runner : &local_runner;
     SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
     if (file_output_open(&file, rows_below(product, product->folder.text, part).text, err) < 0 ||
         runner->run(work, &file.base, err) < 0)

@@ -39,12 +39,11 @@ struct work {
 };
 
 struct runner {
-    const char *name; /* as in engine= */
     /* Writes the stage's rows as rows_file.h lays them out. */
     int (*run)(struct work *work, struct restartable *rows, struct error *err);
 };
 
-extern const struct runner local_runner, spark_runner;
+extern const struct runner local_runner;
 
 enum { LOG_LINE_BYTES = 4096 };
 

@@ -87,6 +87,11 @@ static inline bool stage_has_commands(const struct stage_spec *stage)
     return stage->values[KEY_MAP] || stage->values[KEY_REDUCE];
 }
 
+static inline bool stage_is_on_spark(const struct stage_spec *stage)
+{
+    return stage->values[KEY_ENGINE] && !strcmp(stage->values[KEY_ENGINE], "spark");
+}
+
 static inline bool stage_is_per_file(const struct stage_spec *stage)
 {
     return stage->values[KEY_EACH] && !strcasecmp(stage->values[KEY_EACH], "_file");

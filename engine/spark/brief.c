@@ -11,12 +11,13 @@ struct file_facts {
     uint64_t fingerprint, data_offset;
     uint32_t shape; /* KEY_ABSENT if it was never opened */
     enum access access;
-    bool is_compressed, is_transcoded, has_encoding;
+    bool is_compressed, is_transcoded, has_encoding, is_surveyed;
 };
 
 struct file_head {
     struct text shape;
     uint64_t data_offset;
+    bool is_surveyed;
 };
 
 /* The parser asks a store which names are inputs. A brief holds the answers that were not ENOENT.
@@ -111,7 +112,8 @@ static int write_file(const struct table_file *file, struct buffer *out, struct 
     struct file_facts facts = {input->identity,   input->fingerprint,
                                file->data_offset, file->layout ? file->layout->id : KEY_ABSENT,
                                input->access,     input->compression,
-                               input->transcoder, input->encoding};
+                               input->transcoder, input->encoding,
+                               file->is_surveyed};
     buffer_append(out, &facts, sizeof facts);
     field_put_string(out, input->path);
     field_put_string(out, is_rows ? real_path.text : NULL);
@@ -180,7 +182,7 @@ static int read_file(struct briefing *self, struct relation *relation, const str
         file.format = &rows_format;
     }
     struct file_head head = {facts.shape == KEY_ABSENT ? (struct text){0} : shapes[facts.shape],
-                             facts.data_offset};
+                             facts.data_offset, facts.is_surveyed};
     buffer_append(&self->heads, &head, sizeof head);
     buffer_append(&relation->listing.files, &file, sizeof file);
     return self->heads.failed ? error_no_memory(err) : buffer_check(&relation->listing.files, err);
@@ -233,20 +235,49 @@ int briefing_open(struct briefing *self, struct engine *engine, struct progress 
                   const char *brief, struct error *err)
 {
     context_init(&self->context, engine, progress);
-    engine->probe = recall_heads;
     const char *path = field_take(&brief).data;
     self->tree.stage_prefix = field_take_string(&brief);
     struct answers answers = {.store.stat = repeat_answer, .given = field_take(&brief)};
     struct catalog catalog = *engine->catalog;
     catalog.store = &answers.store;
-    struct plan *plan = &self->root.plan;
     if (query_parse(&catalog, path, &self->tree, err) < 0 ||
-        read_relation(self, self->tree.root, &self->root, &brief, err) < 0 ||
-        relation_plan(&self->context, &self->root, err) < 0 ||
-        plan_trim(plan, &plan->columns, err) < 0)
+        read_relation(self, self->tree.root, &self->root, &brief, err) < 0)
         return error_status(err);
     relations_list(&self->root, &self->relations);
     return buffer_check(&self->relations, err);
+}
+
+int briefing_plan(struct briefing *self, struct error *err)
+{
+    self->context.engine->probe = recall_heads;
+    if (relation_plan(&self->context, &self->root, err) < 0)
+        return error_status(err);
+    return plan_trim(&self->root.plan, &self->root.plan.columns, err);
+}
+
+int briefing_restore_tables(struct briefing *self, struct error *err)
+{
+    uint32_t number = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&self->relations, struct relation *); i++) {
+        struct relation *relation = BUFFER_ITEMS(&self->relations, struct relation *)[i];
+        struct table *table = &relation->table;
+        table->query = relation->query;
+        table->count = listing_count(&relation->listing);
+        if (!(table->files = ARENA_NEW(&table->arena, struct table_file, table->count + 1)))
+            return error_no_memory(err);
+        for (uint32_t place = 0; place < table->count; place++) {
+            struct file_head head = BUFFER_ITEMS(&self->heads, struct file_head)[number++];
+            table->files[place] =
+                (struct table_file){.input = listing_file(&relation->listing, place),
+                                    .data_offset = head.data_offset,
+                                    .number = number,
+                                    .is_surveyed = head.is_surveyed};
+            if (head.shape.size &&
+                table_set_encoded_shape(table, &table->files[place], head.shape, err) < 0)
+                return error_status(err);
+        }
+    }
+    return 0;
 }
 
 void briefing_free(struct briefing *self)

@@ -23,9 +23,13 @@ struct briefing {
     struct arena arena;
 };
 
-/* The brief must outlast the briefing. Takes over the engine's probe hook. */
+/* The brief must outlast the briefing. Then comes one of the next two. */
 int briefing_open(struct briefing *briefing, struct engine *engine, struct progress *progress,
                   const char *brief, struct error *err);
+/* Takes over the engine's probe hook. */
+int briefing_plan(struct briefing *briefing, struct error *err);
+/* For a brief written while files were being surveyed: makes the tables as they then were. */
+int briefing_restore_tables(struct briefing *briefing, struct error *err);
 void briefing_free(struct briefing *briefing);
 /* Checks that this machine has the file as listed, and gives it the identity that it has here. */
 int file_reach(struct input_file *file, struct error *err);

@@ -76,9 +76,11 @@ typedef int data_taker(void *owner, struct text data, struct error *err);
 int cluster_fetch(struct cluster *cluster, const struct buffer *errands, data_taker *take,
                   void *owner, struct error *err);
 
-/* steps.c: runs a planned query, and leaves the tasks that hold its result, in order. */
-int cluster_query(struct cluster *cluster, struct relation *root, struct text brief,
-                  enum route_end to, struct buffer *errands, struct error *err);
+/* steps.c: runs the root or one of its sides, and leaves the tasks that hold its result, in order.
+ */
+int cluster_query(struct cluster *cluster, struct relation *root, const struct relation *relation,
+                  struct text brief, struct route ending, struct buffer *errands,
+                  struct error *err);
 /* step.c: runs one step's tasks, and keeps those that stand. With files, it makes the tasks. */
 int cluster_step(struct cluster *cluster, const struct assignment *assignment,
                  const struct relation *relation, const struct route *route, struct buffer *errands,

@@ -17,6 +17,7 @@ import sys
 import tempfile
 import threading
 import traceback
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -31,7 +32,7 @@ ORDER, SHARE, DATA, REPORT, END, FAILURE = b"O", b"S", b"D", b"R", b"E", b"F"
 SCAN, REDUCE, SHUFFLE, FETCH, STOP = b"a", b"b", b"c", b"d", b"e"
 HEADER, HEADER_BYTES = "<cIQ", 13
 FETCHED_AT_ONCE = 32 << 20
-WHOLE_FETCH = 16 << 20
+WHOLE_FETCH = 16 << 20  # as in task_command.c: an output up to this is never fetched in parts
 POLL_SECONDS = 0.1
 # Sets a task's own message apart from the traces that Spark wraps it in.
 QUOTE = "\x02"
@@ -190,14 +191,19 @@ def explain(failure: BaseException) -> str:
 class Stage:
     """One connection. One thread does its requests, while another reports and cancels."""
 
-    def __init__(self, spark: SparkContext, program: Program, peer: socket.socket) -> None:
-        self.spark, self.program, self.peer = spark, program, peer
-        self.group = f"siftfs-{id(self)}"
+    def __init__(self, spark: SparkContext, program: Program, listener: socket.socket) -> None:
+        self.spark, self.program, self.listener = spark, program, listener
+        self.peer = listener.accept()[0]
+        self.group = f"siftfs-{uuid.uuid4()}"
         self.outputs: list[Output] = []
         self.shuffled: RDD[bytes] | None = None
         self.news = spark.accumulator([], Append())
         self.reported: set[int] = set()
         self.lock = threading.Lock()
+
+    def stop(self) -> None:
+        with suppress(OSError):
+            self.listener.shutdown(socket.SHUT_RDWR)
 
     def report(self, reports: Reports) -> None:
         """Takes tasks' numbers among all outputs. Spark may tell of one twice."""
@@ -286,6 +292,14 @@ class Stage:
         else:
             self.run(order, shares, self.shuffled if kind == REDUCE else None, label)
 
+    def count_slots(self) -> int:
+        """If the cluster has ended the application, the driver ends too, for a retry to replace."""
+        try:
+            return self.spark.defaultParallelism
+        except Exception:
+            self.stop()
+            return 0
+
     def answer(self, doer: ThreadPoolExecutor, request: Callable[[], None]) -> None:
         hang_up = select.poll()
         hang_up.register(self.peer, select.POLLRDHUP)
@@ -298,24 +312,25 @@ class Stage:
             seen += len(news)
             with suppress(ConnectionError):
                 self.report(news)
+        slots = self.count_slots()
         if failure := work.exception():
             traceback.print_exception(type(failure), failure, failure.__traceback__)
             send(self.peer, FAILURE, 0, explain(failure).encode(errors="replace"))
         else:
-            send(self.peer, END, self.spark.defaultParallelism)
+            send(self.peer, END, slots)
 
-    def serve(self, stop: Callable[[], None]) -> None:
+    def serve(self) -> None:
         order, shares = b"", Shares()
         with self.peer, self.peer.makefile("rb") as stream, ThreadPoolExecutor(1) as doer:
             with suppress(ConnectionError):
-                send(self.peer, END, self.spark.defaultParallelism)
+                send(self.peer, END, self.count_slots())
             for kind, label, body in receive(stream):
                 if kind == ORDER:
                     order = body
                 elif kind == SHARE:
                     shares.append((label, body))
                 elif kind == STOP:
-                    stop()
+                    self.stop()
                 else:
                     with suppress(ConnectionError):
                         self.answer(doer, partial(self.perform, kind, label, order, shares))
@@ -337,11 +352,9 @@ def main() -> None:
             spark.addFile("siftfs")
         listener.bind("socket")
         listener.listen()
-        stop = partial(listener.shutdown, socket.SHUT_RDWR)
         with suppress(OSError):
             while True:
-                stage = Stage(spark, program, listener.accept()[0])
-                threading.Thread(target=stage.serve, args=(stop,), daemon=True).start()
+                threading.Thread(target=Stage(spark, program, listener).serve, daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@
 #pragma once
 
 #include "engine/exec/records.h"
+#include "engine/exec/relation.h"
 #include "engine/spark/wire.h"
 
 enum order_kind { ORDER_QUERY, ORDER_MAP, ORDER_REDUCE, ORDER_CUT_RECORDS, ORDER_CUT_LINES };
@@ -37,6 +38,7 @@ enum route_end {
     TO_JOIN,  /* as the other side of the parent's stage */
     TO_ROWS,
     TO_LINES,
+    TO_NAMES, /* before there is a plan: the columns that the files' heads did not show */
 };
 
 /* The part of a query that one step does. Relations are numbered as relations_list() has them. */
@@ -46,6 +48,7 @@ struct route {
     uint32_t first, end; /* the stages that rows pass through; a join among them has an index */
     enum route_end to;
     uint32_t parent, parent_stage;
+    bool skips_bad;
 };
 
 struct share {
@@ -63,6 +66,8 @@ struct report {
     uint64_t used[LIMIT_STEPS]; /* for each head: */
     bool provisional;
 };
+
+/* A task for names has no output, and its index is what table_discover() commits. */
 
 /* The index of an output of records holds these: a key, and the bytes from there to the next. */
 struct sample {
@@ -83,6 +88,13 @@ struct cut {
 };
 
 enum log_kind { LOG_ROUTINE, LOG_STDERR, LOG_STATUS };
+
+/* As a scanner takes it. */
+static inline const struct plan *route_plan(const struct route *route,
+                                            const struct relation *relation)
+{
+    return route->to == TO_NAMES ? NULL : &relation->plan;
+}
 
 static inline const struct stage *plan_stage(const struct plan *plan, uint32_t number)
 {

@@ -1,4 +1,7 @@
 /* Runs a stage on Spark. This machine plans it, and stores the rows that come back. */
+#include "engine/spark/runner.h"
+
+#include "engine/exec/scan.h"
 #include "engine/jobs/rows_file.h"
 #include "engine/jobs/streaming.h"
 #include "engine/spark/brief.h"
@@ -9,6 +12,8 @@ struct spark_stage {
     struct work *work;
     struct restartable *rows;
     struct rows_writer writer;
+    struct engine planner; /* the work's engine, but with the cluster for its scans */
+    struct relation *root;
 };
 
 static int store_blocks(void *owner, struct text blocks, struct error *err)
@@ -24,7 +29,8 @@ static int compute(struct spark_stage *self, struct cluster *cluster, struct rel
     struct work *work = self->work;
     bool has_commands = stage_has_commands(work->stage);
     SCOPED_BUFFER errands = {0};
-    if (cluster_query(cluster, root, brief, has_commands ? TO_LINES : TO_ROWS, &errands, err) < 0 ||
+    if (cluster_query(cluster, root, root, brief,
+                      (struct route){.to = has_commands ? TO_LINES : TO_ROWS}, &errands, err) < 0 ||
         (has_commands && cluster_commands(cluster, root, &errands, err) < 0))
         return error_status(err);
     work_note(work, "fetching the rows from Spark");
@@ -56,6 +62,74 @@ static int write_rows(struct context *context, struct request *request, struct o
     return status;
 }
 
+static int commit_names(struct oper *discovery, const struct buffer *errands, struct error *err)
+{
+    for (uint32_t i = 0; i < errand_count(errands); i++) {
+        const struct errand *errand = &ERRANDS(errands)[i];
+        struct task task = {.first_part = errand->share.first_part,
+                            .bytes = {.data = (char *)errand->index, .size = errand->index_bytes}};
+        if (discovery->ops->commit(discovery, &task, err) < 0)
+            return error_status(err);
+    }
+    return 0;
+}
+
+static bool is_worth_a_cluster(const struct scanner *scanner)
+{
+    return scanner->fresh_bytes > scanner->context->engine->task_bytes;
+}
+
+/* The one scan that planning makes is through JSON or XML, for the columns' names. */
+static int survey(struct phase *phase, struct scanner *scanner, const struct relation *unplanned,
+                  struct error *err)
+{
+    struct spark_stage *self = CONTAINER_OF(phase->context->engine, struct spark_stage, planner);
+    if (!is_worth_a_cluster(scanner))
+        return phase_run(phase, err);
+    SCOPED_BUFFER brief = {0};
+    SCOPED_BUFFER errands = {0};
+    if (brief_write(self->work, self->root, &brief, err) < 0)
+        return error_status(err);
+    struct cluster cluster;
+    if (cluster_open(&cluster, self->work, phase->context, err) == 0 &&
+        cluster_query(&cluster, self->root, CONTAINER_OF(scanner->table, struct relation, table),
+                      buffer_text(&brief),
+                      (struct route){.to = TO_NAMES, .skips_bad = phase->skips_bad}, &errands,
+                      err) == 0)
+        commit_names(phase->first, &errands, err);
+    cluster_close(&cluster);
+    return err->code ? error_status(err) : 0;
+}
+
+static struct engine planner_of(const struct engine *engine)
+{
+    return (struct engine){.catalog = engine->catalog,
+                           .cache_folder = engine->cache_folder,
+                           .threads = engine->threads,
+                           .task_bytes = engine->task_bytes,
+                           .block_bytes = engine->block_bytes,
+                           .held_limit = engine->held_limit,
+                           .pool = engine->pool,
+                           .shelf = engine->shelf,
+                           .probe = engine->probe,
+                           .scan = survey};
+}
+
+static int survey_if_small(struct phase *phase, struct scanner *scanner,
+                           const struct relation *unplanned, struct error *err)
+{
+    return is_worth_a_cluster(scanner)
+               ? error_set(err, ENOTSUP, "its columns are left for Spark to find")
+               : phase_run(phase, err);
+}
+
+struct engine spark_checking_engine(const struct engine *engine)
+{
+    struct engine checking = planner_of(engine);
+    checking.scan = survey_if_small;
+    return checking;
+}
+
 static bool restart(struct restartable *restarter)
 {
     struct restartable *rows = ((struct spark_stage *)restarter)->rows;
@@ -71,8 +145,11 @@ static int attempt(void *argument, struct error *err)
     if (!restart(&self->restarter))
         return error_from_errno(err, "write", "the stage's rows");
     if (work_open(work, &request, work->stage->values[KEY_QUERY], (struct leaf){.sink = &rows_sink},
-                  err) < 0 ||
-        request_run(&request, work->progress, &self->restarter, err) < 0)
+                  err) < 0)
+        return error_status(err);
+    request.engine = &self->planner;
+    self->root = &request.relation;
+    if (request_run(&request, work->progress, &self->restarter, err) < 0)
         return error_status(err);
     work->is_unsteady |= !request.reusable;
     return 0;
@@ -81,7 +158,10 @@ static int attempt(void *argument, struct error *err)
 /* With commands, `retries` and `timeout` are for each of their tasks. */
 static int run(struct work *work, struct restartable *rows, struct error *err)
 {
-    struct spark_stage self = {.restarter.restart = restart, .work = work, .rows = rows};
+    struct spark_stage self = {.restarter.restart = restart,
+                               .work = work,
+                               .rows = rows,
+                               .planner = planner_of(work->engine)};
     int status = stage_has_commands(work->stage)
                      ? attempt(&self, err)
                      : work_retry_timed(work, "the query", attempt, &self, err);
@@ -89,4 +169,4 @@ static int run(struct work *work, struct restartable *rows, struct error *err)
     return status;
 }
 
-const struct runner spark_runner = {"spark", run};
+const struct runner spark_runner = {run};

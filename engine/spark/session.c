@@ -30,6 +30,7 @@ struct spark_session {
     const char *master; /* empty for the one in Spark's own settings */
     int folder, log, lifeline;
     pid_t guard;
+    _Atomic bool has_listened;
 };
 
 static bool has_ended(const struct spark_session *session, int wait_millis)
@@ -107,12 +108,20 @@ static int submit(struct spark_session *session, const struct work *work, struct
     return code ? error_from_errno(err, "start", "spark-submit") : 0;
 }
 
-/* With the lock held. An application that has ended is replaced. */
+static bool is_over(const struct spark_session *session)
+{
+    if (!session->has_listened)
+        return has_ended(session, 0);
+    SCOPED_FD fd = try_connect(session);
+    return fd < 0 && errno == ECONNREFUSED;
+}
+
+/* With the lock held. An application that is over is replaced. */
 static struct spark_session *find_or_start(struct work *work, struct error *err)
 {
     const char *master = work->stage->values[KEY_MASTER] ? work->stage->values[KEY_MASTER] : "";
     struct spark_session *session = work->spark_sessions->first;
-    while (session && (strcmp(session->master, master) != 0 || has_ended(session, 0)))
+    while (session && (strcmp(session->master, master) != 0 || is_over(session)))
         session = session->next;
     if (session)
         return session;
@@ -120,7 +129,7 @@ static struct spark_session *find_or_start(struct work *work, struct error *err)
         error_no_memory(err);
         return NULL;
     }
-    *session = (struct spark_session){work->spark_sessions->first, master, -1, -1, -1, 0};
+    *session = (struct spark_session){work->spark_sessions->first, master, -1, -1, -1, 0, false};
     if (submit(session, work, err) == 0)
         return work->spark_sessions->first = session;
     session_end(session);
@@ -151,15 +160,17 @@ static int explain_end(const struct spark_session *session, struct work *work, s
 int spark_connect(struct work *work, struct error *err)
 {
     pthread_mutex_lock(&work->spark_sessions->lock);
-    const struct spark_session *session = find_or_start(work, err);
+    struct spark_session *session = find_or_start(work, err);
     pthread_mutex_unlock(&work->spark_sessions->lock);
     if (!session)
         return error_status(err);
     work_note(work, "starting Spark");
     for (;;) {
         int fd = try_connect(session);
-        if (fd >= 0)
+        if (fd >= 0) {
+            session->has_listened = true;
             return fd;
+        }
         if (has_ended(session, POLL_MILLIS))
             return explain_end(session, work, err);
         if (work->progress->cancelled)

@@ -37,12 +37,11 @@ static void split_file(const struct table_file *file, uint32_t place, uint64_t t
 }
 
 /* A file that must be decoded from its start is one task's. */
-static int share_files(const struct cluster *cluster, const struct relation *relation,
-                       struct buffer *errands, struct error *err)
+static int share_files(const struct cluster *cluster, const struct table *table,
+                       const struct plan *plan, struct buffer *errands, struct error *err)
 {
-    const struct table *table = &relation->table;
     struct scanner scanner;
-    scanner_init(&scanner, cluster->context, table, &relation->plan);
+    scanner_init(&scanner, cluster->context, table, plan);
     uint64_t total = 0, gathered = 0;
     for (const struct table_file *file = table->files; file < table->files + table->count; file++)
         total += scanner_reads(&scanner, file) ? scanner_weigh(&scanner, file) : 0;
@@ -189,7 +188,8 @@ int cluster_step(struct cluster *cluster, const struct assignment *assignment,
                  struct error *err)
 {
     struct progress *progress = cluster->work->progress;
-    if (assignment->reads_files && share_files(cluster, relation, errands, err) < 0)
+    if (assignment->reads_files &&
+        share_files(cluster, &relation->table, route_plan(route, relation), errands, err) < 0)
         return error_status(err);
     progress->bytes_done = progress->bytes_total = 0;
     for (uint32_t i = 0; i < errand_count(errands); i++)

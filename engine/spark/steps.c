@@ -58,7 +58,7 @@ static int shuffle(struct cluster *cluster, struct buffer *errands, struct error
 static const char *doing(const struct relation *relation, const struct route *route)
 {
     if (route->from == FROM_FILES)
-        return "reading";
+        return route->to == TO_NAMES ? "finding columns" : "reading";
     switch (plan_stage(&relation->plan, route->first - 1)->kind) {
     case STAGE_GROUP:
         return "grouping";
@@ -151,6 +151,7 @@ static int run_relation(struct walk *walk, const struct relation *relation, stru
     struct leg leg = {.route = ending, .errands = errands};
     while (BUFFER_ITEMS(&walk->relations, struct relation *)[leg.route.relation] != relation)
         leg.route.relation++;
+    leg.route.skips_bad |= relation->query->read.skip_bad;
     const struct relation *side = relation->sides;
     int status = 0;
     for (const struct stage *stage = relation->plan.first; stage && status == 0;
@@ -163,14 +164,13 @@ static int run_relation(struct walk *walk, const struct relation *relation, stru
     return status;
 }
 
-int cluster_query(struct cluster *cluster, struct relation *root, struct text brief,
-                  enum route_end to, struct buffer *errands, struct error *err)
+int cluster_query(struct cluster *cluster, struct relation *root, const struct relation *relation,
+                  struct text brief, struct route ending, struct buffer *errands, struct error *err)
 {
     struct walk walk = {.cluster = cluster, .brief = brief};
     relations_list(root, &walk.relations);
-    int status = walk.relations.failed
-                     ? error_no_memory(err)
-                     : run_relation(&walk, root, (struct route){.to = to}, errands, err);
+    int status = walk.relations.failed ? error_no_memory(err)
+                                       : run_relation(&walk, relation, ending, errands, err);
     buffer_free(&walk.relations);
     return status;
 }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_LOG_BYTES = 1 << 20, FETCHED_AT_ONCE_BYTES = 16 << 20 };
+enum { MOST_LOG_BYTES = 1 << 20, WHOLE_FETCH_BYTES = 16 << 20 };
 
 struct command_task {
     struct work work;
@@ -136,8 +136,7 @@ static int perform(struct command_task *self, struct error *err)
     if (*self->status)
         put_entry(&worker->log, LOG_STATUS, text_of(self->status));
     /* A command need not make the same bytes twice, unless they are fetched in several parts. */
-    worker->is_repeatable =
-        !is_shuffled(self) && worker->report.output_bytes > FETCHED_AT_ONCE_BYTES;
+    worker->is_repeatable = !is_shuffled(self) && worker->report.output_bytes > WHOLE_FETCH_BYTES;
     return 0;
 }
 

@@ -22,7 +22,8 @@ struct query_task {
     struct oper *opers[LIMIT_STEPS + 1]; /* the feeder, and those that need releasing */
     uint32_t oper_count, heads;
     struct oper *first, **link;
-    struct shuffle *taker; /* the last operator, unless it is one of the next two */
+    struct shuffle *taker; /* the last operator, unless it is one of the next three */
+    struct oper ignorer;
     struct writer writer;
     struct liner liner;
     struct sink sink;
@@ -72,11 +73,22 @@ static int index_side(struct worker *worker, struct oper *join, struct error *er
     return join->ops->drain ? error_set(err, EIO, "a join's other side is too large to index") : 0;
 }
 
+static int ignore_rows(struct oper *self, struct frame *frame)
+{
+    return 0;
+}
+
 static int add_last_operator(struct query_task *self, struct error *err)
 {
     const struct route *route = &self->route;
     const struct plan *plan = &self->relation->plan;
     struct context *context = &self->briefing.context;
+    if (route->to == TO_NAMES) {
+        static const struct oper_ops ops = {.push = ignore_rows};
+        self->ignorer.ops = &ops;
+        append(self, &self->ignorer);
+        return 0;
+    }
     if (route->to == TO_ROWS) {
         self->sink =
             (struct sink){.type = &rows_sink, .width = plan->columns.count, .names = plan->names};
@@ -117,7 +129,8 @@ static int add_operators(struct query_task *self, struct error *err)
 static int open_files(struct query_task *self, struct error *err)
 {
     const struct table *table = &self->relation->table;
-    scanner_init(&self->scanner, &self->briefing.context, table, &self->relation->plan);
+    scanner_init(&self->scanner, &self->briefing.context, table,
+                 route_plan(&self->route, self->relation));
     self->feed = self->scanner.base;
     struct table_file *file = table->files + self->share.first_part;
     for (uint32_t i = 0; i < MAX(self->share.part_count, 1); i++, file++)
@@ -179,6 +192,8 @@ static bool take_outcome(struct feed *feed, struct task *task)
     struct worker *worker = self->worker;
     if (self->route.to == TO_LINES)
         task_seal(task, 0);
+    if (self->route.to == TO_NAMES)
+        buffer_append_text(&worker->index, buffer_text(&task->bytes));
     worker->error = task->error;
     worker->fault = task->fault;
     worker->report = (struct report){.fault_origin = task->fault_origin,
@@ -235,7 +250,9 @@ static int perform(struct query_task *self, struct error *err)
 {
     struct worker *worker = self->worker;
     if (briefing_open(&self->briefing, &worker->engine, &worker->progress,
-                      field_take(&worker->order).data, err) < 0)
+                      field_take(&worker->order).data, err) < 0 ||
+        (self->route.to == TO_NAMES ? briefing_restore_tables : briefing_plan)(&self->briefing,
+                                                                               err) < 0)
         return error_status(err);
     self->relation = relation_at(self, self->route.relation);
     if ((self->route.from == FROM_FILES ? open_files : open_records)(self, err) < 0)
@@ -250,8 +267,8 @@ static int perform(struct query_task *self, struct error *err)
         phase_run(&(struct phase){.context = &self->briefing.context,
                                   .feed = &self->feed,
                                   .first = self->first,
-                                  .plan = &self->relation->plan,
-                                  .skips_bad = self->relation->query->read.skip_bad},
+                                  .plan = route_plan(&self->route, self->relation),
+                                  .skips_bad = self->route.skips_bad},
                   err) < 0)
         return error_status(err);
     if (worker->error.code)

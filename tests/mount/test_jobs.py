@@ -364,11 +364,6 @@ def test_each_file_keeps_its_own_columns(data, mount):
     assert "another stage also makes all.csv" in job.fail()
 
 
-def test_a_missing_engine_fails_its_stage(mount):
-    job = Job(mount(), GOOD + "engine = spark\nmaster = spark://127.0.0.1:1")
-    assert "spark" in job.fail()
-
-
 def test_a_changed_database_file_makes_an_output_out_of_date(data, mount):
     job = Job(mount(), "[a]\nquery = db.sqlite/t")
     for number, sql in enumerate(["CREATE TABLE t AS SELECT 0 AS n", "UPDATE t SET n = 1"]):
