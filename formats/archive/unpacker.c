@@ -48,7 +48,8 @@ static int failed(struct unpacker *self, struct error *err)
     const char *reason = archive_error_string(self->archive);
     if (self->failure.code)
         return error_copy(err, &self->failure);
-    if (archive_errno(self->archive) == ENOMEM)
+    /* The library does not note every allocation that fails. */
+    if (errno == ENOMEM || archive_errno(self->archive) == ENOMEM)
         return error_no_memory(err);
     if (reason && strcasestr(reason, "encrypted"))
         return error_set(err, EINVAL, ENCRYPTED);
@@ -74,9 +75,12 @@ struct unpacker *unpacker_open(struct stream *stream, const struct packed_view *
     }
     self->stream = stream;
     self->view = *view;
+    errno = 0;
     if (support_format(self->archive) != ARCHIVE_OK ||
         archive_read_set_seek_callback(self->archive, seek) != ARCHIVE_OK ||
-        archive_read_open(self->archive, self, NULL, read_block, NULL) != ARCHIVE_OK) {
+        archive_read_set_read_callback(self->archive, read_block) != ARCHIVE_OK ||
+        archive_read_set_callback_data(self->archive, self) != ARCHIVE_OK ||
+        archive_read_open1(self->archive) != ARCHIVE_OK) {
         failed(self, err);
         unpacker_close(&self);
     }
@@ -87,6 +91,7 @@ int unpacker_next(struct unpacker *self, struct archive_entry **out, struct erro
 {
     /* The library gives names in the thread's locale, and drops those that do not fit it. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), earlier = uselocale(utf8);
+    errno = 0;
     int status = archive_read_next_header2(self->archive, *out = self->entry);
     uselocale(earlier);
     if (utf8)
@@ -97,6 +102,7 @@ int unpacker_next(struct unpacker *self, struct archive_entry **out, struct erro
 
 ssize_t unpacker_read(struct unpacker *self, void *to, size_t size, struct error *err)
 {
+    errno = 0;
     ssize_t got = archive_read_data(self->archive, to, size);
     return got >= 0 ? got : failed(self, err);
 }

@@ -208,6 +208,9 @@ struct answer rig_ask(struct question question)
     size_engine(&engine, question);
     enum simd_level best = simd_level;
     simd_level = question.way >= WAY_TWIN ? SIMD_PORTABLE : best;
+    bool has_avx512 = simd_has_avx512;
+    simd_has_avx512 &=
+        question.way == WAY_USUAL || (question.way == WAY_SPLIT && engine.task_bytes % 2);
     way = question.way;
 
     SCOPED_ARENA arena = {0};
@@ -226,6 +229,7 @@ struct answer rig_ask(struct question question)
         status = request_run(&request, &(struct progress){0}, &collector.base, &answer.err);
     request_free(&request);
     simd_level = best;
+    simd_has_avx512 = has_avx512;
     CHECK(status < 0 ? answer.err.code && *answer.err.message : !status && !answer.err.code,
           "%s gave %d: %s", question.path, status, answer.err.message);
     CHECK(engine.held_bytes == 0, "%s", question.path);
