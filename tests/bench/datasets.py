@@ -76,7 +76,8 @@ def posts(path: Path, rows: int) -> None:
             own = (
                 f'ParentId="{n - n % 3}"'
                 if n % 3
-                else f'ViewCount="{n * 7 % 9973}" Title="What is {n} for?" Tags="&lt;c&gt;&lt;fuse&gt;" AnswerCount="2"'
+                else f'ViewCount="{n * 7 % 9973}" Title="What is {n} for?" '
+                'Tags="&lt;c&gt;&lt;fuse&gt;" AnswerCount="2"'
             )
             out.write(
                 f'  <row Id="{n}" PostTypeId="{1 + bool(n % 3)}" CreationDate="{time}" '

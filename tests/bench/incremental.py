@@ -59,7 +59,7 @@ def append(file: Path, lines: bytes) -> None:
 
 
 def cost_of_keeping(setting: Setting) -> None:
-    """A cache of no size keeps no partials. The runs alternate, so that both meet the same noise."""
+    """A cache of no size keeps no partials. The runs alternate, to meet the same noise."""
     ours, theirs = setting.folder / "ours.csv", setting.folder / "theirs.csv"
     for workload in (each for each in WORKLOADS if each.name in ("filter", "group")):
         keeping, plain = [], []
@@ -67,9 +67,8 @@ def cost_of_keeping(setting: Setting) -> None:
             keeping.append(time_cold(setting, workload.query, ours).seconds)
             plain.append(time_cold(setting, workload.query, theirs, "cache_size=0").seconds)
         answers.check(ours, theirs, workload.ordered_by, "with no cache")
-        print(
-            f"keeping partials makes a cold {workload.name} {min(keeping) / min(plain) - 1:.1%} slower"
-        )
+        share = min(keeping) / min(plain) - 1
+        print(f"keeping partials adds {share:.1%} to a cold {workload.name}")
 
 
 def run(setting: Setting) -> None:

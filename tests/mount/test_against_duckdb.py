@@ -84,10 +84,8 @@ class Pair:
         self.add(f"set:{name}={expression}", f"SELECT *, {expression} AS {name} FROM @")
 
     def renumber(self, step, order, source="@"):
-        self.add(
-            step,
-            f'SELECT {",".join(self.columns)}, row_number() OVER (ORDER BY {order}) AS "at" FROM {source}',
-        )
+        place = f'row_number() OVER (ORDER BY {order}) AS "at"'
+        self.add(step, f"SELECT {','.join(self.columns)}, {place} FROM {source}")
 
     def sort(self):
         keys = {self.pick(): self.chance.choice(["", "-"]) for _ in range(2)}

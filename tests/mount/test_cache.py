@@ -174,7 +174,9 @@ def test_the_cache_outlives_the_mount_and_may_be_damaged(data, mount, logs, cost
 def test_eviction_takes_the_oldest_and_spares_open_readers(data, mount, logs):
     mounted = mount("cache_size=4M")
     first = data.text("logs/cpu>0")
-    script = 'exec 3< "$0/cpu>0/out.csv"; for n in $(seq 20); do cat "$0/cpu>$n/out.csv" "$0/count"; done > /dev/null; cat <&3'
+    script = """exec 3< "$0/cpu>0/out.csv"
+        for n in $(seq 20); do cat "$0/cpu>$n/out.csv" "$0/count"; done > /dev/null
+        cat <&3"""
     assert run("sh", "-c", script, mounted.root / "q/logs").stdout.decode() == first
     assert (
         sum(entry.stat().st_size for entry in (mounted.state / "cache/entries").iterdir())

@@ -52,7 +52,9 @@ def test_a_new_result_is_whole(data, mount, tmp_path, client):
 
 def test_duckdb_reads_a_new_result(data, mount):
     data.write("lanes.csv", LANES)
-    code = "import duckdb, sys; print(duckdb.read_csv(sys.argv[1]).aggregate('sum(seq)').fetchall()[0])"
+    code = (
+        "import duckdb, sys; print(*duckdb.read_csv(sys.argv[1]).aggregate('sum(seq)').fetchall())"
+    )
     answer = run(sys.executable, "-c", code, mount().root / "q/lane==b/out.csv").stdout
     assert answer == b"(%d,)\n" % sum(range(2, 30001, 2))
 
