@@ -123,7 +123,7 @@ uint64_t signature_of_file(const struct scanner *scanner, const struct table_fil
     hash = XXH3_64bits_withSeed(path, uses_path ? strlen(path) : (size_t)(path_base(path) - path),
                                 hash);
     const char *codec = file->input->compression ? file->input->compression->extension : "";
-    const char *encoding = file->input->encoding ? file->input->encoding : "";
+    const char *encoding = file->input->declared_encoding;
     hash = XXH3_64bits_withSeed(codec, strlen(codec), hash);
     hash = XXH3_64bits_withSeed(encoding, strlen(encoding), hash);
     for (uint32_t column = 0; plan && column < names_count(&layout->names); column++) {

@@ -1,5 +1,7 @@
 #include "engine/rows/row_buffer.h"
 
+#include "engine/rows/format.h"
+
 #include <stdlib.h>
 
 static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
@@ -29,6 +31,15 @@ void row_buffer_clear(struct row_buffer *rows)
 {
     rows->batch.count = 0;
     arena_reset(&rows->arena);
+}
+
+int row_buffer_emit(struct row_buffer *rows, struct scan *scan)
+{
+    int status = rows->arena.failed  ? error_no_memory(scan->err)
+                 : rows->batch.count ? scan->emit(scan, &rows->batch)
+                                     : 0;
+    row_buffer_clear(rows);
+    return status;
 }
 
 void row_buffer_free(struct row_buffer *rows)

@@ -28,5 +28,8 @@ static inline bool row_buffer_keep(struct row_buffer *rows, struct origin origin
     return rows->batch.count == rows->capacity || rows->arena.used_bytes > 256 * KIB;
 }
 
+struct scan;
+/* Passes on the rows, if there are any, as a format does, and clears them. */
+int row_buffer_emit(struct row_buffer *rows, struct scan *scan);
 void row_buffer_clear(struct row_buffer *rows);
 void row_buffer_free(struct row_buffer *rows);

@@ -23,16 +23,6 @@ struct cursor {
     struct row_buffer rows;
 };
 
-static int flush(struct cursor *cursor)
-{
-    struct scan *scan = cursor->scan;
-    int status = cursor->rows.arena.failed  ? error_no_memory(scan->err)
-                 : cursor->rows.batch.count ? scan->emit(scan, &cursor->rows.batch)
-                                            : 0;
-    row_buffer_clear(&cursor->rows);
-    return status;
-}
-
 static uint64_t block_offset(const struct cursor *cursor)
 {
     return cursor->window.offset + AVRO_SYNC_BYTES;
@@ -40,7 +30,7 @@ static uint64_t block_offset(const struct cursor *cursor)
 
 static int refuse(struct cursor *cursor, const char *reason)
 {
-    int status = flush(cursor);
+    int status = row_buffer_emit(&cursor->rows, cursor->scan);
     return status ? status : cursor->scan->refuse(cursor->scan, block_offset(cursor), reason);
 }
 
@@ -57,7 +47,7 @@ static int report(struct cursor *cursor, uint64_t record, uint32_t column)
                  record + 1, excerpt_of(avro_column_name(&decoder->types, column)).text,
                  decoder->flaw);
     decoder->flaw = NULL;
-    int status = flush(cursor);
+    int status = row_buffer_emit(&cursor->rows, cursor->scan);
     return status ? status
                   : cursor->scan->reject(cursor->scan, block_offset(cursor), reason.message, false);
 }
@@ -76,15 +66,16 @@ static int read_records(struct cursor *cursor, struct text plain, uint64_t count
         if (UNLIKELY(decoder->wire.at - start > LIMIT_RECORD_BYTES))
             wire_fail(&decoder->wire, TOO_LONG_RECORD);
         int status = UNLIKELY(decoder->wire.fault || decoder->flaw) ? report(cursor, record, column)
-                     : row_buffer_keep(&cursor->rows, origin)       ? flush(cursor)
-                                                                    : 0;
+                     : row_buffer_keep(&cursor->rows, origin)
+                         ? row_buffer_emit(&cursor->rows, cursor->scan)
+                         : 0;
         if (status)
             return status;
     }
     if (wire_left(&decoder->wire))
         return refuse(cursor,
                       "the block is damaged: it holds more than the records that it counts");
-    return flush(cursor);
+    return row_buffer_emit(&cursor->rows, cursor->scan);
 }
 
 /* Reads ahead only when it has to read at all, and in steps, since `size` may be a damaged one. */

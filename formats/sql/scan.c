@@ -56,10 +56,7 @@ static void describe(const struct shape *shape, struct buffer *out)
 static int flush(struct cursor *cursor)
 {
     struct scan *scan = cursor->scan;
-    int status = cursor->rows.arena.failed  ? error_no_memory(scan->err)
-                 : cursor->rows.batch.count ? scan->emit(scan, &cursor->rows.batch)
-                                            : 0;
-    row_buffer_clear(&cursor->rows);
+    int status = row_buffer_emit(&cursor->rows, scan);
     return status ? status : patience_is_over() ? error_set(scan->err, ECANCELED, "cancelled") : 0;
 }
 

@@ -127,22 +127,12 @@ static struct value value_of_stored(struct cursor *cursor, const struct sqlite_c
     }
 }
 
-static int flush(struct cursor *cursor)
-{
-    struct scan *scan = cursor->scan;
-    int status = cursor->rows.arena.failed  ? error_no_memory(scan->err)
-                 : cursor->rows.batch.count ? scan->emit(scan, &cursor->rows.batch)
-                                            : 0;
-    row_buffer_clear(&cursor->rows);
-    return status;
-}
-
 static int reject_text(struct cursor *cursor, const struct sqlite_column *column)
 {
     struct error reason = {0};
     error_record(&reason, EINVAL, "column \"%s\" holds text that is not UTF-8",
                  excerpt_of(text_of(column->name)).text);
-    int status = flush(cursor);
+    int status = row_buffer_emit(&cursor->rows, cursor->scan);
     return status
                ? status
                : cursor->scan->reject(cursor->scan, (uint64_t)cursor->row, reason.message, false);
@@ -160,7 +150,8 @@ static int take_row(struct cursor *cursor)
             return reject_text(cursor, column);
     }
     struct origin origin = {.offset = (uint64_t)cursor->row};
-    return row_buffer_keep(&cursor->rows, origin) ? flush(cursor) : 0;
+    return row_buffer_keep(&cursor->rows, origin) ? row_buffer_emit(&cursor->rows, cursor->scan)
+                                                  : 0;
 }
 
 /* The least rowid of the range that starts at `offset`. */
@@ -204,7 +195,7 @@ static int prepare(struct cursor *cursor, sqlite3 *db)
 
 static int refuse(struct cursor *cursor, const char *reason)
 {
-    int status = flush(cursor);
+    int status = row_buffer_emit(&cursor->rows, cursor->scan);
     return status ? status : cursor->scan->refuse(cursor->scan, (uint64_t)cursor->row + 1, reason);
 }
 
@@ -244,7 +235,7 @@ static int read_rows(struct cursor *cursor, sqlite3 *db)
             return status;
     }
     if ((step == SQLITE_ROW || step == SQLITE_DONE) && meets_next_range(cursor, step, end))
-        return flush(cursor);
+        return row_buffer_emit(&cursor->rows, cursor->scan);
     if (sqlite_errno(db) != EINVAL)
         return sqlite_fail(db, table->label, cursor->scan->err);
     if (step == SQLITE_ROW || step == SQLITE_DONE)
