@@ -16,6 +16,7 @@ struct mount {
     struct jobs *jobs;
     struct nodes nodes;
     const char *mount_point;
+    int device; /* the session's /dev/fuse */
     uid_t owner;
     struct timespec started;
 

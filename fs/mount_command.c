@@ -88,7 +88,8 @@ static int serve(struct mount *mount, struct fuse_session *session, int parent, 
     if (fuse_set_signal_handlers(session) < 0 ||
         fuse_session_mount(session, mount->mount_point) < 0)
         error_record(err, EIO, "could not mount on %s", mount->mount_point);
-    else if (parent < 0 || detach(parent, err) == 0)
+    mount->device = fuse_session_fd(session);
+    if (!err->code && (parent < 0 || detach(parent, err) == 0))
         loop(session, err);
     /* First, so that a command which loses the mount counts as killed and not as failed. */
     jobs_stop(mount->jobs);

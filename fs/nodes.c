@@ -4,10 +4,11 @@
 #include "engine/base/locks.h"
 #include "engine/base/viewer.h"
 
+#include <linux/fuse.h>
 #include <search.h>
 #include <stdlib.h>
 
-enum { ROOT_ID = 1 };
+enum { ROOT_ID = 1, PRUNE_AFTER_NODES = 20000 };
 
 static int compare_nodes(const void *a, const void *b)
 {
@@ -53,6 +54,7 @@ static struct node *add(struct nodes *nodes, const struct node *like)
         return NULL;
     }
     nodes->count++;
+    nodes->added++;
     return node;
 }
 
@@ -145,6 +147,41 @@ void node_release(struct nodes *nodes, struct node *node)
     result_leave(result);
     locks_close(fd);
     node_forget(nodes, node, 1);
+}
+
+/* FUSE_NOTIFY_PRUNE, which is newer than libfuse 3.14. The node ids follow it. */
+enum { NOTIFY_PRUNE = 9 };
+struct prune_notice {
+    struct fuse_out_header header;
+    uint32_t count, unused[3];
+};
+
+static void append_id(const void *place, VISIT visit, void *notice)
+{
+    if (visit == postorder || visit == leaf)
+        buffer_append(notice, &(uint64_t){(uintptr_t) * (struct node *const *)place},
+                      sizeof(uint64_t));
+}
+
+/*
+ * Left alone, the kernel keeps every path until memory runs short. Before Linux 6.18 it refuses
+ * this notice, and invalidating the names instead would take a shell's working folder away.
+ */
+void nodes_prune(struct nodes *nodes, int device)
+{
+    SCOPED_BUFFER notice = {0};
+    pthread_mutex_lock(&nodes->lock);
+    uint32_t count = (uint32_t)nodes->count;
+    if (nodes->added >= MAX(PRUNE_AFTER_NODES, count / 2)) {
+        nodes->added = 0;
+        struct prune_notice head = {
+            {.len = sizeof head + count * sizeof(uint64_t), .error = NOTIFY_PRUNE}, .count = count};
+        buffer_append(&notice, &head, sizeof head);
+        twalk_r(nodes->by_name, append_id, &notice);
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    if (notice.size && !notice.failed)
+        (void)!write(device, notice.data, notice.size);
 }
 
 void nodes_free(struct nodes *nodes)

@@ -43,6 +43,7 @@ struct nodes {
     void *by_name;
     struct node root;
     uint64_t count, versions;
+    uint64_t added; /* since the last pruning */
 };
 
 void nodes_init(struct nodes *nodes);
@@ -62,6 +63,8 @@ void node_forget(struct nodes *nodes, struct node *node, uint64_t count);
  */
 bool node_use(struct nodes *nodes, struct node *node, int fd);
 void node_release(struct nodes *nodes, struct node *node);
+/* Once many have been added, asks the kernel to forget those that nobody is using. */
+void nodes_prune(struct nodes *nodes, int device);
 void nodes_free(struct nodes *nodes);
 
 /* The st_ino of a path, which all of its nodes share. */

@@ -62,6 +62,7 @@ void reply_entry(fuse_req_t request, const char *path)
 {
     struct nodes *nodes = &mount_of(request)->nodes;
     struct fuse_entry_param entry = {0};
+    nodes_prune(nodes, mount_of(request)->device);
     int status = look_up(request, path, &entry);
     if (status < 0)
         reply_failure(request, -status);

@@ -1,5 +1,6 @@
 #include "engine/spark/cluster.h"
 
+#include "engine/base/fence.h"
 #include "engine/base/files.h"
 #include "engine/spark/session.h"
 
@@ -118,7 +119,7 @@ static int take_report(struct cluster *cluster, const struct assignment *assignm
                field_take(&from));
     if (errand->report.error_code)
         return error_set(err, errand->report.error_code, "%s", errand->error);
-    json_auto_t *counters = json_loads(field_take(&from).data, JSON_ALLOW_NUL, NULL);
+    json_auto_t *counters = fence_load_json(text_of(field_take(&from).data), JSON_ALLOW_NUL, NULL);
     if (!counters)
         return error_no_memory(err);
     work_count(work, counters, 1);
