@@ -8,6 +8,7 @@ import errno
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -22,6 +23,8 @@ from harness import PROGRAM, TIMEOUT, Folder, Mount, run
 CLIENTS, ROUNDS, LOGS, BLOCK_ROWS = 64, 4, 4, 500
 UNDER_TSAN = b"__tsan_init" in Path(PROGRAM).read_bytes()
 PATHS = int(os.environ.get("SOAK_PATHS", 20_000 if UNDER_TSAN else 1_000_000))
+# An older kernel cannot be asked to forget paths.
+PATH_BYTES = 0 if [*map(int, re.findall(r"\d+", os.uname().release))] >= [6, 18] else 200
 CACHE_BYTES = 2 << 20
 # Each of the 8 idle session threads may hold a pipe.
 GROWTH_BYTES, GROWTH_DESCRIPTORS = 32 << 20, 16
@@ -132,7 +135,9 @@ class Soak:
             lines = path.read_text().splitlines()[1:]
         except OSError as failure:
             # The inputs changed under every one of its attempts.
-            assert failure.errno == errno.EIO and "read the result again" in self.mount.cat("errors")
+            assert failure.errno == errno.EIO and "read the result again" in self.mount.cat(
+                "errors"
+            )
             self.done["gave up"] += 1
             return
         assert len(lines) == LOGS, lines
@@ -202,8 +207,8 @@ class Soak:
         return memory, descriptors
 
 
-def check_flat(first: tuple[int, int], last: tuple[int, int]) -> None:
-    assert UNDER_TSAN or last[0] <= first[0] + GROWTH_BYTES, "memory grows"
+def check_flat(first: tuple[int, int], last: tuple[int, int], more_bytes: int = 0) -> None:
+    assert UNDER_TSAN or last[0] <= first[0] + GROWTH_BYTES + more_bytes, "memory grows"
     assert last[1] <= first[1] + GROWTH_DESCRIPTORS, "descriptors pile up"
 
 
@@ -218,7 +223,7 @@ def main(seconds: float) -> None:
             print(dict(soak.done))
             check_flat(marks[0], marks[-1])
             soak.walk(range(PATHS))
-            check_flat(marks[-1], soak.measure(f"{PATHS} paths"))
+            check_flat(marks[-1], soak.measure(f"{PATHS} paths"), PATH_BYTES * PATHS)
             soak.mount.close()
         finally:
             soak.mount.kill()

@@ -261,6 +261,8 @@ struct answer rig_ask_all(const char *path, enum way last)
     for (enum way other = WAY_SPLIT; other <= last; other++) {
         SCOPED_ANSWER answer = rig_ask((struct question){.path = path, .way = other});
         answers_check_same(path, &usual, &answer);
+        CHECK(!strcmp(usual.err.message, answer.err.message), "%s said\n%s\nand in way %d\n%s",
+              path, usual.err.message, other, answer.err.message);
     }
     return usual;
 }

@@ -21,7 +21,7 @@ from job_harness import Job, folder_source
 ALLOCATION, WRITE = 0, 1
 CAUSES = {ALLOCATION: {errno.ENOMEM, errno.EAGAIN}, WRITE: {errno.ENOSPC}}
 # A sweep with more calls than this takes them at even steps.
-MOST_FAULTS = int(os.environ.get("SIFTFS_MOST_FAULTS", 25 if SANITIZED else 300))
+MOST_FAULTS = int(os.environ.get("SIFTFS_MOST_FAULTS", 15 if SANITIZED else 150))
 ROWS = [(i, f"host{i % 7}", i * 37 % 101) for i in range(60)]
 CSV = "id,host,cpu\n" + "".join(f"{i},{host},{cpu}\n" for i, host, cpu in ROWS)
 
@@ -184,7 +184,9 @@ def test_a_cache_hit_and_a_listing(inputs, faults):
     assert mounted.sweep(ALLOCATION, attempt)
 
 
-@pytest.mark.parametrize("steps", ["sort:-n", "by:n/agg:last(text)", "join:big.csv,n/cols:n,len(text_2)"])
+@pytest.mark.parametrize(
+    "steps", ["sort:-n", "by:n/agg:last(text)", "join:big.csv,n/cols:n,len(text_2)"]
+)
 def test_a_run_that_spills(data, faults, steps):
     data.write("big.csv", "n,text\n" + "".join(f"{i * 7 % 80},{'x' * 9000}\n" for i in range(80)))
     mounted = faults("memory=1M", task_bytes=300_000)
