@@ -1,5 +1,6 @@
 #include "formats/hbase/cells.h"
 
+#include "engine/rows/binary.h"
 #include "engine/rows/names.h"
 #include "formats/hbase/senders.h"
 
@@ -98,12 +99,8 @@ static struct text stored_form(struct value value, struct arena *arena)
     char *bytes = arena_alloc(arena, value.type == VALUE_BYTES ? value.size : VALUE_FORMAT_BYTES);
     if (!bytes)
         return text_of("");
-    if (value.type != VALUE_BYTES)
-        return text_between(bytes, value_format(bytes, value));
-    char *to = bytes;
-    for (const char *at = value.data + 2; at + 1 < value.data + value.size; at += 2)
-        *to++ = (char)(((at[0] & 15) + 9 * (at[0] >> 6)) << 4 | ((at[1] & 15) + 9 * (at[1] >> 6)));
-    return text_between(bytes, to);
+    return text_between(bytes, value.type == VALUE_BYTES ? binary_put_raw(bytes, value)
+                                                         : value_format(bytes, value));
 }
 
 int cell_map_check_keys(const struct cell_map *map, const struct cells *cells, struct error *err)

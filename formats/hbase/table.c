@@ -3,6 +3,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
+#include "engine/rows/binary.h"
 #include "engine/rows/row_buffer.h"
 #include "formats/hbase/scanner.h"
 
@@ -106,20 +107,6 @@ static int probe(struct input *input, const struct read_options *options, struct
     return 0;
 }
 
-static struct value hex_value(struct text bytes, struct arena *arena)
-{
-    char *hex = arena_alloc(arena, 2 + 2 * bytes.size), *to = hex;
-    if (!hex)
-        return value_missing();
-    *to++ = '\\';
-    *to++ = 'x';
-    for (size_t at = 0; at < bytes.size; at++) {
-        *to++ = "0123456789abcdef"[(uint8_t)bytes.data[at] >> 4];
-        *to++ = "0123456789abcdef"[bytes.data[at] & 15];
-    }
-    return value_of_bytes(VALUE_BYTES, text_between(hex, to), 0);
-}
-
 /* Java programs store numbers as bytes, which often pass for UTF-8 but for their zeros. */
 static void set_cell(struct cell_reader *self, uint32_t column, struct text bytes)
 {
@@ -128,7 +115,7 @@ static void set_cell(struct cell_reader *self, uint32_t column, struct text byte
     struct value *cell = row_buffer_next(&self->rows) + column;
     if (content == BYTES_ALWAYS || utf8_valid_prefix(bytes) < bytes.size ||
         (content == BYTES_UNLESS_PLAIN && memchr(bytes.data, 0, bytes.size)))
-        *cell = hex_value(bytes, arena);
+        *cell = binary_value(bytes, arena);
     else
         *cell = value_copy(
             value_of_bytes(VALUE_TEXT, bytes, (uint8_t)self->scan->shape->styles.data[column]),
@@ -169,20 +156,12 @@ static int take_values(struct hbase_scan *base, struct wire *row)
     return 0;
 }
 
-static int flush(struct cell_reader *self)
-{
-    if (self->rows.arena.failed)
-        return error_no_memory(self->base.err);
-    int status = self->rows.batch.count ? self->scan->emit(self->scan, &self->rows.batch) : 0;
-    row_buffer_clear(&self->rows);
-    return status;
-}
-
 static int end_row(struct hbase_scan *base)
 {
     struct cell_reader *self = (struct cell_reader *)base;
-    return row_buffer_keep(&self->rows, (struct origin){.offset = ++self->row_number}) ? flush(self)
-                                                                                       : 0;
+    return row_buffer_keep(&self->rows, (struct origin){.offset = ++self->row_number})
+               ? row_buffer_emit(&self->rows, self->scan)
+               : 0;
 }
 
 static int learn_columns(struct cell_reader *self)
@@ -284,7 +263,7 @@ static int scan_regions(struct scan *scan)
     int status = 0;
     for (; status == 0 && region < count && region * spacing < split->end; region++)
         status = scan_region(&self, region, wanted);
-    return status ? status : flush(&self);
+    return status ? status : row_buffer_emit(&self.rows, scan);
 }
 
 static void describe(const struct shape *shape, struct buffer *out)

@@ -116,11 +116,6 @@ static int finish_draft(struct hdfs_delivery *self, struct error *err)
     return self->old.entry.identity.device ? copy_access(self, err) : 0;
 }
 
-static bool keeps_old_rows(const struct hdfs_delivery *self)
-{
-    return self->order->mode == WRITE_APPEND || self->order->mode == WRITE_UPSERT;
-}
-
 static int check_unchanged(struct hdfs_delivery *self, struct error *err)
 {
     struct hdfs_status now;
@@ -142,7 +137,7 @@ static int publish(struct hdfs_delivery *self, struct error *err)
         return error_status(err);
     self->leftover = self->mark;
     if ((overwrites && take_lock(self, err) < 0) ||
-        (keeps_old_rows(self) && check_unchanged(self, err) < 0))
+        (file_write_keeps_old_rows(self->order) && check_unchanged(self, err) < 0))
         return error_status(err);
     struct error failure = {0};
     if (rename_path(self, self->marked_part, self->order->path, overwrites, &failure) < 0 &&
@@ -158,7 +153,7 @@ static int publish(struct hdfs_delivery *self, struct error *err)
 static int commit(struct delivery *delivery, struct error *err)
 {
     struct hdfs_delivery *self = (struct hdfs_delivery *)delivery;
-    if (!keeps_old_rows(self))
+    if (!file_write_keeps_old_rows(self->order))
         return publish(self, err);
     if (http_lock(&self->hdfs->merge_lock, err) < 0)
         return error_status(err);

@@ -112,22 +112,15 @@ static int examine(struct file_write *write, struct error *err)
     return 1;
 }
 
-static bool keeps_old_rows(const struct write_order *order)
-{
-    return order->mode == WRITE_APPEND || order->mode == WRITE_UPSERT;
-}
-
 static int prepare(struct file_write *write, const struct catalog *catalog, struct error *err)
 {
     const struct write_order *order = write->merge.order;
     if (file_write_check_path(order->path, err) < 0 ||
         pick_sink(catalog, order->path, write, err) < 0)
         return error_status(err);
-    if (keeps_old_rows(order) && !write->merge.old.format)
+    if (file_write_keeps_old_rows(order) && !write->merge.old.format)
         return error_set(err, EINVAL, "%s: a file of this format can only be created or replaced",
                          order->path);
-    if (order->mode == WRITE_UPSERT && !order->key_count)
-        return error_set(err, EINVAL, "mode = upsert needs key = COLUMN");
     return examine(write, err);
 }
 
@@ -146,7 +139,7 @@ int file_write_begin(const struct catalog *catalog, const struct write_order *or
         file_write_free(write);
         return error_status(err);
     }
-    bool holds = keeps_old_rows(order);
+    bool holds = file_write_keeps_old_rows(order);
     delivery->sink = holds ? &HOLDING_SINK : write->merge.sink;
     delivery->sink_settings = holds ? (const void *)write : order->schema;
     delivery->compression = holds ? NULL : write->compression;
@@ -172,7 +165,7 @@ static int write_merged(struct file_write *write, struct error *err)
 int file_write_finish(struct file_write *write, struct error *err)
 {
     static const char slack[SLACK_BYTES];
-    if (!keeps_old_rows(write->merge.order))
+    if (!file_write_keeps_old_rows(write->merge.order))
         return 0;
     if (examine(write, err) < 0 || hold(write, (struct text){slack, sizeof slack}, err) < 0)
         return error_status(err);

@@ -23,5 +23,10 @@ int file_write_begin(const struct catalog *catalog, const struct write_order *or
 int file_write_finish(struct file_write *write, struct error *err);
 void file_write_free(struct file_write *write); /* accepts NULL */
 
+static inline bool file_write_keeps_old_rows(const struct write_order *order)
+{
+    return order->mode == WRITE_APPEND || order->mode == WRITE_UPSERT;
+}
+
 /* Refuses a path that could leave its source. file_write_begin() calls it too. */
 int file_write_check_path(const char *path, struct error *err);

@@ -304,8 +304,6 @@ static int prepare(struct sql_delivery *self, struct error *err)
         !strncmp(order->path, SQL_OWN_PREFIX, strlen(SQL_OWN_PREFIX)))
         return refuse(self, EINVAL, "is not the name of a table to write; say into = SOURCE/table",
                       err);
-    if (order->mode == WRITE_UPSERT && !order->key_count)
-        return error_set(err, EINVAL, "mode = upsert needs key = COLUMN");
     if (!(self->name = sql_table_name(order->path, &self->arena)))
         return error_no_memory(err);
     if (sql_database_try(self->database, inquire, self, &link, err) < 0)
