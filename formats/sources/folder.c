@@ -19,8 +19,10 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #define LEDGER_NAME ".siftfs"
+#define ACL_NAME "system.posix_acl_access"
 
 struct folder_delivery {
     struct delivery base;
@@ -120,23 +122,41 @@ static bool is_committed(const struct folder_delivery *self)
            faccessat(self->ledger, self->part_name, F_OK, 0) < 0;
 }
 
+/* With an ACL, the group's bits are only its mask. The part may also have inherited one. */
+static int copy_acl(const struct folder_delivery *self)
+{
+    char path[PATH_MAX], acl[XATTR_SIZE_MAX];
+    snprintf(path, sizeof path, "/proc/self/fd/%d/%s", self->folder, path_base(self->order->path));
+    ssize_t size = getxattr(path, ACL_NAME, acl, sizeof acl);
+    if (size >= 0)
+        return fsetxattr(self->part, ACL_NAME, acl, (size_t)size, 0);
+    if (errno == ENODATA && fremovexattr(self->part, ACL_NAME) == 0)
+        return 0;
+    return errno == ENODATA || errno == ENOTSUP ? 0 : -1;
+}
+
+/* The new file is never open to more users than the one that it replaces. Fails with errno set. */
+static int copy_access(const struct folder_delivery *self, const struct stat *old)
+{
+    bool keeps_group = fchown(self->part, old->st_uid, old->st_gid) == 0 ||
+                       fchown(self->part, -1, old->st_gid) == 0;
+    if (keeps_group && copy_acl(self) < 0)
+        return -1;
+    return fchmod(self->part, old->st_mode & (keeps_group ? 0777 : 0707));
+}
+
 static int open_part(struct folder_delivery *self, struct error *err)
 {
     struct stat old;
     if (lock_ledger(self, err) < 0)
         return error_status(err);
     abandon_orphans(self->ledger);
-    /* The new file is never open to more users than the one that it replaces. */
     bool replaces = fstatat(self->folder, path_base(self->order->path), &old, 0) == 0;
     self->part = openat(self->ledger, self->part_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                         replaces ? 0600 : 0666);
     if (self->part < 0 || flock(self->part, LOCK_EX) < 0 || flock(self->ledger, LOCK_UN) < 0)
         return error_from_errno(err, "start writing", self->order->path);
-    if (!replaces)
-        return 0;
-    if (fchown(self->part, old.st_uid, old.st_gid) < 0 && fchown(self->part, -1, old.st_gid) < 0)
-        old.st_mode &= ~(mode_t)S_IRWXG;
-    return fchmod(self->part, old.st_mode & 0777) < 0
+    return replaces && copy_access(self, &old) < 0
                ? error_from_errno(err, "start writing", self->order->path)
                : 0;
 }

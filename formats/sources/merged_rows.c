@@ -1,6 +1,7 @@
 #include "formats/sources/merged_rows.h"
 
 #include "engine/base/waiting.h"
+#include "formats/sources/spelling.h"
 
 static const struct read_options AS_FOUND = {
     .header = SETTING_OPEN, .skip = SETTING_OPEN, .footer = SETTING_OPEN};
@@ -206,6 +207,28 @@ static int place_columns(struct merged_rows *rows, struct error *err)
     return 0;
 }
 
+static int check_spellings(struct merged_rows *rows, struct error *err)
+{
+    const struct file_merge *merge = rows->merge;
+    const struct buffer *styles = &rows->shape.styles;
+    for (const char *from = merge->rows.data; from < merge->rows.data + merge->rows.size;) {
+        for (uint32_t column = 0; column < merge->width; column++) {
+            struct value value = value_decode(&from);
+            uint32_t place = rows->places[column];
+            const char *clash =
+                place < styles->size ? spelling_clash(value, (uint8_t)styles->data[place]) : NULL;
+            struct value_room room;
+            if (UNLIKELY(clash))
+                return error_set(
+                    err, EINVAL,
+                    "%s cannot be added to: column \"%s\" would get \"%s\", but the file has %s",
+                    merge->old.path, excerpt_of(text_of(merge->names[column])).text,
+                    excerpt_of(value_text(value, &room)).text, clash);
+        }
+    }
+    return 0;
+}
+
 static int index_new_rows(struct merged_rows *rows, struct error *err)
 {
     const struct write_order *order = rows->merge->order;
@@ -239,8 +262,12 @@ int merged_rows_open(struct merged_rows *rows, const struct file_merge *merge, s
     rows->key_places = ARENA_NEW(&rows->arena, uint32_t, merge->order->key_count + 1);
     if (rows->arena.failed)
         return error_no_memory(err);
-    if ((merge->old.identity.size && open_old(rows, err) < 0) || place_columns(rows, err) < 0)
+    if ((merge->old.identity.size && open_old(rows, err) < 0) || place_columns(rows, err) < 0 ||
+        (rows->input && merge->sink->is_text && check_spellings(rows, err) < 0))
         return error_status(err);
+    /* An old row's NA is written back as NA, not as a missing value. */
+    for (size_t column = 0; column < rows->shape.styles.size; column++)
+        BUFFER_ITEMS(&rows->shape.styles, uint8_t)[column] &= (uint8_t)~STYLE_MEASURES;
     uint32_t width = names_count(&rows->columns), stride = batch_rows_for(width);
     rows->cells = (struct cells){ARENA_NEW(&rows->arena, struct value, (size_t)width * stride + 1),
                                  0, width, stride};

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import sqlite3
+import struct
 import zipfile
 from contextlib import closing
 
@@ -161,6 +162,56 @@ def test_upsert_keeps_every_old_row_and_column(site):
     found = map(json.loads, (site.store / "t.jsonl").read_text().splitlines())
     present = [{name: value for name, value in row.items() if value is not None} for row in found]
     assert present == [row | {"name": "one"} if row["id"] == 1 else row for row in old]
+
+
+def test_upsert_keeps_the_markers_of_old_rows(site):
+    old = 'id,name,n\n7,a,NA\n8,b,""\n9,c,5\n'
+    (site.store / "t.csv").write_text(old)
+    site.load("a.csv/head:1", "out/t.csv", "upsert", "id")
+    assert (site.store / "t.csv").read_text() == old + "1,one,10\n"
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert"])
+@pytest.mark.parametrize(
+    ("old", "new", "function", "plain"),
+    [
+        ("01/14/2026", "02/03/2026\n3;13/01/2026", "date", "2026-03-02"),
+        ("2.5", "1,234\n3;1,5", "num", "1.234"),
+    ],
+)
+def test_rows_that_a_file_would_misread_are_refused(site, mode, old, new, function, plain):
+    target = site.store / "t.csv"
+    target.write_text(f"id,x\n1,{old}\n")
+    site.write("b.csv", f"id;x\n2;{new}\n")
+    assert f"{function}()" in site.load_failure("b.csv/head:1", "out/t.csv", mode, "id")
+    site.load(f"b.csv/head:1/set:x={function}(x)", "out/t.csv", mode, "id")
+    assert target.read_text() == f"id,x\n1,{old}\n2,{plain}\n"
+    site.load("b.csv/head:1/set:id=0/cols:id", "out/t.csv", mode, "id")
+
+
+def test_rows_in_a_files_own_dialect_are_added(site):
+    site.write("b.csv", "day;x\n13/01/2026;1,5\n")
+    for _ in range(2):
+        site.load("b.csv", "out/t.csv", "append")
+    assert site.text("out/t.csv/agg:sum(x)") == "sum_x\n3.0\n"
+    assert "decimal commas" in site.load_failure("b.csv/set:x=1.234", "out/t.csv", "append")
+
+
+def test_a_replaced_file_keeps_its_acl_and_gains_none(site):
+    anyone, access = 0xFFFFFFFF, "system.posix_acl_access"
+    entries = [(1, 6, anyone), (2, 4, 4242), (4, 0, anyone), (16, 4, anyone), (32, 0, anyone)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    for name in "with.csv", "without.csv":
+        (site.store / name).write_text("id\n")
+    try:
+        os.setxattr(site.store / "with.csv", access, acl)
+    except OSError:
+        pytest.skip("this filesystem has no ACLs")
+    site.load("a.csv", "out/with.csv", "replace")
+    assert os.getxattr(site.store / "with.csv", access) == acl
+    os.setxattr(site.store / ".siftfs", "system.posix_acl_default", acl)
+    site.load("a.csv", "out/without.csv", "replace")
+    assert access not in os.listxattr(site.store / "without.csv")
 
 
 def test_an_avro_file_keeps_its_schema(site):

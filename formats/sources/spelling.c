@@ -1,0 +1,39 @@
+#include "formats/sources/spelling.h"
+
+#include "engine/rows/number.h"
+#include "engine/rows/timestamp.h"
+
+static bool are_opposed(unsigned own, unsigned other, unsigned setting)
+{
+    return own & setting && other & setting && (own ^ other) & setting;
+}
+
+static bool changes_time(struct value text, unsigned style)
+{
+    struct value meant, read;
+    return time_read(value_bytes(text), text.style, &meant) == READ_OK &&
+           (time_read(value_bytes(text), style, &read) != READ_OK || read.seconds != meant.seconds);
+}
+
+static bool depends_on_mark(struct text text, unsigned own)
+{
+    SCOPED_ARENA arena = {0};
+    struct value number;
+    return (memchr(text.data, '.', text.size) || memchr(text.data, ',', text.size)) &&
+           number_read(text, own, &arena, &number) == READ_OK;
+}
+
+const char *spelling_clash(struct value value, unsigned style)
+{
+    bool is_text = value_is_text(value);
+    unsigned own = is_text ? value.style : value_is_number(value) ? STYLE_POINT : 0;
+    struct value_room room;
+    if (!(style & STYLE_MEASURES) || own & STYLE_WORDS)
+        return NULL;
+    if (are_opposed(own, style, STYLE_ORDER) && changes_time(value, style))
+        return "day and month in the other order; set: the column to its date() or time()";
+    if (!are_opposed(own, style, STYLE_MARK) || !depends_on_mark(value_text(value, &room), own))
+        return NULL;
+    return style & STYLE_POINT ? "decimal points; set: the column to its num()"
+                               : "decimal commas; write to another file, or say mode = replace";
+}

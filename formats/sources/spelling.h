@@ -1,0 +1,10 @@
+/* Text keeps its characters when it is written, and is then read by the dialect of its new file. */
+#pragma once
+
+#include "engine/rows/value.h"
+
+/*
+ * NULL unless a number or a time would read as another, or as none, in a column of this style.
+ * Otherwise what that column has, and the way out.
+ */
+const char *spelling_clash(struct value value, unsigned style);
