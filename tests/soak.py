@@ -103,7 +103,7 @@ class Soak:
 
     def interrupt(self, client: int, chance: random.Random) -> None:
         path, expected = chance.choice(self.questions)
-        command = ["env", "--default-signal", "cat", self.mount.root / "q" / path]
+        command = ["env", "--default-signal", "cat", f"{self.mount.root}/q/{path}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as cat:
             time.sleep(chance.random() / 10)
             cat.send_signal(signal.SIGINT)

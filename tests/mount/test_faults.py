@@ -41,6 +41,12 @@ class Faults:
             "SIFTFS_TASK_BYTES": str(task_bytes),
         }
         self.mount = mount(f"threads=2,{options}", env=env)
+        self.watchdog = None
+        self.restart_watchdog()
+
+    def restart_watchdog(self):
+        if self.watchdog:
+            self.watchdog.cancel()
         self.watchdog = threading.Timer(TIMEOUT, self.mount.daemon.kill)
         self.watchdog.start()
 
@@ -66,6 +72,7 @@ class Faults:
         prepare()
         calls, failed = self.count_calls(kind, attempt), 0
         for nth in range(1, calls + 1, 1 + calls * cost // MOST_FAULTS):
+            self.restart_watchdog()
             prepare()
             self.countdowns[kind] = nth
             try:
