@@ -40,20 +40,12 @@ static double shorten_single(double real)
 }
 
 /* Nested values are written out as they are held, so they lose the space between their parts. */
-static struct value read_json(struct value json)
+static struct value read_json(struct value json, struct arena *arena)
 {
     if (nested_open(json, &(struct nested_cursor){0}) != NESTED_VALID)
         return json;
-    char *to = (char *)json.data;
-    bool in_string = false, is_escaped = false;
-    for (const char *at = json.data; at < json.data + json.size; at++) {
-        char c = *at;
-        if (in_string || !is_space(c))
-            *to++ = c;
-        in_string ^= c == '"' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-    }
-    return value_of_bytes(VALUE_NESTED, text_between(json.data, to), json.style);
+    return value_of_bytes(VALUE_NESTED, nested_compact(utf8_trim(value_bytes(json)), arena),
+                          json.style | NESTED_TYPED);
 }
 
 struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kind,
@@ -87,6 +79,6 @@ struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kin
     default:
         if (utf8_valid_prefix(value_bytes(copy)) < copy.size)
             return failure("the text is not UTF-8");
-        return kind == SQL_JSON ? read_json(copy) : copy;
+        return kind == SQL_JSON ? read_json(copy, reading->arena) : copy;
     }
 }

@@ -60,6 +60,15 @@ def test_postgres_types_whatever_its_defaults(site):
 
 
 @only_postgres
+def test_json_keeps_its_strings_and_one_spelling(site):
+    site.sql(
+        r"""CREATE TABLE t (j json); INSERT INTO t VALUES ('{"a": "42"}'), (' {"a":"\u00342"}')"""
+    )
+    assert site.text("db/t/by:j/cols:a=j.a,count/out.jsonl") == '{"a":"42","count":2}\n'
+    assert site.text("db/t/head:1/cols:a=j.a/out.jsonl") == '{"a":"42"}\n'
+
+
+@only_postgres
 def test_schemas_and_partitions(site):
     site.sql(
         "CREATE SCHEMA old; CREATE TABLE old.t AS SELECT 1 id;"
