@@ -10,6 +10,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -303,15 +304,22 @@ struct store *local_store_open(char *const *folders, int count, struct error *er
     return &store->base;
 }
 
-int local_store_exclude(struct store *base, const char *folder, struct error *err)
+static int add_exclusion(struct local_store *store, const char *folder, int fd, struct error *err)
 {
-    struct local_store *store = (struct local_store *)base;
-    struct stat status;
-    char real[PATH_MAX];
-    if (stat(folder, &status) < 0 || !realpath(folder, real))
+    struct stat status, parent;
+    char real[PATH_MAX], above[PATH_MAX];
+    if (fstat(fd, &status) < 0 || !realpath(folder, real))
         return error_from_errno(err, "examine", folder);
+    snprintf(above, sizeof above, "%.*s", (int)(path_base(real) - real), real);
+    if (stat(above, &parent) < 0)
+        return error_from_errno(err, "examine", above);
+    struct exclusion exclusion = {.fd = fd,
+                                  .device = status.st_dev,
+                                  .inode = status.st_ino,
+                                  .folder_device = parent.st_dev,
+                                  .folder_inode = parent.st_ino};
+    snprintf(exclusion.name, sizeof exclusion.name, "%.*s", NAME_MAX, path_base(real));
     /* Elsewhere it may be a folder such as /scratch, which also holds data that links lead to. */
-    struct exclusion exclusion = {status.st_dev, status.st_ino, false};
     for (const struct root *root = store->roots; root < store->roots + store->count; root++) {
         if (!strcmp(real, root->path))
             return error_set(err, EINVAL,
@@ -323,6 +331,17 @@ int local_store_exclude(struct store *base, const char *folder, struct error *er
     return buffer_check(&store->excluded, err);
 }
 
+int local_store_exclude(struct store *base, const char *folder, struct error *err)
+{
+    int fd = open(folder, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(err, "examine", folder);
+    int status = add_exclusion((struct local_store *)base, folder, fd, err);
+    if (status < 0)
+        close(fd);
+    return status;
+}
+
 void local_store_close(struct store *base)
 {
     struct local_store *store = (struct local_store *)base;
@@ -332,6 +351,8 @@ void local_store_close(struct store *base)
         fd_drop(&store->roots[root].fd);
         free(store->roots[root].path);
     }
+    for (size_t i = 0; i < BUFFER_COUNT(&store->excluded, struct exclusion); i++)
+        close(BUFFER_ITEMS(&store->excluded, struct exclusion)[i].fd);
     buffer_free(&store->excluded);
     free(store);
 }

@@ -65,6 +65,18 @@ static bool is_excluded(const struct walk_end *end, dev_t device, ino_t inode, b
     return false;
 }
 
+static bool is_excluded_name(const struct walk_end *end, const char *name, bool is_passed)
+{
+    const struct exclusion *each = BUFFER_ITEMS(end->exclusions, struct exclusion);
+    struct stat folder;
+    for (size_t i = 0; i < BUFFER_COUNT(end->exclusions, struct exclusion); i++)
+        if (!strcmp(each[i].name, name) && (!is_passed || each[i].covers_contents) &&
+            fstat(end->folder, &folder) == 0 && folder.st_dev == each[i].folder_device &&
+            folder.st_ino == each[i].folder_inode)
+            return true;
+    return false;
+}
+
 void walk_end_free(const struct walk_end *end)
 {
     int code = errno;
@@ -76,6 +88,8 @@ void walk_end_free(const struct walk_end *end)
 /* ENOTDIR for a link. */
 static int enter(struct walk_end *end, const char *name)
 {
+    if (is_excluded_name(end, name, true))
+        return fail(WALK_SHUNNED);
     int folder = openat(end->folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0)
         return -1;
@@ -97,6 +111,8 @@ static int enter(struct walk_end *end, const char *name)
 
 static int examine_name(struct walk_end *end)
 {
+    if (is_excluded_name(end, end->name, false))
+        return fail(WALK_SHUNNED);
     if (fstatat(end->folder, end->name, &end->status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
     return is_excluded(end, end->status.st_dev, end->status.st_ino, false) ? fail(WALK_SHUNNED) : 0;

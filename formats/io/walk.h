@@ -13,9 +13,13 @@
 /* The errno of a path that leads to something which is no input. */
 enum { WALK_SHUNNED = EXDEV };
 
+/* A file or a folder under any name, and also whatever takes its place, as when it is saved anew.
+ */
 struct exclusion {
-    dev_t device;
-    ino_t inode;
+    int fd; /* held, so that no input can come to have its inode's number */
+    dev_t device, folder_device;
+    ino_t inode, folder_inode;
+    char name[NAME_MAX + 1];
     bool covers_contents; /* also when a link leads there */
 };
 

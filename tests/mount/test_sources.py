@@ -119,6 +119,20 @@ def test_passwords_are_kept_private(site, mount):
         assert "No such file" in mounted.failure(path)
 
 
+def test_a_password_file_that_is_saved_anew_stays_hidden_and_hides_no_input(site, mount):
+    secret = site.write("secret.csv", "s3cret\n")
+    secret.chmod(0o600)
+    site.configure(f"[a]\nurl = file:data\npassword_file = {secret}\n")
+    mounted = mount(site.option)
+    run("sed", "-i", "s/s3cret/an0ther/", secret)
+    # One of these would get the inode that the old file had.
+    for number in range(20):
+        site.write(f"new{number}.csv", "id\n1\n")
+    assert mounted.cat("q/files:new*/count") == "20\n"
+    for path in "data/secret.csv", "q/secret.csv/out.csv", "q/a/secret.csv/out.csv":
+        assert "No such file" in mounted.failure(path)
+
+
 @pytest.mark.parametrize(
     "into", ["db/t", *(f"out/x/y/t.{e}" for e in ["csv", "tsv.gz", "jsonl", "json", "avro", "xml"])]
 )
