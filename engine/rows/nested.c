@@ -38,7 +38,7 @@ static inline const char *skip_string(const char *at, const char *end)
         return NULL;
     for (at++; (at = skip_plain(at, end)) < end && *at != '"'; at++) {
         if (*at != '\\')
-            continue;
+            return NULL;
         if (++at == end || (*at != 'u' && !memchr(ESCAPES, *at, sizeof ESCAPES - 1)))
             return NULL;
         for (int digit = 1; *at == 'u' && digit <= 4; digit++)
@@ -62,7 +62,8 @@ static const char *skip_word_or_number(const char *at, const char *end)
     for (size_t i = 0; *at > '9' && i < COUNT_OF(words); i++)
         if ((size_t)(end - at) >= strlen(words[i]) && !memcmp(at, words[i], strlen(words[i])))
             return at + strlen(words[i]);
-    at = skip_digits(at + (*at == '-'), end);
+    at += *at == '-';
+    at = at < end && *at == '0' ? at + 1 : skip_digits(at, end);
     if (at && at < end && *at == '.')
         at = skip_digits(at + 1, end);
     if (at && at + 1 < end && (*at | 0x20) == 'e')

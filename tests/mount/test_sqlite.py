@@ -1,5 +1,6 @@
 """SQLite files in and out, against Python's module and the sqlite3 shell."""
 
+import json
 import math
 import os
 import sqlite3
@@ -309,3 +310,9 @@ def test_chinook():
     assert folder.rows(f"{invoices}/agg:sum(Total)") == [["2328.60"]]
     leaders = folder.rows(f"{invoices}/by:BillingCountry/agg:count(),sum(Total)/sort:-count/head:2")
     assert leaders == [["USA", "91", "523.06"], ["Canada", "56", "303.96"]]
+
+
+@pytest.mark.parametrize("text", ['{"a":"x\ny"}', '["\t"]', "[007]"])
+def test_what_is_nearly_json_stays_text(data, text):
+    create(data, f"CREATE TABLE t (doc JSON); INSERT INTO t VALUES ('{text}')")
+    assert json.loads(data.raw("a.sqlite/t/out.jsonl")) == {"doc": text}
