@@ -171,6 +171,23 @@ static int load_begin(struct sql_link *link, struct sql_load *load, struct error
     return status;
 }
 
+/* A type that SQLite does not know, such as STRING or UUID, makes a number of any text it can. */
+static bool would_change_text(const struct sql_column *column, struct value value)
+{
+    if (column->kind != SQL_ANY || !*column->type || !value_is_text(value) ||
+        !strcasecmp(column->type, "ANY"))
+        return false;
+    SCOPED_ARENA arena = {0};
+    struct value number;
+    struct value_room room;
+    struct text text = value_bytes(value);
+    if (memchr(text.data, ',', text.size) ||
+        number_read(text, STYLE_POINT, &arena, &number) != READ_OK)
+        return false;
+    return number.type != VALUE_DECIMAL || number.scale ||
+           !text_equal(value_text(number, &room), text);
+}
+
 /* A column that takes numbers turns a decimal into a double, even if it is given as text. */
 static int encode(const struct sql_load *load, const struct cells *cells, struct buffer *part,
                   struct error *err)
@@ -179,6 +196,8 @@ static int encode(const struct sql_load *load, const struct cells *cells, struct
         for (uint32_t place = 0; place < cells->columns; place++) {
             const struct sql_column *column = &load->columns[place];
             struct value value = cells_column(cells, place)[row];
+            if (would_change_text(column, value))
+                return sql_refuse(column, value, "which only a TEXT column keeps whole", err);
             bool takes_number = value_is_number(value) && column->kind != SQL_TEXT;
             if (takes_number && value.type == VALUE_DOUBLE && isnan(value.real))
                 return sql_refuse(column, value, "which SQLite cannot store", err);

@@ -308,6 +308,14 @@ def test_sqlite_values_and_constraints(site):
     assert sql(site, "SELECT * FROM t") == [(9, "two", 0)]
 
 
+def test_text_that_sqlite_would_make_a_number_of_is_refused(site):
+    sql(site, "CREATE TABLE t (code STRING)")
+    site.write("b.csv", "code\nx1\n42\n007\n")
+    assert "only a TEXT column" in site.load_failure("b.csv", "db/t", "append")
+    site.load("b.csv/head:2", "db/t", "append")
+    assert site.text("db/t") == "code\nx1\n42\n"
+
+
 def test_a_locked_sqlite_database_times_out(site):
     site.configure(SOURCES + "timeout = 1\n")
     site.load("a.csv", "db/t")
