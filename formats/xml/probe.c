@@ -1,7 +1,7 @@
 /* Settles a file's encoding, then scans its head twice: for the columns, and for their styles. */
 #include "formats/xml/probe.h"
 
-#include "engine/rows/style.h"
+#include "formats/io/head_styles.h"
 #include "formats/io/transcode.h"
 #include "formats/xml/name.h"
 #include "formats/xml/scan.h"
@@ -16,8 +16,6 @@ struct probe {
     struct shape *shape;
     bool met_fault;
     uint64_t *fault_offset; /* set while a fault fails the probe; later ones are left to the scan */
-    struct style_votes *votes;
-    struct arena arena;
 };
 
 /* The encoding that the first bytes show, if it is one in which "<" is not a single byte. */
@@ -102,23 +100,6 @@ static int add_column(struct scan *scan, struct text name)
     return error_status(scan->err);
 }
 
-static int vote(struct scan *scan, struct batch *batch)
-{
-    struct probe *probe = (struct probe *)scan;
-    uint16_t rows[BATCH_ROWS];
-    struct value values[BATCH_ROWS];
-    SCOPED_ARENA scratch = {0};
-    for (uint32_t row = 0; row < batch->count; row++)
-        rows[row] = (uint16_t)row;
-    for (uint32_t column = 0; column < names_count(&probe->shape->columns); column++) {
-        if (style_is_decided(&probe->votes[column]))
-            continue;
-        batch->ops->load(batch, column, (struct selection){rows, batch->count}, values, &scratch);
-        style_vote(&probe->votes[column], values, batch->count, &scratch);
-    }
-    return scratch.failed ? error_no_memory(scan->err) : 0;
-}
-
 static int pass_over(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
 {
     ((struct probe *)scan)->met_fault = true;
@@ -135,22 +116,6 @@ static int give_up(struct scan *scan, uint64_t offset, const char *reason)
     return error_set(scan->err, EINVAL, "%s", reason);
 }
 
-static int settle_styles(struct probe *probe)
-{
-    struct scan *scan = &probe->scan;
-    struct buffer *styles = &probe->shape->styles;
-    uint32_t width = names_count(&probe->shape->columns);
-    buffer_fill(styles, 0, width);
-    probe->votes = ARENA_NEW(&probe->arena, struct style_votes, width + 1);
-    scan->discover = NULL;
-    int status = !probe->votes || styles->failed ? error_no_memory(scan->err) : xml_scan_head(scan);
-    if (status >= 0)
-        style_settle(probe->votes, width, scan->options->style, STYLE_POINT,
-                     (uint8_t *)styles->data);
-    arena_free(&probe->arena);
-    return MIN(status, 0);
-}
-
 int xml_probe(struct input *input, const struct read_options *options, struct shape *shape,
               uint64_t *offset, struct error *err)
 {
@@ -161,7 +126,6 @@ int xml_probe(struct input *input, const struct read_options *options, struct sh
                                    .split = &head,
                                    .block_bytes = 64 * KIB,
                                    .err = err,
-                                   .emit = vote,
                                    .reject = pass_over,
                                    .discover = add_column,
                                    .refuse = give_up},
@@ -181,7 +145,7 @@ int xml_probe(struct input *input, const struct read_options *options, struct sh
     struct text path = xml_dialect_of(shape).path;
     shape->splittable = path.size && (!input_file_is_decoded(input_file(input)) ||
                                       xml_path_last(path).size + 2 == path.size);
-    if (settle_styles(&probe) < 0)
+    if (head_styles_settle(xml_scan_head, input, options, head.begin, shape, err) < 0)
         return error_status(err);
     *offset = head.begin;
     return 0;
