@@ -37,6 +37,11 @@ struct cache_key cache_key_of(const struct relation *relation)
     return key;
 }
 
+struct cache_key cache_key_of_trust(struct cache_key key, const struct engine *engine)
+{
+    return engine->append_only ? cache_key_extend(key, text_of("append_only")) : key;
+}
+
 int64_t identity_settling_nanos(const struct identity *identity)
 {
     /* The kernel's clock ticks at least every 10 ms. Some filesystems keep even seconds only. */

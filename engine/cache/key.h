@@ -19,6 +19,8 @@ struct cache_key cache_key_extend(struct cache_key key, struct text more);
 struct cache_key cache_key_of_reading(const struct query *query);
 /* Covers the program, the query and the identity of every input. The relation must be listed. */
 struct cache_key cache_key_of(const struct relation *relation);
+/* Keeps what append_only took on trust from a mount that checks all the old bytes. */
+struct cache_key cache_key_of_trust(struct cache_key key, const struct engine *engine);
 
 /*
  * A file can change twice within one tick of its timestamps, so bytes read during that tick are not

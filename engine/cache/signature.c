@@ -107,6 +107,7 @@ bool signature_of_scan(const struct scanner *scanner, const struct relation *rel
                      !signer.bytes.failed;
     *out =
         cache_key_extend(cache_key_of_reading(scanner->table->query), buffer_text(&signer.bytes));
+    *out = cache_key_of_trust(*out, scanner->context->engine);
     buffer_free(&signer.bytes);
     return is_signed;
 }

@@ -31,6 +31,8 @@ static void explain_file(const struct table_file *file, int indent, struct buffe
     if (input->encoding)
         buffer_printf(out, "%s, ", input->encoding);
     input->format->describe(&file->layout->shape, out);
+    if (file->layout->shape.open_ended)
+        buffer_printf(out, ", to which later records may add");
     explain_style(&file->layout->shape, out);
     buffer_append_byte(out, '\n');
 }

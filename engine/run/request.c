@@ -11,8 +11,10 @@ static int list_inputs(struct request *request, struct patience *patience, struc
     if (relation_list(request->engine->catalog, request->tree.root, patience, &request->relation,
                       err) < 0)
         return error_status(err);
-    request->relation.only_counts = request->leaf.kind == LEAF_COUNT;
-    request->key = cache_key_of(&request->relation);
+    /* The leaves that scan nothing make do with the columns in the files' heads. */
+    request->relation.only_counts =
+        request->leaf.kind == LEAF_COUNT || request->leaf.kind >= LEAF_PLAN;
+    request->key = cache_key_of_trust(cache_key_of(&request->relation), request->engine);
     request->reusable = relation_settling_nanos(&request->relation) >= 0;
     return 0;
 }

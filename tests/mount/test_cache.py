@@ -214,3 +214,24 @@ def test_a_file_that_names_its_encoding_is_decoded_for_every_query(data, mount):
     mounted = mount()
     assert mounted.cat("q/a.xml/out.csv") == "a\né\nü\n"
     assert mounted.cat("q/a.xml/sort:-a/out.csv") == "a\nü\né\n"
+
+
+def test_what_append_only_took_on_trust_is_not_reused_without_it(data, mount):
+    before = "n\n" + "1\n" * 20000
+    file, mounted = data.write("a.csv", before), mount("append_only")
+    assert mounted.cat("q/a.csv/n=7/count") == "0\n"
+    with open(file, "r+") as out:
+        out.write(before[:20000] + "7" + before[20001:] + "1\n")
+    assert mounted.cat("q/a.csv/n=7/count") == "0\n"
+    mounted.close()
+    assert mount().cat("q/a.csv/n=7/count") == "1\n"
+
+
+def test_readme_plan_and_error_do_not_read_json_through(data, mount):
+    data.write("a.jsonl", '{"a":1}\n' * 50000 + '{"late":1}\n')
+    mounted = mount()
+    assert "q/a.jsonl/schema" in mounted.cat("README")
+    assert "later records may add" in mounted.cat("q/a.jsonl/a>0/plan")
+    assert mounted.cat("q/a.jsonl/a>0/error") == ""
+    assert mounted.stats()["bytes_parsed"] == 0
+    assert mounted.cat("q/a.jsonl/late>0/error") == ""
