@@ -37,6 +37,9 @@ static struct value from_format(const struct call *call, struct value value)
     struct tm fields = {.tm_year = 70, .tm_mday = 1};
     if (strptime(string, call->expr->value.data, &fields) == string + text.size) {
         struct civil_date date = {fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday};
+        /* Alone or beside a weekday, %j leaves the month and the day as they were. */
+        if (date.month == 1 && date.day == 1)
+            date = date_of_day(day_of_date(date) + fields.tm_yday);
         int64_t seconds = day_of_date(date) * SECONDS_PER_DAY - fields.tm_gmtoff +
                           ((int64_t)fields.tm_hour * 60 + fields.tm_min) * 60 + fields.tm_sec;
         if (date_is_valid(date) && time_in_range(seconds))

@@ -137,7 +137,9 @@ static void plan_cols(struct planner *planner, const struct step *step)
 {
     SCOPED_SCOPE chosen = {0};
     for (const struct item *item = step->items; item && check(planner) == 0; item = item->next) {
-        struct expr *expr = bind_item(&planner->binder, item->expr);
+        bool is_named_text =
+            item->name && item->expr->op == OP_LITERAL && item->expr->value.type == VALUE_STRING;
+        struct expr *expr = (is_named_text ? bind_expr : bind_item)(&planner->binder, item->expr);
         const char *name = name_of(planner, planner->binder.scope, item);
         add_column(planner, &chosen, name, define(planner, step, name, expr));
     }

@@ -61,6 +61,36 @@ static int check_bare_word(struct binder *binder, const char *word)
                      word, is_plain ? "" : "{", word, is_plain ? "" : "}", word);
 }
 
+/* For a place where a constant is of no use, so that "Body Mass" or 2020 was meant as a column. */
+static int check_constant(struct binder *binder, const struct expr *expr)
+{
+    if (expr->op != OP_LITERAL)
+        return 0;
+    struct text name = expr->value.type == VALUE_STRING ? value_bytes(expr->value) : expr->source;
+    if (names_find(&binder->scope->names, name) == NAME_ABSENT)
+        return 0;
+    return error_set(binder->err, EINVAL, "%s is a constant here; write ${%s} for the column",
+                     excerpt_of(expr->source).text, excerpt_of(name).text);
+}
+
+static int check_operands(struct binder *binder, const struct expr *expr)
+{
+    if (expr->op == OP_SUBTRACT && scope_find_whole(binder->scope, expr) >= 0)
+        return error_set(binder->err, EINVAL,
+                         "%s is a subtraction here; write ${%s} for the column",
+                         excerpt_of(expr->source).text, excerpt_of(expr->source).text);
+    if (expr->op >= OP_LESS && expr->op <= OP_GREATER_EQUAL &&
+        check_constant(binder, expr->args.items[0]) < 0)
+        return error_status(binder->err);
+    for (uint32_t i = 0; i < expr->args.count; i++)
+        if (expr->args.items[i]->op != OP_LITERAL)
+            return 0;
+    for (uint32_t i = 0; i < expr->args.count; i++)
+        if (check_constant(binder, expr->args.items[i]) < 0)
+            return error_status(binder->err);
+    return 0;
+}
+
 /* Text that comes through from an argument keeps that argument's spelling. */
 static unsigned style_of(const struct expr *expr)
 {
@@ -99,7 +129,7 @@ struct expr *bind_expr(struct binder *binder, const struct expr *expr)
         (expr->op == OP_LITERAL && expr->name && check_bare_word(binder, expr->name) < 0))
         return NULL;
     if (!op_is_aggregate(expr->op))
-        return bind_copy(binder, expr);
+        return check_operands(binder, expr) < 0 ? NULL : bind_copy(binder, expr);
     if (binder->bind_aggregate)
         return binder->bind_aggregate(binder, expr);
     error_record(binder->err, EINVAL, "%s is an aggregate, which belongs directly in agg:",
@@ -110,5 +140,7 @@ struct expr *bind_expr(struct binder *binder, const struct expr *expr)
 struct expr *bind_item(struct binder *binder, const struct expr *expr)
 {
     int place = scope_find_whole(binder->scope, expr);
-    return place >= 0 ? scope_at(binder->scope, (uint32_t)place)->expr : bind_expr(binder, expr);
+    if (place >= 0)
+        return scope_at(binder->scope, (uint32_t)place)->expr;
+    return check_constant(binder, expr) < 0 ? NULL : bind_expr(binder, expr);
 }

@@ -64,7 +64,8 @@ ALWAYS_INLINE void load_fields(const struct fields *fields, uint32_t column, str
         struct text raw = raw_field(block, ends + firsts[rows.rows[i]], is_last);
         bool is_plain = quoted ? raw.data[0] == '"' && (!measures || is_digit(raw.data[1])) &&
                                      !(has_doubled && holds_quote(raw))
-                        : measures ? is_digit(raw.data[0]) || (raw.data[0] == '-' && raw.size > 1)
+                        : measures ? is_digit(raw.data[0]) || (raw.data[0] == '-' && raw.size > 1 &&
+                                                               is_digit(raw.data[1]))
                                    : raw.size && raw.data[0] != '"';
         if (LIKELY(is_plain))
             out[i] = (struct value){.data = raw.data + quoted,

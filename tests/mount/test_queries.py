@@ -158,3 +158,60 @@ def test_schema_is_from_all_rows(data):
 def test_a_runaway_pattern_is_stopped(data):
     data.write("a.csv", "s\n" + ("a" * 60 + "b\n") * 1000)
     assert "limit" in data.failure("s~'^(a|aa)+$'/count")
+
+
+ODD_NAMES = "kind,2019,2020,Body Mass,a-b,a,b\nx,1,200,10,5,1,1\ny,3,50,9000,6,2,2\n"
+
+
+@pytest.mark.parametrize(
+    "step, column",
+    [
+        ("2020>100", "2020"),
+        ("2020>$a", "2020"),
+        ("set:d=2020-2019", "2020"),
+        ('"Body Mass">4000', "Body Mass"),
+        ('"kind"=x', "kind"),
+        ('contains("kind","x")', "kind"),
+        ('cols:"Body Mass"', "Body Mass"),
+        ('by:"kind"', "kind"),
+        ('distinct:"kind"', "kind"),
+        ('agg:max("Body Mass")', "Body Mass"),
+        ('join:t.csv,"kind"', "kind"),
+        ("a-b=5", "a-b"),
+    ],
+)
+def test_a_column_that_would_be_read_as_something_else_is_an_error(data, step, column):
+    data.write("t.csv", ODD_NAMES)
+    assert f"write ${{{column}}} for the column" in data.failure(f"t.csv/{step}")
+
+
+def test_a_constant_may_equal_the_name_of_a_column(data):
+    data.write("t.csv", ODD_NAMES)
+    query = "t.csv/${2020}<2019 && kind!='kind'/set:s='a'/cols:s,t='b',u=if(a>1,'a','b'),v=a - b"
+    assert data.rows(query) == [["a", "b", "b", "0"], ["a", "b", "a", "0"]]
+
+
+@pytest.mark.parametrize("form", ["%F %R %Z", "%G-W%V-%u", "%Y %W"])
+def test_a_time_format_whose_fields_would_be_ignored_is_refused(data, form):
+    data.write("t.csv", "t\nx\n")
+    assert "expected a format with" in data.failure(f"t.csv/cols:time(t,'{form}')")
+
+
+@pytest.mark.parametrize(
+    "text, form",
+    [
+        ("2026 103", "%Y %j"),
+        ("Mon 2026 103", "%a %Y %j"),
+        ("2026 15 Mon", "%Y %W %a"),
+        ("2026-04-13 01:00 +0100 CET", "%F %R %z %Z"),
+        ("2026-04-13 %Z", "%F %%Z"),
+    ],
+)
+def test_every_field_of_a_time_format_counts(data, text, form):
+    data.write("t.csv", "t\nx\n")
+    assert data.rows(f"t.csv/cols:time('{text}','{form}')") == [["2026-04-13T00:00:00Z"]]
+
+
+def test_a_padded_marker_is_missing_in_a_column_of_numbers(data):
+    data.write("t.csv", "n,m\n1,1\n- ,- \n-2,-2\n -, -\n")
+    assert data.rows("t.csv/agg:count(n),count(m)") == [["2", "2"]]
