@@ -3,7 +3,7 @@
 #include "engine/exec/shuffle.h"
 
 /* A task's state: how many rows of each key it has passed on. */
-struct tally {
+struct passed {
     struct key_table keys;
     struct buffer counts; /* uint64_t */
     struct buffer key;
@@ -14,11 +14,11 @@ static int stage_rows(struct oper *self, struct frame *frame, const struct cells
 {
     uint32_t key_count = ((struct shuffle *)self)->stage->keys.count;
     struct task *task = frame->task;
-    struct tally *tally = task->state;
+    struct passed *passed = task->state;
     struct buffer *out = &task->bytes;
     for (uint32_t row = 0; row < cells->rows; row++) {
         size_t at = record_begin(out);
-        record_append_row_key(out, row_key(cells, row, key_count, &tally->key));
+        record_append_row_key(out, row_key(cells, row, key_count, &passed->key));
         record_end_key(out, at, false);
         position_append(out, task);
         origin_append(out, frame_origin(frame, rows[row]));
@@ -32,20 +32,20 @@ static int stage_early_rows(struct oper *self, struct frame *frame, const struct
                             const uint16_t *rows)
 {
     const struct shuffle *pick = (struct shuffle *)self;
-    struct tally *tally = frame->task->state;
+    struct passed *passed = frame->task->state;
     uint16_t early[BATCH_ROWS];
     uint32_t count = 0;
-    if (key_table_bytes(&tally->keys) > task_piece_bytes(frame->task)) {
-        key_table_clear(&tally->keys);
-        tally->counts.size = 0;
+    if (key_table_bytes(&passed->keys) > task_piece_bytes(frame->task)) {
+        key_table_clear(&passed->keys);
+        passed->counts.size = 0;
     }
     for (uint32_t row = 0; row < keys->rows; row++) {
-        uint32_t id = key_table_add(&tally->keys, row_key(keys, row, keys->columns, &tally->key));
-        if (id == BUFFER_COUNT(&tally->counts, uint64_t))
-            buffer_fill(&tally->counts, 0, sizeof(uint64_t));
-        if (id == KEY_ABSENT || tally->counts.failed || tally->key.failed)
+        uint32_t id = key_table_add(&passed->keys, row_key(keys, row, keys->columns, &passed->key));
+        if (id == BUFFER_COUNT(&passed->counts, uint64_t))
+            buffer_fill(&passed->counts, 0, sizeof(uint64_t));
+        if (id == KEY_ABSENT || passed->counts.failed || passed->key.failed)
             return error_no_memory(&frame->task->error);
-        if (BUFFER_ITEMS(&tally->counts, uint64_t)[id]++ < pick->stage->limit)
+        if (BUFFER_ITEMS(&passed->counts, uint64_t)[id]++ < pick->stage->limit)
             early[count++] = rows[row];
     }
     return frame_gather(frame, (struct selection){early, count},
@@ -55,7 +55,7 @@ static int stage_early_rows(struct oper *self, struct frame *frame, const struct
 static int push(struct oper *self, struct frame *frame)
 {
     const struct expr_list *keys = &((struct shuffle *)self)->stage->keys;
-    if (!task_state(frame->task, sizeof(struct tally)))
+    if (!task_state(frame->task, sizeof(struct passed)))
         return -ENOMEM;
     return frame_gather(frame, frame_selection(frame),
                         &(struct gather){keys, keys->count, stage_early_rows, self});
@@ -63,10 +63,10 @@ static int push(struct oper *self, struct frame *frame)
 
 static void discard(struct task *task)
 {
-    struct tally *tally = task->state;
-    key_table_free(&tally->keys);
-    buffer_free(&tally->counts);
-    buffer_free(&tally->key);
+    struct passed *passed = task->state;
+    key_table_free(&passed->keys);
+    buffer_free(&passed->counts);
+    buffer_free(&passed->key);
 }
 
 /* Takes one record, and says whether it is among the first of its key. */

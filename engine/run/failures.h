@@ -24,8 +24,7 @@ void failures_add(struct failures *failures, const char *path, const char *messa
                   struct cache_key query, struct cache_key leaf);
 /* The leaf has since been made. */
 void failures_mend(struct failures *failures, struct cache_key leaf);
-/* Appends the latest unmended message for a query over these very inputs. False if there is none.
- */
+/* Appends the latest unmended message for a query over these very inputs. False if none. */
 bool failures_find(struct failures *failures, struct cache_key query, struct buffer *out);
 /* All for the owner, and for a guest their own. */
 void failures_print(struct failures *failures, struct buffer *out);

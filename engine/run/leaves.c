@@ -19,8 +19,9 @@ static int sink_commit(struct sink *sink, struct error *err)
     return sink->type->commit ? sink->type->commit(sink, err) : 0;
 }
 
-int sink_write_feed(struct context *context, struct feed *feed, struct sink *sink,
-                    struct error *err)
+/* Writes a feed whose first slots are the sink's columns: begin, the rows, and commit. */
+static int sink_write_feed(struct context *context, struct feed *feed, struct sink *sink,
+                           struct error *err)
 {
     SCOPED_ARENA arena = {0};
     struct expr_list columns = {0};
