@@ -103,6 +103,31 @@ static struct expr *parse_number(struct lexer *lexer)
     return word ? literal(lexer, begin, word_value(lexer, word)) : NULL;
 }
 
+static bool computes_number(const struct expr *expr)
+{
+    return (expr->op >= OP_ADD && expr->op <= OP_NUM) || expr->op == OP_LEN ||
+           (expr->op >= OP_YEAR && expr->op <= OP_EPOCH);
+}
+
+/* A computed number has no leading zero, so in month(ts)=01 the digits cannot mean text. */
+static void read_digits_beside(struct lexer *lexer, struct expr *digits, const struct expr *other)
+{
+    struct value number;
+    if (digits->op == OP_LITERAL && digits->value.type == VALUE_STRING && computes_number(other) &&
+        number_read(digits->source, STYLE_POINT, lexer->arena, &number) == READ_OK)
+        digits->value = number;
+}
+
+static struct expr *compared(struct lexer *lexer, enum op op, const char *begin, struct expr *left,
+                             struct expr *right)
+{
+    if (right) {
+        read_digits_beside(lexer, left, right);
+        read_digits_beside(lexer, right, left);
+    }
+    return binary(lexer, op, begin, left, right);
+}
+
 static struct expr *expand_in(struct lexer *lexer, struct expr *call)
 {
     struct expr_list choices = call->args;
@@ -111,7 +136,7 @@ static struct expr *expand_in(struct lexer *lexer, struct expr *call)
     for (uint32_t i = 1; i < choices.count; i++)
         expr_list_add(
             &call->args,
-            binary(lexer, OP_EQUAL, call->source.data, choices.items[0], choices.items[i]),
+            compared(lexer, OP_EQUAL, call->source.data, choices.items[0], choices.items[i]),
             lexer->arena);
     return lexer->arena->failed ? NULL : call;
 }
@@ -354,7 +379,7 @@ static struct expr *parse_comparison(struct lexer *lexer)
     }
     if (!lexer_take_comparison(lexer, &op))
         return left;
-    return binary(lexer, op, begin, left, parse_compared(lexer, op));
+    return compared(lexer, op, begin, left, parse_compared(lexer, op));
 }
 
 static struct expr *parse_negation(struct lexer *lexer)

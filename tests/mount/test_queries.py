@@ -215,3 +215,12 @@ def test_every_field_of_a_time_format_counts(data, text, form):
 def test_a_padded_marker_is_missing_in_a_column_of_numbers(data):
     data.write("t.csv", "n,m\n1,1\n- ,- \n-2,-2\n -, -\n")
     assert data.rows("t.csv/agg:count(n),count(m)") == [["2", "2"]]
+
+
+@pytest.mark.parametrize(
+    "step", ["month(d)=01", "hour(t)<09", "09>hour(t)", "in(day(d),04,05)", "hour(t)+1=06"]
+)
+def test_a_computed_number_meets_a_leading_zero_as_a_number(data, step):
+    data.write("d=2026-01-05/t.csv", "t\n2026-01-05T05:00\n")
+    data.write("d=2026-11-15/t.csv", "t\n2026-11-15T15:00\n")
+    assert data.rows(f"{step}/cols:d") == [["2026-01-05"]]
