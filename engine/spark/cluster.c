@@ -44,13 +44,15 @@ static int await_end(struct cluster *cluster, struct error *err)
 int cluster_open(struct cluster *cluster, struct work *work, struct context *context,
                  struct error *err)
 {
-    *cluster =
-        (struct cluster){.work = work, .context = context, .socket = spark_connect(work, err)};
+    *cluster = (struct cluster){.work = work, .context = context};
+    cluster->socket = spark_connect(work, &cluster->session, err);
     return cluster->socket < 0 ? error_status(err) : await_end(cluster, err);
 }
 
-void cluster_close(struct cluster *cluster)
+void cluster_close(struct cluster *cluster, const struct error *outcome)
 {
+    if (outcome->code == EPIPE && cluster->session)
+        spark_copy_log_end(cluster->session, cluster->work);
     fd_drop(&cluster->socket);
     arena_free(&cluster->arena);
 }

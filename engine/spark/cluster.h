@@ -31,6 +31,7 @@ int errands_add(struct buffer *errands, uint32_t count, struct error *err);
 struct cluster {
     struct work *work;
     struct context *context;
+    const struct spark_session *session;
     int socket;
     uint32_t slots; /* how many tasks can run at once */
     uint32_t next_id;
@@ -39,7 +40,8 @@ struct cluster {
 
 int cluster_open(struct cluster *cluster, struct work *work, struct context *context,
                  struct error *err);
-void cluster_close(struct cluster *cluster);
+/* If the driver broke off, Spark's log may say why, and is passed on. */
+void cluster_close(struct cluster *cluster, const struct error *outcome);
 void cluster_begin_order(const struct cluster *cluster, enum order_kind kind, struct buffer *order);
 
 /* An output up to this size is not worth a shuffle. */

@@ -58,7 +58,7 @@ static int write_rows(struct context *context, struct request *request, struct o
     int status = cluster_open(&cluster, self->work, context, err);
     if (status == 0)
         status = compute(self, &cluster, root, buffer_text(&brief), err);
-    cluster_close(&cluster);
+    cluster_close(&cluster, err);
     return status;
 }
 
@@ -97,7 +97,7 @@ static int survey(struct phase *phase, struct scanner *scanner, const struct rel
                       (struct route){.to = TO_NAMES, .skips_bad = phase->skips_bad}, &errands,
                       err) == 0)
         commit_names(phase->first, &errands, err);
-    cluster_close(&cluster);
+    cluster_close(&cluster, err);
     return err->code ? error_status(err) : 0;
 }
 

@@ -136,28 +136,39 @@ static struct spark_session *find_or_start(struct work *work, struct error *err)
     return NULL;
 }
 
-/* Copies the end of Spark's log to the job's, and fails with its last line but for a stack's. */
+/* Also sets `last` to the last line that is not a stack's or routine. */
+static void copy_log_end(const struct spark_session *session, struct work *work, struct error *last)
+{
+    char tail[SHOWN_LOG_BYTES + 1] = {0}, *rest = NULL;
+    off_t size = lseek(session->log, 0, SEEK_END);
+    file_read_at(session->log, tail, SHOWN_LOG_BYTES, (uint64_t)MAX(size - SHOWN_LOG_BYTES, 0));
+    for (char *line = strtok_r(tail, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        work_log_stderr(work, "spark-submit", text_of(line));
+        if (!is_space(*line) && !strstr(line, " INFO "))
+            snprintf(last->message, sizeof last->message, "%s", line);
+    }
+}
+
+void spark_copy_log_end(const struct spark_session *session, struct work *work)
+{
+    copy_log_end(session, work, &(struct error){0});
+}
+
 static int explain_end(const struct spark_session *session, struct work *work, struct error *err)
 {
     int status = 0;
     recv(session->lifeline, &status, sizeof status, MSG_PEEK | MSG_DONTWAIT);
-    char tail[SHOWN_LOG_BYTES + 1] = {0}, *rest = NULL;
-    off_t size = lseek(session->log, 0, SEEK_END);
-    file_read_at(session->log, tail, SHOWN_LOG_BYTES, (uint64_t)MAX(size - SHOWN_LOG_BYTES, 0));
-    const char *last = "it said nothing";
-    for (char *line = strtok_r(tail, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        work_log_stderr(work, "spark-submit", text_of(line));
-        last = is_space(*line) || strstr(line, " INFO ") ? last : line;
-    }
+    struct error last = {.message = "it said nothing"};
+    copy_log_end(session, work, &last);
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND)
         return error_set(err, ENOENT,
                          "engine = spark needs Spark on this machine: put spark-submit on the PATH "
                          "of siftfs, or set SPARK_HOME (%s)",
-                         last);
-    return error_set(err, EIO, "Spark did not start: %s", last);
+                         last.message);
+    return error_set(err, EIO, "Spark did not start: %s", last.message);
 }
 
-int spark_connect(struct work *work, struct error *err)
+int spark_connect(struct work *work, const struct spark_session **out, struct error *err)
 {
     pthread_mutex_lock(&work->spark_sessions->lock);
     struct spark_session *session = find_or_start(work, err);
@@ -169,6 +180,7 @@ int spark_connect(struct work *work, struct error *err)
         int fd = try_connect(session);
         if (fd >= 0) {
             session->has_listened = true;
+            *out = session;
             return fd;
         }
         if (has_ended(session, POLL_MILLIS))

@@ -13,6 +13,8 @@ struct spark_sessions {
 };
 
 /* Returns a socket that does not block. Closing it cancels whatever it has asked for. */
-int spark_connect(struct work *work, struct error *err);
+int spark_connect(struct work *work, const struct spark_session **out, struct error *err);
+/* Puts the last of what Spark itself has said into the job's log. */
+void spark_copy_log_end(const struct spark_session *session, struct work *work);
 /* Stops the applications, and leaves no process of theirs on this machine. */
 void spark_sessions_end(struct spark_sessions *sessions);

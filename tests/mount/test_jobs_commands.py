@@ -300,3 +300,9 @@ def test_a_slow_task_holds_up_no_other_and_keeps_its_place(data, tmp_path):
 def test_run_keeps_to_the_job_that_it_read(data, tmp_path):
     run_job(data, f"[a]\nquery = cpu.csv\nmap = echo broken > {tmp_path}/job/test.ini; cat")
     assert len(rows(tmp_path)) == 2
+
+
+def test_a_map_task_takes_the_lines_that_start_in_its_span(data):
+    data.write("a.txt", ("x" * (3 << 20) + "\n") * 3 + "y\n")
+    run_job(data, "[m]\nquery = a.txt\nmap = wc -l")
+    assert (data.path.parent / "out/m.csv").read_text() == "key,value\n2,\n1,\n1,\n"
