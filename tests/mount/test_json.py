@@ -142,7 +142,8 @@ def test_splits_guess_their_starts_and_the_fast_path_takes_all(data, mount, layo
         {"id": n, "s": 'é"}, {"id":', "in": [{"id": 1}] * rng.randrange(4)} for n in range(4000)
     ]
     data.write("a.json", LAYOUTS[layout](records))
-    mounted = mount(env={"SIFTFS_TASK_BYTES": "8192"})
+    # A guess looks a quarter of a block ahead, and gives up if the array ends there.
+    mounted = mount(env={"SIFTFS_TASK_BYTES": "8192", "SIFTFS_BLOCK_BYTES": "8192"})
     assert mounted.cat("q/a.json/agg:sum(id)/out.csv") == "sum_id\n7998000\n"
     stats = mounted.stats()
     assert stats["tasks_redone"] <= 2
