@@ -1,6 +1,6 @@
 """
 soak.py SECONDS: 64 clients on one mount with a small cache. They read queries, interrupt them, run
-jobs and change the inputs, and check every answer. Then one client walks many different paths.
+jobs and change the inputs, and check every answer. Then a few look up many different paths.
 """
 
 import collections
@@ -16,11 +16,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import PROGRAM, TIMEOUT, Folder, Mount, run
 
-CLIENTS, ROUNDS, LOGS, BLOCK_ROWS = 64, 4, 4, 500
+CLIENTS, WALKERS, ROUNDS, LOGS, BLOCK_ROWS = 64, 7, 4, 4, 500
 UNDER_TSAN = b"__tsan_init" in Path(PROGRAM).read_bytes()
 PATHS = int(os.environ.get("SOAK_PATHS", 20_000 if UNDER_TSAN else 1_000_000))
 # An older kernel cannot be asked to forget paths.
@@ -222,7 +223,8 @@ def main(seconds: float) -> None:
                 marks.append(soak.measure(f"round {each + 1}"))
             print(dict(soak.done))
             check_flat(marks[0], marks[-1])
-            soak.walk(range(PATHS))
+            with ThreadPoolExecutor(WALKERS) as walkers:
+                list(walkers.map(soak.walk, (range(i, PATHS, WALKERS) for i in range(WALKERS))))
             check_flat(marks[-1], soak.measure(f"{PATHS} paths"), PATH_BYTES * PATHS)
             soak.mount.close()
         finally:
