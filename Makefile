@@ -18,8 +18,8 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. $(patsubst -I%,-isystem %,$(shell pkg-co
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lavro -lsnappy -lbz2 -lunistring -lm -pthread
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES := $(sort $(wildcard engine/*/*.c formats/*.c formats/*/*.c fs/*.c))
-HEADERS := $(sort $(wildcard engine/*/*.h formats/*.h formats/*/*.h fs/*.h))
+SOURCES := $(sort $(wildcard engine/*/*.c engine/*/*/*.c formats/*.c formats/*/*.c fs/*.c))
+HEADERS := $(sort $(wildcard engine/*/*.h engine/*/*/*.h formats/*.h formats/*/*.h fs/*.h))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
@@ -48,7 +48,7 @@ $(BUILD)/%.o: %.c Makefile
 
 $(BUILD)/engine/base/version.o: CPPFLAGS += $(CHECKSUM)
 $(BUILD)/engine/base/version.o: $(SOURCES) $(HEADERS)
-$(BUILD)/engine/spark/session.o: engine/spark/driver.py
+$(BUILD)/engine/jobs/spark/session.o: engine/jobs/spark/driver.py
 
 demo:
 	@scripts/dependencies build
@@ -78,8 +78,8 @@ lint:
 	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/*)
 	$(PYTHON) -m ruff check --config tests/ruff.toml .
 	$(PYTHON) -m ruff format --config tests/ruff.toml --check .
-	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy tests/bench \
-	    engine/spark/driver.py tests/servers/spark.py
+	MYPYPATH=tests/servers $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy \
+	    tests/bench engine/jobs/spark/driver.py
 
 format:
 	clang-format -i $(C_FILES)

@@ -1,6 +1,6 @@
 #include "fs/site.h"
 
-#include "engine/spark/wire.h"
+#include "engine/jobs/spark/wire.h"
 #include "formats/io/local.h"
 #include "formats/registry.h"
 

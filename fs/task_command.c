@@ -1,6 +1,6 @@
 #include "fs/task_command.h"
 
-#include "engine/spark/task.h"
+#include "engine/jobs/spark/task.h"
 #include "formats/registry.h"
 #include "fs/site.h"
 

@@ -7,7 +7,7 @@
 #include "engine/base/files.h"
 #include "engine/jobs/fingerprint.h"
 #include "engine/jobs/rows_file.h"
-#include "engine/spark/runner.h"
+#include "engine/jobs/spark/runner.h"
 
 struct checker {
     const struct job_spec *spec;

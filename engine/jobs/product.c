@@ -1,7 +1,7 @@
 #include "engine/jobs/product.h"
 
 #include "engine/base/files.h"
-#include "engine/spark/runner.h"
+#include "engine/jobs/spark/runner.h"
 
 #include <fcntl.h>
 

@@ -15,7 +15,7 @@
 #include "engine/jobs/jobs.h"
 #include "engine/jobs/ledger.h"
 #include "engine/jobs/runner.h"
-#include "engine/spark/session.h"
+#include "engine/jobs/spark/session.h"
 
 struct stage_record {
     struct stage_record *next;

@@ -18,7 +18,7 @@ def fingerprint(path: Path, ordered_by: str) -> tuple[object, ...]:
 
     values = ", ".join(plain(column) for column in table.columns)
     key = plain(ordered_by) if ordered_by else "0"
-    found = duckdb.sql(
+    found = duckdb.execute(
         f"SELECT count(*), sum(hash({values})), sum(hash(place, {key})) "
         'FROM (SELECT row_number() OVER () AS place, * FROM "table")'
     ).fetchall()

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from measure import peak_megabytes
 from workloads import WORKLOADS, Workload
@@ -41,7 +42,8 @@ def polars_query(workload: Workload, source: Path, output: Path, threads: int) -
 def clickhouse_query(workload: Workload, source: Path, output: Path, threads: int) -> Query:
     from chdb import session
 
-    connection = session.Session()
+    untyped: Any = session
+    connection = untyped.Session()
     connection.query(f"SET max_threads = {threads}, engine_file_truncate_on_insert = 1")
     connection.query("SET input_format_csv_try_infer_numbers_from_strings = 1")
     form = "JSONEachRow" if workload.source.endswith(".jsonl") else "CSVWithNames"

@@ -48,7 +48,7 @@ def test_the_master_is_one_argument_and_a_failed_start_is_explained(data, submit
 
 def test_the_program_carries_its_driver(data, submit, tmp_path):
     failure(data, STAGE, env=submit(f"{shutil.which('cp')} driver.py siftfs {tmp_path}"))
-    source = Path(__file__).parents[2] / "engine/spark/driver.py"
+    source = Path(__file__).parents[2] / "engine/jobs/spark/driver.py"
     assert (tmp_path / "driver.py").read_bytes() == source.read_bytes()
     assert run(tmp_path / "siftfs", "--version").stdout == run(PROGRAM, "--version").stdout
 

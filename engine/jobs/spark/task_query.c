@@ -5,8 +5,8 @@
 #include "engine/exec/writer.h"
 #include "engine/jobs/liner.h"
 #include "engine/jobs/rows_file.h"
-#include "engine/spark/brief.h"
-#include "engine/spark/worker.h"
+#include "engine/jobs/spark/brief.h"
+#include "engine/jobs/spark/worker.h"
 
 struct query_task {
     struct feed feed;

@@ -1,8 +1,8 @@
 /* One map or reduce task, run by a crew of one just as on the coordinator's own machine. */
 #include "engine/jobs/liner.h"
+#include "engine/jobs/spark/parcel.h"
+#include "engine/jobs/spark/worker.h"
 #include "engine/jobs/streaming.h"
-#include "engine/spark/parcel.h"
-#include "engine/spark/worker.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "engine/spark/wire.h"
+#include "engine/jobs/spark/wire.h"
 
 #include "engine/base/waiting.h"
 

@@ -1,9 +1,9 @@
-#include "engine/spark/session.h"
+#include "engine/jobs/spark/session.h"
 
 #include "engine/base/files.h"
 #include "engine/base/version.h"
 #include "engine/jobs/guard.h"
-#include "engine/spark/wire.h"
+#include "engine/jobs/spark/wire.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 __asm__(".pushsection .rodata\n"
-        "spark_driver_source: .incbin \"engine/spark/driver.py\"\n"
+        "spark_driver_source: .incbin \"engine/jobs/spark/driver.py\"\n"
         ".byte 0\n"
         ".popsection");
 extern const char spark_driver_source[] __attribute__((visibility("hidden")));

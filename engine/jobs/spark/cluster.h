@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/jobs/runner.h"
-#include "engine/spark/order.h"
+#include "engine/jobs/spark/order.h"
 
 /* One task of a step. */
 struct errand {

@@ -16,7 +16,7 @@
 
 #include "engine/exec/records.h"
 #include "engine/exec/relation.h"
-#include "engine/spark/wire.h"
+#include "engine/jobs/spark/wire.h"
 
 enum order_kind { ORDER_QUERY, ORDER_MAP, ORDER_REDUCE, ORDER_CUT_RECORDS, ORDER_CUT_LINES };
 

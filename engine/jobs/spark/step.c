@@ -2,7 +2,7 @@
 #include "engine/exec/locate.h"
 #include "engine/exec/operators.h"
 #include "engine/exec/scan.h"
-#include "engine/spark/cluster.h"
+#include "engine/jobs/spark/cluster.h"
 
 /* The most that a task reads, in times task_bytes; and how fast a head: asks for more tasks. */
 enum { MOST_READ = 64, WAVE_GROWTH = 4 };

@@ -1,7 +1,7 @@
-#include "engine/spark/brief.h"
+#include "engine/jobs/spark/brief.h"
 
 #include "engine/jobs/rows_file.h"
-#include "engine/spark/wire.h"
+#include "engine/jobs/spark/wire.h"
 
 #include <stdlib.h>
 

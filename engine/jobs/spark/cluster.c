@@ -1,8 +1,8 @@
-#include "engine/spark/cluster.h"
+#include "engine/jobs/spark/cluster.h"
 
 #include "engine/base/fence.h"
 #include "engine/base/files.h"
-#include "engine/spark/session.h"
+#include "engine/jobs/spark/session.h"
 
 /* What a task may hold in memory, and how many times task_bytes may come back with the reports. */
 enum { MOST_HELD_BYTES = 256 << 20, FETCHED_UNASKED = 32 };

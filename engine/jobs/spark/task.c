@@ -1,8 +1,8 @@
-#include "engine/spark/task.h"
+#include "engine/jobs/spark/task.h"
 
 #include "engine/base/hash.h"
 #include "engine/base/version.h"
-#include "engine/spark/worker.h"
+#include "engine/jobs/spark/worker.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/exec/sorter.h"
-#include "engine/spark/order.h"
+#include "engine/jobs/spark/order.h"
 
 struct worker {
     struct engine engine;

@@ -1,9 +1,9 @@
 /* Each entry is its mode, its name, and its bytes, target or entries. A mode of 0 ends a folder. */
-#include "engine/spark/parcel.h"
+#include "engine/jobs/spark/parcel.h"
 
 #include "engine/base/files.h"
 #include "engine/jobs/disk.h"
-#include "engine/spark/wire.h"
+#include "engine/jobs/spark/wire.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

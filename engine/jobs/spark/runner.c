@@ -1,11 +1,11 @@
 /* Runs a stage on Spark. This machine plans it, and stores the rows that come back. */
-#include "engine/spark/runner.h"
+#include "engine/jobs/spark/runner.h"
 
 #include "engine/exec/scan.h"
 #include "engine/jobs/rows_file.h"
+#include "engine/jobs/spark/brief.h"
+#include "engine/jobs/spark/cluster.h"
 #include "engine/jobs/streaming.h"
-#include "engine/spark/brief.h"
-#include "engine/spark/cluster.h"
 
 struct spark_stage {
     struct restartable restarter;
