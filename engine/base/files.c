@@ -65,6 +65,9 @@ int scratch_write(int fd, struct text bytes, uint64_t offset, struct error *err)
         return error_set(err, ENOSPC,
                          "no space left: the cache's disk would be 95%% full; "
                          "free some space, or name another disk with -o cache=DIR");
+    /* Only a saving: ext4 otherwise books each block by itself. */
+    if (bytes.size >= 256 * KIB)
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes.size);
     for (size_t done = 0; done < bytes.size;) {
         ssize_t wrote = pwrite(fd, bytes.data + done, bytes.size - done, (off_t)(offset + done));
         if (wrote < 0 && errno != EINTR)

@@ -37,14 +37,15 @@ ALWAYS_INLINE struct key_entry key_entry_of(struct text key)
         static const uint64_t window[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
         const char *mask = (const char *)window + KEY_INLINE_BYTES - key.size;
         entry.words[0] = load_u64(key.data) & load_u64(mask);
+        __asm__("" : "+r"(entry.words[0])); /* or the compiler goes through a vector, slowly */
         entry.words[1] = load_u64(key.data + 8) & load_u64(mask + 8);
     } else {
         entry.words[0] = key_hash_long(key);
     }
-    uint128 product =
-        (uint128)(entry.words[0] ^ 0x9e3779b97f4a7c15) * (entry.words[1] ^ 0xd6e8feb86659fd93);
-    entry.hash =
-        (uint32_t)((((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xff51afd7ed558ccd) >> 32);
+    /* A product's top bytes depend on all of its factor, so they are turned to the bottom. */
+    uint64_t turned = entry.words[1] << 35 | entry.words[1] >> 29;
+    entry.hash = (uint32_t)__builtin_bswap64(entry.words[0] * 0x9e3779b97f4a7c15 +
+                                             turned * 0xd6e8feb86659fd93);
     return entry;
 }
 

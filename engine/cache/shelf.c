@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/base/hash_stream.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -241,16 +242,18 @@ static bool is_whole(int fd, struct cache_key key, uint64_t size)
 {
     char block[64 * KIB];
     struct trailer trailer;
-    XXH3_state_t checksum;
-    XXH3_64bits_reset(&checksum);
-    for (uint64_t at = 0; at < size; at += sizeof block) {
+    struct hash_stream *checksum = hash_stream_new();
+    bool is_read = checksum != NULL;
+    for (uint64_t at = 0; at < size && is_read; at += sizeof block) {
         size_t part = MIN(sizeof block, size - at);
-        if (file_read_at(fd, block, part, at) != (ssize_t)part)
-            return false;
-        XXH3_64bits_update(&checksum, block, part);
+        if ((is_read = file_read_at(fd, block, part, at) == (ssize_t)part))
+            hash_stream_add(checksum, (struct text){block, part});
     }
-    return file_read_at(fd, &trailer, sizeof trailer, size) == sizeof trailer &&
-           cache_key_equal(trailer.key, key) && trailer.checksum == XXH3_64bits_digest(&checksum);
+    bool agrees = is_read && file_read_at(fd, &trailer, sizeof trailer, size) == sizeof trailer &&
+                  cache_key_equal(trailer.key, key) &&
+                  trailer.checksum == (uint64_t)hash_stream_take(checksum);
+    hash_stream_free(checksum);
+    return agrees;
 }
 
 int shelf_take(struct shelf *shelf, struct cache_key key, uint64_t *size)
@@ -295,17 +298,17 @@ void shelf_write(struct shelf *shelf, struct cache_key key, struct text bytes)
 
 int draft_begin(struct shelf *shelf, struct draft *draft, struct error *err)
 {
-    *draft = (struct draft){.fd = -1, .checksum = XXH3_createState()};
+    *draft = (struct draft){.fd = -1, .checksum = hash_stream_new()};
     if (!draft->checksum)
         return error_no_memory(err);
-    XXH3_64bits_reset(draft->checksum);
+
     struct cache_key unique;
     arc4random_buf(&unique, sizeof unique);
     snprintf(draft->name, sizeof draft->name, "draft-%s", name_of(unique).text);
     draft->fd = openat(shelf->folder, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (draft->fd < 0) {
         error_record_errno(err, "create a file in", "the cache");
-        XXH3_freeState(draft->checksum);
+        hash_stream_free(draft->checksum);
         return error_status(err);
     }
     flock(draft->fd, LOCK_EX);
@@ -316,7 +319,7 @@ int draft_append(struct draft *draft, struct text bytes, struct error *err)
 {
     if (scratch_write(draft->fd, bytes, draft->size, err) < 0)
         return error_status(err);
-    XXH3_64bits_update(draft->checksum, bytes.data, bytes.size);
+    hash_stream_add(draft->checksum, bytes);
     draft->size += bytes.size;
     return 0;
 }
@@ -324,8 +327,8 @@ int draft_append(struct draft *draft, struct text bytes, struct error *err)
 void draft_end(struct shelf *shelf, struct draft *draft, const struct cache_key *key)
 {
     struct trailer trailer = {.key = key ? *key : (struct cache_key){{0}},
-                              .checksum = XXH3_64bits_digest(draft->checksum)};
-    XXH3_freeState(draft->checksum);
+                              .checksum = (uint64_t)hash_stream_take(draft->checksum)};
+    hash_stream_free(draft->checksum);
     /* Nothing is synced: after a crash, the checksum tells. */
     if (key && disk_bytes(draft->size + sizeof trailer) <= shelf->size_limit &&
         scratch_write(draft->fd, (struct text){(const char *)&trailer, sizeof trailer}, draft->size,

@@ -26,7 +26,7 @@ struct draft {
     int fd;
     uint64_t size;
     char name[48];
-    XXH3_state_t *checksum;
+    struct hash_stream *checksum;
 };
 
 int draft_begin(struct shelf *shelf, struct draft *draft, struct error *err);

@@ -10,7 +10,7 @@
 
 enum { BATCH_ROWS = 1024, BATCH_CELLS = 32768 };
 
-/* Row numbers that never descend. One may repeat. */
+/* Row numbers that ascend. */
 struct selection {
     const uint16_t *rows;
     uint32_t count;
@@ -26,6 +26,7 @@ struct batch_ops {
     void (*load)(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
                  struct arena *arena);
     struct origin (*origin)(struct batch *batch, uint16_t row);
+
     /* Optional: drops some rows whose value is not this text, of 1 to 16 bytes. Returns the rest.
      */
     uint32_t (*sift_equal)(struct batch *batch, uint32_t column, struct text text, uint16_t *rows,

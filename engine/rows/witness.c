@@ -1,27 +1,22 @@
 #include "engine/rows/witness.h"
 
+#include "engine/base/hash_stream.h"
+
 #include <stdlib.h>
 
-/* The library's own copy, which on x86 picks its vector code at run time. */
-#define XXH_STATIC_LINKING_ONLY
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
-#include <xxh_x86dispatch.h>
-#else
-#include <xxhash.h>
-#endif
-
 struct witness {
-    XXH3_state_t state; /* of `open` */
+    struct hash_stream *hash; /* of `open` */
     struct extent open;
     struct buffer closed;
 };
 
 struct witness *witness_new(void)
 {
-    struct witness *witness = aligned_alloc(_Alignof(struct witness), sizeof *witness);
-    if (witness)
-        *witness = (struct witness){0};
-    return witness;
+    struct witness *witness = calloc(1, sizeof *witness);
+    if (witness && (witness->hash = hash_stream_new()))
+        return witness;
+    free(witness);
+    return NULL;
 }
 
 static void close_extent(struct witness *witness)
@@ -29,10 +24,11 @@ static void close_extent(struct witness *witness)
     struct extent *open = &witness->open;
     if (open->begin == open->end)
         return;
-    XXH128_hash_t hash = XXH3_128bits_digest(&witness->state);
-    buffer_append(&witness->closed,
-                  &(struct extent){open->begin, open->end, {hash.low64, hash.high64}},
-                  sizeof *open);
+    uint128 hash = hash_stream_take(witness->hash);
+    buffer_append(
+        &witness->closed,
+        &(struct extent){open->begin, open->end, {(uint64_t)hash, (uint64_t)(hash >> 64)}},
+        sizeof *open);
 }
 
 void witness_see(struct witness *witness, uint64_t offset, struct text bytes)
@@ -43,10 +39,9 @@ void witness_see(struct witness *witness, uint64_t offset, struct text bytes)
     if (open->begin == open->end || offset < open->begin || offset > open->end) {
         close_extent(witness);
         open->begin = open->end = offset;
-        XXH3_128bits_reset(&witness->state);
     }
     size_t known = MIN(open->end - offset, bytes.size);
-    XXH3_128bits_update(&witness->state, bytes.data + known, bytes.size - known);
+    hash_stream_add(witness->hash, (struct text){bytes.data + known, bytes.size - known});
     open->end += bytes.size - known;
 }
 
@@ -61,7 +56,9 @@ void witness_end(struct witness *witness, struct buffer *out)
     }
     if (out)
         out->failed |= !witness || witness->closed.failed;
-    if (witness)
-        buffer_free(&witness->closed);
+    if (!witness)
+        return;
+    buffer_free(&witness->closed);
+    hash_stream_free(witness->hash);
     free(witness);
 }

@@ -1,15 +1,5 @@
 #include "formats/csv/fields.h"
 
-#include "formats/csv/quoting.h"
-
-/* `ends` points at the field's own entry in the index. */
-ALWAYS_INLINE struct text raw_field(const char *block, const uint32_t *ends, bool is_last)
-{
-    uint32_t begin = ends[-1] + 1, end = ends[0];
-    end -= is_last && end > begin && block[end - 1] == '\r';
-    return (struct text){block + begin, end - begin};
-}
-
 static struct text unquote(const struct fields *fields, struct text raw, struct arena *arena)
 {
     struct text inner = {raw.data + 1, raw.size - 2};
@@ -51,53 +41,79 @@ ALWAYS_INLINE bool holds_quote(struct text raw)
     return raw.size > 18 || (((low - ones) & ~low) | ((high - ones) & ~high)) & ones * 0x80;
 }
 
-/* Most fields stand as they are, or as they are inside their quotes. The flags are constants. */
-ALWAYS_INLINE void load_fields(const struct fields *fields, uint32_t column, struct selection rows,
-                               struct value *out, struct arena *arena, bool is_last, bool quoted,
-                               bool measures)
+/* Constant in each copy of the loop. */
+struct manner {
+    bool is_dense, is_last, quoted, measures;
+};
+
+/* Takes fields as they stand, or as they do inside their quotes. Stops at one that needs more. */
+ALWAYS_INLINE size_t load_plain(const struct fields *fields, uint32_t column, struct selection rows,
+                                struct value *out, struct manner manner)
 {
     const uint32_t *ends = fields->index->ends + column, *firsts = fields->firsts;
+    const uint32_t *dense = ends + firsts[rows.rows[0]];
     const char *block = fields->block;
     uint64_t tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
     bool has_doubled = fields->index->has_doubled_quotes;
-    for (size_t i = 0; i < rows.count; i++) {
-        struct text raw = raw_field(block, ends + firsts[rows.rows[i]], is_last);
-        bool is_plain = quoted ? raw.data[0] == '"' && (!measures || is_digit(raw.data[1])) &&
-                                     !(has_doubled && holds_quote(raw))
-                        : measures ? is_digit(raw.data[0]) || (raw.data[0] == '-' && raw.size > 1 &&
-                                                               is_digit(raw.data[1]))
-                                   : raw.size && raw.data[0] != '"';
-        if (LIKELY(is_plain))
-            out[i] = (struct value){.data = raw.data + quoted,
-                                    .tag = tag | (raw.size - 2 * (size_t)quoted)};
-        else
-            out[i] = decode_field(fields, raw, fields->styles[column], arena);
+    size_t i = 0, stride = fields->stride;
+    for (; i < rows.count; i++, dense += stride) {
+        struct text raw =
+            raw_field(block, manner.is_dense ? dense : ends + firsts[rows.rows[i]], manner.is_last);
+        if (manner.quoted) {
+            if (UNLIKELY(raw.data[0] != '"' || (has_doubled && holds_quote(raw))))
+                break;
+            raw = (struct text){raw.data + 1, raw.size - 2};
+        }
+        /* Each of the markers fails this test, and no negative number does. */
+        if (manner.measures ? UNLIKELY(!is_digit(raw.data[0])) &&
+                                  !(raw.data[0] == '-' && raw.size > 1 && is_digit(raw.data[1]))
+                            : !manner.quoted && UNLIKELY(!raw.size || raw.data[0] == '"'))
+            break;
+        out[i] = (struct value){.data = raw.data, .tag = tag | raw.size};
     }
+    return i;
+}
+
+/* Apart from its caller, so that no call takes registers from the loops. */
+__attribute__((noinline)) static size_t load_some(const struct fields *fields, uint32_t column,
+                                                  struct selection rows, struct value *out)
+{
+    bool is_last = column + 1 == fields->dialect->usual_fields,
+         measures = fields->styles[column] & STYLE_MEASURES;
+    bool is_dense = fields->stride && rows.rows[rows.count - 1] - rows.rows[0] + 1U == rows.count;
+    const uint32_t *first = fields->index->ends + column + fields->firsts[rows.rows[0]];
+    if (*raw_field(fields->block, first, false).data == '"')
+        return load_plain(fields, column, rows, out,
+                          (struct manner){false, is_last, true, measures});
+    if (is_last)
+        return load_plain(fields, column, rows, out, (struct manner){false, true, false, measures});
+    if (is_dense)
+        return measures ? load_plain(fields, column, rows, out,
+                                     (struct manner){true, false, false, true})
+                        : load_plain(fields, column, rows, out,
+                                     (struct manner){true, false, false, false});
+    return measures
+               ? load_plain(fields, column, rows, out, (struct manner){false, false, false, true})
+               : load_plain(fields, column, rows, out, (struct manner){false, false, false, false});
 }
 
 static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
                  struct arena *arena)
 {
     const struct fields *fields = (struct fields *)batch;
-    const uint32_t *ends = fields->index->ends + column;
     const struct dialect *dialect = fields->dialect;
-    unsigned style = fields->styles[column];
-    bool is_last = column + 1 == dialect->usual_fields, measures = style & STYLE_MEASURES;
-    bool quoted = rows.count &&
-                  *raw_field(fields->block, ends + fields->firsts[rows.rows[0]], false).data == '"';
-    if (dialect->padded || is_digit(dialect->separator))
-        for (uint32_t i = 0; i < rows.count; i++)
-            out[i] = decode_field(
-                fields, raw_field(fields->block, ends + fields->firsts[rows.rows[i]], is_last),
-                style, arena);
-    else if (quoted)
-        load_fields(fields, column, rows, out, arena, is_last, true, measures);
-    else if (is_last)
-        load_fields(fields, column, rows, out, arena, true, false, measures);
-    else if (measures)
-        load_fields(fields, column, rows, out, arena, false, false, true);
-    else
-        load_fields(fields, column, rows, out, arena, false, false, false);
+    const uint32_t *ends = fields->index->ends + column;
+    bool may_be_plain = !dialect->padded && !is_digit(dialect->separator);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        if (may_be_plain)
+            i += load_some(fields, column, (struct selection){rows.rows + i, rows.count - i},
+                           out + i);
+        if (i < rows.count)
+            out[i] = decode_field(fields,
+                                  raw_field(fields->block, ends + fields->firsts[rows.rows[i]],
+                                            column + 1 == dialect->usual_fields),
+                                  fields->styles[column], arena);
+    }
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -130,63 +146,5 @@ static uint32_t sift_equal(struct batch *batch, uint32_t column, struct text tex
     return kept;
 }
 
-/* Rewrites a row whose quotes are more than it needs, or that has a marker to blank. */
-static char *rewrite_row(const struct fields *fields, const uint32_t *ends, char *to)
-{
-    const struct dialect *dialect = fields->dialect;
-    for (uint32_t column = 0; column < dialect->width; column++) {
-        struct text text =
-            raw_field(fields->block, ends + column, column + 1 == dialect->usual_fields);
-        if (text.size && text.data[0] == '"') {
-            struct text inner = {text.data + 1, text.size - 2};
-            if (field_value(inner, fields->styles[column]).type == VALUE_MISSING)
-                text.size = 0;
-            else if (!needs_quotes(inner, dialect->separator))
-                text = inner;
-        } else if (field_value(text, fields->styles[column]).type == VALUE_MISSING) {
-            text.size = 0;
-        }
-        to = copy_with_slack(to, text.data, text.size);
-        *to++ = dialect->separator;
-    }
-    return to - 1;
-}
-
-/* Whether a row may differ from how it would be written. Branches on nothing in it. */
-static bool may_differ(const struct fields *fields, const uint32_t *ends)
-{
-    bool differs = false;
-    ends--;
-    for (uint32_t column = 0; column < fields->dialect->width; column++) {
-        char first = fields->block[(uint32_t)(ends[column] + 1)];
-        differs |=
-            (first == '"') | (!is_digit(first) & !!(fields->styles[column] & STYLE_MEASURES));
-    }
-    return differs;
-}
-
-static bool write_delimited(struct batch *batch, struct selection rows, char separator,
-                            struct buffer *out)
-{
-    const struct fields *fields = (struct fields *)batch;
-    const struct dialect *dialect = fields->dialect;
-    if (separator != dialect->separator || dialect->padded)
-        return false;
-    for (uint32_t i = 0; i < rows.count; i++) {
-        const uint32_t *ends = fields->index->ends + fields->firsts[rows.rows[i]];
-        const char *begin = fields->block + (uint32_t)(ends[-1] + 1);
-        struct text last = raw_field(fields->block, ends + dialect->width - 1,
-                                     dialect->width == dialect->usual_fields);
-        size_t size = (size_t)(last.data + last.size - begin);
-        char *to = buffer_reserve(out, size + 1);
-        if (!to)
-            break;
-        to = may_differ(fields, ends) ? rewrite_row(fields, ends, to) : mempcpy(to, begin, size);
-        *to++ = '\n';
-        buffer_commit(out, to);
-    }
-    return true;
-}
-
 const struct batch_ops fields_ops = {
-    .load = load, .origin = origin, .sift_equal = sift_equal, .write_delimited = write_delimited};
+    .load = load, .origin = origin, .sift_equal = sift_equal, .write_delimited = fields_write};

@@ -95,6 +95,7 @@ static int take_uniform_lines(struct csv_reader *reader)
 {
     uint32_t width = reader->dialect->usual_fields, next = 0;
     int status = 0;
+    reader->fields.stride = width;
     for (uint32_t left = reader->index.lines; left && status == 0;) {
         uint32_t count = MIN(left, BATCH_ROWS);
         for (uint32_t row = 0; row < count; row++)
@@ -114,6 +115,7 @@ static int take_lines(struct csv_reader *reader, const char *block, size_t stop,
     const uint32_t *ends = reader->index.ends;
     struct fields *fields = &reader->fields;
     uint32_t first = 0, line_start = 0;
+    fields->stride = 0;
     int status = 0;
     for (uint32_t at = 0;
          at < reader->index.count && ends[at] < valid && line_start < stop && !status; at++) {
