@@ -222,8 +222,6 @@ static struct value as_ordered(const struct call *call, struct value text)
 
 static void read_for_order(const struct call *call)
 {
-    if (numbers_read_short(call->args[0], call->rows))
-        return;
     for (struct value *value = call->args[0], *end = value + call->rows; value < end; value++)
         if (value_is_text(*value))
             *value = as_ordered(call, *value);
@@ -233,8 +231,7 @@ static void read_for_order(const struct call *call)
 
 static void read_numbers(const struct call *call)
 {
-    if (numbers_read_short(call->args[0], call->rows))
-        return;
+
     for (struct value *value = call->args[0], *end = value + call->rows; value < end; value++)
         *value = eval_need_number(call->eval, call_arg(call, 0), *value);
 }

@@ -126,7 +126,7 @@ static void compare_with_decimal(const struct comparison *comparison, struct val
         ceilings[scales] = floors[scales] + (units % unit != 0);
     }
     unsigned accepted = comparison->accepted;
-    numbers_read_short(values, count);
+
     for (uint32_t i = 0; i < count; i++) {
         struct value number = values[i];
         if (LIKELY(number.type == VALUE_DECIMAL && number.scale < scales)) {
@@ -171,10 +171,13 @@ void eval_comparison(struct eval *state, const struct expr *expr, struct selecti
     };
     const struct expr *left = expr->args.items[0], *right = expr->args.items[1];
     struct comparison comparison = {state, {left, right}, accepted[expr->op], expr->op >= OP_LESS};
-    eval(state, left, rows, out);
     if (is_literal(right, VALUE_DECIMAL)) {
+        eval_numbers(state, left, rows, out);
         compare_with_decimal(&comparison, out, rows.count);
-    } else if (is_literal(right, VALUE_STRING) && !comparison.orders && right->value.size <= 16) {
+        return;
+    }
+    eval(state, left, rows, out);
+    if (is_literal(right, VALUE_STRING) && !comparison.orders && right->value.size <= 16) {
         compare_with_short_text(&comparison, out, rows.count);
     } else {
         struct value *others = arena_alloc(&state->frame->task->scratch, rows.count * sizeof *out);

@@ -153,6 +153,16 @@ void eval_slot(struct eval *state, uint32_t slot, struct selection rows, struct 
     arena_rewind(&frame->task->scratch, &mark);
 }
 
+bool eval_numbers(struct eval *state, const struct expr *expr, struct selection rows,
+                  struct value *out)
+{
+    struct frame *frame = state->frame;
+    if (expr->op == OP_SLOT && expr->slot < frame->first_slot && !frame->columns && rows.count)
+        return batch_load_numbers(frame->batch, expr->slot, rows, out, state->arena);
+    eval(state, expr, rows, out);
+    return numbers_read_short(out, rows.count);
+}
+
 static struct value need_truth(struct eval *eval, const struct expr *expr, struct value value)
 {
     if (value.type == VALUE_BOOL || !value_is_usable(value))
@@ -281,6 +291,12 @@ static bool dispatch(struct eval *state, const struct expr *expr, struct selecti
     case OP_OR:
     case OP_COALESCE:
         return eval_in_turn(state, expr, rows, out);
+    case OP_AS_NUMBER:
+    case OP_AS_ORDERED:
+    case OP_AS_EXTREME:
+        if (!eval_numbers(state, expr->args.items[0], rows, out))
+            call_number_function(&(struct call){state, expr, &out, rows.count});
+        return true;
     case OP_IF:
         return eval_if(state, expr, rows, out);
     case OP_NOT:

@@ -16,6 +16,9 @@ struct eval {
 /* Sets out[i] for rows[i]. */
 void eval(struct eval *eval, const struct expr *expr, struct selection rows, struct value *out);
 void eval_slot(struct eval *eval, uint32_t slot, struct selection rows, struct value *out);
+/* eval(), and then numbers_read_short(), with its result. */
+bool eval_numbers(struct eval *eval, const struct expr *expr, struct selection rows,
+                  struct value *out);
 /* The same as eval(), for an expression that must be true, false or missing. */
 void eval_condition(struct eval *eval, const struct expr *expr, struct selection rows,
                     struct value *out);

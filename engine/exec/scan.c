@@ -39,6 +39,16 @@ static void load(struct batch *batch, uint32_t slot, struct selection rows, stru
             out[i] = source.constant;
 }
 
+static bool load_numbers(struct batch *batch, uint32_t slot, struct selection rows,
+                         struct value *out, struct arena *arena)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    if (self->sources[slot].column != NO_SLOT)
+        return batch_load_numbers(self->inner, self->sources[slot].column, rows, out, arena);
+    load(batch, slot, rows, out, arena);
+    return numbers_read_short(out, rows.count);
+}
+
 static struct origin origin(struct batch *batch, uint16_t row)
 {
     const struct file_scan *self = (struct file_scan *)batch;
@@ -147,6 +157,7 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
                      struct split *split, struct task *task)
 {
     static const struct batch_ops ops = {.load = load,
+                                         .load_numbers = load_numbers,
                                          .origin = origin,
                                          .sift_equal = sift_equal,
                                          .write_delimited = write_delimited};

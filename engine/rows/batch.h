@@ -7,6 +7,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/rows/encoding.h"
+#include "engine/rows/number.h"
 
 enum { BATCH_ROWS = 1024, BATCH_CELLS = 32768 };
 
@@ -27,6 +28,9 @@ struct batch_ops {
                  struct arena *arena);
     struct origin (*origin)(struct batch *batch, uint16_t row);
 
+    /* Optional: load, and then numbers_read_short(), with its result. */
+    bool (*load_numbers)(struct batch *batch, uint32_t column, struct selection rows,
+                         struct value *out, struct arena *arena);
     /* Optional: drops some rows whose value is not this text, of 1 to 16 bytes. Returns the rest.
      */
     uint32_t (*sift_equal)(struct batch *batch, uint32_t column, struct text text, uint16_t *rows,
@@ -35,6 +39,15 @@ struct batch_ops {
     bool (*write_delimited)(struct batch *batch, struct selection rows, char separator,
                             struct buffer *out);
 };
+
+static inline bool batch_load_numbers(struct batch *batch, uint32_t column, struct selection rows,
+                                      struct value *out, struct arena *arena)
+{
+    if (batch->ops->load_numbers)
+        return batch->ops->load_numbers(batch, column, rows, out, arena);
+    batch->ops->load(batch, column, rows, out, arena);
+    return numbers_read_short(out, rows.count);
+}
 
 /* Loaded rows, one column after another. */
 struct cells {

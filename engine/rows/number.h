@@ -40,6 +40,13 @@ ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
 /* Reads in place each untyped text of that shape. True if every value is then a decimal. */
 bool numbers_read_short(struct value *values, uint32_t count);
 
+/*
+ * The same for texts that are given by their first 8 bytes and their tags, eight at a time. Returns
+ * how many it read, before a group with another shape. Only where simd_has_avx512.
+ */
+size_t numbers_read_words(const uint64_t *words, const uint64_t *tags, size_t count,
+                          struct value *out);
+
 /* Any spelling. A wide decimal's digits go to the arena. */
 enum reading number_read(struct text text, unsigned style, struct arena *arena, struct value *out);
 /* Whether digits start with a zero that a number would lose, as in 007. */

@@ -83,13 +83,10 @@ AVX2_TARGET static bool read_by_fours(struct value *values, uint32_t count)
 #define WIDE_LANES(word) _mm512_set1_epi64((int64_t)(word))
 #define WIDE_BYTES(byte) _mm512_set1_epi8(byte)
 
-/* The same for eight, in their order, given the first bytes of each. Returns those that it took. */
-ALWAYS_INLINE AVX512_TARGET __mmask8 read_eight(struct value *values, __m512i text)
+/* The same for eight, given the first bytes and the tag of each. */
+ALWAYS_INLINE AVX512_TARGET bool read_eight(__m512i text, __m512i tags, struct value *out)
 {
     const __m512i zero = _mm512_setzero_si512();
-    __m512i first = _mm512_loadu_si512(values), second = _mm512_loadu_si512(values + 4);
-    __m512i tags =
-        _mm512_permutex2var_epi64(first, _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1), second);
     __m512i last = tags - WIDE_LANES((uint64_t)VALUE_TEXT << 32 | 1);
     __mmask8 negative = _mm512_cmpeq_epi64_mask(text & WIDE_LANES(0xff), WIDE_LANES('-'));
     __m512i digits = text ^ WIDE_BYTES('0');
@@ -106,39 +103,50 @@ ALWAYS_INLINE AVX512_TARGET __mmask8 read_eight(struct value *values, __m512i te
     __m512i scale = _mm512_sad_epu8(after & WIDE_BYTES(1), zero);
     __m512i wrong = _mm512_subs_epu8(digits, WIDE_BYTES(9)) | (last & WIDE_LANES(0xfffffffffff8)) |
                     _mm512_srli_epi64(mark, 56);
-    __mmask8 taken = _mm512_testn_epi64_mask(wrong, wrong) &
-                     ~_mm512_mask_testn_epi64_mask(negative, last, WIDE_LANES(7));
+    if (!_kortestz_mask8_u8(_mm512_test_epi64_mask(wrong, wrong),
+                            _mm512_mask_testn_epi64_mask(negative, last, WIDE_LANES(7))))
+        return false;
 
     __m512i halves = _mm512_madd_epi16(_mm512_maddubs_epi16(digits, _mm512_set1_epi16(0x010a)),
                                        _mm512_set1_epi32(0x00010064));
     __m512i units = _mm512_mul_epu32(halves, WIDE_LANES(10000)) + _mm512_srli_epi64(halves, 32);
     units = _mm512_mask_sub_epi64(units, negative, zero, units);
     tags = scale | WIDE_LANES((uint64_t)VALUE_DECIMAL << 32);
-    unsigned pairs = _pdep_u32(taken, 0x5555) * 3;
-    _mm512_mask_storeu_epi64(
-        values, (__mmask8)pairs,
-        _mm512_permutex2var_epi64(units, _mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), tags));
-    _mm512_mask_storeu_epi64(
-        values + 4, (__mmask8)(pairs >> 8),
-        _mm512_permutex2var_epi64(units, _mm512_set_epi64(15, 7, 14, 6, 13, 5, 12, 4), tags));
-    return taken;
+    _mm512_storeu_si512(
+        out, _mm512_permutex2var_epi64(units, _mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), tags));
+    _mm512_storeu_si512(out + 4, _mm512_permutex2var_epi64(
+                                     units, _mm512_set_epi64(15, 7, 14, 6, 13, 5, 12, 4), tags));
+    return true;
 }
 
-AVX512_TARGET static bool read_by_eights(struct value *values, uint32_t count)
+AVX512_TARGET size_t numbers_read_words(const uint64_t *words, const uint64_t *tags, size_t count,
+                                        struct value *out)
+{
+    size_t done = 0;
+    while (done + 8 <= count && LIKELY(read_eight(_mm512_loadu_si512(words + done),
+                                                  _mm512_loadu_si512(tags + done), out + done)))
+        done += 8;
+    return done;
+}
+
+static bool read_by_eights(struct value *values, uint32_t count)
 {
     enum { AT_A_TIME = 256 };
     bool all = true;
-    while (count >= 8) {
-        uint64_t texts[AT_A_TIME];
-        size_t some = MIN(count & ~7U, AT_A_TIME);
+    for (size_t some; count; count -= some, values += some) {
+        uint64_t words[AT_A_TIME], tags[AT_A_TIME];
+        some = MIN(count, AT_A_TIME);
 #pragma GCC unroll 4
-        for (size_t i = 0; i < some; i++)
-            texts[i] = LIKELY(values[i].type == VALUE_TEXT) ? load_u64(values[i].data) : 0;
-        for (size_t i = 0; i < some; i += 8, values += 8, count -= 8)
-            if (UNLIKELY(read_eight(values, _mm512_loadu_si512(texts + i)) != 0xff))
-                all &= read_in_turn(values, 8);
+        for (size_t i = 0; i < some; i++) {
+            tags[i] = values[i].tag;
+            words[i] = LIKELY(values[i].type == VALUE_TEXT) ? load_u64(values[i].data) : 0;
+        }
+        for (size_t i = 0; i < some; i += 8) {
+            i += numbers_read_words(words + i, tags + i, some - i, values + i);
+            all &= read_in_turn(values + i, (uint32_t)MIN(some - i, 8));
+        }
     }
-    return read_in_turn(values, count) && all;
+    return all;
 }
 #endif
 

@@ -1,5 +1,7 @@
 #include "formats/csv/fields.h"
 
+#include "engine/base/simd.h"
+
 static struct text unquote(const struct fields *fields, struct text raw, struct arena *arena)
 {
     struct text inner = {raw.data + 1, raw.size - 2};
@@ -56,6 +58,7 @@ ALWAYS_INLINE size_t load_plain(const struct fields *fields, uint32_t column, st
     uint64_t tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
     bool has_doubled = fields->index->has_doubled_quotes;
     size_t i = 0, stride = fields->stride;
+#pragma GCC unroll 2
     for (; i < rows.count; i++, dense += stride) {
         struct text raw =
             raw_field(block, manner.is_dense ? dense : ends + firsts[rows.rows[i]], manner.is_last);
@@ -116,6 +119,41 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
     }
 }
 
+/* Numbers go from the block to vector code without first being values. The rest are loaded. */
+static bool load_numbers(struct batch *batch, uint32_t column, struct selection rows,
+                         struct value *out, struct arena *arena)
+{
+#ifdef __x86_64__
+    const struct fields *fields = (struct fields *)batch;
+    if (simd_has_avx512 && fields->stride && rows.count == batch->count &&
+        fields->styles[column] & STYLE_MEASURES &&
+        !(fields->index->has_seen_return && column + 1 == fields->stride) &&
+        *raw_field(fields->block, fields->index->ends + fields->firsts[0] + column, false).data !=
+            '"') {
+        uint64_t words[BATCH_ROWS], tags[BATCH_ROWS],
+            tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
+        const uint32_t *ends = fields->index->ends + fields->firsts[0] + column;
+        const char *block = fields->block;
+#pragma GCC unroll 4
+        for (size_t i = 0, stride = fields->stride; i < rows.count; i++) {
+            struct text raw = raw_field(block, ends + i * stride, false);
+            words[i] = load_u64(raw.data);
+            tags[i] = tag | raw.size;
+        }
+        bool all = true;
+        for (uint32_t i = 0; i < rows.count; i += 8) {
+            i += numbers_read_words(words + i, tags + i, rows.count - i, out + i);
+            struct selection others = {rows.rows + i, MIN(rows.count - i, 8)};
+            load(batch, column, others, out + i, arena);
+            all &= numbers_read_short(out + i, others.count);
+        }
+        return all;
+    }
+#endif
+    load(batch, column, rows, out, arena);
+    return numbers_read_short(out, rows.count);
+}
+
 static struct origin origin(struct batch *batch, uint16_t row)
 {
     const struct fields *fields = (struct fields *)batch;
@@ -146,5 +184,8 @@ static uint32_t sift_equal(struct batch *batch, uint32_t column, struct text tex
     return kept;
 }
 
-const struct batch_ops fields_ops = {
-    .load = load, .origin = origin, .sift_equal = sift_equal, .write_delimited = fields_write};
+const struct batch_ops fields_ops = {.load = load,
+                                     .load_numbers = load_numbers,
+                                     .origin = origin,
+                                     .sift_equal = sift_equal,
+                                     .write_delimited = fields_write};
