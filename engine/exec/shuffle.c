@@ -1,5 +1,7 @@
 #include "engine/exec/shuffle.h"
 
+#include "engine/exec/short_keys.h"
+
 #include <stdlib.h>
 
 struct shuffle *shuffle_new(struct context *context, const struct stage *stage,
@@ -139,27 +141,11 @@ struct text row_key_joined(const struct cells *cells, uint32_t row, uint32_t cou
 bool row_keys_find(const struct key_table *table, const struct cells *cells, uint32_t count,
                    struct buffer *room, uint32_t *ids)
 {
-    /* In two short loops the processor overlaps the cache misses of more rows than in one. */
-    struct key_entry wanted[BATCH_ROWS];
-    const struct value *keys = cells->values;
-    const uint32_t *buckets = table->buckets, mask = table->mask;
-    size_t row = 0, rows = cells->rows, short_rows = count == 1 && table->count ? rows : 0;
-    for (; row < short_rows && value_has_bytes(keys[row]) && keys[row].size <= KEY_INLINE_BYTES;
-         row++) {
-        struct key_entry entry = key_entry_of(value_bytes(keys[row]));
-        wanted[row].words[0] = entry.words[0];
-        wanted[row].words[1] = entry.words[1];
-        store_u64((char *)&wanted[row].size, (uint64_t)entry.hash << 32 | entry.size);
-        ids[row] = buckets[entry.hash & mask];
-    }
     uint32_t bits = 0;
-    const struct key_entry *entries = BUFFER_ITEMS(&table->entries, struct key_entry);
-    for (size_t i = 0; i < row; i++) {
-        uint32_t id = --ids[i];
-        if (UNLIKELY(id == KEY_ABSENT || memcmp(&entries[id], &wanted[i], sizeof *wanted) != 0))
-            bits |= ids[i] = key_table_probe(table, value_bytes(keys[i]), wanted[i]);
-    }
-    for (; row < rows; row++)
+    size_t row = count == 1 && table->count
+                     ? short_keys_find(table, cells->values, cells->rows, ids, &bits)
+                     : 0;
+    for (; row < cells->rows; row++)
         bits |= ids[row] = key_table_find(table, row_key(cells, (uint32_t)row, count, room));
     return bits != KEY_ABSENT;
 }
