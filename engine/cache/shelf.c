@@ -329,7 +329,10 @@ void draft_end(struct shelf *shelf, struct draft *draft, const struct cache_key 
     struct trailer trailer = {.key = key ? *key : (struct cache_key){{0}},
                               .checksum = (uint64_t)hash_stream_take(draft->checksum)};
     hash_stream_free(draft->checksum);
-    /* Nothing is synced: after a crash, the checksum tells. */
+    /* Nothing is synced: after a crash, the checksum tells. Renaming over a file makes ext4 sync.
+     */
+    if (key && shelf_has(shelf, *key))
+        shelf_remove(shelf, *key);
     if (key && disk_bytes(draft->size + sizeof trailer) <= shelf->size_limit &&
         scratch_write(draft->fd, (struct text){(const char *)&trailer, sizeof trailer}, draft->size,
                       &(struct error){0}) == 0 &&

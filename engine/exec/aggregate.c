@@ -52,18 +52,20 @@ static void challenge(struct best *best, struct value value, int direction, stru
     best->written = value_is_time(ordered) ? value_copy(value, arena) : value_missing();
 }
 
+ALWAYS_INLINE void offer(struct best *best, struct value value, int direction, struct arena *arena)
+{
+    if (LIKELY(value.tag == best->value.tag && value.type == VALUE_DECIMAL))
+        best->value.units = direction > 0 ? MAX(value.units, best->value.units)
+                                          : MIN(value.units, best->value.units);
+    else
+        challenge(best, value, direction, arena);
+}
+
 ALWAYS_INLINE void update_best(struct states states, const struct value *values, uint32_t count,
                                int direction, struct arena *arena)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct best *best = (struct best *)state_of(states, i);
-        struct value value = values[i];
-        if (LIKELY(value.tag == best->value.tag && value.type == VALUE_DECIMAL))
-            best->value.units = direction > 0 ? MAX(value.units, best->value.units)
-                                              : MIN(value.units, best->value.units);
-        else
-            challenge(best, value, direction, arena);
-    }
+    for (size_t i = 0; i < count; i++)
+        offer(state_of(states, i), values[i], direction, arena);
 }
 
 static void update_sums(struct states states, const struct value *values, uint32_t count,
@@ -128,8 +130,10 @@ void aggregate_merge(enum op op, void *state, const char **from, struct arena *a
             sum_merge_encoded((struct sum *)state + 1, from, arena);
     } else if (op == OP_MIN || op == OP_MAX) {
         ((struct best *)state)->has_measure |= *(*from)++ != 0;
-        challenge(state, value_decode(from), op == OP_MAX ? 1 : -1, arena);
-        challenge(state, value_decode(from), op == OP_MAX ? 1 : -1, arena);
+        struct value value = value_decode(from), marker = value_decode(from);
+        offer(state, value, op == OP_MAX ? 1 : -1, arena);
+        if (marker.type != VALUE_MISSING)
+            challenge(state, marker, op == OP_MAX ? 1 : -1, arena);
     } else if (op == OP_FIRST || op == OP_LAST) {
         keep_end(op, state, value_decode(from), arena);
     } else {

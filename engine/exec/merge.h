@@ -26,6 +26,10 @@ struct merge {
     struct merge_source *sources;
     uint128 *prefixes; /* of each source's current key */
     uint32_t *losers;  /* a tournament tree; losers[0] is the winner */
+    /* While most sources have each key, they are swept in turn and the tree is left stale. */
+    bool sweeps;
+    uint64_t ties; /* records so far with the current key */
+    struct buffer swept_key;
     size_t read_bytes;
 };
 

@@ -25,7 +25,7 @@ struct scanner {
 
     uint64_t small_bytes; /* files that weigh less are read several to a task */
     uint64_t fresh_bytes; /* the weight still to be handed out, but for what is given */
-    uint64_t range_limit;
+    uint64_t range_floor, range_limit;
     uint32_t next_file;
     uint64_t next_offset; /* in that file, once it has been begun */
     bool begun;

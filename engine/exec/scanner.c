@@ -43,7 +43,7 @@ static uint64_t range_end(struct scanner *scanner, const struct table_file *file
     const struct stretch *given = given_in(scanner, scanner->next_file);
     uint64_t most = (given ? given->begin : MAX(file->input->identity.size, begin)) - begin;
     uint64_t size = MAX(MIN(scanner->fresh_bytes / engine->threads / 2, scanner->range_limit),
-                        engine->task_bytes / 2 + 1);
+                        scanner->range_floor);
     size = most < size + size / 2 ? most : size;
     scanner->fresh_bytes -= MIN(scanner->fresh_bytes, size);
     return begin + size;
@@ -114,6 +114,12 @@ static int next(struct feed *feed, struct task *task, struct error *err)
     for (const struct stretch *each = scanner->given; !task->index && each != scanner->given_end;
          each++)
         scanner->fresh_bytes -= MIN(scanner->fresh_bytes, each->weight);
+    if (!task->index) {
+        const struct engine *engine = scanner->context->engine;
+        scanner->range_floor =
+            MAX(MIN(scanner->fresh_bytes / engine->threads / 32, 2 * engine->task_bytes),
+                engine->task_bytes / 2 + 1);
+    }
     while (scanner->next_file < table->count &&
            !scanner_reads(scanner, &table->files[scanner->next_file]))
         scanner->next_file++;

@@ -52,7 +52,7 @@ static int compare_marks(const void *a, const void *b)
 }
 
 /* Chooses bounds so that each range has about a task's worth of bytes. */
-static int cut_ranges(struct sorted_feed *feed, size_t task_bytes, struct error *err)
+static int cut_ranges(struct sorted_feed *feed, const struct engine *engine, struct error *err)
 {
     SCOPED_BUFFER list = {0};
     uint64_t total = 0;
@@ -67,7 +67,9 @@ static int cut_ranges(struct sorted_feed *feed, size_t task_bytes, struct error 
     }
     struct weighed_mark *marks = BUFFER_ITEMS(&list, struct weighed_mark);
     size_t count = BUFFER_COUNT(&list, struct weighed_mark);
-    uint64_t target = MAX(task_bytes, total / MOST_RANGES), gathered = 0;
+    /* Even a little is shared out, since merging it may be all that a run has to do. */
+    uint64_t share = MAX(total / engine->threads / 2, engine->task_bytes / 16);
+    uint64_t target = MAX(MIN(share, engine->task_bytes), total / MOST_RANGES), gathered = 0;
     if (count)
         qsort(marks, count, sizeof *marks, compare_marks);
     for (size_t i = 1; i < count; i++) {
@@ -156,7 +158,7 @@ static int compact(struct sorter *sorter, uint32_t first, bool must_spill, struc
         compaction.spacing += run_at(sorter, place)->size / MARKS_PER_RUN;
     open_feed(sorter, first, &compaction.feed);
     struct phase phase = {.context = sorter->context, .feed = &compaction.feed.base};
-    int status = cut_ranges(&compaction.feed, sorter->context->engine->task_bytes, err);
+    int status = cut_ranges(&compaction.feed, sorter->context->engine, err);
     if (status == 0)
         status = phase_run(&phase, err);
     sorted_feed_free(&compaction.feed);
@@ -245,7 +247,7 @@ int sorter_drain(struct sorter *sorter, bool whole, struct sorted_feed *feed, st
         spill_held(sorter, engine->held_limit / 8, err) < 0)
         return error_status(err);
     open_feed(sorter, 0, feed);
-    return whole ? 0 : cut_ranges(feed, engine->task_bytes, err);
+    return whole ? 0 : cut_ranges(feed, engine, err);
 }
 
 void sorted_feed_free(struct sorted_feed *feed)

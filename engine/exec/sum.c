@@ -147,7 +147,7 @@ static char *put_int128(char *to, int128 number)
     return varint_put(varint_put(to, (uint64_t)folded), (uint64_t)(folded >> 64));
 }
 
-static int128 take_int128(const char **from)
+static inline int128 take_int128(const char **from)
 {
     uint128 folded = varint_take(from);
     folded |= (uint128)varint_take(from) << 64;
@@ -181,7 +181,11 @@ void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena)
     uint8_t seen = (uint8_t) * (*from)++, scale = (uint8_t) * (*from)++;
     sum->seen |= seen & ~SUM_EXCESS;
     sum->count += varint_take(from);
-    add_decimal(sum, (struct exact){take_int128(from), scale}, arena);
+    int128 term = take_int128(from), total;
+    if (LIKELY(scale == sum->scale && !__builtin_add_overflow(sum->decimal, term, &total)))
+        sum->decimal = total;
+    else
+        add_decimal(sum, (struct exact){term, scale}, arena);
     if (seen & SUM_DOUBLE) {
         int128 units = take_int128(from);
         add_binary(sum, units, (int)take_int128(from), arena);

@@ -61,7 +61,8 @@ static void *drive(void *argument)
     run->joinable &= request->reusable && cache_key_equal(key, run->key);
     pthread_mutex_unlock(&service->lock);
     result_end(result, &err, request->reusable && scans(request->leaf) ? &key : NULL);
-    bool was_large = result->progress.bytes_done > 64 * MIB;
+    /* Giving memory back would cost a short run more than it is worth. */
+    bool was_large = clock_nanos(CLOCK_MONOTONIC) - run->started > 50 * NANOS_PER_MILLI;
     relation_free(&request->relation);
     if (was_large)
         malloc_trim(0);

@@ -14,6 +14,7 @@ QUERIES = [
     "by:k/agg:count(),avg(n),first(s),last(s),median(n),count_distinct(s)",
     "sort:k,-n",
     "sort:-n/head:7",
+    "by:long=concat('a key of more than 16 bytes ',k)/agg:first(id),last(id)",
     "distinct:k",
     "head:150/head:2,by=k",
     "leftjoin:(a.csv%2Fhead:30),k",
