@@ -25,27 +25,33 @@ static int hashes_agree(const struct cover *cover, struct input *input, struct t
            !memcmp(evidence.data + sizeof(struct evidence), cover_extents(cover), size);
 }
 
-static bool only_grew(const struct cover *cover, struct input_file file, struct task *task)
+static bool only_grew(const struct cover *cover, struct table_file *listed, struct task *task)
 {
+    struct input_file file = *listed->input;
     if (file.identity.device != cover->identity.device ||
         file.identity.inode != cover->identity.inode || file.identity.size <= cover->identity.size)
         return false;
+    if (listed->grew_from == cover->fingerprint)
+        return true;
     file.identity.size = cover->identity.size;
     SCOPED_INPUT *input = NULL;
     struct error ignored = {0};
     uint64_t fingerprint;
     task_context(task)->engine->stats.bytes_verified +=
         2 * MIN(file.identity.size, FINGERPRINT_BYTES);
-    return input_open(&file, false, &input, &ignored) == 0 &&
-           input_fingerprint(input, &fingerprint, &ignored) == 0 &&
-           fingerprint == cover->fingerprint;
+    if (input_open(&file, false, &input, &ignored) < 0 ||
+        input_fingerprint(input, &fingerprint, &ignored) < 0 || fingerprint != cover->fingerprint)
+        return false;
+    listed->grew_from = fingerprint;
+    return true;
 }
 
 /* 1 if the file still has the bytes that the cover saw. */
-static int cover_holds(const struct cover *cover, const struct input_file *file, struct task *task)
+static int cover_holds(const struct cover *cover, struct table_file *listed, struct task *task)
 {
+    const struct input_file *file = listed->input;
     if (cover_is_current(cover, file) ||
-        (task_context(task)->engine->append_only && only_grew(cover, *file, task)))
+        (task_context(task)->engine->append_only && only_grew(cover, listed, task)))
         return 1;
     struct input_file stored = *file;
     stored.compression = stored.transcoder = NULL;
@@ -80,13 +86,13 @@ static bool load_parts(const struct partial *partial, int pack_fd, int32_t file_
 int partial_recall(const struct partial *partial, int pack_fd, const struct scanner *scanner,
                    struct oper *last, struct task *task)
 {
-    const struct table_file *files = scanner->table->files + task->first_part;
+    struct table_file *files = scanner->table->files + task->first_part;
     const struct cover *cover = partial_first_cover(partial);
     /* The task before may have stopped elsewhere this time. */
     if (pack_fd < 0 || (!partial->is_whole && task->split.begin != partial->begin))
         return 0;
     for (uint32_t left = partial->cover_count; left; left--, cover = cover_next(cover)) {
-        int holds = cover_holds(cover, files[cover->place].input, task);
+        int holds = cover_holds(cover, &files[cover->place], task);
         if (holds <= 0)
             return holds;
     }

@@ -142,6 +142,6 @@ int task_seal_sorted(struct task *task, size_t least)
 int task_seal_records(struct task *task)
 {
     struct buffer *records = &task->bytes;
-    size_t spacing = MAX(records->size, task_piece_bytes(task) / 8) / MARKS_PER_PIECE;
+    size_t spacing = MAX(records->size, task_piece_bytes(task) / 4) / MARKS_PER_PIECE;
     return records_seal(task_context(task), records, spacing, false, &task->pieces, &task->error);
 }

@@ -21,7 +21,8 @@ struct table_file {
     uint64_t data_offset;
     uint32_t number; /* for origins */
     enum verdict verdict;
-    bool is_surveyed; /* it is read through for its columns' names */
+    bool is_surveyed;           /* it is read through for its columns' names */
+    _Atomic uint64_t grew_from; /* a fingerprint that it is known to have had, or 0 */
 };
 
 /* Starts zeroed, but for the first two. */

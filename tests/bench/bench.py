@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help=f"any of: {' '.join(PARTS)} (default: all)")
     parser.add_argument("--rows", type=int, default=6_000_000)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_intermixed_args()
     if unknown := set(given.only) - set(PARTS):
         parser.error(f"no such part: {' '.join(unknown)}")

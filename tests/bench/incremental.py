@@ -1,7 +1,7 @@
 """Asking again after a change, beside the peers rereading and DuckDB on a loaded table."""
 
 import shutil
-import statistics
+
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -40,11 +40,11 @@ def after_change(
     cold, times = time_cold(setting, query, ours).seconds, []
     with fresh_mount(setting, option) as mount:
         mount.cat(query, ours)
-        for _ in range(5):
+        for _ in range(setting.repeats):
             change()
             time.sleep(PAUSE_SECONDS)
             times.append(mount.cat(query, ours))
-    own = statistics.median(times)
+    own = min(times)
     reread = min(time_peer(peer, GROUPING, source, setting, ours).seconds for peer in PEERS)
     loaded = time_loaded_table(setting.data / source, setting, ours)
     print(

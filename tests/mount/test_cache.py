@@ -103,7 +103,9 @@ def test_many_appends_leave_few_partials(data, mount, cost):
         mounted.cat(f"q/{GROUPING}")
     assert mounted.stats()["bytes_parsed"] < 1.01 * file.stat().st_size
     append(file, rows(1))
-    assert cost(mounted)[1] < 20 * 8192
+    assert cost(mounted)[0] < 20 * len(rows(1)) + 1000
+    entries = (mounted.state / "cache/entries").iterdir()
+    assert max(entry.stat().st_size for entry in entries) < 6000
 
 
 def test_a_rotated_file_is_verified_and_not_parsed(data, mount, cost):
