@@ -2,16 +2,20 @@
 
 #include "engine/base/files.h"
 
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdlib.h>
+
 void context_init(struct context *context, struct engine *engine, struct progress *progress)
 {
-    *context = (struct context){.engine = engine,
-                                .progress = progress,
-                                .spill = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1}};
+    *context = (struct context){
+        .engine = engine, .progress = progress, .spill = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 }
 
 void context_free(struct context *context)
 {
-    fd_drop(&context->spill.fd);
+    for (size_t file = 0; file < MIN(context->spill.turn, SPILL_FILES); file++)
+        fd_drop(&context->spill.fds[file]);
     buffer_free(&context->files);
 }
 
@@ -26,4 +30,15 @@ bool memory_hold(struct engine *engine, size_t bytes)
 void memory_release(struct engine *engine, size_t bytes)
 {
     engine->held_bytes -= bytes;
+}
+
+void memory_settle(const struct engine *engine)
+{
+    char sizes[128] = {0}, *resident;
+    SCOPED_FD fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || file_read_at(fd, sizes, sizeof sizes - 1, 0) < 0 ||
+        !(resident = strchr(sizes, ' ')))
+        return;
+    if (strtoull(resident, NULL, 10) * (size_t)getpagesize() > 2 * engine->held_limit)
+        malloc_trim(0);
 }

@@ -44,11 +44,13 @@ struct progress {
     _Atomic uint64_t bytes_done, bytes_total, rows_read;
 };
 
-/* One nameless file for all that a run spills, opened when first needed. */
+/* Nameless files for all that a run spills, used in turn, since writes to one file queue up. */
+enum { SPILL_FILES = 8 };
 struct spill {
     pthread_mutex_t lock;
-    int fd;
-    uint64_t size;
+    uint64_t turn;
+    int fds[SPILL_FILES]; /* those below `turn` are open */
+    uint64_t sizes[SPILL_FILES];
 };
 
 struct context {
@@ -67,3 +69,5 @@ void context_free(struct context *context);
 /* False if holding that much more would pass the limit. */
 bool memory_hold(struct engine *engine, size_t bytes);
 void memory_release(struct engine *engine, size_t bytes);
+/* After spilling: gives back the heap's holes, if they have taken the process past its budget. */
+void memory_settle(const struct engine *engine);

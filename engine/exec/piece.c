@@ -12,20 +12,22 @@ static size_t whole_pages(size_t size)
     return (size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
 }
 
-static int spill(struct context *context, struct text bytes, uint64_t *offset, struct error *err)
+static int spill(struct context *context, struct text bytes, struct piece *piece, struct error *err)
 {
     struct spill *spill = &context->spill;
     pthread_mutex_lock(&spill->lock);
-    if (spill->fd < 0)
-        spill->fd = scratch_open(context->engine->cache_folder, err);
-    int fd = spill->fd;
-    *offset = spill->size;
-    spill->size += whole_pages(bytes.size);
+    size_t file = spill->turn % SPILL_FILES;
+    if (spill->turn < SPILL_FILES)
+        spill->fds[file] = scratch_open(context->engine->cache_folder, err);
+    int fd = piece->spill_fd = spill->fds[file];
+    spill->turn += fd >= 0;
+    piece->spill_offset = spill->sizes[file];
+    spill->sizes[file] += whole_pages(bytes.size);
     pthread_mutex_unlock(&spill->lock);
     if (fd < 0)
         return fd;
     context->engine->stats.bytes_spilled += bytes.size;
-    return scratch_write(fd, bytes, *offset, err);
+    return scratch_write(fd, bytes, piece->spill_offset, err);
 }
 
 int piece_seal(struct context *context, struct buffer *bytes, bool must_spill,
@@ -37,7 +39,7 @@ int piece_seal(struct context *context, struct buffer *bytes, bool must_spill,
     piece->size = bytes->size;
     if (!must_spill && memory_hold(context->engine, piece->size)) {
         piece->data = buffer_detach(bytes);
-    } else if (spill(context, buffer_text(bytes), &piece->spill_offset, err) < 0) {
+    } else if (spill(context, buffer_text(bytes), piece, err) < 0) {
         free(piece);
         return error_status(err);
     }
@@ -62,7 +64,7 @@ int piece_hold(struct context *context, struct buffer *bytes, struct piece_list 
 int piece_read(struct context *context, const struct piece *piece, size_t offset, size_t size,
                char *to, struct error *err)
 {
-    return scratch_read(context->spill.fd, to, size, piece->spill_offset + offset, err);
+    return scratch_read(piece->spill_fd, to, size, piece->spill_offset + offset, err);
 }
 
 int piece_view(struct context *context, const struct piece *piece, struct buffer *room,
@@ -99,7 +101,7 @@ void piece_list_free(struct context *context, struct piece_list *list)
         if (piece->data)
             memory_release(context->engine, piece->size);
         else
-            fallocate(context->spill.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+            fallocate(piece->spill_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                       (off_t)piece->spill_offset, (off_t)whole_pages(piece->size));
         free(piece->data);
         buffer_free(&piece->marks);

@@ -6,6 +6,7 @@
 struct piece {
     struct piece *next;
     char *data; /* NULL if spilled */
+    int spill_fd;
     uint64_t spill_offset;
     size_t size;
     uint64_t rows;

@@ -167,6 +167,7 @@ static int compact(struct sorter *sorter, uint32_t first, bool must_spill, struc
         return status;
     }
     drop_runs(sorter, first);
+    memory_settle(sorter->context->engine);
     buffer_append(&sorter->runs, &compaction.result, sizeof compaction.result);
     return 0;
 }
