@@ -13,7 +13,6 @@ struct matcher {
     pcre2_jit_stack *stack;
 };
 
-
 int regex_compile(struct text pattern, pcre2_code **out, struct error *err);
 uint32_t regex_group_count(const pcre2_code *regex);
 
