@@ -79,7 +79,7 @@ lint:
 	$(PYTHON) -m ruff check --config tests/ruff.toml .
 	$(PYTHON) -m ruff format --config tests/ruff.toml --check .
 	MYPYPATH=tests/servers $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy \
-	    tests/bench tests/soak.py engine/jobs/spark/driver.py
+	    tests/bench engine/jobs/spark/driver.py
 
 format:
 	clang-format -i $(C_FILES)

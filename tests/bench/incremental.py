@@ -1,7 +1,6 @@
 """Asking again after a change, beside the peers rereading and DuckDB on a loaded table."""
 
 import shutil
-
 import time
 from collections.abc import Callable
 from pathlib import Path
