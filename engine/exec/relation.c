@@ -5,8 +5,7 @@
 
 #include <stdlib.h>
 
-int relation_list(const struct catalog *catalog, const struct query *query,
-                  struct patience *patience, struct relation *relation, struct error *err)
+int relation_begin(const struct query *query, struct relation *relation, struct error *err)
 {
     relation->query = query;
     size_t joins = 0;
@@ -14,6 +13,14 @@ int relation_list(const struct catalog *catalog, const struct query *query,
         joins += step->side != NULL;
     if (joins && !(relation->sides = calloc(joins, sizeof *relation->sides)))
         return error_no_memory(err);
+    return 0;
+}
+
+int relation_list(const struct catalog *catalog, const struct query *query,
+                  struct patience *patience, struct relation *relation, struct error *err)
+{
+    if (relation_begin(query, relation, err) < 0)
+        return error_status(err);
     for (const struct step *step = query->steps; step; step = step->next)
         if (step->side && relation_list(catalog, step->side, patience,
                                         &relation->sides[relation->side_count++], err) < 0)

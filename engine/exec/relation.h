@@ -16,6 +16,8 @@ struct relation {
     uint32_t side_count;
 };
 
+/* Sets the query, and makes room for a side for each of its joins. */
+int relation_begin(const struct query *query, struct relation *relation, struct error *err);
 /* Finds the files. It opens none, so it is cheap enough to do at every open. */
 int relation_list(const struct catalog *catalog, const struct query *query,
                   struct patience *patience, struct relation *relation, struct error *err);

@@ -177,9 +177,7 @@ int jobs_remove(struct jobs *jobs, const char *name, struct error *err)
     SCOPED_JOB *job = job_take(jobs, text_of(name), err);
     if (!job)
         return error_status(err);
-    pthread_mutex_lock(&jobs->lock);
-    struct job_run *run = run_claim(job, RUN_NOTHING, err);
-    pthread_mutex_unlock(&jobs->lock);
+    struct job_run *run = run_claim_idle(job, err);
     if (!run)
         return error_status(err);
     int status = erase(job, err);

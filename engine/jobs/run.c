@@ -34,6 +34,14 @@ struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err
     return job->run = run;
 }
 
+struct job_run *run_claim_idle(struct job *job, struct error *err)
+{
+    pthread_mutex_lock(&job->jobs->lock);
+    struct job_run *run = run_claim(job, RUN_NOTHING, err);
+    pthread_mutex_unlock(&job->jobs->lock);
+    return run;
+}
+
 void run_release(struct job_run *run)
 {
     struct job *job = run->job;

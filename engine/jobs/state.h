@@ -129,6 +129,8 @@ int job_await_change(struct job *job, const struct waiter *waiter, struct error 
 /* run.c */
 /* With the lock held, and no run under way. */
 struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err);
+/* Keeps runs away while the job's files change. Takes the lock itself. */
+struct job_run *run_claim_idle(struct job *job, struct error *err);
 void run_release(struct job_run *run);
 /* Starts a claimed run, of all stages or of those that `target` needs. Releases it on failure. */
 int run_launch(struct job_run *run, const char *target, struct error *err);

@@ -40,12 +40,6 @@ SIMD_FUNCTION bool chunk_has_high_bit(struct chunk seen)
     return _mm256_movemask_epi8(seen.low);
 }
 
-SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
-{
-    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0);
-    return (uint64_t)_mm_cvtsi128_si64(product);
-}
-
 /* Builds eight offsets at once, one binary digit of all of them at a time. */
 SIMD_FUNCTION void write_offsets_by_digit(uint32_t *to, uint64_t bits, uint32_t base)
 {
@@ -66,6 +60,7 @@ SIMD_FUNCTION void write_offsets_by_digit(uint32_t *to, uint64_t bits, uint32_t 
     }
 }
 
+#define HAS_CARRYLESS_MULTIPLY
 #include "formats/csv/index_loop.h"
 
 AVX2_TARGET void index_avx2(struct text block, char separator, char line_end, struct index *index)

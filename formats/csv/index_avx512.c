@@ -39,12 +39,6 @@ SIMD_FUNCTION bool chunk_has_high_bit(struct chunk seen)
     return _mm512_movepi8_mask(seen.bytes);
 }
 
-SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
-{
-    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0);
-    return (uint64_t)_mm_cvtsi128_si64(product);
-}
-
 SIMD_FUNCTION void write_offsets_compressed(uint32_t *to, uint64_t bits, uint32_t base)
 {
     const __m512i places = _mm512_set_epi64(
@@ -60,6 +54,7 @@ SIMD_FUNCTION void write_offsets_compressed(uint32_t *to, uint64_t bits, uint32_
     }
 }
 
+#define HAS_CARRYLESS_MULTIPLY
 #include "formats/csv/index_loop.h"
 
 AVX512_TARGET void index_avx512(struct text block, char separator, char line_end,

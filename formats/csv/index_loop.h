@@ -1,7 +1,7 @@
 /*
  * The one indexer, written over bit masks. Each instruction set's file defines SIMD_FUNCTION,
- * struct chunk, chunk_load(), chunk_equal(), chunk_note(), chunk_has_high_bit() and prefix_xor(),
- * and then includes this.
+ * struct chunk, chunk_load(), chunk_equal(), chunk_note() and chunk_has_high_bit(), and
+ * HAS_CARRYLESS_MULTIPLY if it has that, and then includes this.
  */
 #pragma once
 
@@ -23,6 +23,18 @@ struct indexing {
     uint32_t *to;
     uint64_t lines, doubled;
 };
+
+SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
+{
+#ifdef HAS_CARRYLESS_MULTIPLY
+    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0);
+    return (uint64_t)_mm_cvtsi128_si64(product);
+#else
+    for (int shift = 1; shift < 64; shift *= 2)
+        bits ^= bits << shift;
+    return bits;
+#endif
+}
 
 SIMD_FUNCTION void write_offsets_in_turn(uint32_t *to, uint64_t bits, uint32_t base)
 {

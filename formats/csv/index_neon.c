@@ -41,13 +41,6 @@ SIMD_FUNCTION bool chunk_has_high_bit(struct chunk seen)
     return vmaxvq_u8(seen.parts.val[0]) & 0x80;
 }
 
-SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
-{
-    for (int shift = 1; shift < 64; shift *= 2)
-        bits ^= bits << shift;
-    return bits;
-}
-
 #include "formats/csv/index_loop.h"
 
 void index_neon(struct text block, char separator, char line_end, struct index *index)

@@ -191,12 +191,8 @@ static int read_file(struct briefing *self, struct relation *relation, const str
 static int read_relation(struct briefing *self, const struct query *query,
                          struct relation *relation, const char **from, struct error *err)
 {
-    relation->query = query;
-    size_t joins = 0;
-    for (const struct step *step = query->steps; step; step = step->next)
-        joins += step->side != NULL;
-    if (joins && !(relation->sides = calloc(joins, sizeof *relation->sides)))
-        return error_no_memory(err);
+    if (relation_begin(query, relation, err) < 0)
+        return error_status(err);
     for (const struct step *step = query->steps; step; step = step->next)
         if (step->side && read_relation(self, step->side, &relation->sides[relation->side_count++],
                                         from, err) < 0)
