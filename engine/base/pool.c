@@ -48,6 +48,8 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     if (!thread)
         pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     errno = pthread_create(thread ? thread : &detached, &attributes, launch_thread, launch);
+    /* Its EAGAIN means no room, which a reader of the mount could only be told as EIO. */
+    errno = errno == EAGAIN ? ENOMEM : errno;
     int status = errno ? error_from_errno(err, "start", "a thread") : 0;
     if (status < 0)
         free(launch);
