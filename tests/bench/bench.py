@@ -1,25 +1,29 @@
 """Times siftfs, through a fresh mount, beside its peers. Every answer is checked."""
 
 import argparse
+import io
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import conversions
 import datasets
 import incremental
+import memory
 import queries
+import scaling
 import servers
+import sets
 from setting import Setting
-from workloads import WORKLOADS
+from workloads import READINGS
 
+# These work on the readings.
 PARTS: dict[str, Callable[[Setting], None]] = {
-    **{workload.name: partial(queries.compare, workload) for workload in WORKLOADS},
-    "scaling": queries.scaling,
+    "scaling": scaling.run,
     "xml": conversions.xml_to_avro,
     "sqlite": conversions.csv_to_sqlite,
     "incremental": incremental.run,
@@ -27,6 +31,8 @@ PARTS: dict[str, Callable[[Setting], None]] = {
     "hbase": servers.load_hbase,
     "spark": servers.run_spark,
 }
+SETS = [each.name for each in sets.SETS]
+EVERYTHING = [*SETS, "memory", *PARTS]
 
 
 def read_speed(path: Path) -> float:
@@ -39,28 +45,81 @@ def read_speed(path: Path) -> float:
         return path.stat().st_size / (time.perf_counter() - start) / 1e9
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
-    parser.add_argument("only", nargs="*", help=f"any of: {' '.join(PARTS)} (default: all)")
-    parser.add_argument("--rows", type=int, default=6_000_000)
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--repeats", type=int, default=5)
+    add = parser.add_argument
+    add("program", type=Path)
+    add(
+        "only",
+        nargs="*",
+        help=f"any of: {' '.join(EVERYTHING)}, a question, memory:SET, memory:QUESTION "
+        "(default: all)",
+    )
+    add("--rows", type=int, default=6_000_000, help="of the readings")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    add("--repeats", type=int, default=5)
+    add("--peer-seconds", type=int, default=Setting.peer_seconds, help="limit for a peer's run")
+    add("--alone", action="store_true", help="time no peers on the questions")
+    add("--list", action="store_true", help="print each question's name, data folder and path")
+    add(
+        "--folder",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "build/bench",
+        help="where the data and DuckDB's answers are kept",
+    )
     given = parser.parse_intermixed_args()
-    if unknown := set(given.only) - set(PARTS):
-        parser.error(f"no such part: {' '.join(unknown)}")
-    program = given.program.resolve()
-    folder = program.parent / f"bench-{given.rows}"
-    setting = Setting(program, folder, given.rows, given.threads, given.repeats)
+    for name in given.only:
+        if name not in EVERYTHING and not sets.select(name.removeprefix("memory:")):
+            parser.error(f"no such part: {name}")
+    return given
+
+
+def list_questions(names: list[str], setting: Setting) -> None:
+    for chosen in (each for name in names for each in sets.select(name)):
+        for question in chosen.questions:
+            print(question.name, sets.setting_for(chosen, setting).data, question.query, sep="\t")
+
+
+def run_part(name: str, setting: Setting) -> bool:
+    """Whether every run passed."""
+    if name in PARTS:
+        setting = sets.setting_for(READINGS, setting)
+        datasets.ensure(setting.data, "main.csv", setting.rows)
+        PARTS[name](setting)
+        return True
+    kind, _, rest = name.partition(":")
+    run, name = (memory.run, rest) if kind == "memory" else (queries.run, name)
+    passed = [run(each, sets.setting_for(each, setting)) for each in sets.select(name)]
+    return all(passed)
+
+
+def main() -> None:
+    given = parse_arguments()
+    setting = Setting(
+        given.program.resolve(),
+        given.folder.resolve(),
+        given.rows,
+        given.threads,
+        given.repeats,
+        given.peer_seconds,
+        given.alone,
+    )
+    if given.list:
+        list_questions(given.only or SETS, setting)
+        return
+    # So that a run that is stopped still unmounts.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
 
     peers = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "polars", "chdb"))
-    main_file = datasets.ensure(setting.data, "main.csv", setting.rows)
-    print(f"{setting.rows:,} rows, {setting.threads} threads, best of {setting.repeats}; {peers}")
-    print(f"plain read: {read_speed(main_file):.1f} GB/s a thread")
-    queries.print_heading()
-    for name in given.only or PARTS:
-        PARTS[name](setting)
-        sys.stdout.flush()
+    print(f"{setting.threads} threads, best of {setting.repeats}; {peers}")
+    if not given.only or READINGS.name in given.only:
+        path = datasets.ensure(sets.setting_for(READINGS, setting).data, "main.csv", setting.rows)
+        print(f"{setting.rows:,} readings; plain read: {read_speed(path):.1f} GB/s a thread")
+    queries.print_heading(setting)
+    if failed := [name for name in given.only or EVERYTHING if not run_part(name, setting)]:
+        raise SystemExit(f"failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

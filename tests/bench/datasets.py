@@ -1,12 +1,13 @@
 """The benchmark's inputs. Each is a function of the row number alone, so runs are comparable."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import duckdb
+from question import Maker
 
 
 def readings(rows: int, words: str = "request served in the usual time") -> str:
@@ -88,7 +89,7 @@ def posts(path: Path, rows: int) -> None:
         out.write("</posts>\n")
 
 
-MAKERS: dict[str, Callable[[Path, int], None]] = {
+MAKERS: dict[str, Maker] = {
     "main.csv": lambda path, rows: copy(readings(rows), path),
     "hosts.csv": lambda path, rows: copy(
         "SELECT 'host-' || i AS host, 'rack-' || i % 40 AS rack FROM range(1000) AS numbers(i)",
@@ -110,13 +111,13 @@ MAKERS: dict[str, Callable[[Path, int], None]] = {
 }
 
 
-def ensure(folder: Path, name: str, rows: int) -> Path:
+def ensure(folder: Path, name: str, rows: int, makers: Mapping[str, Maker] = MAKERS) -> Path:
     """Makes the input unless it is there, and reads it into the page cache."""
     path = folder / name
     if not path.exists():
         staging = folder / "_staging"
         staging.mkdir(parents=True, exist_ok=True)
-        MAKERS[name](staging / name, rows)
+        makers[name](staging / name, rows)
         (staging / name).rename(path)
     for file in path.iterdir() if path.is_dir() else [path]:
         with file.open("rb") as stream:

@@ -3,14 +3,14 @@
 import shutil
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import answers
 import datasets
 import duckdb
-from measure import fresh_mount, time_cold
-from peers import PEERS
-from queries import time_peer
+from measure import Timing, fresh_mount, time_cold
+from queries import time_peers
 from setting import Setting
 from workloads import WORKLOADS
 
@@ -44,7 +44,13 @@ def after_change(
             time.sleep(PAUSE_SECONDS)
             times.append(mount.cat(query, ours))
     own = min(times)
-    reread = min(time_peer(peer, GROUPING, source, setting, ours).seconds for peer in PEERS)
+    others = time_peers(
+        replace(GROUPING, source=source),
+        setting,
+        lambda theirs: answers.check(ours, theirs, GROUPING.ordered_by, label),
+    )
+    answers.require("FAILED" not in others.values(), label)
+    reread = min(other.seconds for other in others.values() if isinstance(other, Timing))
     loaded = time_loaded_table(setting.data / source, setting, ours)
     print(
         f"{label}: {own * 1000:.1f} ms, {cold / own:.1f}x our cold {cold * 1000:.0f} ms; "

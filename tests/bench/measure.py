@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,10 @@ from typing import IO
 from setting import Setting
 
 TIMEOUT_SECONDS = 600
+
+
+class Failure(Exception):
+    """A run that gave no answer, or a wrong one."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,19 @@ def peak_megabytes(process: int | str) -> float:
     return int(found[1]) * 1024 / 1e6
 
 
+def time_out(*_: object) -> None:
+    raise Failure(f"no answer in {TIMEOUT_SECONDS} s")
+
+
 def time_command(*command: object, output: IO[bytes] | int = subprocess.DEVNULL) -> float:
     """Wall time, with its start. The timeout is an alarm, as subprocess's own would poll."""
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.signal(signal.SIGALRM, time_out)
     signal.alarm(TIMEOUT_SECONDS)
     start = time.perf_counter()
-    subprocess.run([str(word) for word in command], stdout=output, check=True)
-    signal.alarm(0)
+    try:
+        subprocess.run([str(word) for word in command], stdout=output, check=True)
+    finally:
+        signal.alarm(0)
     return time.perf_counter() - start
 
 
@@ -47,11 +57,27 @@ class Mount:
     def cat(self, query: str, output: Path) -> float:
         output.unlink(missing_ok=True)
         with output.open("wb") as stream:
-            return time_command("cat", f"{self.root}/q/{query}", output=stream)
+            try:
+                return time_command("cat", f"{self.root}/q/{query}", output=stream)
+            except subprocess.CalledProcessError:
+                command = ["cat", f"{self.root}/q/{query.rpartition('/')[0]}/error"]
+                why = subprocess.run(command, capture_output=True, text=True, timeout=60)
+                raise Failure(why.stdout.strip() or "the read failed") from None
 
     def stat(self, name: str) -> int:
         lines = subprocess.check_output(["cat", self.root / "stats"], text=True, timeout=60)
         return int(dict(map(str.split, lines.splitlines()))[name])
+
+
+def stop(daemon: subprocess.Popen[bytes], root: Path) -> None:
+    """A daemon that crashed or hangs leaves its mount behind."""
+    daemon.terminate()
+    try:
+        daemon.wait(20)
+    except subprocess.TimeoutExpired:
+        daemon.kill()
+    if daemon.wait():
+        subprocess.run(["fusermount3", "-uzq", root], timeout=60)
 
 
 @contextmanager
@@ -64,19 +90,27 @@ def fresh_mount(setting: Setting, options: str = "") -> Iterator[Mount]:
         command = [str(setting.program), "-f", "-o", options, str(setting.data), str(root)]
         with subprocess.Popen(command) as daemon:
             try:
+                deadline = time.monotonic() + 60
                 while not os.path.ismount(root):
-                    if daemon.poll() is not None:
+                    if daemon.poll() is not None or time.monotonic() > deadline:
                         raise RuntimeError("siftfs did not mount")
                     time.sleep(0.01)
                 yield Mount(root, daemon.pid)
             finally:
-                daemon.terminate()
+                stop(daemon, root)
 
 
-def time_cold(setting: Setting, query: str, output: Path, options: str = "") -> Timing:
+def time_cold(
+    setting: Setting,
+    query: str,
+    output: Path,
+    options: str = "",
+    check: Callable[[Path], None] = lambda _: None,
+) -> Timing:
     """The best time, and the worst peak memory, of several fresh mounts."""
     runs = []
     for _ in range(setting.repeats):
         with fresh_mount(setting, options) as mount:
             runs.append(Timing(mount.cat(query, output), peak_megabytes(mount.process)))
+        check(output)
     return Timing(min(run.seconds for run in runs), max(run.megabytes for run in runs))

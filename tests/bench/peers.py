@@ -1,73 +1,132 @@
-"""Runs one workload in one peer and prints its best time and its peak memory as JSON.
+"""Runs one question in one peer and prints its best time and its peak memory as JSON.
 
-usage: peers.py PEER WORKLOAD SOURCE OUTPUT THREADS REPEATS
-Only the query is timed, not the start of the process or the import.
+usage: peers.py PEER QUESTION SOURCE OUTPUTS THREADS REPEATS LIMIT SLOW
+Only the query is timed, not the start of the process or the import. Each run writes a file of its
+own in the folder OUTPUTS. A run of LIMIT seconds ends the process with SIGALRM, and one of more
+than SLOW seconds is not repeated.
 """
 
 import json
+import signal
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from measure import peak_megabytes
-from workloads import WORKLOADS, Workload
+from question import Question
+from sets import QUESTIONS
 
-Query = Callable[[], object]
+Query = Callable[[Path], object]
 
 
 def pattern(path: Path) -> str:
     return f"{path}/*.csv" if path.is_dir() else str(path)
 
 
-def duckdb_query(workload: Workload, source: Path, output: Path, threads: int) -> Query:
+def duckdb_reader(path: Path) -> str:
+    if path.suffix == ".log":
+        whole_lines = "columns = {line: 'VARCHAR'}, auto_detect = false, delim = '\t', quote = ''"
+        return f"read_csv('{path}', {whole_lines})"
+    return f"'{pattern(path)}'"
+
+
+def duckdb_query(question: Question, folder: Path, threads: int) -> Query:
     import duckdb
 
     connection = duckdb.connect(config={"threads": threads})
     connection.execute("SET enable_progress_bar = false")
-    sql = workload.sql.format(t=f"'{pattern(source)}'", hosts=f"'{source.parent}/hosts.csv'")
-    return lambda: connection.execute(f"COPY ({sql}) TO '{output}' (FORMAT csv)")
+    sql = question.fill(question.sql, folder, duckdb_reader)
+    options = {
+        "tsv": "FORMAT csv, DELIMITER '\t'",
+        "json": "FORMAT json, ARRAY true",
+        "jsonl": "FORMAT json",
+    }.get(question.output, "FORMAT csv")
+    return lambda output: connection.execute(f"COPY ({sql}) TO '{output}' ({options})")
 
 
-def polars_query(workload: Workload, source: Path, output: Path, threads: int) -> Query:
-    import polars as pl
+def polars_query(question: Question, folder: Path, threads: int) -> Query:
+    if question.output == "sqlite":
+        # Polars would import it while it is timed.
+        import adbc_driver_sqlite.dbapi  # noqa: F401
 
-    scan = pl.scan_ndjson if workload.source.endswith(".jsonl") else pl.scan_csv
-    return lambda: workload.polars(
-        scan(pattern(source)), pl.scan_csv(source.parent / "hosts.csv")
-    ).sink_csv(output)
+    readers: dict[str, Callable[..., Any]] = {
+        ".jsonl": pl.scan_ndjson,
+        ".log": pl.scan_lines,
+        ".avro": pl.read_avro,
+    }
+    writers: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
+        "csv": lambda rows, path: rows.sink_csv(path),
+        "tsv": lambda rows, path: rows.sink_csv(path, separator="\t"),
+        "csv.gz": lambda rows, path: rows.sink_csv(path, compression="gzip"),
+        "csv.zst": lambda rows, path: rows.sink_csv(path, compression="zstd"),
+        "json": lambda rows, path: rows.collect().write_json(path),
+        "jsonl": lambda rows, path: rows.sink_ndjson(path),
+        "avro": lambda rows, path: rows.collect().write_avro(path, "snappy", name="row"),
+        "sqlite": lambda rows, path: rows.collect().write_database(
+            "result", f"sqlite:///{path}", engine="adbc"
+        ),
+    }
+
+    def scan(table: str = "t", **options: object) -> pl.LazyFrame:
+        path = folder / question.file(table)
+        rows: pl.LazyFrame = readers.get(path.suffix, pl.scan_csv)(pattern(path), **options).lazy()
+        return rows
+
+    return lambda output: writers[question.output](question.polars(scan), output)
 
 
-def clickhouse_query(workload: Workload, source: Path, output: Path, threads: int) -> Query:
+def clickhouse_reader(path: Path) -> str:
+    forms = {".jsonl": "JSONEachRow", ".log": "LineAsString", ".avro": "Avro"}
+    return f"file('{pattern(path)}', {forms.get(path.suffix, 'CSVWithNames')})"
+
+
+def clickhouse_query(question: Question, folder: Path, threads: int) -> Query:
     from chdb import session
 
     untyped: Any = session
     connection = untyped.Session()
-    connection.query(f"SET max_threads = {threads}, engine_file_truncate_on_insert = 1")
-    connection.query("SET input_format_csv_try_infer_numbers_from_strings = 1")
-    form = "JSONEachRow" if workload.source.endswith(".jsonl") else "CSVWithNames"
-    sql = workload.sql.format(
-        t=f"file('{pattern(source)}', {form})",
-        hosts=f"file('{source.parent}/hosts.csv', CSVWithNames)",
+    connection.query(
+        f"SET max_threads = {threads}, input_format_csv_try_infer_numbers_from_strings = 1, "
+        "join_use_nulls = 1, joined_subquery_requires_alias = 0, session_timezone = 'UTC', "
+        "format_csv_null_representation = '', output_format_write_statistics = 0, "
+        "output_format_avro_codec = 'snappy', input_format_try_infer_exponent_floats = 1, "
+        f"output_format_json_array_of_rows = {int(question.output == 'json')}"
     )
-    return lambda: connection.query(f"INSERT INTO FUNCTION file('{output}', CSVWithNames) {sql}")
+    form = {
+        "tsv": "TSVWithNames",
+        "json": "JSONEachRow",
+        "jsonl": "JSONEachRow",
+        "xml": "XML",
+        "avro": "Avro",
+        "sqlite": "SQLite",
+    }.get(question.output, "CSVWithNames")
+    sql = question.fill(question.clickhouse or question.sql, folder, clickhouse_reader)
+    return lambda output: connection.query(f"INSERT INTO FUNCTION file('{output}', {form}) {sql}")
 
 
-PEERS = {"DuckDB": duckdb_query, "Polars": polars_query, "ClickHouse": clickhouse_query}
+# The one that is most often the fastest comes first, so that the others are repeated less.
+PEERS = {"Polars": polars_query, "DuckDB": duckdb_query, "ClickHouse": clickhouse_query}
 
 
 def main() -> None:
-    peer, name, source, output, threads, repeats = sys.argv[1:]
-    workload = next(each for each in WORKLOADS if each.name == name)
-    query = PEERS[peer](workload, Path(source), Path(output), int(threads))
-    times = []
-    for _ in range(int(repeats)):
-        Path(output).unlink(missing_ok=True)
+    peer, name, source, outputs, threads, repeats, limit, slow = sys.argv[1:]
+    question = replace(QUESTIONS[name], source=Path(source).name)
+    query = PEERS[peer](question, Path(source).parent, int(threads))
+    times: list[float] = []
+    megabytes = 0.0
+    while len(times) < int(repeats) and min(times, default=0) <= float(slow):
+        signal.alarm(int(limit))
         start = time.perf_counter()
-        query()
+        query(Path(outputs, f"{len(times)}.{question.output}"))
         times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": min(times), "megabytes": peak_megabytes("self")}))
+        signal.alarm(0)
+        # Of the first run, as for siftfs: a later one adds to what the allocator has kept.
+        megabytes = megabytes or peak_megabytes("self")
+    print(json.dumps({"seconds": min(times), "megabytes": megabytes}))
 
 
 if __name__ == "__main__":

@@ -1,68 +1,111 @@
-"""Queries beside DuckDB, Polars and ClickHouse."""
+"""Questions beside DuckDB, Polars and ClickHouse."""
 
 import json
+import math
 import os
+import signal
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 
-import answers
-import datasets
-from measure import TIMEOUT_SECONDS, Timing, fresh_mount, time_cold
+import sets
+from measure import Failure, Timing, time_cold
 from peers import PEERS
+from question import Question, QuestionSet
+from reference import Reference
 from setting import Setting
-from workloads import WORKLOADS, Workload
+
+Check = Callable[[Path], None]
 
 
-def time_peer(peer: str, workload: Workload, source: str, setting: Setting, ours: Path) -> Timing:
-    """Also checks the peer's answer against `ours`."""
-    output = setting.folder / "theirs.csv"
-    arguments = [peer, workload.name, setting.data / source, output, setting.threads]
-    done = subprocess.run(
-        [
-            sys.executable,
-            Path(__file__).with_name("peers.py"),
-            *map(str, arguments),
-            str(setting.repeats),
-        ],
-        env={**os.environ, "POLARS_MAX_THREADS": str(setting.threads)},
-        stdout=subprocess.PIPE,
-        timeout=TIMEOUT_SECONDS,
-        check=True,
-    )
-    answers.check(ours, output, workload.ordered_by, f"{workload.name} in {peer}")
+def time_peer(peer: str, question: Question, setting: Setting, slow: float, check: Check) -> Timing:
+    with tempfile.TemporaryDirectory(dir=setting.folder) as outputs:
+        arguments = [peer, question.name, setting.data / question.source, outputs]
+        arguments += map(str, (setting.threads, setting.repeats, setting.peer_seconds, slow))
+        done = subprocess.run(
+            [sys.executable, Path(__file__).with_name("peers.py"), *map(str, arguments)],
+            env={**os.environ, "POLARS_MAX_THREADS": str(setting.threads)},
+            cwd=outputs,
+            capture_output=True,
+            text=True,
+            timeout=setting.repeats * setting.peer_seconds + 60,
+        )
+        if done.returncode == -signal.SIGALRM:
+            raise TimeoutError
+        if done.returncode:
+            raise Failure(f"status {done.returncode}: {done.stderr[-600:]}")
+        for output in Path(outputs).glob(f"*.{question.output}"):
+            check(output)
     return Timing(**json.loads(done.stdout))
 
 
-def print_heading() -> None:
-    print(f"{'':12}", *(f"{name:>19}" for name in ("siftfs", *PEERS)), "  ratio")
+def time_peers(question: Question, setting: Setting, check: Check) -> dict[str, Timing | str]:
+    """Each peer's time, or why it has none. A peer far behind an earlier one runs only once."""
+    results: dict[str, Timing | str] = {}
+    best = math.inf
+    for peer in PEERS:
+        if peer in question.without:
+            results[peer] = "-"
+            continue
+        try:
+            timing = time_peer(peer, question, setting, max(1, 1.5 * best), check)
+            results[peer], best = timing, min(best, timing.seconds)
+        except TimeoutError:
+            results[peer] = f">{setting.peer_seconds} s"
+        except Failure as failure:
+            print(f"{question.name} in {peer}: {failure}", file=sys.stderr)
+            results[peer] = "FAILED"
+    return results
 
 
-def compare(workload: Workload, setting: Setting) -> None:
-    for name in (workload.source, "hosts.csv"):
-        datasets.ensure(setting.data, name, setting.rows)
-    ours = setting.folder / "ours.csv"
-    own = time_cold(setting, workload.query, ours)
-    others = [time_peer(peer, workload, workload.source, setting, ours) for peer in PEERS]
-    cells = [f"{each.seconds * 1000:7.0f} ms {each.megabytes:5.0f} MB" for each in [own, *others]]
-    ratio = min(other.seconds for other in others) / own.seconds
-    print(f"{workload.name:12}", *cells, f"{ratio:6.1f}x")
+def print_heading(setting: Setting) -> None:
+    others = [] if setting.alone else [*PEERS, "fastest's", "ratio"]
+    print(f"{'':20}", *(f"{name:>10}" for name in ("siftfs", "its peak", *others)))
 
 
-def scaling(setting: Setting) -> None:
-    """One thread against all. A run on one thread is held to one core, with its reader."""
-    cores = os.sched_getaffinity(0)
-    outputs = [setting.folder / name for name in ("ours.csv", "theirs.csv")]
-    for workload in (each for each in WORKLOADS if each.name in ("filter", "group", "top")):
-        many = time_cold(setting, workload.query, outputs[0]).seconds
-        os.sched_setaffinity(0, {min(cores)})
-        one = time_cold(setting, workload.query, outputs[1], "threads=1").seconds
-        os.sched_setaffinity(0, cores)
-        answers.check(outputs[0], outputs[1], workload.ordered_by, f"{workload.name} on one thread")
-        with fresh_mount(setting) as mount:
-            mount.cat(workload.query, outputs[0])
-            serial = mount.stat("serial_microseconds") / 1e6
+def milliseconds(result: Timing | str) -> str:
+    return result if isinstance(result, str) else f"{result.seconds * 1000:.0f} ms"
+
+
+def compare(question: Question, reference: Reference, setting: Setting) -> tuple[float, bool]:
+    """Prints a line. Gives the ratio, or siftfs's time if it runs alone, and whether all passed."""
+    own, ratio = None, math.nan
+    with tempfile.TemporaryDirectory(dir=setting.folder) as scratch:
+        try:
+            output = Path(scratch, f"ours.{question.output}")
+            own = time_cold(setting, question.query, output, check=reference.check)
+        except Failure as failure:
+            print(f"{question.name} in siftfs: {failure}", file=sys.stderr)
+    cells = [milliseconds(own), f"{own.megabytes:.0f} MB"] if own else ["FAILED", ""]
+    if not setting.alone:
+        others = time_peers(question, setting, partial(reference.check, exact=False)).values()
+        cells += map(milliseconds, others)
+        if timings := [other for other in others if isinstance(other, Timing)]:
+            fastest = min(timings, key=lambda timing: timing.seconds)
+            ratio = fastest.seconds / own.seconds if own else math.nan
+            cells += [f"{fastest.megabytes:.0f} MB", f"{ratio:.2f}x" if own else ""]
+    print(f"{question.name:20}", *(f"{cell:>10}" for cell in cells))
+    return own.seconds if own and setting.alone else ratio, "FAILED" not in cells
+
+
+def run(chosen: QuestionSet, setting: Setting) -> bool:
+    """Whether every run passed."""
+    figures, passed = {}, True
+    for question in chosen.questions:
+        sets.ensure_data(question, chosen, setting)
+        figure, right = compare(question, Reference(question, chosen, setting), setting)
+        passed &= right
+        if not math.isnan(figure):
+            figures[question.name] = figure
+    if len(figures) > 1:
+        mean, lowest = geometric_mean(figures.values()), min(figures, key=figures.__getitem__)
+        summary = f"{mean:.2f}x, lowest {figures[lowest]:.2f}x ({lowest})"
         print(
-            f"{workload.name} on {setting.threads} threads: {one / many:.2f}x one thread's "
-            f"{one * 1000:.0f} ms, of which {serial / one:.1%} is serial"
+            f"{chosen.name}, {len(figures)} of {len(chosen.questions)} questions: geometric mean",
+            f"{mean * 1000:.0f} ms" if setting.alone else summary,
         )
+    return passed

@@ -9,6 +9,8 @@ class Setting:
     rows: int
     threads: int
     repeats: int
+    peer_seconds: int = 30  # the limit for one run of a peer
+    alone: bool = False  # whether the peers are left out
 
     @property
     def data(self) -> Path:

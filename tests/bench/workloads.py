@@ -1,45 +1,30 @@
-"""What is timed: each workload as a siftfs path, as SQL, and as a Polars expression."""
+"""The basic operations on one table of readings, and one grouping on other shapes of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
+import datasets
 import polars as pl
+from question import Question, QuestionSet
 
 
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    source: str
-    steps: str
-    sql: str  # over the tables {t} and {hosts}
-    polars: Callable[[Any, Any], Any]
-    ordered_by: str = ""  # the column whose order is checked, where the query sorts
-
-    @property
-    def query(self) -> str:
-        return f"{self.source}/{self.steps}/out.csv"
-
-
-def narrow_filter(name: str, source: str) -> Workload:
-    return Workload(
+def narrow_filter(name: str, source: str) -> Question:
+    return Question(
         name,
         source,
         "cpu>50 && ip=192.168.0.12",
         "SELECT * FROM {t} WHERE cpu > 50 AND ip = '192.168.0.12'",
-        lambda t, _: t.filter((pl.col("cpu") > 50) & (pl.col("ip") == "192.168.0.12")),
+        lambda scan: scan().filter((pl.col("cpu") > 50) & (pl.col("ip") == "192.168.0.12")),
     )
 
 
-def by_host(name: str, source: str) -> Workload:
-    return Workload(
+def by_host(name: str, source: str) -> Question:
+    return Question(
         name,
         source,
         "by:host/agg:count(),avg(cpu),max(mem)",
         "SELECT host, count(*) AS count, avg(cpu) AS avg_cpu, max(mem) AS max_mem FROM {t} "
         "GROUP BY host ORDER BY host",
-        lambda t, _: (
-            t.group_by("host")
+        lambda scan: (
+            scan()
+            .group_by("host")
             .agg(count=pl.len(), avg_cpu=pl.col("cpu").mean(), max_mem=pl.col("mem").max())
             .sort("host")
         ),
@@ -49,53 +34,57 @@ def by_host(name: str, source: str) -> Workload:
 
 WORKLOADS = [
     narrow_filter("filter", "main.csv"),
-    Workload(
+    Question(
         "half",
         "main.csv",
         "cpu>50",
         "SELECT * FROM {t} WHERE cpu > 50",
-        lambda t, _: t.filter(pl.col("cpu") > 50),
+        lambda scan: scan().filter(pl.col("cpu") > 50),
     ),
     by_host("group", "main.csv"),
-    Workload(
+    Question(
         "many-groups",
         "main.csv",
         "by:user_id/agg:count(),sum(mem)",
         "SELECT user_id, count(*) AS count, sum(mem) AS sum_mem FROM {t} "
         "GROUP BY user_id ORDER BY user_id",
-        lambda t, _: (
-            t.group_by("user_id").agg(count=pl.len(), sum_mem=pl.col("mem").sum()).sort("user_id")
+        lambda scan: (
+            scan()
+            .group_by("user_id")
+            .agg(count=pl.len(), sum_mem=pl.col("mem").sum())
+            .sort("user_id")
         ),
         "user_id",
     ),
-    Workload(
+    Question(
         "join",
         "main.csv",
         "join:hosts.csv,host/by:rack/agg:count(),avg(cpu)",
         "SELECT rack, count(*) AS count, avg(cpu) AS avg_cpu FROM {t} AS t "
         "JOIN {hosts} AS h ON t.host = h.host GROUP BY rack ORDER BY rack",
-        lambda t, hosts: (
-            t.join(hosts, on="host")
+        lambda scan: (
+            scan()
+            .join(scan("hosts"), on="host")
             .group_by("rack")
             .agg(count=pl.len(), avg_cpu=pl.col("cpu").mean())
             .sort("rack")
         ),
         "rack",
     ),
-    Workload(
+    Question(
         "top",
         "main.csv",
         "sort:-user_id/head:10",
         "SELECT * FROM {t} ORDER BY user_id DESC, ts LIMIT 10",
-        lambda t, _: t.sort(["user_id", "ts"], descending=[True, False]).head(10),
+        lambda scan: scan().sort(["user_id", "ts"], descending=[True, False]).head(10),
         "user_id",
     ),
-    Workload(
+    Question(
         "sort",
         "main.csv",
         "sort:user_id",
         "SELECT * FROM {t} ORDER BY user_id",
-        lambda t, _: t.sort("user_id"),
+        lambda scan: scan().sort("user_id"),
         "user_id",
     ),
     by_host("json-lines", "main.jsonl"),
@@ -106,3 +95,5 @@ WORKLOADS = [
     by_host("gzip", "packed.csv.gz"),
     by_host("small-files", "small"),
 ]
+
+READINGS = QuestionSet("readings", WORKLOADS, datasets.MAKERS)
