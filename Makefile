@@ -18,8 +18,8 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. $(patsubst -I%,-isystem %,$(shell pkg-co
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lavro -lsnappy -lbz2 -lunistring -lm -pthread
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES := $(sort $(wildcard engine/*/*.c engine/*/*/*.c formats/*.c formats/*/*.c fs/*.c))
-HEADERS := $(sort $(wildcard engine/*/*.h engine/*/*/*.h formats/*.h formats/*/*.h fs/*.h))
+SOURCES := $(sort $(shell find engine formats fs -name '*.c'))
+HEADERS := $(sort $(shell find engine formats fs -name '*.h'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/rows/source.h"
-#include "formats/io/container.h"
+#include "engine/io/source.h"
+#include "formats/stores/local/container.h"
 
 /* A catalog of every format, sink and codec, over this store. */
 struct catalog registry_catalog(struct store *store);

@@ -1,7 +1,7 @@
 /* A progress bar on stderr, if that is a terminal and the work takes a while. */
 #pragma once
 
-#include "engine/exec/context.h"
+#include "engine/exec/core/context.h"
 
 struct bar {
     const struct progress *progress;

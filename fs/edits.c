@@ -1,7 +1,7 @@
 /* Changing jobs/. Editors save by making other names and renaming, so all of that is passed on. */
 #include "engine/base/files.h"
 #include "engine/base/utf8.h"
-#include "formats/io/local.h"
+#include "formats/stores/local/local.h"
 #include "fs/caller.h"
 #include "fs/ops.h"
 #include "fs/parked.h"

@@ -1,7 +1,7 @@
 #include "fs/export.h"
 
 #include "engine/base/files.h"
-#include "engine/jobs/spec.h"
+#include "engine/jobs/spec/spec.h"
 
 #include <fcntl.h>
 #include <stdio.h>

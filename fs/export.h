@@ -1,7 +1,7 @@
 /* Puts a job's outputs into a folder of the user's. */
 #pragma once
 
-#include "engine/jobs/jobs.h"
+#include "engine/jobs/state/jobs.h"
 
 struct export_place {
     const char *folder;

@@ -1,5 +1,5 @@
 #include "engine/base/version.h"
-#include "engine/jobs/guard.h"
+#include "engine/jobs/streaming/supervisor.h"
 #include "fs/commands.h"
 #include "fs/task_command.h"
 

@@ -4,8 +4,8 @@
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
 
-#include "engine/base/viewer.h"
-#include "engine/jobs/jobs.h"
+#include "engine/base/credentials.h"
+#include "engine/jobs/state/jobs.h"
 #include "engine/run/service.h"
 #include "fs/nodes.h"
 #include "fs/setup.h"

@@ -1,7 +1,7 @@
 #include "fs/mount_point.h"
 
 #include "engine/base/files.h"
-#include "formats/io/walk.h"
+#include "formats/stores/local/walk.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,8 +1,8 @@
 #include "fs/nodes.h"
 
+#include "engine/base/credentials.h"
 #include "engine/base/files.h"
 #include "engine/base/locks.h"
-#include "engine/base/viewer.h"
 
 #include <linux/fuse.h>
 #include <search.h>

@@ -4,8 +4,8 @@
  */
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
-#include "engine/jobs/jobs.h"
-#include "formats/io/local.h"
+#include "engine/jobs/state/jobs.h"
+#include "formats/stores/local/local.h"
 #include "fs/bar.h"
 #include "fs/commands.h"
 #include "fs/export.h"

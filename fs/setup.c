@@ -2,10 +2,10 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/cache/disk_cache.h"
 #include "engine/cache/reuse.h"
-#include "engine/cache/shelf.h"
-#include "formats/io/local.h"
 #include "formats/registry.h"
+#include "formats/stores/local/local.h"
 #include "fs/host.h"
 #include "fs/site.h"
 

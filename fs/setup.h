@@ -1,9 +1,9 @@
 /* Wires the stores, formats and engine together as the options ask. */
 #pragma once
 
-#include "engine/exec/context.h"
-#include "formats/io/container.h"
+#include "engine/exec/core/context.h"
 #include "formats/sources/sources.h"
+#include "formats/stores/local/container.h"
 #include "fs/options.h"
 
 struct setup {

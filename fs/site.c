@@ -1,8 +1,8 @@
 #include "fs/site.h"
 
-#include "engine/jobs/spark/wire.h"
-#include "formats/io/local.h"
+#include "engine/jobs/spark/message.h"
 #include "formats/registry.h"
+#include "formats/stores/local/local.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>

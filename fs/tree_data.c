@@ -1,5 +1,5 @@
 /* data/: the inputs as they are, read-only. */
-#include "formats/io/local.h"
+#include "formats/stores/local/local.h"
 #include "fs/mount.h"
 
 static int examine(struct mount *mount, const char *path, struct examined *out)

@@ -1,7 +1,7 @@
 /* q/: the inputs with files shown as folders, any step as a folder, and the leaves in each. */
 #include "engine/base/clock.h"
+#include "engine/io/source.h"
 #include "engine/query/lexer.h"
-#include "engine/rows/source.h"
 #include "fs/parked.h"
 
 struct deadline {

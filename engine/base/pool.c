@@ -1,6 +1,6 @@
 #include "engine/base/pool.h"
 
-#include "engine/base/viewer.h"
+#include "engine/base/credentials.h"
 #include "engine/base/waiting.h"
 
 #include <signal.h>

@@ -1,8 +1,8 @@
 #include "engine/cache/key.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/credentials.h"
 #include "engine/base/version.h"
-#include "engine/base/viewer.h"
 
 struct cache_key cache_key_extend(struct cache_key key, struct text more)
 {

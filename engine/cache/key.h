@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/hash.h"
-#include "engine/exec/relation.h"
+#include "engine/exec/operators/relation.h"
 
 struct cache_key {
     uint64_t words[2];

@@ -1,7 +1,7 @@
 /* A worker's use of a partial result in place of its task. */
 #pragma once
 
-#include "engine/cache/roster.h"
+#include "engine/cache/manifest.h"
 
 /* In a pack, each of a partial's parts follows its size, shifted up by one for this flag. */
 enum { PART_IS_PIECE = 1 };

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "engine/cache/shelf.h"
+#include "engine/cache/disk_cache.h"
 
 /* A result is held back until it is this long, so that a short one fails before its first byte. */
 enum { STREAM_AFTER_BYTES = 64 << 10 };

@@ -1,8 +1,8 @@
 /* What the shelf saves a run: its files' heads, and the tasks whose input has not changed. */
 #pragma once
 
-#include "engine/exec/relation.h"
-#include "engine/exec/scan.h"
+#include "engine/exec/operators/relation.h"
+#include "engine/exec/scan/scan.h"
 
 /* These fit struct engine. */
 int shapes_probe(struct context *context, struct table *table, bool thorough, struct error *err);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/cache/key.h"
-#include "engine/exec/scan.h"
+#include "engine/exec/scan/scan.h"
 
 /*
  * `last` is the operator that ends the scan; with no relation, the scan is for columns' names.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/regex.h"
-#include "engine/rows/value.h"
+#include "engine/values/value.h"
 
 enum op {
     OP_LITERAL,

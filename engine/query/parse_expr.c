@@ -1,9 +1,9 @@
 #include "engine/query/parse_expr.h"
 
 #include "engine/base/limits.h"
-#include "engine/rows/number.h"
-#include "engine/rows/order.h"
-#include "engine/rows/timestamp.h"
+#include "engine/values/number.h"
+#include "engine/values/order.h"
+#include "engine/values/timestamp.h"
 
 static struct expr *node(struct lexer *lexer, enum op op, const char *begin)
 {

@@ -1,6 +1,6 @@
 /* Binds a query, step by step. */
 #include "engine/query/planner.h"
-#include "engine/rows/style.h"
+#include "engine/values/dialect.h"
 
 static void replace_scope(struct planner *planner, struct scope *scope)
 {

@@ -1,8 +1,8 @@
 /* A query path, taken apart: SOURCE.../STEP.../LEAF. It names columns but knows none yet. */
 #pragma once
 
+#include "engine/io/catalog.h"
 #include "engine/query/expr.h"
-#include "engine/rows/catalog.h"
 
 enum step_kind {
     STEP_WHERE,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/query/expr.h"
-#include "engine/rows/names.h"
+#include "engine/values/names.h"
 
 struct scope_column {
     struct expr *expr; /* always a slot */

@@ -1,6 +1,6 @@
 /* The text of `plan`. */
 #include "engine/cache/reuse.h"
-#include "engine/exec/writer.h"
+#include "engine/exec/operators/writer.h"
 #include "engine/run/leaves.h"
 
 #include <inttypes.h>

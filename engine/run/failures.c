@@ -1,6 +1,6 @@
 #include "engine/run/failures.h"
 
-#include "engine/base/viewer.h"
+#include "engine/base/credentials.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* What each leaf does with a query's rows. */
 #include "engine/run/leaves.h"
 
-#include "engine/exec/rejects.h"
-#include "engine/exec/spool.h"
-#include "engine/exec/writer.h"
+#include "engine/exec/operators/rejects.h"
+#include "engine/exec/operators/spool.h"
+#include "engine/exec/operators/writer.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "engine/run/service.h"
 
 #include "engine/base/clock.h"
-#include "engine/base/viewer.h"
+#include "engine/base/credentials.h"
 
 #include <inttypes.h>
 #include <malloc.h>

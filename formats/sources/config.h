@@ -1,7 +1,7 @@
 /* Reads the sources file. Messages give a line and a key, never a value, which may be a secret. */
 #pragma once
 
-#include "engine/rows/source.h"
+#include "engine/io/source.h"
 
 struct source_section {
     struct source_settings settings;

@@ -1,7 +1,7 @@
 /* Writes a file's old rows together with new ones, as append and upsert ask. */
 #pragma once
 
-#include "engine/rows/source.h"
+#include "engine/io/source.h"
 
 struct file_merge {
     const struct write_order *order;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "engine/rows/source.h"
+#include "engine/io/source.h"
 
 struct file_write;
 

@@ -8,9 +8,9 @@
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
 #include "engine/base/waiting.h"
-#include "formats/io/local.h"
 #include "formats/sources/file_write.h"
 #include "formats/sources/url.h"
+#include "formats/stores/local/local.h"
 
 #include <dirent.h>
 #include <fcntl.h>

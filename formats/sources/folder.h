@@ -1,6 +1,6 @@
 /* The file: scheme, a local folder. */
 #pragma once
 
-#include "engine/rows/source.h"
+#include "engine/io/source.h"
 
 extern const struct scheme folder_scheme;

@@ -1,8 +1,8 @@
 /* The named sources, and a store that shows each of them beside the inputs. */
 #pragma once
 
-#include "formats/io/container.h"
 #include "formats/sources/config.h"
+#include "formats/stores/local/container.h"
 
 /* Starts zeroed. */
 struct sources {

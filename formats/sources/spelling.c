@@ -1,7 +1,7 @@
 #include "formats/sources/spelling.h"
 
-#include "engine/rows/number.h"
-#include "engine/rows/timestamp.h"
+#include "engine/values/number.h"
+#include "engine/values/timestamp.h"
 
 static bool are_opposed(unsigned own, unsigned other, unsigned setting)
 {

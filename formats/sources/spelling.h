@@ -1,7 +1,7 @@
 /* Text keeps its characters when it is written, and is then read by the dialect of its new file. */
 #pragma once
 
-#include "engine/rows/value.h"
+#include "engine/values/value.h"
 
 /*
  * NULL unless a number or a time would read as another, or as none, in a column of this style.

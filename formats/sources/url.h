@@ -1,7 +1,7 @@
 /* The little that all schemes share about URLs. No message from here shows a password. */
 #pragma once
 
-#include "engine/rows/source.h"
+#include "engine/io/source.h"
 
 /* With each %XX decoded. NULL when memory runs out. */
 char *url_decode(struct text text, struct arena *arena);

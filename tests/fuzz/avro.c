@@ -2,7 +2,7 @@
  * An input is a container file. Or else it is a schema on one line, a byte that counts the records,
  * and their bytes, which are put in a container here; avro-c must then read the same values.
  */
-#include "engine/base/fence.h"
+#include "engine/base/alloc_guard.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <avro.h>

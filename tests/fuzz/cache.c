@@ -3,8 +3,8 @@
  * and must then give the right rows or none.
  */
 #include "engine/base/files.h"
-#include "engine/cache/shelf.h"
-#include "engine/jobs/rows_file.h"
+#include "engine/cache/disk_cache.h"
+#include "engine/jobs/state/rows_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* An input is a job file. It means the same as Windows would save it, and its order is sound. */
-#include "engine/jobs/spec.h"
+#include "engine/jobs/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_order(const struct job_spec *spec)

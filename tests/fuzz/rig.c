@@ -1,9 +1,9 @@
 /* The linker sends the calls named __wrap_ here; see rules.mk. */
 #include "engine/base/simd.h"
-#include "formats/csv/index.h"
-#include "formats/json/skim.h"
+#include "formats/files/csv/index.h"
+#include "formats/files/json/fast_scan.h"
+#include "formats/files/xml/flat.h"
 #include "formats/registry.h"
-#include "formats/xml/flat.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <ftw.h>

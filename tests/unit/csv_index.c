@@ -1,6 +1,6 @@
 /* Every indexer that this processor runs, against a byte-by-byte reading of RFC 4180. */
 #include "engine/base/simd.h"
-#include "formats/csv/index.h"
+#include "formats/files/csv/index.h"
 #include "tests/unit/unit.h"
 
 enum { MOST_BYTES = 700 };

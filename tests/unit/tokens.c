@@ -1,7 +1,7 @@
 /* A write's token, for the schemes that need no server, in each state that a crash can leave. */
+#include "formats/databases/sqlite/scheme.h"
 #include "formats/registry.h"
 #include "formats/sources/folder.h"
-#include "formats/sqlite/scheme.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

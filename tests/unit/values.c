@@ -1,8 +1,8 @@
 /* The fast ways to read, print and order values, against the plain ones. */
 #include "engine/base/utf8.h"
-#include "engine/rows/number.h"
-#include "engine/rows/order.h"
-#include "engine/rows/timestamp.h"
+#include "engine/values/number.h"
+#include "engine/values/order.h"
+#include "engine/values/timestamp.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "engine/jobs/spark/cluster.h"
 
-#include "engine/base/fence.h"
+#include "engine/base/alloc_guard.h"
 #include "engine/base/files.h"
 #include "engine/jobs/spark/session.h"
 

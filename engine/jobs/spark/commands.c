@@ -1,8 +1,8 @@
 /* map, combine and reduce on Spark. Each task gets the very lines that it would on one machine. */
-#include "engine/jobs/liner.h"
 #include "engine/jobs/spark/cluster.h"
-#include "engine/jobs/spark/parcel.h"
-#include "engine/jobs/streaming.h"
+#include "engine/jobs/spark/file_bundle.h"
+#include "engine/jobs/streaming/line_encoder.h"
+#include "engine/jobs/streaming/streaming.h"
 
 /* Deals lines to map tasks, knowing only their passages. */
 struct dealer {

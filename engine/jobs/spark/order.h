@@ -14,9 +14,9 @@
  */
 #pragma once
 
-#include "engine/exec/records.h"
-#include "engine/exec/relation.h"
-#include "engine/jobs/spark/wire.h"
+#include "engine/exec/operators/relation.h"
+#include "engine/exec/sort/records.h"
+#include "engine/jobs/spark/message.h"
 
 enum order_kind { ORDER_QUERY, ORDER_MAP, ORDER_REDUCE, ORDER_CUT_RECORDS, ORDER_CUT_LINES };
 

@@ -1,11 +1,11 @@
 /* Runs a stage on Spark. This machine plans it, and stores the rows that come back. */
 #include "engine/jobs/spark/runner.h"
 
-#include "engine/exec/scan.h"
-#include "engine/jobs/rows_file.h"
-#include "engine/jobs/spark/brief.h"
+#include "engine/exec/scan/scan.h"
 #include "engine/jobs/spark/cluster.h"
-#include "engine/jobs/streaming.h"
+#include "engine/jobs/spark/serialized_plan.h"
+#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/streaming/streaming.h"
 
 struct spark_stage {
     struct restartable restarter;

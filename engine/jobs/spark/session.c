@@ -2,8 +2,8 @@
 
 #include "engine/base/files.h"
 #include "engine/base/version.h"
-#include "engine/jobs/guard.h"
-#include "engine/jobs/spark/wire.h"
+#include "engine/jobs/spark/message.h"
+#include "engine/jobs/streaming/supervisor.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/jobs/runner.h"
+#include "engine/jobs/schedule/runner.h"
 
 /* Starts zeroed. */
 struct spark_sessions {

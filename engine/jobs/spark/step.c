@@ -1,7 +1,7 @@
 /* One step of a query: its tasks are run, confirmed in order, and redone if they guessed wrong. */
-#include "engine/exec/locate.h"
-#include "engine/exec/operators.h"
-#include "engine/exec/scan.h"
+#include "engine/exec/operators/operators.h"
+#include "engine/exec/scan/locate.h"
+#include "engine/exec/scan/scan.h"
 #include "engine/jobs/spark/cluster.h"
 
 /* The most that a task reads, in times task_bytes; and how fast a head: asks for more tasks. */

@@ -1,6 +1,6 @@
 /* Cuts a query into steps where relation_run() would end a phase, with a shuffle between them. */
-#include "engine/jobs/spark/brief.h"
 #include "engine/jobs/spark/cluster.h"
+#include "engine/jobs/spark/serialized_plan.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* `siftfs task`: one task of one step, on a worker. It talks to the driver's code on its stdin. */
 #pragma once
 
-#include "engine/rows/catalog.h"
+#include "engine/io/catalog.h"
 
 /*
  * `build` is the coordinator's. `site` is set before the catalog's store is asked to open a file,

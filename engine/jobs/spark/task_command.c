@@ -1,8 +1,8 @@
 /* One map or reduce task, run by a crew of one just as on the coordinator's own machine. */
-#include "engine/jobs/liner.h"
-#include "engine/jobs/spark/parcel.h"
+#include "engine/jobs/spark/file_bundle.h"
 #include "engine/jobs/spark/worker.h"
-#include "engine/jobs/streaming.h"
+#include "engine/jobs/streaming/line_encoder.h"
+#include "engine/jobs/streaming/streaming.h"
 
 #include <stdlib.h>
 

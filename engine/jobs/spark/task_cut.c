@@ -1,6 +1,6 @@
 /* The first half of a shuffle: cuts one task's output into a few large parts for each partition. */
-#include "engine/jobs/liner.h"
 #include "engine/jobs/spark/worker.h"
+#include "engine/jobs/streaming/line_encoder.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
 /* One task of a query's step: a phase of one task, whose outcome is sent on and not committed. */
-#include "engine/exec/operators.h"
-#include "engine/exec/scan.h"
-#include "engine/exec/shuffle.h"
-#include "engine/exec/writer.h"
-#include "engine/jobs/liner.h"
-#include "engine/jobs/rows_file.h"
-#include "engine/jobs/spark/brief.h"
+#include "engine/exec/operators/operators.h"
+#include "engine/exec/operators/writer.h"
+#include "engine/exec/scan/scan.h"
+#include "engine/exec/sort/shuffle.h"
+#include "engine/jobs/spark/serialized_plan.h"
 #include "engine/jobs/spark/worker.h"
+#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/streaming/line_encoder.h"
 
 struct query_task {
     struct feed feed;

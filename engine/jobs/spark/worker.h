@@ -1,7 +1,7 @@
 /* What the kinds of task share. A task has one worker thread, as Spark gives it one core. */
 #pragma once
 
-#include "engine/exec/sorter.h"
+#include "engine/exec/sort/sorter.h"
 #include "engine/jobs/spark/order.h"
 
 struct worker {

@@ -1,0 +1,182 @@
+#include "engine/cache/manifest.h"
+
+#include "engine/cache/signature.h"
+
+/* So many small partials in a row, left by appends or new files, are made again as fewer. */
+enum { MOST_CRUMBS = 16 };
+
+struct fitting {
+    struct roster *roster;
+    const struct scanner *scanner;
+    struct key_table keys;  /* paths' hashes, and devices with inodes */
+    struct buffer partials; /* const struct partial *: the first for each key */
+};
+
+static uint64_t hash_path(const struct input_file *file)
+{
+    return XXH3_64bits(file->path, strlen(file->path));
+}
+
+bool cover_is_current(const struct cover *cover, const struct input_file *file)
+{
+    return cover->identity.changed_nanos && cover->path_hash == hash_path(file) &&
+           !memcmp(&cover->identity, &file->identity, sizeof file->identity);
+}
+
+struct cover cover_of(const struct scanner *scanner, const struct table_file *file)
+{
+    struct cover cover = {.path_hash = hash_path(file->input),
+                          .signature = signature_of_file(scanner, file),
+                          .fingerprint = file->input->fingerprint,
+                          .identity = file->input->identity};
+    if (!scanner->context->inputs_settled)
+        cover.identity.changed_nanos = 0;
+    return cover;
+}
+
+/* NULL after the last. */
+static const struct partial *partial_after(const struct roster *roster, const void *at, size_t size)
+{
+    const char *next = (const char *)at + size;
+    return next < roster->bytes.data + roster->bytes.size ? (const void *)next : NULL;
+}
+
+static void index_under(struct fitting *fitting, const void *key, size_t size,
+                        const struct partial *partial)
+{
+    uint32_t id = key_table_add(&fitting->keys, (struct text){key, size});
+    if (id == BUFFER_COUNT(&fitting->partials, void *))
+        buffer_append(&fitting->partials, &partial, sizeof partial);
+    fitting->partials.failed |= id == KEY_ABSENT;
+}
+
+static const struct partial *find_under(const struct fitting *fitting, uint64_t first,
+                                        uint64_t second, size_t size)
+{
+    uint64_t key[2 + SLACK_BYTES / 8] = {first, second};
+    uint32_t id = key_table_find(&fitting->keys, (struct text){(const char *)key, size});
+    return id == KEY_ABSENT ? NULL : BUFFER_ITEMS(&fitting->partials, const struct partial *)[id];
+}
+
+/* A rotated log is found by its inode, and a file that was saved anew by its path. */
+static const struct partial *find_partial(const struct fitting *fitting,
+                                          const struct input_file *file)
+{
+    const struct partial *by_path = find_under(fitting, hash_path(file), 0, 8);
+    if (by_path && partial_first_cover(by_path)->identity.inode == file->identity.inode)
+        return by_path;
+    const struct partial *by_inode =
+        find_under(fitting, file->identity.device, file->identity.inode, 16);
+    return by_inode ? by_inode : by_path;
+}
+
+static void offer(struct fitting *fitting, struct stretch stretch)
+{
+    const struct partial *partial = stretch.kept;
+    if (shelf_has(fitting->scanner->context->engine->shelf,
+                  roster_head(fitting->roster)->packs[partial->pack]))
+        buffer_append(&fitting->roster->stretches, &stretch, sizeof stretch);
+}
+
+/* Returns how many files the partial takes, or 1 if it does not fit. */
+static uint32_t match_whole(struct fitting *fitting, const struct partial *partial, uint32_t first)
+{
+    const struct scanner *scanner = fitting->scanner;
+    const struct cover *cover = partial_first_cover(partial);
+    struct stretch stretch = {.first_part = first, .kept = partial};
+    for (uint32_t left = partial->cover_count; left; stretch.part_count++) {
+        if (first + stretch.part_count == scanner->table->count)
+            return 1;
+        const struct table_file *file = &scanner->table->files[first + stretch.part_count];
+        if (!scanner_reads(scanner, file))
+            continue;
+        if (cover->place != stretch.part_count || file->input->access == ACCESS_LIVE ||
+            cover->identity.size != file->input->identity.size ||
+            cover->signature != signature_of_file(scanner, file))
+            return 1;
+        stretch.weight += scanner_weigh(scanner, file);
+        cover = cover_next(cover);
+        left--;
+    }
+    offer(fitting, stretch);
+    return stretch.part_count;
+}
+
+/* A partial that met the end of its file may depend on where that was. */
+static bool suits_size(const struct partial *partial, uint64_t size)
+{
+    const struct cover *cover = partial_first_cover(partial);
+    uint64_t reach = partial->stopped_at, old_size = cover->identity.size;
+    for (uint32_t i = 0; i < cover->extent_count; i++)
+        reach = MAX(reach, cover_extents(cover)[i].end);
+    return size == old_size || (size > old_size && partial->outlasts_growth) ||
+           (!partial->is_last && reach < MIN(size, old_size));
+}
+
+static void match_ranges(struct fitting *fitting, const struct partial *partial, uint32_t place)
+{
+    const struct table_file *file = &fitting->scanner->table->files[place];
+    const struct cover *first = partial_first_cover(partial);
+    uint64_t size = file->input->identity.size;
+    if (file->input->access != ACCESS_ANYWHERE || input_file_is_decoded(file->input) ||
+        first->signature != signature_of_file(fitting->scanner, file))
+        return;
+    for (; partial && partial_first_cover(partial)->path_hash == first->path_hash;
+         partial = partial_after(fitting->roster, partial, partial->size)) {
+        bool is_last = partial->is_last && size == first->identity.size;
+        if (suits_size(partial, size))
+            offer(fitting, (struct stretch){.first_part = place,
+                                            .begin = partial->begin,
+                                            .end = is_last ? UINT64_MAX : partial->stopped_at,
+                                            .weight = partial->stopped_at - partial->begin,
+                                            .kept = partial});
+    }
+}
+
+static void drop_crumbs(struct roster *roster, uint64_t crumb_bytes)
+{
+    struct stretch *stretches = BUFFER_ITEMS(&roster->stretches, struct stretch);
+    size_t count = BUFFER_COUNT(&roster->stretches, struct stretch), kept = 0, crumbs = 0;
+    for (size_t i = 0; i <= count; i++) {
+        bool is_crumb = i < count && stretches[i].weight < crumb_bytes;
+        kept -= !is_crumb && crumbs >= MOST_CRUMBS ? crumbs : 0;
+        crumbs = is_crumb ? crumbs + 1 : 0;
+        if (i < count)
+            stretches[kept++] = stretches[i];
+    }
+    roster->stretches.size = kept * sizeof *stretches;
+    for (size_t i = 0; i < kept; i++) {
+        const struct partial *partial = stretches[i].kept;
+        roster->live_bytes[partial->pack] += partial->pack_bytes;
+    }
+}
+
+void roster_open(struct roster *roster, struct cache_key key, const struct scanner *scanner)
+{
+    if (!shelf_read(scanner->context->engine->shelf, key, &roster->bytes))
+        return;
+    struct fitting fitting = {.roster = roster, .scanner = scanner};
+    for (const struct partial *partial =
+             partial_after(roster, roster->bytes.data, sizeof(struct roster_head));
+         partial; partial = partial_after(roster, partial, partial->size)) {
+        index_under(&fitting, &partial_first_cover(partial)->path_hash, 8, partial);
+        index_under(&fitting, &partial_first_cover(partial)->identity, 16, partial);
+    }
+    for (uint32_t place = 0; place < scanner->table->count && !fitting.partials.failed;) {
+        const struct table_file *file = &scanner->table->files[place];
+        const struct partial *partial =
+            scanner_reads(scanner, file) ? find_partial(&fitting, file->input) : NULL;
+        if (partial && !partial->is_whole)
+            match_ranges(&fitting, partial, place);
+        place += partial && partial->is_whole ? match_whole(&fitting, partial, place) : 1;
+    }
+    drop_crumbs(roster, scanner->small_bytes / 2);
+    key_table_free(&fitting.keys);
+    buffer_free(&fitting.partials);
+}
+
+void roster_free(struct roster *roster)
+{
+    buffer_free(&roster->bytes);
+    buffer_free(&roster->stretches);
+}

@@ -1,0 +1,273 @@
+#include "engine/exec/aggregate/sum.h"
+
+#include "engine/base/bigint.h"
+#include "engine/expr/arithmetic.h"
+#include "engine/values/number.h"
+
+#include <math.h>
+
+enum { SUM_DOUBLE = 1, SUM_PLUS_INFINITY = 2, SUM_MINUS_INFINITY = 4, SUM_EXCESS = 8 };
+
+/* numerator / (2^twos * 10^tens) */
+struct fraction {
+    unsigned twos, tens;
+    struct bigint numerator;
+};
+
+static void fraction_set(struct fraction *out, int128 units, int exponent, unsigned scale)
+{
+    bigint_set(&out->numerator, units);
+    bigint_shift_left(&out->numerator, (unsigned)MAX(exponent, 0));
+    out->twos = (unsigned)MAX(-exponent, 0);
+    out->tens = scale;
+}
+
+static void fraction_widen(struct fraction *fraction, const struct fraction *like)
+{
+    bigint_shift_left(&fraction->numerator, MAX(like->twos, fraction->twos) - fraction->twos);
+    bigint_scale_by_ten(&fraction->numerator, MAX(like->tens, fraction->tens) - fraction->tens);
+    fraction->twos = MAX(like->twos, fraction->twos);
+    fraction->tens = MAX(like->tens, fraction->tens);
+}
+
+/* Changes the term's form, though not its value. */
+static void fraction_add(struct fraction *sum, struct fraction *term)
+{
+    fraction_widen(sum, term);
+    fraction_widen(term, sum);
+    bigint_add(&sum->numerator, &term->numerator);
+}
+
+static void fraction_square(struct fraction *out, const struct fraction *root)
+{
+    bigint_multiply(&out->numerator, &root->numerator, &root->numerator);
+    out->twos = root->twos * 2;
+    out->tens = root->tens * 2;
+}
+
+static double fraction_divide(const struct fraction *fraction, int128 divisor)
+{
+    struct fraction denominator;
+    fraction_set(&denominator, divisor, 0, 0);
+    fraction_widen(&denominator, fraction);
+    return bigint_ratio(&fraction->numerator, &denominator.numerator);
+}
+
+static void add_excess(struct sum *sum, struct fraction *term, struct arena *arena)
+{
+    if (sum->excess || (sum->excess = ARENA_NEW(arena, struct fraction, 1)))
+        fraction_add(sum->excess, term);
+}
+
+static void add_decimal(struct sum *sum, struct exact term, struct arena *arena)
+{
+    struct exact total = {sum->decimal, sum->scale}, aligned = term;
+    if ((total.scale == term.scale ||
+         (total.scale < term.scale ? exact_rescale(&total, term.scale)
+                                   : exact_rescale(&aligned, total.scale))) &&
+        !__builtin_add_overflow(total.units, aligned.units, &total.units)) {
+        term = total;
+    } else {
+        struct fraction earlier;
+        fraction_set(&earlier, sum->decimal, 0, sum->scale);
+        add_excess(sum, &earlier, arena);
+    }
+    sum->decimal = term.units;
+    sum->scale = (uint16_t)term.scale;
+}
+
+static bool shift_up(int128 *units, int bits)
+{
+    return !bits || (bits < 126 && !__builtin_mul_overflow(*units, (int128)1 << bits, units));
+}
+
+static void add_binary(struct sum *sum, int128 units, int exponent, struct arena *arena)
+{
+    int128 total = sum->binary, aligned = units;
+    int finest = MIN(exponent, sum->exponent);
+    if (!units)
+        return;
+    if (total && shift_up(&total, sum->exponent - finest) &&
+        shift_up(&aligned, exponent - finest) && !__builtin_add_overflow(total, aligned, &total)) {
+        units = total;
+        exponent = finest;
+    } else if (sum->binary) {
+        struct fraction earlier;
+        fraction_set(&earlier, sum->binary, sum->exponent, 0);
+        add_excess(sum, &earlier, arena);
+    }
+    sum->binary = units;
+    sum->exponent = (int16_t)exponent;
+}
+
+static void add_double(struct sum *sum, double real, bool squared, struct arena *arena)
+{
+    sum->seen |= SUM_DOUBLE;
+    if (isinf(real))
+        sum->seen |= real > 0 ? SUM_PLUS_INFINITY : SUM_MINUS_INFINITY;
+    if (!isfinite(real) || real == 0)
+        return;
+    int exponent;
+    int64_t units = (int64_t)(frexp(real, &exponent) * 0x1p53);
+    int zeros = __builtin_ctzll((uint64_t)units);
+    units >>= zeros;
+    exponent += zeros - 53;
+    add_binary(sum, squared ? (int128)units * units : units, squared ? exponent * 2 : exponent,
+               arena);
+}
+
+void sum_add_any(struct sum *sum, struct value number, struct arena *arena)
+{
+    struct exact exact;
+    sum->count++;
+    if (exact_of(number, &exact))
+        add_decimal(sum, exact, arena);
+    else
+        add_double(sum, number.real, false, arena);
+}
+
+void sum_add_square(struct sum *sum, struct value number, struct arena *arena)
+{
+    struct exact exact;
+    if (!exact_of(number, &exact)) {
+        add_double(sum, number.real, true, arena);
+    } else if (number.type == VALUE_DECIMAL) {
+        add_decimal(sum, (struct exact){exact.units * exact.units, exact.scale * 2}, arena);
+    } else {
+        struct fraction root, square;
+        fraction_set(&root, exact.units, 0, exact.scale);
+        fraction_square(&square, &root);
+        add_excess(sum, &square, arena);
+    }
+}
+
+static char *put_int128(char *to, int128 number)
+{
+    uint128 folded = (uint128)number << 1 ^ (uint128)(number >> 127);
+    return varint_put(varint_put(to, (uint64_t)folded), (uint64_t)(folded >> 64));
+}
+
+static inline int128 take_int128(const char **from)
+{
+    uint128 folded = varint_take(from);
+    folded |= (uint128)varint_take(from) << 64;
+    return (int128)(folded >> 1 ^ -(folded & 1));
+}
+
+static size_t fraction_bytes(unsigned limbs)
+{
+    return offsetof(struct fraction, numerator.limbs) + limbs * sizeof(uint64_t);
+}
+
+void sum_encode(const struct sum *sum, struct buffer *out)
+{
+    char *to = buffer_reserve(out, 2 + 7 * (size_t)VARINT_MAX_BYTES);
+    if (!to)
+        return;
+    *to++ = (char)(sum->seen | (sum->excess ? SUM_EXCESS : 0));
+    *to++ = (char)sum->scale;
+    to = put_int128(varint_put(to, sum->count), sum->decimal);
+    if (sum->seen & SUM_DOUBLE)
+        to = put_int128(put_int128(to, sum->binary), sum->exponent);
+    buffer_commit(out, to);
+    if (sum->excess) {
+        buffer_append_varint(out, sum->excess->numerator.size);
+        buffer_append(out, sum->excess, fraction_bytes(sum->excess->numerator.size));
+    }
+}
+
+void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena)
+{
+    uint8_t seen = (uint8_t) * (*from)++, scale = (uint8_t) * (*from)++;
+    sum->seen |= seen & ~SUM_EXCESS;
+    sum->count += varint_take(from);
+    int128 term = take_int128(from), total;
+    if (LIKELY(scale == sum->scale && !__builtin_add_overflow(sum->decimal, term, &total)))
+        sum->decimal = total;
+    else
+        add_decimal(sum, (struct exact){term, scale}, arena);
+    if (seen & SUM_DOUBLE) {
+        int128 units = take_int128(from);
+        add_binary(sum, units, (int)take_int128(from), arena);
+    }
+    if (seen & SUM_EXCESS) {
+        struct fraction excess;
+        size_t size = fraction_bytes((unsigned)varint_take(from));
+        memcpy(&excess, *from, size);
+        *from += size;
+        add_excess(sum, &excess, arena);
+    }
+}
+
+static void whole_sum(const struct sum *sum, struct fraction *out)
+{
+    struct fraction term;
+    fraction_set(out, sum->decimal, 0, sum->scale);
+    fraction_set(&term, sum->binary, sum->exponent, 0);
+    fraction_add(out, &term);
+    if (sum->excess) {
+        term = *sum->excess;
+        fraction_add(out, &term);
+    }
+}
+
+static double divided(const struct sum *sum, uint64_t divisor)
+{
+    if (sum->seen & ~SUM_DOUBLE)
+        return (sum->seen & SUM_PLUS_INFINITY ? INFINITY : 0) -
+               (sum->seen & SUM_MINUS_INFINITY ? INFINITY : 0);
+    if (!sum->seen && !sum->excess && sum->scale <= DECIMAL_MAX_SCALE)
+        return exact_ratio(sum->decimal, (int128)divisor * POWERS_OF_TEN[sum->scale]);
+    struct fraction whole;
+    whole_sum(sum, &whole);
+    return fraction_divide(&whole, divisor);
+}
+
+bool sum_total(const struct sum *sum, struct arena *arena, struct value *out)
+{
+    *out = value_missing();
+    if (!sum->count)
+        return true;
+    if (sum->seen) {
+        *out = value_double(divided(sum, 1));
+        return isfinite(out->real) || sum->seen != SUM_DOUBLE;
+    }
+    struct exact total = {sum->decimal, sum->scale};
+    if (sum->excess) {
+        struct fraction whole;
+        whole_sum(sum, &whole);
+        total.scale = whole.tens;
+        if (!bigint_to_int128(&whole.numerator, &total.units))
+            return false;
+    }
+    if (!exact_fits(total))
+        return false;
+    *out = exact_value(total, arena);
+    return true;
+}
+
+struct value sum_mean(const struct sum *sum)
+{
+    return sum->count ? value_double(divided(sum, sum->count)) : value_missing();
+}
+
+struct value sum_deviation(const struct sum *sum, const struct sum *squares)
+{
+    if (sum->count < 2 || sum->seen & ~SUM_DOUBLE)
+        return sum->count < 2 ? value_missing() : value_double(NAN);
+    /* (n * sum of squares - square of sum) / (n * (n - 1)), with nothing lost to cancellation. */
+    struct fraction total, squared, spread;
+    whole_sum(sum, &total);
+    fraction_square(&squared, &total);
+    squared.numerator.negative = true;
+    whole_sum(squares, &spread);
+    bigint_scale(&spread.numerator, sum->count);
+    fraction_add(&spread, &squared);
+    /* The variance may be out of a double's range where its root is not. */
+    int excess_bits = (int)spread.numerator.size * 64 - (int)spread.twos - (int)spread.tens * 3;
+    int half = excess_bits / 2;
+    bigint_shift_left(&spread.numerator, (unsigned)MAX(-half, 0) * 2);
+    spread.twos += (unsigned)MAX(half, 0) * 2;
+    double variance = fraction_divide(&spread, (int128)sum->count * (sum->count - 1));
+    return value_double(ldexp(sqrt(variance), half));
+}

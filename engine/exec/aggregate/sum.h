@@ -1,0 +1,43 @@
+/*
+ * An exact sum of decimals and doubles, so that the order of adding never shows. It is two 128-bit
+ * fixed-point numbers, one decimal and one binary; what either cannot hold goes to a big fraction.
+ * A zeroed sum is empty. Running out of memory sets arena->failed.
+ */
+#pragma once
+
+#include "engine/base/buffer.h"
+#include "engine/values/value.h"
+
+struct sum {
+    int128 decimal; /* / 10^scale */
+    uint64_t count;
+    uint16_t scale;
+    int16_t exponent;
+    uint8_t seen; /* SUM_ flags */
+    struct fraction *excess;
+    int128 binary; /* * 2^exponent */
+};
+
+void sum_add_any(struct sum *sum, struct value number, struct arena *arena);
+
+static inline void sum_add(struct sum *sum, struct value number, struct arena *arena)
+{
+    int128 total;
+    if (LIKELY(number.tag == value_tag(sum->scale, VALUE_DECIMAL, 0) &&
+               !__builtin_add_overflow(sum->decimal, number.units, &total))) {
+        sum->decimal = total;
+        sum->count++;
+    } else if (number.type != VALUE_MISSING) {
+        sum_add_any(sum, number, arena);
+    }
+}
+
+void sum_add_square(struct sum *sum, struct value number, struct arena *arena);
+void sum_encode(const struct sum *sum, struct buffer *out);
+void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena);
+
+/* False on overflow. Each of these is missing when there are too few values. */
+bool sum_total(const struct sum *sum, struct arena *arena, struct value *out);
+struct value sum_mean(const struct sum *sum);
+/* Of a sample: the divisor is one less than the count. */
+struct value sum_deviation(const struct sum *sum, const struct sum *squares);

@@ -1,0 +1,73 @@
+/* What a run works with: the engine that all runs share, and what is its own. */
+#pragma once
+
+#include "engine/base/pool.h"
+#include "engine/io/catalog.h"
+
+#include <stdatomic.h>
+
+struct stats {
+    _Atomic uint64_t queries_run, cache_hits, running;
+    _Atomic uint64_t bytes_parsed, bytes_verified, bytes_spilled;
+    _Atomic uint64_t irregular_records, tasks_redone;
+    _Atomic uint64_t serial_nanos; /* that runs have worked on their own threads */
+};
+
+struct context;
+struct phase;
+struct relation;
+struct scanner;
+struct table;
+
+struct engine {
+    const struct catalog *catalog;
+    const char *cache_folder;
+    unsigned threads;
+    bool append_only; /* a file that grew is taken not to have changed between its old ends */
+
+    size_t task_bytes;  /* of input for one task, and of output that a task gathers at a time */
+    size_t block_bytes; /* read at a time, to stay in the processor's cache */
+    size_t held_limit;  /* for rows that all runs hold between tasks; the rest spill */
+    struct pool *pool;
+    struct shelf *shelf; /* NULL if nothing is cached */
+    /* With a shelf, these stand in for table_probe(), and for phase_run() on a scanner. */
+    int (*probe)(struct context *context, struct table *table, bool thorough, struct error *err);
+    int (*scan)(struct phase *phase, struct scanner *scanner, const struct relation *relation,
+                struct error *err);
+    _Atomic size_t held_bytes;
+    struct stats stats;
+};
+
+/* Read by other threads while the run goes on. */
+struct progress {
+    _Atomic bool cancelled;
+    _Atomic uint64_t bytes_done, bytes_total, rows_read;
+};
+
+/* Nameless files for all that a run spills, used in turn, since writes to one file queue up. */
+enum { SPILL_FILES = 8 };
+struct spill {
+    pthread_mutex_t lock;
+    uint64_t turn;
+    int fds[SPILL_FILES]; /* those below `turn` are open */
+    uint64_t sizes[SPILL_FILES];
+};
+
+struct context {
+    struct engine *engine;
+    struct progress *progress;
+    struct spill spill;
+    struct buffer files;     /* const struct table_file *: what an origin's number stands for */
+    struct rejects *rejects; /* NULL unless they are wanted */
+    bool provisional;        /* a line was left out that its writer may yet finish */
+    bool inputs_settled;     /* each input's identity vouches for the bytes that are read */
+};
+
+void context_init(struct context *context, struct engine *engine, struct progress *progress);
+void context_free(struct context *context);
+
+/* False if holding that much more would pass the limit. */
+bool memory_hold(struct engine *engine, size_t bytes);
+void memory_release(struct engine *engine, size_t bytes);
+/* After spilling: gives back the heap's holes, if they have taken the process past its budget. */
+void memory_settle(const struct engine *engine);

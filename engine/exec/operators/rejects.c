@@ -1,0 +1,99 @@
+#include "engine/exec/operators/rejects.h"
+
+#include "engine/base/utf8.h"
+#include "engine/exec/core/frame.h"
+#include "engine/exec/scan/locate.h"
+
+const char *const REJECTS_COLUMNS[REJECTS_WIDTH] = {"file", "line", "reason", "record"};
+
+static struct origin take_reject(const char **from, struct text *reason)
+{
+    struct origin origin = origin_decode(from);
+    reason->size = varint_take(from);
+    reason->data = *from;
+    *from += reason->size;
+    return origin;
+}
+
+int rejects_add(struct rejects *rejects, struct text encoded, struct error *err)
+{
+    struct context *context = rejects->sorter.context;
+    SCOPED_BUFFER records = {0};
+    for (const char *from = encoded.data; from < encoded.data + encoded.size;) {
+        struct text reason;
+        struct origin origin = take_reject(&from, &reason);
+        char key[12];
+        store_u64(store_u32(key, __builtin_bswap32(origin.file)), __builtin_bswap64(origin.offset));
+        size_t at = record_begin(&records);
+        buffer_append(&records, key, sizeof key);
+        record_end_key(&records, at, false);
+        buffer_append_text(&records, reason);
+        record_end(&records, at);
+    }
+    struct piece_list pieces = {0};
+    if (records_sort(&records, NO_LIMIT, &(struct text){0}, err) == 0 &&
+        records_seal(context, &records, SIZE_MAX / 2, false, &pieces, err) == 0)
+        sorter_add(&rejects->sorter, &pieces, err);
+    piece_list_free(context, &pieces);
+    return err->code ? error_status(err) : 0;
+}
+
+void rejects_drop_after(struct buffer *encoded, struct origin last)
+{
+    if (!encoded->size || encoded->failed)
+        return;
+    char *to = encoded->data;
+    for (const char *from = to; from < encoded->data + encoded->size;) {
+        const char *begin = from;
+        struct origin origin = take_reject(&from, &(struct text){0});
+        if (origin.file < last.file || (origin.file == last.file && origin.offset <= last.offset))
+            to = (char *)memmove(to, begin, (size_t)(from - begin)) + (from - begin);
+    }
+    buffer_commit(encoded, to);
+}
+
+static int add_row(struct row_stream *stream, struct locator *locator, const char *record)
+{
+    struct task *task = stream->frame.task;
+    struct arena *arena = &stream->rows.arena;
+    const char *key = record_key(record).data;
+    struct origin origin = {__builtin_bswap32(load_u32(key)), __builtin_bswap64(load_u64(key + 4))};
+    SCOPED_BUFFER written = {0};
+    if (locator_seek(locator, task_context(task), origin, &task->error) < 0 ||
+        (locator->file->input->format->quote &&
+         locator->file->input->format->quote(locator->input, &locator->file->layout->shape,
+                                             origin.offset, &written, &task->error) < 0))
+        return error_status(&task->error);
+    struct value *cells = row_buffer_next(&stream->rows);
+    cells[0] = path_value(locator->file->input->path, arena);
+    cells[1] =
+        origin.offset & OFFSET_PLACELESS ? value_missing() : value_integer((int64_t)locator->line);
+    cells[2] = value_of_any_bytes(record_payload(record), 0, arena);
+    cells[3] = value_of_any_bytes(buffer_text(&written), 0, arena);
+    arena->failed |= written.failed;
+    return row_stream_keep(stream, (struct origin){0});
+}
+
+static int read_rejects(struct sorted_feed *feed, struct merge *merge)
+{
+    SCOPED_LOCATOR locator = {0};
+    SCOPED_ROW_STREAM stream;
+    int status = row_stream_init(&stream, merge->task, REJECTS_WIDTH);
+    for (; status == 0 && merge->record; merge_next(merge))
+        status = add_row(&stream, &locator, merge->record);
+    return status ? status : row_stream_flush(&stream);
+}
+
+int rejects_drain(struct rejects *rejects, struct feed **out, struct error *err)
+{
+    rejects->feed.read = read_rejects;
+    rejects->feed.base.first_slot = REJECTS_WIDTH;
+    *out = &rejects->feed.base;
+    return sorter_drain(&rejects->sorter, true, &rejects->feed, err);
+}
+
+void rejects_free(struct rejects *rejects)
+{
+    sorted_feed_free(&rejects->feed);
+    sorter_free(&rejects->sorter);
+}

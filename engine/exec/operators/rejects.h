@@ -1,0 +1,19 @@
+/* The records that a run left out, gathered for rejects.csv and given back in input order. */
+#pragma once
+
+#include "engine/exec/sort/sorter.h"
+
+struct rejects {
+    struct sorted_feed feed;
+    struct sorter sorter;
+};
+
+enum { REJECTS_WIDTH = 4 };
+extern const char *const REJECTS_COLUMNS[REJECTS_WIDTH];
+
+/* `encoded` is what task_reject() wrote. */
+int rejects_add(struct rejects *rejects, struct text encoded, struct error *err);
+void rejects_drop_after(struct buffer *encoded, struct origin last);
+/* A feed whose first slots are the columns above. */
+int rejects_drain(struct rejects *rejects, struct feed **out, struct error *err);
+void rejects_free(struct rejects *rejects);

@@ -1,0 +1,29 @@
+/* A query with all that it needs to run: its files, their columns, its plan, and its joins' sides.
+ */
+#pragma once
+
+#include "engine/exec/core/pipeline.h"
+#include "engine/exec/scan/table.h"
+
+/* Starts zeroed. */
+struct relation {
+    const struct query *query;
+    bool only_counts; /* the result's columns do not matter */
+    struct listing listing;
+    struct table table;
+    struct plan plan;
+    struct relation *sides; /* one for each join, in order */
+    uint32_t side_count;
+};
+
+/* Sets the query, and makes room for a side for each of its joins. */
+int relation_begin(const struct query *query, struct relation *relation, struct error *err);
+/* Finds the files. It opens none, so it is cheap enough to do at every open. */
+int relation_list(const struct catalog *catalog, const struct query *query,
+                  struct patience *patience, struct relation *relation, struct error *err);
+/* Reads the files' heads and binds the plan. */
+int relation_plan(struct context *context, struct relation *relation, struct error *err);
+/* Pushes the rows to `consumer`. The plan must have been trimmed to what that takes. */
+int relation_run(struct context *context, struct relation *relation, struct oper *consumer,
+                 struct error *err);
+void relation_free(struct relation *relation);

@@ -1,0 +1,22 @@
+/* The operator that summarizes a result's columns, and may keep its rows to be read once more. */
+#pragma once
+
+#include "engine/exec/core/pipeline.h"
+
+struct spool {
+    struct oper base;
+    struct feed feed; /* of the rows kept, whose columns are its first slots */
+    struct context *context;
+    const struct expr_list *columns;
+    enum summary_parts parts;
+    bool keeps_rows;
+    struct summary *summaries;
+    struct piece_list pieces;
+    const struct piece *unread;
+};
+
+#define SCOPED_SPOOL __attribute__((cleanup(spool_free))) struct spool
+
+int spool_init(struct spool *spool, struct context *context, const struct expr_list *columns,
+               enum summary_parts parts, bool keeps_rows, struct error *err);
+void spool_free(struct spool *spool);

@@ -1,0 +1,103 @@
+#include "engine/exec/operators/writer.h"
+
+#include "engine/exec/core/frame.h"
+
+static int append(struct sink *sink, struct text part, struct error *err)
+{
+    return sink->type->append ? sink->type->append(sink, part, err)
+                              : sink->output->write(sink->output, part, err);
+}
+
+static int append_pieces(const struct writer *writer, struct task *task, struct error *err)
+{
+    SCOPED_BUFFER room = {0};
+    struct text part;
+    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
+        if (piece_view(writer->context, piece, &room, &part, err) < 0 ||
+            append(writer->sink, part, err) < 0)
+            return error_status(err);
+    piece_list_free(writer->context, &task->pieces);
+    return 0;
+}
+
+/*
+ * A join can make any number of rows in one task. The first task is never redone and nothing is
+ * committed before it, so it may write them as they come.
+ */
+static int seal(const struct writer *writer, struct task *task)
+{
+    int status = task_seal(task, task_piece_bytes(task));
+    if (status || task->index || !task->pieces.first || !task->pieces.first->next)
+        return status;
+    task->wrote_early = true;
+    waiting_begin();
+    status = append_pieces(writer, task, &task->error);
+    waiting_end();
+    return status;
+}
+
+static int encode(struct oper *self, struct frame *frame, const struct cells *cells,
+                  const uint16_t *rows)
+{
+    const struct sink *sink = ((struct writer *)self)->sink;
+    struct task *task = frame->task;
+    task->rows += cells->rows;
+    if (sink && cells->rows && sink->type->encode(sink, cells, &task->bytes, &task->error) < 0)
+        return error_status(&task->error);
+    return seal((struct writer *)self, task);
+}
+
+static int push(struct oper *self, struct frame *frame)
+{
+    const struct writer *writer = (struct writer *)self;
+    struct task *task = frame->task;
+    const struct expr_list *columns = writer->columns;
+    if (writer->in_source_order && frame->verbatim_width == columns->count &&
+        frame->batch->ops->write_delimited(frame->batch, frame_selection(frame),
+                                           writer->sink->type->separator, &task->bytes)) {
+        task->rows += frame->count;
+        return seal(writer, task);
+    }
+    return frame_gather(frame, frame_selection(frame),
+                        &(struct gather){columns, columns->count, encode, self});
+}
+
+static int commit(struct oper *self, struct task *task, struct error *err)
+{
+    struct writer *writer = (struct writer *)self;
+    writer->rows += task->rows;
+    return append_pieces(writer, task, err);
+}
+
+static int finish(struct oper *self, struct task *task)
+{
+    return task_seal(task, 0);
+}
+
+static const struct expr_list *sign(const struct oper *self, struct buffer *out)
+{
+    const struct writer *writer = (const struct writer *)self;
+    const struct sink *sink = writer->sink;
+    if (!sink)
+        return writer->columns;
+    if (sink->settings || !sink->type->extension)
+        return NULL;
+    buffer_append(out, sink->type->extension, strlen(sink->type->extension) + 1);
+    for (uint32_t column = 0; column < sink->width; column++)
+        buffer_append(out, sink->names[column], strlen(sink->names[column]) + 1);
+    return writer->columns;
+}
+
+void writer_init(struct writer *writer, struct context *context, struct sink *sink,
+                 const struct expr_list *columns)
+{
+    static const struct oper_ops ops = {.push = push,
+                                        .finish = finish,
+                                        .commit = commit,
+                                        .restore = oper_restore_as_is,
+                                        .sign = sign};
+    *writer = (struct writer){{.ops = &ops}, context, sink, columns, false, 0};
+    writer->in_source_order = sink && sink->type->separator && columns->count;
+    for (uint32_t i = 0; i < columns->count; i++)
+        writer->in_source_order &= columns->items[i]->slot == i;
+}

@@ -1,0 +1,16 @@
+/* The operator that ends a query: it gives the rows to a sink, or with no sink only counts them. */
+#pragma once
+
+#include "engine/exec/core/pipeline.h"
+
+struct writer {
+    struct oper base;
+    struct context *context;
+    struct sink *sink;
+    const struct expr_list *columns;
+    bool in_source_order; /* the columns are the first slots, one after another */
+    uint64_t rows;
+};
+
+void writer_init(struct writer *writer, struct context *context, struct sink *sink,
+                 const struct expr_list *columns);

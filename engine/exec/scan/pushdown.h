@@ -1,0 +1,8 @@
+#pragma once
+
+#include "engine/exec/scan/table.h"
+#include "engine/io/condition.h"
+
+/* The simple conditions of the plan's first filters. Fewer, if memory runs out. */
+struct conditions pushdown_conditions(const struct plan *plan, const struct layout *layout,
+                                      struct arena *arena);

@@ -1,0 +1,221 @@
+/* One task's reading of its files. */
+#include "engine/exec/scan/scan.h"
+
+#include "engine/exec/core/frame.h"
+#include "engine/exec/scan/pushdown.h"
+
+/* Where a slot's values come from in one file. */
+struct slot_source {
+    uint32_t column; /* NO_SLOT for a constant */
+    struct value constant;
+};
+
+/* One task's reading of one file. As a batch, it shows the format's batch under the table's slots.
+ */
+struct file_scan {
+    struct batch batch;
+    struct scan scan;
+    struct batch *inner;
+    const struct table_file *file;
+    struct slot_source *sources;
+    struct frame frame;
+    bool has_rejected;
+};
+
+static struct file_scan *of_scan(struct scan *scan)
+{
+    return CONTAINER_OF(scan, struct file_scan, scan);
+}
+
+static void load(struct batch *batch, uint32_t slot, struct selection rows, struct value *out,
+                 struct arena *arena)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    struct slot_source source = self->sources[slot];
+    if (source.column != NO_SLOT)
+        self->inner->ops->load(self->inner, source.column, rows, out, arena);
+    else
+        for (uint32_t i = 0; i < rows.count; i++)
+            out[i] = source.constant;
+}
+
+static bool load_numbers(struct batch *batch, uint32_t slot, struct selection rows,
+                         struct value *out, struct arena *arena)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    if (self->sources[slot].column != NO_SLOT)
+        return batch_load_numbers(self->inner, self->sources[slot].column, rows, out, arena);
+    load(batch, slot, rows, out, arena);
+    return numbers_read_short(out, rows.count);
+}
+
+static struct origin origin(struct batch *batch, uint16_t row)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    return (struct origin){self->file->number, self->inner->ops->origin(self->inner, row).offset};
+}
+
+static uint32_t sift_equal(struct batch *batch, uint32_t slot, struct text text, uint16_t *rows,
+                           uint32_t count)
+{
+    const struct file_scan *self = (struct file_scan *)batch;
+    struct batch *inner = self->inner;
+    uint32_t column = self->sources[slot].column;
+    return inner->ops->sift_equal && column != NO_SLOT
+               ? inner->ops->sift_equal(inner, column, text, rows, count)
+               : count;
+}
+
+static bool write_delimited(struct batch *batch, struct selection rows, char separator,
+                            struct buffer *out)
+{
+    struct batch *inner = ((struct file_scan *)batch)->inner;
+    return inner->ops->write_delimited && inner->ops->write_delimited(inner, rows, separator, out);
+}
+
+static int emit(struct scan *scan, struct batch *batch)
+{
+    struct file_scan *self = of_scan(scan);
+    struct task *task = self->frame.task;
+    self->inner = batch;
+    self->batch.count = batch->count;
+    task->rows_read += batch->count;
+    return frame_push(&self->frame, task->phase->first);
+}
+
+static int reject(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
+{
+    struct file_scan *self = of_scan(scan);
+    struct task *task = self->frame.task;
+    struct origin origin = {self->file->number, offset};
+    self->has_rejected = true;
+    if (!unfinished)
+        return task_fault(task, origin, text_of(reason)) ? STOP : task_check(task);
+    task->provisional = true;
+    task_reject(task, origin, text_of(reason));
+    return 0;
+}
+
+static int refuse(struct scan *scan, uint64_t offset, const char *reason)
+{
+    struct file_scan *self = of_scan(scan);
+    error_record(&self->frame.task->fault, EINVAL, "%s", reason);
+    self->frame.task->fault_origin = (struct origin){self->file->number, offset};
+    return STOP;
+}
+
+static int discover(struct scan *scan, struct text name)
+{
+    struct task *task = of_scan(scan)->frame.task;
+    buffer_append_varint(&task->bytes, name.size + 1);
+    buffer_append_text(&task->bytes, name);
+    return task_check(task);
+}
+
+static bool begin_survey(const struct table *table, struct file_scan *self)
+{
+    struct buffer *out = &self->frame.task->bytes;
+    self->scan.discover = discover;
+    buffer_append_varint(out, 0);
+    buffer_append_varint(out, (uint64_t)(self->file - table->files) - self->frame.task->first_part);
+    return !out->failed;
+}
+
+static bool map_slots(const struct scanner *scanner, struct file_scan *self, struct arena *arena)
+{
+    const struct table *table = scanner->table;
+    const struct layout *layout = self->file->layout;
+    const char *path = self->file->input->path;
+    uint32_t width = names_count(&layout->shape.columns);
+    self->sources = arena_alloc(arena, self->frame.first_slot * sizeof *self->sources);
+    bool *wanted = ARENA_NEW(arena, bool, width);
+    self->scan.wanted = wanted;
+    if (!self->sources || !wanted)
+        return false;
+    for (uint32_t slot = 0; slot < self->frame.first_slot; slot++)
+        self->sources[slot] = (struct slot_source){.column = NO_SLOT};
+    if (table->path_slot != NO_SLOT)
+        self->sources[table->path_slot].constant = path_value(path, arena);
+    for (struct partition partition; partition_take(&path, arena, &partition);) {
+        uint32_t id = key_table_find(&table->partition_keys, partition.key);
+        self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
+            partition.value;
+    }
+    if (self->file->input->access == ACCESS_LIVE)
+        self->scan.conditions = pushdown_conditions(scanner->plan, layout, arena);
+    self->frame.verbatim_width = width;
+    for (uint32_t column = 0; column < width; column++) {
+        self->sources[layout->slots[column]].column = column;
+        wanted[column] = plan_slot(scanner->plan, layout->slots[column])->uses;
+        if (layout->slots[column] != column)
+            self->frame.verbatim_width = 0;
+    }
+    return !arena->failed;
+}
+
+static int scan_file(const struct scanner *scanner, const struct table_file *file,
+                     struct split *split, struct task *task)
+{
+    static const struct batch_ops ops = {.load = load,
+                                         .load_numbers = load_numbers,
+                                         .origin = origin,
+                                         .sift_equal = sift_equal,
+                                         .write_delimited = write_delimited};
+    struct engine *engine = scanner->context->engine;
+    SCOPED_INPUT *own = NULL;
+    if (!task->input && input_open(file->input, false, &own, &task->error) < 0)
+        return error_status(&task->error);
+    if (own && input_stream(own)->expect)
+        input_stream(own)->expect(input_stream(own), split->end);
+    struct witness *witness = own && scanner->keeps_evidence ? witness_new() : NULL;
+    if (own)
+        input_watch(own, witness);
+    SCOPED_ARENA arena = {0};
+    struct file_scan self = {
+        .batch.ops = &ops,
+        .scan = {.input = own ? own : task->input,
+                 .shape = &file->layout->shape,
+                 .options = &scanner->table->query->read,
+                 .split = split,
+                 .block_bytes = engine->block_bytes,
+                 .err = &task->error,
+                 .emit = emit,
+                 .reject = reject,
+                 .refuse = refuse},
+        .file = file,
+        .frame = {.task = task, .batch = &self.batch, .first_slot = scanner->base.first_slot}};
+    split->started_at = split->stopped_at = split->begin;
+    split->outlasts_growth = false;
+    bool is_ready =
+        scanner->plan ? map_slots(scanner, &self, &arena) : begin_survey(scanner->table, &self);
+    int status = is_ready ? file->input->format->scan(&self.scan) : error_no_memory(&task->error);
+    arena_free(&self.frame.arena);
+    if (own && scanner->keeps_evidence)
+        witness_end(witness, &task->evidence);
+    /* A bad record may be the start of a good one. */
+    split->outlasts_growth &= !self.has_rejected;
+    engine->stats.irregular_records += self.scan.irregular_records;
+    if (split->started_at != OFFSET_UNKNOWN)
+        engine->stats.bytes_parsed += MAX(split->stopped_at, split->started_at) - split->started_at;
+    /* If the file changed, that explains whatever else went wrong. */
+    struct error change = {0};
+    if (input_verify(self.scan.input, &change) >= 0)
+        return status;
+    task->error = change;
+    return error_status(&change);
+}
+
+int scanner_run(struct feed *feed, struct task *task)
+{
+    const struct scanner *scanner = (struct scanner *)feed;
+    const struct table_file *file = scanner->table->files + task->first_part;
+    if (!task->part_count)
+        return scan_file(scanner, file, &task->split, task);
+    int status = 0;
+    for (uint32_t i = 0; i < task->part_count && status == 0; i++, file++) {
+        struct split whole = {.begin = file->data_offset, .end = UINT64_MAX, .exact = true};
+        if (scanner_reads(scanner, file))
+            status = scan_file(scanner, file, &whole, task);
+    }
+    return status;
+}

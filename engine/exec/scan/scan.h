@@ -1,0 +1,50 @@
+/* The feed that reads a table's files. A task is a byte range of one file, or some whole files. */
+#pragma once
+
+#include "engine/exec/core/pipeline.h"
+#include "engine/exec/scan/table.h"
+#include "engine/io/range_hasher.h"
+
+/* A part of the input that must be one task, because an earlier run may have its outcome. */
+struct stretch {
+    uint32_t first_part, part_count; /* as in struct task */
+    uint64_t begin, end;             /* with no part count */
+    uint64_t weight;
+    const void *kept;
+};
+
+struct scanner {
+    struct feed base;
+    struct context *context;
+    const struct table *table;
+    const struct plan *plan;
+    /* A cache may set these before the first task. */
+    const struct stretch *given, *given_end;
+    bool keeps_evidence;
+    void *owner;
+
+    uint64_t small_bytes; /* files that weigh less are read several to a task */
+    uint64_t fresh_bytes; /* the weight still to be handed out, but for what is given */
+    uint64_t range_floor, range_limit;
+    uint32_t next_file;
+    uint64_t next_offset; /* in that file, once it has been begun */
+    bool begun;
+    uint64_t expected;    /* where the last task committed stopped */
+    struct buffer shared; /* struct shared_input: files that tasks share, oldest first */
+    uint64_t counted;     /* stored bytes of the current file that the progress shows */
+};
+
+/* With no plan, it reads the files to be surveyed, and leaves their new names in task->bytes. */
+void scanner_init(struct scanner *scanner, struct context *context, const struct table *table,
+                  const struct plan *plan);
+void scanner_free(struct scanner *scanner);
+/* Fits struct feed. */
+int scanner_run(struct feed *feed, struct task *task);
+
+static inline bool scanner_reads(const struct scanner *scanner, const struct table_file *file)
+{
+    return scanner->plan ? file->verdict == FILE_READ : file->is_surveyed;
+}
+
+/* About what reading the file costs, in bytes of plain text. */
+uint64_t scanner_weigh(const struct scanner *scanner, const struct table_file *file);

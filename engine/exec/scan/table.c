@@ -1,0 +1,171 @@
+#include "engine/exec/scan/table.h"
+
+#include "engine/base/limits.h"
+
+static int add_column(struct table *table, struct text name, struct error *err)
+{
+    int slot = names_add(&table->columns.names, name, err);
+    buffer_append_byte(&table->columns.styles, 0);
+    return table->columns.styles.failed ? error_no_memory(err) : slot;
+}
+
+/* A key=value folder keeps its name, and a column of the file by that name gets a suffix. */
+int layout_name_columns(const struct table_file *file, struct error *err)
+{
+    struct names *names = &file->layout->names;
+    const struct names *own = &file->layout->shape.columns;
+    SCOPED_NAMES keys = {0};
+    const char *path = file->input->path;
+    for (struct partition partition; partition_take(&path, &keys.arena, &partition);)
+        if (names_add(&keys, partition.key, err) < 0)
+            return error_status(err);
+    for (uint32_t column = 0; column < names_count(own); column++) {
+        const char *name = names_at(own, column);
+        if (names_count(&keys) && names_find(&keys, text_of(name)) != NAME_ABSENT)
+            name = arena_printf(&keys.arena, "%s_2", name);
+        if ((name ? names_add(names, text_of(name), err) : error_no_memory(err)) < 0)
+            return error_status(err);
+    }
+    return keys.arena.failed ? error_no_memory(err) : 0;
+}
+
+/* An exact name wins. A name that differs only in case joins a column that this file has not. */
+static int unite_layout(struct table *table, const struct table_file *file, struct error *err)
+{
+    struct layout *layout = file->layout;
+    struct names *own = &layout->names, *all = &table->columns.names;
+    layout->slots = ARENA_NEW(&table->arena, uint32_t, names_count(own));
+    SCOPED_BUFFER taken = {0};
+    buffer_fill(&taken, 0, (size_t)names_count(all) + names_count(own));
+    if (!layout->slots || taken.failed)
+        return error_no_memory(err);
+    for (uint32_t column = 0; column < names_count(own); column++) {
+        struct text name = text_of(names_at(own, column));
+        int slot = names_find(all, name);
+        if (slot >= 0 && !text_is(name, names_at(all, (uint32_t)slot)) &&
+            (taken.data[slot] ||
+             names_find_exact(own, text_of(names_at(all, (uint32_t)slot))) >= 0))
+            slot = NAME_ABSENT;
+        if (slot < 0 && (slot = add_column(table, name, err)) < 0)
+            return slot;
+        taken.data[slot] = 1;
+        layout->slots[column] = (uint32_t)slot;
+        table->columns.styles.data[slot] =
+            (char)(table->columns.styles.data[slot] | layout->shape.styles.data[column]);
+    }
+    return own->arena.failed || all->arena.failed ? error_no_memory(err) : 0;
+}
+
+static int unite_partitions(struct table *table, const char *path, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    for (struct partition partition; partition_take(&path, &arena, &partition);) {
+        uint32_t id = key_table_add(&table->partition_keys, partition.key);
+        if (id == KEY_ABSENT)
+            return error_no_memory(err);
+        if (id < BUFFER_COUNT(&table->partition_slots, uint32_t))
+            continue;
+        int slot = names_find(&table->columns.names, partition.key);
+        if (slot < 0 && (slot = add_column(table, partition.key, err)) < 0)
+            return slot;
+        table->columns.styles.data[slot] |= STYLE_POINT;
+        buffer_append(&table->partition_slots, &slot, sizeof slot);
+    }
+    return arena.failed || table->partition_slots.failed ? error_no_memory(err) : 0;
+}
+
+static int unite(struct table *table, bool only_read, struct error *err)
+{
+    for (struct table_file *file = table->files; file < table->files + table->count; file++) {
+        if ((!only_read || file->verdict == FILE_READ) && file->layout && !file->layout->slots &&
+            unite_layout(table, file, err) < 0) {
+            error_prefix(err, "%s: ", file->input->path);
+            return error_status(err);
+        }
+    }
+    for (struct table_file *file = table->files; file < table->files + table->count; file++)
+        if ((!only_read || file->verdict == FILE_READ) &&
+            unite_partitions(table, file->input->path, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+/* Returns how many files are still to be read. */
+static int rule_out(struct context *context, struct table *table, enum verdict verdict,
+                    struct error *err)
+{
+    int left = 0;
+    for (struct table_file *file = table->files; file < table->files + table->count; file++) {
+        if (file->verdict != FILE_READ)
+            continue;
+        int may_match = table_may_match(context, table->query, file, err);
+        if (may_match < 0)
+            return may_match;
+        file->verdict = may_match ? FILE_READ : verdict;
+        left += may_match;
+    }
+    return left;
+}
+
+static int number_files(struct context *context, const struct listing *listing, struct table *table,
+                        struct error *err)
+{
+    table->count = listing_count(listing);
+    table->files = ARENA_NEW(&table->arena, struct table_file, table->count);
+    if (!table->files)
+        return error_no_memory(err);
+    for (uint32_t place = 0; place < table->count; place++) {
+        struct table_file *file = &table->files[place];
+        buffer_append(&context->files, &file, sizeof(struct table_file *));
+        file->input = listing_file(listing, place);
+        file->number = (uint32_t)BUFFER_COUNT(&context->files, struct table_file *);
+    }
+    return buffer_check(&context->files, err);
+}
+
+static int probe(struct context *context, struct table *table, bool thorough, struct error *err)
+{
+    return (context->engine->probe ? context->engine->probe : table_probe)(context, table, thorough,
+                                                                           err);
+}
+
+int table_make(struct context *context, const struct listing *listing, bool thorough,
+               struct table *table, struct error *err)
+{
+
+    int left;
+    if (number_files(context, listing, table, err) < 0 ||
+        rule_out(context, table, FILE_OUT_BY_PATH, err) < 0 ||
+        probe(context, table, thorough, err) < 0 || table_discover(context, table, err) < 0 ||
+        (left = rule_out(context, table, FILE_OUT_BY_HEADER, err)) < 0)
+        return error_status(err);
+    /* The columns of files ruled out can be named, and are shown only if there are no others. */
+    if ((!left && probe(context, table, true, err) < 0) || unite(table, left > 0, err) < 0)
+        return error_status(err);
+    table->columns.shown = names_count(&table->columns.names);
+    if (unite(table, false, err) < 0)
+        return error_status(err);
+    table->path_slot = NO_SLOT;
+    if (names_find(&table->columns.names, text_of("_file")) != NAME_ABSENT ||
+        names_count(&table->columns.names) == LIMIT_COLUMNS)
+        return 0;
+    table->path_slot = names_count(&table->columns.names);
+    return MIN(add_column(table, text_of("_file"), err), 0);
+}
+
+void table_free(struct table *table)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&table->layouts, struct layout *); i++) {
+        struct layout *layout = BUFFER_ITEMS(&table->layouts, struct layout *)[i];
+        shape_free(&layout->shape);
+        names_free(&layout->names);
+    }
+    names_free(&table->columns.names);
+    buffer_free(&table->columns.styles);
+    key_table_free(&table->partition_keys);
+    buffer_free(&table->partition_slots);
+    key_table_free(&table->shapes);
+    buffer_free(&table->layouts);
+    arena_free(&table->arena);
+    *table = (struct table){0};
+}

@@ -1,0 +1,66 @@
+/* A source as one table: the head of each file read, some files ruled out, and columns united. */
+#pragma once
+
+#include "engine/exec/core/context.h"
+#include "engine/query/listing.h"
+#include "engine/query/plan.h"
+
+/* A shape, and where its columns go in the table. */
+struct layout {
+    struct shape shape;
+    struct names names; /* the shape's columns, as queries know them */
+    uint32_t *slots;    /* NULL until united */
+    uint32_t id;        /* among the table's encoded shapes */
+};
+
+enum verdict { FILE_READ, FILE_OUT_BY_PATH, FILE_OUT_BY_HEADER };
+
+struct table_file {
+    struct input_file *input;
+    struct layout *layout; /* NULL if its path ruled it out unopened */
+    uint64_t data_offset;
+    uint32_t number; /* for origins */
+    enum verdict verdict;
+    bool is_surveyed;           /* it is read through for its columns' names */
+    _Atomic uint64_t grew_from; /* a fingerprint that it is known to have had, or 0 */
+};
+
+/* Starts zeroed, but for the first two. */
+struct table {
+    const struct query *query;
+    bool only_counts; /* the result's columns do not matter */
+    struct table_file *files;
+    uint32_t count;
+    struct source_columns columns;
+    uint32_t path_slot; /* of _file; NO_SLOT if a file has a column of that name */
+    struct key_table partition_keys;
+    struct buffer partition_slots; /* uint32_t, for each of those keys */
+    struct key_table shapes;       /* encoded */
+    struct buffer layouts;         /* struct layout *, for each of those shapes */
+    struct arena arena;
+};
+
+#define NO_SLOT UINT32_MAX
+
+/* With `thorough`, files that their paths rule out are opened too, to learn their columns. */
+int table_make(struct context *context, const struct listing *listing, bool thorough,
+               struct table *table, struct error *err);
+void table_free(struct table *table);
+
+static inline bool table_needs_head(const struct table_file *file, bool thorough)
+{
+    return !file->layout && (thorough || file->verdict == FILE_READ);
+}
+
+/* Reads those heads, in parallel. */
+int table_probe(struct context *context, struct table *table, bool thorough, struct error *err);
+int layout_name_columns(const struct table_file *file, struct error *err);
+int table_set_shape(struct table *table, struct table_file *file, const struct shape *shape,
+                    struct error *err);
+int table_set_encoded_shape(struct table *table, struct table_file *file, struct text encoded,
+                            struct error *err);
+/* Completes the columns of the files whose heads may not show all that the query needs. */
+int table_discover(struct context *context, struct table *table, struct error *err);
+/* Whether the query's first filters could be true for a file, given its path and any layout. */
+int table_may_match(struct context *context, const struct query *query,
+                    const struct table_file *file, struct error *err);

@@ -1,0 +1,61 @@
+/* Reads one range of keys from many sorted runs, in order. Of equal keys, earlier runs come first.
+ */
+#pragma once
+
+#include "engine/exec/sort/records.h"
+
+struct sorted_run {
+    struct piece_list pieces;
+    struct buffer marks; /* struct mark, over all its pieces */
+    uint64_t size, rows;
+    size_t held_bytes;
+    unsigned level; /* how many merges it has been through */
+};
+
+/* The keys from `lower` up to but not including `upper`. A NULL bound is open. */
+struct key_range {
+    const struct mark *lower, *upper;
+};
+
+struct merge {
+    const char *record; /* the current one, valid until merge_next(); NULL at the end */
+    struct task *task;
+    const struct mark *upper;
+    uint128 upper_prefix;
+    uint32_t count;
+    struct merge_source *sources;
+    uint128 *prefixes; /* of each source's current key */
+    uint32_t *losers;  /* a tournament tree; losers[0] is the winner */
+    /* While most sources have each key, they are swept in turn and the tree is left stale. */
+    bool sweeps;
+    uint64_t ties; /* records so far with the current key */
+    struct buffer swept_key;
+    size_t read_bytes;
+};
+
+#define SCOPED_MERGE __attribute__((cleanup(merge_close))) struct merge
+
+/* A failure, here or in merge_next(), sets the task's error and ends the records. */
+void merge_open(struct merge *merge, struct task *task, const struct sorted_run *runs,
+                uint32_t count, struct key_range range);
+void merge_next(struct merge *merge);
+void merge_close(struct merge *merge);
+
+/* Whether the current record has this key. */
+static inline bool merge_at_key(const struct merge *merge, const struct buffer *key)
+{
+    if (!merge->record || record_key(merge->record).size != key->size)
+        return false;
+    const char *own = record_key(merge->record).data;
+    if (key->size < 8 || key->size > 16)
+        return text_equal(record_key(merge->record), buffer_text(key));
+    size_t last = key->size - 8;
+    return load_u64(own) == load_u64(key->data) &&
+           load_u64(own + last) == load_u64(key->data + last);
+}
+
+static inline void merge_copy_key(const struct merge *merge, struct buffer *key)
+{
+    key->size = 0;
+    buffer_append_text(key, record_key(merge->record));
+}

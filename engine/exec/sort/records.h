@@ -1,0 +1,85 @@
+/*
+ * The records that a sorter orders: a key for memcmp, and a payload. No key is the start of
+ * another, except that a record may *follow* one whose key its own extends with a byte above 0.
+ * A record and its followers are always read by the same task.
+ */
+#pragma once
+
+#include "engine/exec/core/pipeline.h"
+
+/* Two 32-bit sizes come first. The top bit of the key's marks a follower. */
+enum { RECORD_HEADER_BYTES = 8, MARK_KEY_BYTES = 47 };
+#define RECORD_FOLLOWS 0x80000000U
+
+static inline struct text record_key(const char *record)
+{
+    return (struct text){record + RECORD_HEADER_BYTES, load_u32(record) & ~RECORD_FOLLOWS};
+}
+
+static inline struct text record_payload(const char *record)
+{
+    struct text key = record_key(record);
+    return (struct text){key.data + key.size, load_u32(record + 4)};
+}
+
+static inline size_t record_size(const char *record)
+{
+    return RECORD_HEADER_BYTES + record_key(record).size + load_u32(record + 4);
+}
+
+static inline bool record_follows(const char *record)
+{
+    return load_u32(record) & RECORD_FOLLOWS;
+}
+
+/* Eight bytes of the key as a number that orders as they do, padded with zeros. */
+static inline uint64_t key_word(struct text key, size_t at)
+{
+    return at < key.size ? __builtin_bswap64(load_prefix(key.data + at, key.size - at)) : 0;
+}
+
+/* To write a record: begin, append the key, end_key, append the payload, end. */
+static inline size_t record_begin(struct buffer *out)
+{
+    size_t at = out->size;
+    out->size += buffer_reserve(out, RECORD_HEADER_BYTES) ? RECORD_HEADER_BYTES : 0;
+    return at;
+}
+
+static inline void record_end_key(struct buffer *out, size_t at, bool follows)
+{
+    if (LIKELY(!out->failed))
+        store_u32(out->data + at, (uint32_t)(out->size - at - RECORD_HEADER_BYTES) |
+                                      (follows ? RECORD_FOLLOWS : 0));
+}
+
+static inline void record_end(struct buffer *out, size_t at)
+{
+    out->failed |= out->size - at >= RECORD_FOLLOWS;
+    if (LIKELY(!out->failed))
+        store_u32(out->data + at + 4, (uint32_t)(out->size - at - RECORD_HEADER_BYTES -
+                                                 record_key(out->data + at).size));
+}
+
+/* A signpost in sorted records, by which a reader finds its range without reading up to it. */
+struct mark {
+    char key[MARK_KEY_BYTES]; /* the start of the record's */
+    uint8_t key_size;
+    uint64_t offset;
+    const struct piece *piece;
+};
+
+static inline struct text mark_key(const struct mark *mark)
+{
+    return (struct text){mark->key, mark->key_size};
+}
+
+/* Sorts the records in place, stably, and keeps the first `limit`. Sets `last` to the last kept. */
+int records_sort(struct buffer *records, uint64_t limit, struct text *last, struct error *err);
+/* Moves sorted records into a new piece, with a mark about every `spacing` bytes. */
+int records_seal(struct context *context, struct buffer *sorted, size_t spacing, bool must_spill,
+                 struct piece_list *pieces, struct error *err);
+/* Seals the records in task->bytes, which are sorted. */
+int task_seal_records(struct task *task);
+/* Sorts and seals the records in task->bytes, once there are at least `least` bytes of them. */
+int task_seal_sorted(struct task *task, size_t least);

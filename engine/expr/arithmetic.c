@@ -1,0 +1,264 @@
+/* Arithmetic and the functions on numbers. */
+#include "engine/expr/arithmetic.h"
+
+#include "engine/base/bigint.h"
+#include "engine/base/clock.h"
+#include "engine/expr/eval.h"
+#include "engine/values/timestamp.h"
+
+#include <math.h>
+
+double exact_ratio(int128 dividend, int128 divisor)
+{
+    const int128 limit = (int128)1 << 53;
+    if (dividend < limit && dividend > -limit && divisor < limit && divisor > -limit)
+        return (double)(int64_t)dividend / (double)(int64_t)divisor;
+    struct bigint numerator, denominator;
+    bigint_set(&numerator, dividend);
+    bigint_set(&denominator, divisor);
+    numerator.negative ^= denominator.negative;
+    return bigint_ratio(&numerator, &denominator);
+}
+
+static bool apply_to_doubles(enum op op, double a, double b, struct value *out)
+{
+    *out = value_double(op == OP_ADD        ? a + b
+                        : op == OP_SUBTRACT ? a - b
+                        : op == OP_MULTIPLY ? a * b
+                        : op == OP_DIVIDE   ? a / b
+                                            : fmod(a, b));
+    return isfinite(out->real) || !isfinite(a) || !isfinite(b);
+}
+
+static bool exact_result(struct exact number, struct arena *arena, struct value *out)
+{
+    for (; number.scale > DECIMAL_MAX_SCALE && number.units % 10 == 0; number.scale--)
+        number.units /= 10;
+    if (!exact_fits(number))
+        return false;
+    *out = number_shortest(exact_value(number, arena));
+    return true;
+}
+
+static bool apply_exactly(enum op op, struct exact a, struct exact b, struct arena *arena,
+                          struct value *out)
+{
+    if (op == OP_MULTIPLY) {
+        a.scale += b.scale;
+        return !__builtin_mul_overflow(a.units, b.units, &a.units) && exact_result(a, arena, out);
+    }
+    if (a.scale != b.scale &&
+        !(a.scale < b.scale ? exact_rescale(&a, b.scale) : exact_rescale(&b, a.scale)))
+        return false;
+    if (op == OP_ADD || op == OP_SUBTRACT)
+        return !__builtin_add_overflow(a.units, op == OP_ADD ? b.units : -b.units, &a.units) &&
+               exact_result(a, arena, out);
+    if (!b.units)
+        return false;
+    if (op == OP_MODULO)
+        return exact_result((struct exact){a.units % b.units, a.scale}, arena, out);
+    *out = value_double(exact_ratio(a.units, b.units));
+    /* A whole quotient too large for a double keeps every digit. */
+    return fabs(out->real) < 0x1p53 || a.units % b.units ||
+           exact_result((struct exact){a.units / b.units, 0}, arena, out);
+}
+
+bool number_apply(enum op op, struct value a, struct value b, struct arena *arena,
+                  struct value *out)
+{
+    struct exact x, y;
+    bool is_exact = exact_of(a, &x) && exact_of(b, &y);
+    if (is_exact && apply_exactly(op, x, y, arena, out))
+        return true;
+    /* Operands with more decimals than a double has were doubles before they were text. */
+    if (is_exact && op != OP_DIVIDE && MAX(x.scale, y.scale) < 12)
+        return false;
+    return apply_to_doubles(op, number_to_double(a), number_to_double(b), out);
+}
+
+/* The decimal that a number prints as, cut to `scale` places if it has more than fit. */
+static bool as_exact(struct value number, struct exact *out)
+{
+    if (number.type != VALUE_DOUBLE)
+        return exact_of(number, out);
+    *out = (struct exact){0};
+    if (!(fabs(number.real) < 1e19))
+        return false;
+    if (fabs(number.real) < 1e-20)
+        return number.real == 0;
+    struct short_double shortest = double_shorten(fabs(number.real));
+    out->units = (number.real < 0 ? -1 : 1) * (int128)shortest.digits *
+                 power_of_ten((uint32_t)MAX(shortest.exponent, 0));
+    out->scale = (uint32_t)MAX(-shortest.exponent, 0);
+    return true;
+}
+
+static int128 nanos_of_time(struct value time)
+{
+    return (int128)time.seconds * NANOS_PER_SECOND + time.nanos;
+}
+
+static struct value shift_time(const struct call *call, struct value time, struct value seconds)
+{
+    struct exact shift;
+    if (as_exact(seconds, &shift) && fabs(number_to_double(seconds)) < 1e12) {
+        int128 by = shift.scale > 9 ? shift.units / power_of_ten(shift.scale - 9)
+                                    : shift.units * power_of_ten(9 - shift.scale);
+        int128 nanos = nanos_of_time(time) + (call->expr->op == OP_ADD ? by : -by);
+        int128 within = (nanos % NANOS_PER_SECOND + NANOS_PER_SECOND) % NANOS_PER_SECOND;
+        if (time_in_range((nanos - within) / NANOS_PER_SECOND))
+            return value_time((int64_t)((nanos - within) / NANOS_PER_SECOND), (uint32_t)within);
+    }
+    return eval_fail(call->eval, "%s is outside the years 0 to 9999",
+                     excerpt_of(call->expr->source).text);
+}
+
+/* An operand of + or - may also be a time. */
+static struct value operand(const struct call *call, const struct value *args, uint32_t place)
+{
+    struct value value = args[place], read;
+    if (value.type == VALUE_TEXT && number_read_short(value, &read))
+        return read;
+    if (call->expr->op <= OP_SUBTRACT &&
+        (value_is_time(value) ||
+         (value_is_text(value) && time_read(value_bytes(value), value.style, &read) != READ_OTHER)))
+        return eval_need_time(call->eval, call_arg(call, place), value);
+    return eval_need_number(call->eval, call_arg(call, place), value);
+}
+
+static struct value combine_times(const struct call *call, const struct value *args, struct value a,
+                                  struct value b)
+{
+    bool adds = call->expr->op == OP_ADD;
+    if (!value_is_time(b))
+        return shift_time(call, a, b);
+    if (adds && !value_is_time(a))
+        return shift_time(call, b, a);
+    if (adds || !value_is_time(a))
+        return eval_misread(call->eval, call_arg(call, 1), args[1], READ_OTHER, "a number");
+    return number_shortest(
+        exact_value((struct exact){nanos_of_time(a) - nanos_of_time(b), 9}, call->eval->arena));
+}
+
+static struct value arithmetic(const struct call *call, const struct value *args)
+{
+    struct value a = operand(call, args, 0), b = operand(call, args, 1), result;
+    if (!value_is_usable(a) || !value_is_usable(b))
+        return a.type == VALUE_FAILED || value_is_usable(b) ? a : b;
+    if (value_is_time(a) || value_is_time(b))
+        return combine_times(call, args, a, b);
+    if (number_apply(call->expr->op, a, b, call->eval->arena, &result))
+        return result;
+    return eval_fail(call->eval, "%s in %s",
+                     number_to_double(b) == 0 ? "division by zero" : TOO_MANY_DIGITS,
+                     excerpt_of(call->expr->source).text);
+}
+
+static struct value change_sign(const struct call *call, const struct value *args)
+{
+    struct value number = eval_need_number(call->eval, call_arg(call, 0), args[0]);
+    if (value_is_usable(number) && (call->expr->op == OP_NEGATE || number_to_double(number) < 0))
+        number_apply(OP_SUBTRACT, value_integer(0), number, call->eval->arena, &number);
+    return number_shortest(number);
+}
+
+/* Halves go away from zero. */
+static bool round_exactly(enum op op, struct exact number, int64_t places, struct arena *arena,
+                          struct value *out)
+{
+    if (places >= number.scale)
+        return exact_result(number, arena, out);
+    if (places < (int64_t)number.scale - LIMIT_DIGITS)
+        return exact_result((struct exact){0}, arena, out);
+    int128 unit = power_of_ten((uint32_t)(number.scale - places)), rest = number.units % unit;
+    int away = op == OP_FLOOR  ? -(rest < 0)
+               : op == OP_CEIL ? rest > 0
+                               : (rest >= unit / 2) - (rest <= -unit / 2);
+    struct exact rounded = {number.units / unit + away, (uint32_t)MAX(places, 0)};
+    rounded.units *= power_of_ten((uint32_t)MAX(-places, 0));
+    return exact_result(rounded, arena, out);
+}
+
+static struct value round_number(const struct call *call, const struct value *args)
+{
+    enum op op = call->expr->op;
+    struct value number = eval_need_number(call->eval, call_arg(call, 0), args[0]), result;
+    struct value places =
+        call->expr->args.count > 1 ? call_integer(call, args, 1) : value_integer(0);
+    struct exact exact;
+    if (!value_is_usable(number) || !value_is_usable(places))
+        return value_is_usable(number) ? places : number;
+    if (as_exact(number, &exact))
+        return round_exactly(op, exact, places.units, call->eval->arena, &result)
+                   ? result
+                   : eval_fail(call->eval, TOO_MANY_DIGITS);
+    if (op != OP_ROUND)
+        return value_double(op == OP_FLOOR ? floor(number.real) : ceil(number.real));
+    long double unit = powl(10, (long double)MAX(MIN(places.units, 400), -400));
+    return value_double((double)(roundl(number.real * unit) / unit));
+}
+
+static struct value number_or_missing(const struct call *call, const struct value *args)
+{
+    struct value number = args[0];
+    enum reading reading = value_is_number(number) ? READ_OK : READ_OTHER;
+    if (value_is_text(number))
+        reading = number_read(value_bytes(args[0]), args[0].style, call->eval->arena, &number);
+    if (reading > READ_OTHER)
+        return eval_misread(call->eval, call_arg(call, 0), args[0], reading, "a number");
+    return reading == READ_OK ? number_shortest(number) : value_missing();
+}
+
+static struct value as_ordered(const struct call *call, struct value text)
+{
+    struct value read;
+    enum reading reading = text_read(value_bytes(text), text.style, call->eval->arena, &read);
+    if (reading == READ_OK)
+        return call->expr->op == OP_AS_EXTREME && value_is_time(read) ? text : read;
+    if (reading <= READ_OTHER || text.style & STYLE_WORDS)
+        return text;
+    return eval_misread(call->eval, call_arg(call, 0), text, reading, "a number");
+}
+
+static void read_for_order(const struct call *call)
+{
+    for (struct value *value = call->args[0], *end = value + call->rows; value < end; value++)
+        if (value_is_text(*value))
+            *value = as_ordered(call, *value);
+        else if (UNLIKELY(value->type == VALUE_DOUBLE && isnan(value->real)))
+            *value = value_missing();
+}
+
+static void read_numbers(const struct call *call)
+{
+
+    for (struct value *value = call->args[0], *end = value + call->rows; value < end; value++)
+        *value = eval_need_number(call->eval, call_arg(call, 0), *value);
+}
+
+void call_number_function(const struct call *call)
+{
+    switch (call->expr->op) {
+    case OP_AS_NUMBER:
+        read_numbers(call);
+        break;
+    case OP_AS_ORDERED:
+    case OP_AS_EXTREME:
+        read_for_order(call);
+        break;
+    case OP_NUM:
+        call_map(call, number_or_missing);
+        break;
+    case OP_NEGATE:
+    case OP_ABS:
+        call_map(call, change_sign);
+        break;
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_ROUND:
+        call_map(call, round_number);
+        break;
+    default:
+        call_map(call, arithmetic);
+    }
+}

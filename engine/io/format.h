@@ -1,0 +1,110 @@
+/* A format turns one input into batches. It keeps no state between calls, so any thread may call.
+ */
+#pragma once
+
+#include "engine/base/regex.h"
+#include "engine/io/condition.h"
+#include "engine/io/input.h"
+#include "engine/values/names.h"
+#include "engine/vectors/batch.h"
+
+/* A file's dialect is settled from this much of its start. */
+enum { HEAD_BYTES = 256 << 10, SETTING_OPEN = -1 };
+
+/* A column of fixed:, in characters from 1, inclusive. */
+struct fixed_field {
+    struct fixed_field *next;
+    const char *name;
+    uint32_t first, last;
+};
+
+/* What the user said in read:, fixed: and match:. */
+struct read_options {
+    const struct format *format; /* or NULL, to go by each file's name */
+    const char *encoding;        /* or NULL */
+    const char *record;          /* or NULL */
+    struct fixed_field *fixed;   /* or NULL */
+    const pcre2_code *pattern;   /* or NULL */
+    char separator;              /* or 0 */
+    unsigned style;              /* the decimal mark and the order of dates, where given */
+    int header;                  /* these three may be SETTING_OPEN */
+    int skip;
+    int footer;
+    bool pad_short;
+    bool skip_bad;
+};
+
+/* What the head of a file shows. Files that agree in all of this share one shape. */
+struct shape {
+    struct names columns;
+    struct buffer styles;  /* a byte of value_style for each column */
+    struct buffer dialect; /* the format's own, with no pointers */
+    bool splittable;
+    /* Records past the head may have more columns. A scan ignores those that its shape lacks. */
+    bool open_ended;
+};
+
+static inline unsigned style_of_late_column(const struct read_options *options)
+{
+    return options->style | (options->style & STYLE_MARK ? 0 : STYLE_POINT);
+}
+
+void shape_free(struct shape *shape);
+
+#define OFFSET_UNKNOWN UINT64_MAX
+/* An offset with this bit orders its record, but names no place that a person could find. */
+#define OFFSET_PLACELESS ((uint64_t)1 << 63)
+
+/*
+ * The records that start in [begin, end). Unless `exact`, `begin` may fall inside a record, and the
+ * format guesses where the next one starts. The engine compares that guess with where the split
+ * before it stopped, and if they differ, has it scanned again from there.
+ */
+struct split {
+    uint64_t begin, end;
+    bool exact;
+    uint64_t started_at;  /* set by the scan; OFFSET_UNKNOWN if it gave up its guess */
+    uint64_t stopped_at;  /* set by the scan: the start of the first record past the split */
+    bool outlasts_growth; /* a scan may set it if nothing added to the file could change its rows */
+};
+
+/* Both callbacks return 0 to go on. The scan returns any other result at once. */
+struct scan {
+    struct input *input;
+    const struct shape *shape;
+    const struct read_options *options;
+    struct split *split;
+    size_t block_bytes;
+    const bool *wanted;           /* for each column, whether it may be loaded; NULL for all */
+    struct conditions conditions; /* given only for an ACCESS_LIVE input */
+    struct error *err;
+    uint64_t irregular_records; /* counted by the scan: those that the fast path passed on */
+
+    int (*emit)(struct scan *scan, struct batch *batch);
+    /* `unfinished` marks a last line that its writer has yet to end, which fails no query. */
+    int (*reject)(struct scan *scan, uint64_t offset, const char *reason, bool unfinished);
+    /*
+     * Set only when the scan is for names alone, and need emit nothing. Takes each column that the
+     * shape lacks, in the order met; a repeat is harmless, but slow.
+     */
+    int (*discover)(struct scan *scan, struct text name);
+    /* Fails the query even under read:bad=skip. */
+    int (*refuse)(struct scan *scan, uint64_t offset, const char *reason);
+};
+
+struct format {
+    const char *name;
+    const char *extensions[3];
+    const char *offset_unit; /* what messages call an offset, such as "byte"; NULL to count lines */
+    /* Sets `offset` to the first record, or on EINVAL to the fault if that has a place. */
+    int (*probe)(struct input *input, const struct read_options *options, struct shape *shape,
+                 uint64_t *offset, struct error *err);
+    /* Says how the file is read, for the plan. */
+    void (*describe)(const struct shape *shape, struct buffer *out);
+    int (*scan)(struct scan *scan);
+    /* Optional: appends the record at `offset` as it is written. */
+    int (*quote)(struct input *input, const struct shape *shape, uint64_t offset,
+                 struct buffer *out, struct error *err);
+    /* Optional: appends the settings under which the format's sink writes a file like this one. */
+    int (*sink_settings)(struct input *input, struct buffer *out, struct error *err);
+};

@@ -1,0 +1,41 @@
+/*
+ * A sink turns rows into a result. The engine calls begin, then encode for many parts at once,
+ * append for each part in order, and commit. It always ends with release, which undoes a result
+ * that was not committed. Only encode runs on the workers; it may not change the sink.
+ */
+#pragma once
+
+#include "engine/io/output.h"
+#include "engine/values/summary.h"
+#include "engine/vectors/batch.h"
+
+struct sink {
+    const struct sink_type *type;
+    struct output *output;
+    uint32_t width;
+    const char *const *names;
+    const struct summary *summaries; /* one a column, if the type needs them */
+    const char *scratch_folder; /* for a sink that needs a file of its own; may not exist yet */
+    const void *settings;       /* the type's own, from whoever asked for it; or NULL */
+    void *state;                /* the type's own */
+};
+
+struct sink_type {
+    const char *extension;
+    bool needs_summaries; /* the rows are then spooled first, so the result cannot stream */
+    enum summary_parts summary_parts;
+    bool is_text;   /* so that it may be compressed */
+    char separator; /* set if a batch may write its own rows as delimited text */
+    int (*begin)(struct sink *sink, struct error *err);
+    int (*encode)(const struct sink *sink, const struct cells *cells, struct buffer *part,
+                  struct error *err);
+    /* The rest are optional. Without append, parts go straight to the output. */
+    int (*append)(struct sink *sink, struct text part, struct error *err);
+    int (*commit)(struct sink *sink, struct error *err);
+    void (*release)(struct sink *sink);
+    /*
+     * For what summaries do not tell, such as the structure of nested values: a type, or NULL, that
+     * is first given all of the spooled rows. It shares the sink's state, and is not released.
+     */
+    const struct sink_type *(*survey)(const struct sink *sink);
+};

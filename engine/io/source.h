@@ -1,0 +1,65 @@
+/*
+ * A named source from sources=: a database or a store that shows in q/ and that a stage may write
+ * to. Opening one contacts no server. Any thread may call; a delivery belongs to one thread.
+ */
+#pragma once
+
+#include "engine/io/catalog.h"
+
+enum write_mode { WRITE_CREATE, WRITE_APPEND, WRITE_REPLACE, WRITE_UPSERT };
+
+/* One write of a stage. It outlasts its delivery. */
+struct write_order {
+    const char *path; /* below the source: a table, or a file whose name picks its format */
+    enum write_mode mode;
+    const char *const *keys; /* column names; no two rows share their values */
+    uint32_t key_count;
+    const char *family; /* or NULL */
+    const char *schema; /* the text of an .avsc for a new Avro file; or NULL */
+    const char *token;  /* letters and digits; the same only when this very write is tried again */
+};
+
+/*
+ * A write under way. The caller runs the rows through a sink made of the first four fields, and
+ * then commits. Nothing shows at the destination before the commit, where it can promise that.
+ */
+struct delivery {
+    const struct sink_type *sink;
+    const void *sink_settings;
+    const struct codec *compression; /* or NULL */
+    struct output *output;           /* NULL if the sink writes no bytes */
+    /* Makes the rows and the token durable together. */
+    int (*commit)(struct delivery *delivery, struct error *err);
+    void (*close)(struct delivery *delivery); /* undoes what was not committed */
+};
+
+struct source {
+    const char *name;
+    bool writable;
+    bool holds_tables; /* as against files, among which containers open as folders */
+    struct store *store;
+    /* Returns 1, with no delivery, if a write with this token has already been committed. */
+    int (*deliver)(struct source *source, const struct catalog *catalog,
+                   const struct write_order *order, struct delivery **out, struct error *err);
+    void (*close)(struct source *source);
+};
+
+/* A section of the sources file. Its strings outlast the source. */
+struct source_settings {
+    const char *name;
+    const char *url;          /* with no password in it */
+    const char *password;     /* or NULL */
+    const char *ca_file;      /* or NULL, for the system's certificates */
+    unsigned timeout_seconds; /* how long a server may stay silent */
+    bool writable;
+    const char *folder;        /* of the sources file: where relative paths start */
+    const char *const *hidden; /* local paths that must never be read as data; ends with NULL */
+};
+
+struct scheme {
+    const char *names[3];
+    int (*open)(const struct source_settings *settings, struct source **out, struct error *err);
+};
+
+/* The catalog's source of that name, or NULL. */
+struct source *catalog_source(const struct catalog *catalog, struct text name);

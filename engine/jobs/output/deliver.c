@@ -1,0 +1,230 @@
+/*
+ * `into`. A write's token goes to the ledger before the write can be committed, and the destination
+ * commits the token with the rows. So after any crash, asking with that token tells what happened.
+ */
+#include "engine/jobs/output/stage_output.h"
+
+struct write {
+    struct product *product;
+    const char *part; /* or NULL */
+    struct write_name name;
+    struct write_order order;
+    struct write_entry entry;
+    struct cache_key digest;
+    struct buffer schema;
+};
+
+static struct job_run *run_of(const struct write *write)
+{
+    return write->product->stage->run;
+}
+
+static int record(struct write *write, struct error *err)
+{
+    struct ledger *ledger = run_of(write)->job->jobs->ledger;
+    ledger_begin(ledger, err);
+    ledger_put_write(ledger, write->name, &write->entry, err);
+    return ledger_commit(ledger, err);
+}
+
+static int load(struct write *write, struct error *err)
+{
+    const struct work *work = &write->product->stage->work;
+    const struct stage_spec *stage = work->stage;
+    const char *destination = pattern_fill(stage->values[KEY_INTO], write->part ? write->part : "",
+                                           &write->product->arena);
+    if (!destination)
+        return error_no_memory(err);
+    write->name = (struct write_name){work->job, stage->name, destination};
+    write->order = stage->order;
+    write->order.path = strchr(destination, '/') + 1;
+    return ledger_get_write(run_of(write)->job->jobs->ledger, write->name, &write->entry, err);
+}
+
+static bool is_in_doubt(const struct write *write)
+{
+    return *write->entry.token.text && !write->entry.is_done;
+}
+
+/* Returns 1, and no delivery, on learning that the write in doubt was committed. */
+static int open_delivery(struct write *write, const struct id *token, struct delivery **out,
+                         struct error *err)
+{
+    const struct work *work = &write->product->stage->work;
+    struct source *source = work->stage->source;
+    write->order.token = token->text;
+    write->order.schema = write->schema.data;
+    int status = source->deliver(source, work->engine->catalog, &write->order, out, err);
+    write->entry.is_done |= status == 1;
+    return status == 1 && record(write, err) < 0 ? error_status(err) : status;
+}
+
+static int refuse_repeated_key(const struct write *write, struct error *err)
+{
+    struct work *work = &write->product->stage->work;
+    SCOPED_BUFFER query = {0};
+    SCOPED_BUFFER found = {0};
+    buffer_printf(&query, "%s/by:", product_source(write->product, write->part).text);
+    for (uint32_t i = 0; i < write->order.key_count; i++) {
+        buffer_printf(&query, "%sk%u=", i ? "," : "", i);
+        step_append_column(&query, write->order.keys[i]);
+    }
+    buffer_printf(&query, "/agg:n=count()/n>1/head:1/drop:n");
+    struct memory_output output = memory_output_into(&found);
+    struct leaf leaf = {.sink = catalog_sink(work->engine->catalog, text_of("csv"))};
+    if (buffer_check(&query, err) < 0 || work_query(work, query.data, leaf, &output.base, err) < 0)
+        return error_status(err);
+    const char *row = (char *)memchr(found.data, '\n', found.size) + 1,
+               *end = found.data + found.size;
+    if (row == end)
+        return 0;
+    return error_set(
+        err, EINVAL,
+        "the key %s repeats: more than one row has \"%s\"; distinct:%s keeps the first",
+        work->stage->values[KEY_KEY], excerpt_of(text_between(row, end - 1)).text,
+        work->stage->values[KEY_KEY]);
+}
+
+/* Returns 1 if the destination already has these rows from this stage. */
+static int is_needless(const struct write *write, struct error *err)
+{
+    const struct job_entry *job = &run_of(write)->entry;
+    const struct write_entry *last = &write->entry;
+    bool is_this_round = last->round == job->round;
+    if (!last->is_done || last->mode != write->order.mode || (job->is_rerun && !is_this_round))
+        return 0;
+    if (cache_key_equal(last->digest, write->digest))
+        return is_this_round || last->mode == WRITE_APPEND || last->mode == WRITE_CREATE;
+    if (last->mode != WRITE_APPEND)
+        return 0;
+    return error_set(err, EINVAL,
+                     "this stage has already appended other rows, which the new ones may repeat; "
+                     "`rerun`, or siftfs run --rerun, appends them all the same");
+}
+
+struct forwarder {
+    struct restartable base;
+    struct output *to;
+};
+
+static int forward(struct output *output, struct text bytes, struct error *err)
+{
+    struct output *to = ((struct forwarder *)output)->to;
+    return to->write(to, bytes, err);
+}
+
+static bool never(struct restartable *output)
+{
+    return false;
+}
+
+static int send_rows(struct write *write, struct delivery *delivery, struct error *err)
+{
+    struct leaf leaf = {LEAF_ROWS, delivery->sink, delivery->compression, delivery->sink_settings};
+    struct forwarder output = {{{forward}, never}, delivery->output};
+    if (record(write, err) < 0 ||
+        work_query(&write->product->stage->work, product_source(write->product, write->part).text,
+                   leaf, &output.base, err) < 0 ||
+        delivery->commit(delivery, err) < 0)
+        return error_status(err);
+    write->entry.is_done = true;
+    return record(write, err);
+}
+
+static int attempt(void *argument, struct error *err)
+{
+    struct write *write = argument;
+    struct work *work = &write->product->stage->work;
+    int status = is_needless(write, err);
+    if (status == 1)
+        work_log(work, "%s already has these rows", write->name.destination);
+    if (status)
+        return MIN(status, 0);
+    /* A commit that was sent just before a crash may yet land; the same token guards against it. */
+    bool was_in_doubt = is_in_doubt(write);
+    struct id token = was_in_doubt ? write->entry.token : id_new();
+    struct delivery *delivery;
+    if ((status = open_delivery(write, &token, &delivery, err)) != 0)
+        return status == 1 && was_in_doubt ? attempt(write, err) : MIN(status, 0);
+    write->entry = (struct write_entry){token, write->order.mode, write->digest,
+                                        run_of(write)->entry.round, false};
+    status = send_rows(write, delivery, err);
+    delivery->close(delivery);
+    if (status == 0)
+        work_log(work, "wrote %s", write->name.destination);
+    return status;
+}
+
+static int take_digest(struct write *write, struct error *err)
+{
+    const struct stage_spec *stage = write->product->stage->work.stage;
+    struct rows_trailer trailer;
+    if (product_trailer(write->product, write->part, &trailer, err) < 0 ||
+        (name_has_extension(text_of(write->order.path), "avro") &&
+         product_schema(write->product, write->part, &write->schema, err) < 0))
+        return error_status(err);
+    const char *settings[] = {stage->values[KEY_KEY], stage->values[KEY_FAMILY],
+                              write->schema.data};
+    write->digest = trailer.digest;
+    for (size_t i = 0; i < COUNT_OF(settings) && write->order.mode != WRITE_APPEND; i++)
+        write->digest = cache_key_extend(write->digest, text_of(settings[i] ? settings[i] : ""));
+    return 0;
+}
+
+/* Of several writes, none begins if any is sure to be refused. */
+static int foresee_refusal(struct write *write, struct error *err)
+{
+    int status = take_digest(write, err) < 0 ? error_status(err) : is_needless(write, err);
+    if (status == 0 && write->order.key_count)
+        status = refuse_repeated_key(write, err);
+    return MIN(status, 0);
+}
+
+static int deliver(struct write *write, struct error *err)
+{
+    struct work *work = &write->product->stage->work;
+    work_note(work, "writing to %s", write->name.destination);
+    if (take_digest(write, err) < 0)
+        return error_status(err);
+    return work_retry_timed(work, "the write", attempt, write, err);
+}
+
+static int is_committed(struct write *write, struct error *err)
+{
+    struct delivery *delivery;
+    if (write->entry.round != run_of(write)->entry.round || !is_in_doubt(write))
+        return write->entry.round == run_of(write)->entry.round && write->entry.is_done;
+    int status = open_delivery(write, &write->entry.token, &delivery, err);
+    if (status == 0)
+        delivery->close(delivery);
+    return status;
+}
+
+/* Ends at the first result other than 0. */
+static int visit_writes(struct product *product, int (*visit)(struct write *, struct error *),
+                        struct error *err)
+{
+    bool is_per_part = strstr(product->stage->work.stage->values[KEY_INTO], NAME_HOLE);
+    int status = 0;
+    for (size_t i = 0; !status && i < (is_per_part ? BUFFER_COUNT(&product->parts, char *) : 1);
+         i++) {
+        struct write write = {.product = product,
+                              .part =
+                                  is_per_part ? BUFFER_ITEMS(&product->parts, char *)[i] : NULL};
+        if ((status = load(&write, err)) == 0 && (status = visit(&write, err)) < 0)
+            error_prefix(err, "into %s: ", write.name.destination);
+        buffer_free(&write.schema);
+    }
+    return status;
+}
+
+int product_deliver(struct product *product, struct error *err)
+{
+    return visit_writes(product, foresee_refusal, err) < 0 ? error_status(err)
+                                                           : visit_writes(product, deliver, err);
+}
+
+int product_is_partly_delivered(struct product *product, struct error *err)
+{
+    return visit_writes(product, is_committed, err);
+}

@@ -1,0 +1,63 @@
+/* The words that `ctl` takes. */
+#include "engine/jobs/state/state.h"
+
+static int start(struct job *job, enum run_kind kind, const struct waiter *waiter,
+                 struct error *err)
+{
+    struct jobs *jobs = job->jobs;
+    pthread_mutex_lock(&jobs->lock);
+    while (job->run && job->run->kind >= RUN_ON_DEMAND && job_await_change(job, waiter, err) == 0)
+        continue;
+    struct job_run *run = err->code ? NULL : run_claim(job, kind, err);
+    /* Until the run has begun. */
+    job->is_start_refused |= run != NULL;
+    pthread_mutex_unlock(&jobs->lock);
+    return run ? run_launch(run, NULL, err) : error_status(err);
+}
+
+static int kill_run(struct job *job, const struct waiter *waiter, struct error *err)
+{
+    HOLD_LOCK(job->jobs);
+    if (job->run)
+        run_kill(job->run);
+    /* The kill holds whether or not the asker can wait for its end. */
+    for (uint64_t serial = job->serial; job->run && job->serial == serial;)
+        if (job_await_change(job, waiter, &(struct error){0}) < 0)
+            break;
+    return 0;
+}
+
+static int check(struct job *job, struct error *err)
+{
+    SCOPED_JOB_SPEC spec = {0};
+    if (job_load_spec(job, &spec, err) < 0 ||
+        spec_link(job->jobs->catalog, job->name, &spec, err) < 0)
+        return error_status(err);
+    return job_check(job, &spec, jobs_files(job->jobs, job->name).text, err);
+}
+
+int jobs_control(struct jobs *jobs, const char *name, struct text word, struct asker asker,
+                 struct error *err)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
+    if (!job)
+        return error_status(err);
+    struct waiter waiter = waiter_of(asker);
+    if (text_is(word, "start") || text_is(word, "rerun"))
+        start(job, text_is(word, "start") ? RUN_START : RUN_RERUN, &waiter, err);
+    else if (text_is(word, "kill"))
+        kill_run(job, &waiter, err);
+    else if (text_is(word, "check"))
+        check(job, err);
+    else
+        error_record(err, EINVAL, "ctl takes start, rerun, kill or check, not \"%s\"",
+                     excerpt_of(word).text);
+    if (err->code == ENOENT)
+        err->code = EINVAL;
+    if (err->code && jobs->settings.failures)
+        failures_add(jobs->settings.failures, path_of("jobs/%s/ctl", name).text, err->message,
+                     (struct cache_key){0}, (struct cache_key){0});
+    HOLD_LOCK(jobs);
+    job->refusal = *err;
+    return err->code ? error_status(err) : 0;
+}

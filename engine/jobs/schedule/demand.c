@@ -1,0 +1,295 @@
+/* A job's outputs, which are brought up to date when they are opened. */
+#include "engine/base/files.h"
+#include "engine/jobs/state/fingerprint.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static bool is_up_to_date(struct job *job, const char *name)
+{
+    struct jobs *jobs = job->jobs;
+    SCOPED_JOB_SPEC spec = {0};
+    struct error failure = {0};
+    if (job_load_spec(job, &spec, &failure) < 0 || !spec_find(&spec, text_of(name)) ||
+        spec_link(jobs->catalog, job->name, &spec, &failure) < 0)
+        return false;
+    bool wanted[LIMIT_STAGES] = {0};
+    spec_mark_needed(&spec, spec_find(&spec, text_of(name)), wanted);
+    struct path prefix = path_of("@%s.", job->name), files = jobs_files(jobs, job->name);
+    struct work work = {.engine = jobs->engine, .stage_prefix = prefix.text, .files = files.text};
+    for (uint32_t i = 0; i < spec.count; i++) {
+        work.stage = &spec.stages[spec.order[i]];
+        if (wanted[spec.order[i]] && !stage_is_current(&work, job, &spec))
+            return false;
+    }
+    return true;
+}
+
+/* With the lock held. The stage's part in the run under way, if it has one. */
+static const struct stage_run *part_in_run(const struct job *job, const char *name)
+{
+    const struct job_run *run = job->run;
+    const struct stage_spec *stage =
+        run && run->stages ? spec_find(&run->spec, text_of(name)) : NULL;
+    const struct stage_run *part = stage ? &run->stages[stage - run->spec.stages] : NULL;
+    return part && part->is_wanted ? part : NULL;
+}
+
+/* With the lock held. Waits for the run, or for the stage. Returns 1 if that has ended well. */
+static int await_stage(struct job *job, uint64_t serial, const char *name,
+                       const struct waiter *waiter, struct error *err)
+{
+    const struct stage_record *record;
+    int status = 0;
+    while (record = job_record(job, text_of(name)),
+           status == 0 && job->run && job->serial == serial) {
+        /* A run on demand is waited out, so that the job is at rest when the read returns. */
+        if (record && record->verdict_serial == serial &&
+            (job->run->kind != RUN_ON_DEMAND || *waiter->own_job.text))
+            break;
+        job->run->waiters++;
+        status = job_await_change(job, waiter, err);
+        if (job->run && job->serial == serial && --job->run->waiters == 0 && status == -EINTR &&
+            job->run->kind == RUN_ON_DEMAND)
+            run_kill(job->run);
+    }
+    if (status < 0 || !record || record->verdict_serial != serial)
+        return status;
+    return record->verdict.code ? error_copy(err, &record->verdict) : 1;
+}
+
+/* Returns once the stage has succeeded or been skipped. */
+static int demand(struct job *job, const char *name, const struct waiter *waiter, struct error *err)
+{
+    struct jobs *jobs = job->jobs;
+    for (int status = 0; status == 0;) {
+        pthread_mutex_lock(&jobs->lock);
+        bool is_in_run = part_in_run(job, name);
+        pthread_mutex_unlock(&jobs->lock);
+        if (!is_in_run && is_up_to_date(job, name))
+            return 0;
+        pthread_mutex_lock(&jobs->lock);
+        struct job_run *run = job->run || is_in_run ? NULL : run_claim(job, RUN_ON_DEMAND, err);
+        uint64_t serial = job->serial;
+        if (run)
+            job->refusal = (struct error){0};
+        pthread_mutex_unlock(&jobs->lock);
+        if (run)
+            run_launch(run, name, err);
+        HOLD_LOCK(jobs);
+        if (err->code)
+            job->refusal = *err;
+        status = err->code ? error_status(err) : await_stage(job, serial, name, waiter, err);
+        if (status == 0 && run)
+            error_record(err, EIO, "the stage \"%s\" could not be started", name);
+        if (err->code)
+            return error_status(err);
+    }
+    return 0;
+}
+
+static struct path output_path(const struct job *job, const struct stage_entry *entry,
+                               const char *output)
+{
+    return path_of("%s/out/%s", output_folder(job->jobs, entry->output).text, output);
+}
+
+static bool has_made(const struct job *job, const char *stage, const char *output)
+{
+    struct stage_entry entry = job_stage_entry(job, text_of(stage));
+    return *entry.output.text && access(output_path(job, &entry, output).text, F_OK) == 0;
+}
+
+/* The stage that is known to give this output: by its plain name, or by having made it. */
+static const struct stage_spec *known_maker(const struct job *job, const struct job_spec *spec,
+                                            const char *output)
+{
+    const struct stage_spec *end = spec->stages + spec->count, *maker = NULL;
+    for (const struct stage_spec *stage = spec->stages; stage < end; stage++) {
+        if (!pattern_may_give(stage->values[KEY_OUT], output))
+            continue;
+        if (!stage->values[KEY_EACH])
+            return stage;
+        maker = maker || !has_made(job, stage->name, output) ? maker : stage;
+    }
+    return maker;
+}
+
+static int open_made(struct job *job, const char *stage, const char *output, struct error *err)
+{
+    for (struct id tried = {0};;) {
+        struct stage_entry entry = job_stage_entry(job, text_of(stage));
+        if (!*entry.output.text || !strcmp(tried.text, entry.output.text))
+            return error_set(err, ENOENT, "there is no %s: the stage \"%s\" %s", output, stage,
+                             *entry.output.text ? "did not make it" : "was skipped");
+        int fd = open(output_path(job, &entry, output).text, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0 || errno != ENOENT)
+            return fd >= 0 ? fd : error_from_errno(err, "open", output);
+        /* Another run may have just replaced it. */
+        tried = entry.output;
+    }
+}
+
+int jobs_open_output(struct jobs *jobs, const char *name, const char *output, struct asker asker,
+                     struct error *err)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
+    SCOPED_JOB_SPEC spec = {0};
+    if (!job)
+        return error_status(err);
+    if (job_load_spec(job, &spec, err) < 0) {
+        HOLD_LOCK(jobs);
+        job->refusal = *err;
+        return error_status(err);
+    }
+    struct waiter waiter = waiter_of(asker);
+    const struct stage_spec *maker = known_maker(job, &spec, output);
+    for (const struct stage_spec *stage = spec.stages; stage < spec.stages + spec.count; stage++) {
+        if (maker ? stage != maker : !pattern_may_give(stage->values[KEY_OUT], output))
+            continue;
+        if (demand(job, stage->name, &waiter, err) < 0)
+            return error_status(err);
+        if (maker || has_made(job, stage->name, output))
+            return open_made(job, stage->name, output, err);
+    }
+    return error_set(err, ENOENT, "no stage makes %s", output);
+}
+
+/* With the lock held. */
+static struct stage_record *find_holder(const struct job *job, const char *output)
+{
+    struct stage_record *record = job->records;
+    while (record && (!*record->entry.output.text ||
+                      access(output_path(job, &record->entry, output).text, F_OK) < 0))
+        record = record->next;
+    return record;
+}
+
+static bool find_made(const struct job *job, const char *output, struct path *out)
+{
+    HOLD_LOCK(job->jobs);
+    const struct stage_record *record = find_holder(job, output);
+    if (record)
+        *out = output_path(job, &record->entry, output);
+    return record;
+}
+
+int64_t jobs_output_size(struct jobs *jobs, const char *name, const char *output)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), &(struct error){0});
+    SCOPED_JOB_SPEC spec = {0};
+    struct path path;
+    struct stat status;
+    if (job && find_made(job, output, &path) && stat(path.text, &status) == 0)
+        return status.st_size;
+    if (job && job_load_spec(job, &spec, &(struct error){0}) == 0)
+        for (uint32_t i = 0; i < spec.count; i++)
+            if (pattern_may_give(spec.stages[i].values[KEY_OUT], output))
+                return 0;
+    return -ENOENT;
+}
+
+static int remove_output(struct job *job, const char *output, struct error *err)
+{
+    struct jobs *jobs = job->jobs;
+    struct stage_record *record = find_holder(job, output);
+    if (!record)
+        return 0;
+    struct stage_entry entry = record->entry;
+    if (!cache_key_equal(entry.inputs, OUTPUT_REMOVED)) {
+        entry.inputs = OUTPUT_REMOVED;
+        struct error failure = {0};
+        ledger_begin(jobs->ledger, &failure);
+        ledger_put_stage(jobs->ledger, job->name, record->name, &entry, record->counters, &failure);
+        /* Removing is the way out of a full disk. */
+        if (ledger_commit(jobs->ledger, &failure) < 0 && failure.code != ENOSPC)
+            return error_copy(err, &failure);
+        HOLD_LOCK(jobs);
+        record->entry = entry;
+    }
+    return unlink(output_path(job, &entry, output).text) < 0
+               ? error_from_errno(err, "remove", output)
+               : 0;
+}
+
+int jobs_remove_output(struct jobs *jobs, const char *name, const char *output, struct error *err)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
+    if (!job)
+        return error_status(err);
+    struct job_run *run = run_claim_idle(job, err);
+    if (!run)
+        return error_status(err);
+    int status = remove_output(job, output, err);
+    run_release(run);
+    return status;
+}
+
+static int add_outputs(const struct job *job, const struct stage_spec *stage, struct arena *arena,
+                       struct buffer *outputs, struct error *err)
+{
+    struct stage_entry entry = job_stage_entry(job, text_of(stage->name));
+    const char *pattern = stage->values[KEY_OUT];
+    struct path folder = output_path(job, &entry, "");
+    SCOPED_BUFFER names = {0};
+    if (*entry.output.text && folder_names(folder.text, arena, &names, err) < 0)
+        return error_status(err);
+    for (size_t i = 0; i < BUFFER_COUNT(&names, char *); i++) {
+        const char *name = BUFFER_ITEMS(&names, char *)[i];
+        struct job_output made = {name, arena_printf(arena, "%s%s", folder.text, name),
+                                  entry.state == STATE_KILLED};
+        if (pattern_may_give(pattern, name))
+            buffer_append(outputs, &made, sizeof made);
+    }
+    struct job_output named = {arena_copy(arena, text_of(pattern)), NULL,
+                               entry.state == STATE_KILLED};
+    buffer_append(outputs, &named, sizeof named);
+    return arena->failed ? error_no_memory(err) : buffer_check(outputs, err);
+}
+
+int jobs_outputs(struct jobs *jobs, const char *name, struct arena *arena, struct buffer *outputs,
+                 struct error *err)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
+    SCOPED_JOB_SPEC spec = {0};
+    if (!job)
+        return error_status(err);
+    if (job_load_spec(job, &spec, &(struct error){0}) < 0)
+        return 0;
+    for (uint32_t i = 0; i < spec.count; i++)
+        if (add_outputs(job, &spec.stages[i], arena, outputs, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+static int refresh(struct jobs *jobs, const struct query *query, const struct waiter *waiter,
+                   struct error *err)
+{
+    for (const struct step *step = query->steps; step; step = step->next)
+        if (step->side && refresh(jobs, step->side, waiter, err) < 0)
+            return error_status(err);
+    struct text name, stages;
+    SCOPED_JOB *job = stage_path_split(query->source, &name, &stages)
+                          ? job_take(jobs, name, &(struct error){0})
+                          : NULL;
+    if (!job)
+        return 0;
+    struct path list = path_of("%.*s", (int)stages.size, stages.data);
+    for (char *rest = list.text, *stage; (stage = strsep(&rest, ","));)
+        if (demand(job, stage, waiter, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+int jobs_refresh_query(struct jobs *jobs, const char *path, struct asker asker, struct error *err)
+{
+    struct query_tree tree = {0};
+    int status = 0;
+    /* A query that does not parse says so when it is opened. */
+    if (strchr(path, '@') && query_parse(jobs->catalog, path, &tree, &(struct error){0}) == 0) {
+        struct waiter waiter = waiter_of(asker);
+        status = refresh(jobs, tree.root, &waiter, err);
+    }
+    query_tree_free(&tree);
+    return status;
+}

@@ -1,0 +1,311 @@
+#include "engine/jobs/spark/serialized_plan.h"
+
+#include "engine/jobs/spark/message.h"
+#include "engine/jobs/state/rows_file.h"
+
+#include <stdlib.h>
+
+/* What a brief holds of a file, beside its texts. */
+struct file_facts {
+    struct identity identity;
+    uint64_t fingerprint, data_offset;
+    uint32_t shape; /* KEY_ABSENT if it was never opened */
+    enum access access;
+    bool is_compressed, is_transcoded, has_encoding, is_surveyed;
+};
+
+struct file_head {
+    struct text shape;
+    uint64_t data_offset;
+    bool is_surveyed;
+};
+
+/* The parser asks a store which names are inputs. A brief holds the answers that were not ENOENT.
+ */
+struct answers {
+    struct store store;
+    struct store *real;
+    struct buffer *written;
+    struct text given;
+};
+
+/* A stage's rows, at their real path in the state folder. */
+struct rows_place {
+    struct store store;
+    const char *path;
+};
+
+void relations_list(struct relation *root, struct buffer *out)
+{
+    for (uint32_t i = 0; i < root->side_count; i++)
+        relations_list(&root->sides[i], out);
+    buffer_append(out, &root, sizeof(struct relation *));
+}
+
+static int note_answer(struct store *store, const char *path, struct store_entry *out,
+                       struct error *err)
+{
+    const struct answers *answers = (struct answers *)store;
+    int status = answers->real->stat(answers->real, path, out, err);
+    if (status == 0 || err->code != ENOENT) {
+        field_put_string(answers->written, path);
+        buffer_append_varint(answers->written, (uint64_t)(status ? err->code : 0));
+    }
+    return status;
+}
+
+static int repeat_answer(struct store *store, const char *path, struct store_entry *out,
+                         struct error *err)
+{
+    struct text given = ((struct answers *)store)->given;
+    for (const char *from = given.data; from < given.data + given.size;) {
+        bool is_asked = !strcmp(field_take(&from).data, path);
+        int code = (int)varint_take(&from);
+        if (is_asked)
+            return code ? error_set(err, code, "%s cannot be read", path) : 0;
+    }
+    return error_set(err, ENOENT, "there is no %s", path);
+}
+
+static bool is_same_query(const struct query *a, const struct query *b)
+{
+    if (strcmp(a->text, b->text) != 0)
+        return false;
+    for (const struct step *x = a->steps, *y = b->steps; x; x = x->next, y = y->next)
+        if (x->side && !is_same_query(x->side, y->side))
+            return false;
+    return true;
+}
+
+static int write_query(const struct work *work, const struct query *planned, struct buffer *out,
+                       struct error *err)
+{
+    const char *path = work->stage->values[KEY_QUERY];
+    SCOPED_BUFFER written = {0};
+    struct catalog catalog = *work->engine->catalog;
+    struct answers answers = {
+        .store.stat = note_answer, .real = catalog.store, .written = &written};
+    struct query_tree tree = {.stage_prefix = work->stage_prefix};
+    catalog.store = &answers.store;
+    if (query_parse(&catalog, path, &tree, err) == 0 && !is_same_query(tree.root, planned))
+        error_record(err, INPUT_CHANGED, "the query's inputs changed while it was being planned");
+    query_tree_free(&tree);
+    field_put_string(out, path);
+    field_put_string(out, work->stage_prefix);
+    field_put(out, buffer_text(&written));
+    return err->code ? error_status(err) : buffer_check(&written, err);
+}
+
+static int write_file(const struct table_file *file, struct buffer *out, struct error *err)
+{
+    const struct input_file *input = file->input;
+    struct path real_path;
+    bool is_rows = input->format == &rows_format;
+    if (input->access == ACCESS_LIVE && file->verdict == FILE_READ)
+        return error_set(
+            err, EINVAL,
+            "%s is a table of a database, and Spark's workers read only files; copy it "
+            "in a stage with engine = local, and read that",
+            input->path);
+    if (is_rows && stage_rows_locate(input, &real_path, err) < 0)
+        return error_status(err);
+    struct file_facts facts = {input->identity,   input->fingerprint,
+                               file->data_offset, file->layout ? file->layout->id : KEY_ABSENT,
+                               input->access,     input->compression,
+                               input->transcoder, input->encoding,
+                               file->is_surveyed};
+    buffer_append(out, &facts, sizeof facts);
+    field_put_string(out, input->path);
+    field_put_string(out, is_rows ? real_path.text : NULL);
+    field_put(out, text_of(input->format->name));
+    field_put(out, text_of(input->declared_encoding));
+    return 0;
+}
+
+static int write_relation(const struct relation *relation, struct buffer *out, struct error *err)
+{
+    const struct table *table = &relation->table;
+    for (uint32_t i = 0; i < relation->side_count; i++)
+        if (write_relation(&relation->sides[i], out, err) < 0)
+            return error_status(err);
+    buffer_append_varint(out, table->shapes.count);
+    for (uint32_t id = 0; id < table->shapes.count; id++)
+        field_put(out, key_table_key(&table->shapes, id));
+    buffer_append_varint(out, table->count);
+    for (uint32_t place = 0; place < table->count; place++)
+        if (write_file(&table->files[place], out, err) < 0)
+            return error_status(err);
+    return buffer_check(out, err);
+}
+
+int brief_write(const struct work *work, struct relation *root, struct buffer *out,
+                struct error *err)
+{
+    return write_query(work, root->query, out, err) < 0 ? error_status(err)
+                                                        : write_relation(root, out, err);
+}
+
+static int open_rows(struct store *store, const char *path, struct stream **out, struct error *err)
+{
+    const char *real_path = ((struct rows_place *)store)->path;
+    if (stage_rows_open(real_path, out, err) == 0)
+        return 0;
+    error_prefix(err, "%s: ", real_path);
+    return error_status(err);
+}
+
+static int read_file(struct briefing *self, struct relation *relation, const struct text *shapes,
+                     const char **from, struct error *err)
+{
+    const struct catalog *catalog = self->context.engine->catalog;
+    struct file_facts facts;
+    field_take_struct(from, &facts, sizeof facts);
+    const char *path = field_take(from).data, *real_path = field_take_string(from);
+    struct text name = text_of(path);
+    struct input_file file = {
+        .path = path,
+        .store = catalog->store,
+        .identity = facts.identity,
+        .access = facts.access,
+        .format = catalog_format(catalog, field_take(from)),
+        .compression = facts.is_compressed ? catalog_strip_compression(catalog, &name) : NULL,
+        .transcoder = facts.is_transcoded ? catalog->transcoder : NULL,
+        .encoding = facts.has_encoding ? relation->query->read.encoding : NULL,
+        .fingerprint = facts.fingerprint};
+    snprintf(file.declared_encoding, sizeof file.declared_encoding, "%s", field_take(from).data);
+    if (real_path) {
+        struct rows_place *place = ARENA_NEW(&self->arena, struct rows_place, 1);
+        if (!place)
+            return error_no_memory(err);
+        *place = (struct rows_place){.store.open = open_rows, .path = real_path};
+        file.store = &place->store;
+        file.format = &rows_format;
+    }
+    struct file_head head = {facts.shape == KEY_ABSENT ? (struct text){0} : shapes[facts.shape],
+                             facts.data_offset, facts.is_surveyed};
+    buffer_append(&self->heads, &head, sizeof head);
+    buffer_append(&relation->listing.files, &file, sizeof file);
+    return self->heads.failed ? error_no_memory(err) : buffer_check(&relation->listing.files, err);
+}
+
+static int read_relation(struct briefing *self, const struct query *query,
+                         struct relation *relation, const char **from, struct error *err)
+{
+    if (relation_begin(query, relation, err) < 0)
+        return error_status(err);
+    for (const struct step *step = query->steps; step; step = step->next)
+        if (step->side && read_relation(self, step->side, &relation->sides[relation->side_count++],
+                                        from, err) < 0)
+            return error_status(err);
+    size_t shape_count = varint_take(from);
+    struct text *shapes = ARENA_NEW(&self->arena, struct text, shape_count + 1);
+    if (!shapes)
+        return error_no_memory(err);
+    for (size_t id = 0; id < shape_count; id++)
+        shapes[id] = field_take(from);
+    for (size_t left = varint_take(from); left; left--)
+        if (read_file(self, relation, shapes, from, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+/* The shapes are final, so no file is read through for its names again. */
+static int recall_heads(struct context *context, struct table *table, bool thorough,
+                        struct error *err)
+{
+    const struct briefing *self = CONTAINER_OF(context, struct briefing, context);
+    for (struct table_file *file = table->files; file < table->files + table->count; file++) {
+        struct file_head head = BUFFER_ITEMS(&self->heads, struct file_head)[file->number - 1];
+        if (!table_needs_head(file, thorough))
+            continue;
+        if (!head.shape.size)
+            return error_set(err, EIO, "the plan lacks the head of %s", file->input->path);
+        file->data_offset = head.data_offset;
+        if (table_set_encoded_shape(table, file, head.shape, err) < 0)
+            return error_status(err);
+    }
+    return 0;
+}
+
+int briefing_open(struct briefing *self, struct engine *engine, struct progress *progress,
+                  const char *brief, struct error *err)
+{
+    context_init(&self->context, engine, progress);
+    const char *path = field_take(&brief).data;
+    self->tree.stage_prefix = field_take_string(&brief);
+    struct answers answers = {.store.stat = repeat_answer, .given = field_take(&brief)};
+    struct catalog catalog = *engine->catalog;
+    catalog.store = &answers.store;
+    if (query_parse(&catalog, path, &self->tree, err) < 0 ||
+        read_relation(self, self->tree.root, &self->root, &brief, err) < 0)
+        return error_status(err);
+    relations_list(&self->root, &self->relations);
+    return buffer_check(&self->relations, err);
+}
+
+int briefing_plan(struct briefing *self, struct error *err)
+{
+    self->context.engine->probe = recall_heads;
+    if (relation_plan(&self->context, &self->root, err) < 0)
+        return error_status(err);
+    return plan_trim(&self->root.plan, &self->root.plan.columns, err);
+}
+
+int briefing_restore_tables(struct briefing *self, struct error *err)
+{
+    uint32_t number = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&self->relations, struct relation *); i++) {
+        struct relation *relation = BUFFER_ITEMS(&self->relations, struct relation *)[i];
+        struct table *table = &relation->table;
+        table->query = relation->query;
+        table->count = listing_count(&relation->listing);
+        if (!(table->files = ARENA_NEW(&table->arena, struct table_file, table->count + 1)))
+            return error_no_memory(err);
+        for (uint32_t place = 0; place < table->count; place++) {
+            struct file_head head = BUFFER_ITEMS(&self->heads, struct file_head)[number++];
+            table->files[place] =
+                (struct table_file){.input = listing_file(&relation->listing, place),
+                                    .data_offset = head.data_offset,
+                                    .number = number,
+                                    .is_surveyed = head.is_surveyed};
+            if (head.shape.size &&
+                table_set_encoded_shape(table, &table->files[place], head.shape, err) < 0)
+                return error_status(err);
+        }
+    }
+    return 0;
+}
+
+void briefing_free(struct briefing *self)
+{
+    relation_free(&self->root);
+    query_tree_free(&self->tree);
+    context_free(&self->context);
+    buffer_free(&self->relations);
+    buffer_free(&self->heads);
+    arena_free(&self->arena);
+}
+
+int file_reach(struct input_file *file, struct error *err)
+{
+    struct stream *stream;
+    struct identity here = {0}, *listed = &file->identity;
+    struct error failure = {0};
+    if (file->store->open(file->store, file->path, &stream, &failure) == 0) {
+        stream->identify(stream, &here, &failure);
+        stream->close(stream);
+    }
+    if (failure.code)
+        return error_set(err, EIO,
+                         "cannot reach %s, which every worker must see as this machine does: %s",
+                         file->path, failure.message);
+    /* Each machine numbers devices its own way. Whether a longer file only grew is seen later. */
+    if (here.size == listed->size && here.modified_nanos == listed->modified_nanos)
+        *listed = here;
+    else if (here.size <= listed->size)
+        return error_set(err, INPUT_CHANGED, "%s changed, or is another file on a worker",
+                         file->path);
+    listed->device = here.device;
+    listed->inode = here.inode;
+    return 0;
+}

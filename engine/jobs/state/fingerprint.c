@@ -1,0 +1,215 @@
+#include "engine/jobs/state/fingerprint.h"
+
+#include "engine/jobs/state/rows_file.h"
+
+#include <sys/stat.h>
+
+enum { MOST_HASHED_BYTES = 1 << 20 };
+
+static void add_bytes(struct cache_key *key, const void *bytes, size_t size)
+{
+    *key = cache_key_extend(*key, (struct text){bytes, size});
+}
+
+static void add_values(struct cache_key *key, const struct stage_spec *stage, enum stage_key first,
+                       enum stage_key last)
+{
+    for (enum stage_key each = first; each <= last; each++)
+        *key = cache_key_extend(*key, text_of(stage->values[each] ? stage->values[each] : ""));
+}
+
+typedef bool name_filter(const struct work *work, const struct job_spec *spec, const char *name);
+
+struct file_walk {
+    const struct work *work;
+    const struct job_spec *spec;
+    struct cache_key *key;
+    struct error *err;
+};
+
+static int add_folder(const struct file_walk *walk, const char *path, name_filter *filter);
+
+static int add_file(const struct file_walk *walk, const char *path, bool follows_link)
+{
+    struct stat status;
+    SCOPED_BUFFER bytes = {0};
+    if ((follows_link ? stat : lstat)(path, &status) < 0 || S_ISLNK(status.st_mode))
+        return 0;
+    *walk->key = cache_key_extend(*walk->key, text_of(path_base(path)));
+    if (S_ISDIR(status.st_mode))
+        return add_folder(walk, path, NULL);
+    if (status.st_size > MOST_HASHED_BYTES) {
+        add_bytes(walk->key, &status.st_size, sizeof status.st_size);
+        add_bytes(walk->key, &status.st_mtim, sizeof status.st_mtim);
+    } else if (S_ISREG(status.st_mode) &&
+               file_load(path, MOST_HASHED_BYTES, &bytes, walk->err) < 0) {
+        return error_status(walk->err);
+    }
+    add_bytes(walk->key, bytes.data, bytes.size);
+    return 0;
+}
+
+/* What editors and interpreters leave lying about. */
+static bool is_litter(const char *name)
+{
+    return *name == '.' || *name == '#' || name[strlen(name) - 1] == '~' ||
+           !strcmp(name, "__pycache__");
+}
+
+static int add_folder(const struct file_walk *walk, const char *path, name_filter *filter)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER names = {0};
+    if (folder_names(path, &arena, &names, walk->err) < 0)
+        return error_status(walk->err);
+    for (size_t i = 0; i < BUFFER_COUNT(&names, char *); i++) {
+        const char *name = BUFFER_ITEMS(&names, char *)[i];
+        if (filter ? !filter(walk->work, walk->spec, name) : is_litter(name))
+            continue;
+        const char *inner = arena_printf(&arena, "%s/%s", path, name);
+        if ((inner ? add_file(walk, inner, false) : error_no_memory(walk->err)) < 0)
+            return error_status(walk->err);
+    }
+    return 0;
+}
+
+static bool is_named_in_command(const struct stage_spec *stage, const char *name)
+{
+    for (enum stage_key key = KEY_MAP; key <= KEY_REDUCE; key++)
+        if (stage->values[key] && strstr(stage->values[key], name))
+            return true;
+    return false;
+}
+
+/* A file that only other stages name is theirs. One that none names may be a library of any. */
+static bool may_be_used(const struct work *work, const struct job_spec *spec, const char *name)
+{
+    if (!strcmp(name, spec->file_name))
+        return false;
+    if (is_named_in_command(work->stage, name))
+        return true;
+    for (uint32_t i = 0; i < spec->count; i++)
+        if (is_named_in_command(&spec->stages[i], name))
+            return false;
+    return !is_litter(name) && !name_has_extension(text_of(name), "avsc");
+}
+
+int schema_files(const char *files, const char *pattern, glob_t *out, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER literal = {0};
+    struct path path = path_of("%s/%s", files, pattern);
+    for (const char *at = path.text; *at; at++)
+        buffer_printf(&literal, strchr("*?[\\", *at) ? "\\%c" : "%c", *at);
+    const char *wild = literal.failed ? NULL : pattern_fill(literal.data, "*", &arena);
+    *out = (glob_t){0};
+    return !wild || glob(wild, GLOB_PERIOD, NULL, out) == GLOB_NOSPACE ? error_no_memory(err) : 0;
+}
+
+int fingerprint_definition(const struct work *work, const struct job_spec *spec,
+                           struct cache_key *out, struct error *err)
+{
+    const struct file_walk walk = {work, spec, out, err};
+    const char *schema = work->stage->values[KEY_SCHEMA];
+    *out = (struct cache_key){0};
+    add_values(out, work->stage, KEY_QUERY, KEY_FAMILY);
+    if (stage_has_commands(work->stage) && add_folder(&walk, work->files, may_be_used) < 0)
+        return error_status(err);
+    if (!schema)
+        return 0;
+    glob_t found;
+    int status = schema_files(work->files, schema, &found, err);
+    for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
+        status = add_file(&walk, found.gl_pathv[i], true);
+    globfree(&found);
+    return status;
+}
+
+/* A table has no identity, but the database file that it lies in has, unless that is a source. */
+static struct identity identity_of_table(const struct catalog *catalog, const char *path)
+{
+    struct store_entry file = {0};
+    if (!catalog_source(catalog, (struct text){path, strcspn(path, "/")}) && strchr(path, '/'))
+        catalog->store->stat(catalog->store,
+                             path_of("%.*s", (int)(path_base(path) - 1 - path), path).text, &file,
+                             &(struct error){0});
+    return file.identity;
+}
+
+static void add_relation(const struct catalog *catalog, const struct relation *relation,
+                         struct fingerprint *out)
+{
+    for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
+        const struct input_file *file = listing_file(&relation->listing, place);
+        bool is_live = file->access == ACCESS_LIVE;
+        struct identity identity =
+            is_live ? identity_of_table(catalog, file->path) : file->identity;
+        if (file->format == &rows_format)
+            identity.inode = identity.size = 0;
+        else /* A device's number may not outlast a restart. */
+            identity.device = 0;
+        out->key = cache_key_extend(out->key, text_of(file->path));
+        add_bytes(&out->key, &identity, sizeof identity);
+        out->reads_server |= is_live;
+    }
+    for (uint32_t place = 0; place < relation->side_count; place++)
+        add_relation(catalog, &relation->sides[place], out);
+}
+
+static int add_query(struct work *work, const char *path, struct fingerprint *out,
+                     struct error *err)
+{
+    SCOPED_REQUEST request = {0};
+    if (work_open(work, &request, path, (struct leaf){.sink = &rows_sink}, err) < 0)
+        return error_status(err);
+    add_relation(work->engine->catalog, &request.relation, out);
+    return 0;
+}
+
+int fingerprint_inputs(struct work *work, struct fingerprint *out, struct error *err)
+{
+    *out = (struct fingerprint){0};
+    return add_query(work, work->stage->values[KEY_QUERY], out, err);
+}
+
+int fingerprint_gate(struct work *work, const struct job *job, const struct job_spec *spec,
+                     struct fingerprint *out, struct error *err)
+{
+    const struct stage_spec *stage = work->stage;
+    bool is_blocked = false;
+    *out = (struct fingerprint){0};
+    add_values(&out->key, stage, KEY_WHEN, KEY_AFTER);
+    for (const struct need *need = stage->needs; need; need = need->next) {
+        bool is_met = false;
+        for (uint32_t i = 0; i < need->count; i++)
+            is_met |=
+                *job_stage_entry(job, text_of(spec->stages[need->stages[i]].name)).output.text;
+        add_bytes(&out->key, &is_met, sizeof is_met);
+        is_blocked |= !is_met;
+    }
+    for (enum stage_key key = KEY_WHEN; key <= KEY_UNLESS && !is_blocked; key++)
+        if (stage->values[key] && add_query(work, stage->values[key], out, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+bool stage_is_current(struct work *work, const struct job *job, const struct job_spec *spec)
+{
+    struct stage_entry entry = job_stage_entry(job, text_of(work->stage->name));
+    struct fingerprint gate, inputs;
+    struct cache_key definition;
+    struct error failure = {0};
+    if (fingerprint_gate(work, job, spec, &gate, &failure) < 0 ||
+        !cache_key_equal(gate.key, entry.gate))
+        return false;
+    if (!*entry.output.text)
+        return entry.state == STATE_SKIPPED;
+    if (fingerprint_definition(work, spec, &definition, &failure) < 0 ||
+        !cache_key_equal(definition, entry.definition) ||
+        cache_key_equal(entry.inputs, OUTPUT_REMOVED))
+        return false;
+    /* What was read from a server stays readable while the server is away. */
+    if (fingerprint_inputs(work, &inputs, &failure) < 0)
+        return entry.reads_server && failure.code != ENOENT && failure.code != EINVAL;
+    return cache_key_equal(inputs.key, entry.inputs);
+}

@@ -1,0 +1,153 @@
+/*
+ * What the files of engine/jobs share. One lock guards it all, and is never held across a sync
+ * or a wait for a server. A change goes to the ledger first, and only then shows here.
+ *
+ * The state folder holds:
+ *   ledger.sqlite
+ *   files/JOB/     the job's own files
+ *   logs/JOB
+ *   outputs/ID/    what one run of a stage made: `rows`, a file or a folder of them, and `out/`
+ *   runs/ID/       for a run under way: `files/` as they were at its start, and its commands'
+ * folders
+ */
+#pragma once
+
+#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/spark/session.h"
+#include "engine/jobs/state/jobs.h"
+#include "engine/jobs/state/state_db.h"
+
+struct stage_record {
+    struct stage_record *next;
+    struct stage_entry entry;
+    json_t *counters; /* or NULL */
+    /* For those who wait for it: how it ended, and in which run. */
+    struct error verdict;
+    uint64_t verdict_serial;
+    char name[];
+};
+
+struct job {
+    struct job *next;
+    struct jobs *jobs;
+    unsigned references;
+    struct job_entry entry;
+    struct error refusal; /* of the last word written to ctl */
+    bool is_start_refused;
+    struct stage_record *records; /* the list changes only in the hands of `run` */
+    struct job_run *run;
+    uint64_t serial; /* of the latest run */
+    char name[];
+};
+
+enum run_kind {
+    RUN_START,
+    RUN_RERUN,
+    RUN_ON_DEMAND, /* just the stages that an output needs */
+    RUN_NOTHING,   /* only keeps other runs away */
+};
+
+struct stage_run {
+    struct work work;
+    struct job_run *run;
+    struct stage_record *record;
+    struct progress progress;
+    pthread_t thread;
+    bool is_wanted, is_started, is_running, is_ended, is_joined;
+    enum job_state state; /* once ended */
+    /* While it is running. */
+    int64_t started_nanos;
+    char reason[256], note[256], last_status[256];
+    json_t *counters;
+    _Atomic size_t logged_bytes;
+};
+
+struct job_run {
+    struct job *job;
+    enum run_kind kind;
+    struct job_spec spec;
+    struct stage_run *stages; /* NULL until it has begun */
+    struct job_entry entry;   /* the job's, as this run found or made it */
+    struct path folder, files, stage_prefix;
+    int log;
+    _Atomic bool killed;
+    unsigned waiters; /* a run on demand is killed when the last gives up */
+    struct key_table output_names;
+    struct spark_sessions spark_sessions;
+    struct error failure; /* the first */
+};
+
+struct jobs {
+    struct store store; /* the inputs, and the stages' outputs */
+    struct store *inputs;
+    struct catalog *catalog;
+    struct engine *engine;
+    struct jobs_settings settings;
+    struct buffer given_job; /* the text of settings.job_file, read once */
+    struct ledger *ledger;
+    int folder_lock;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct job *first;
+    struct wait_edge *waits;
+    unsigned threads; /* of runs */
+    bool is_stopping;
+};
+
+static inline void jobs_unlock(struct jobs *const *jobs)
+{
+    pthread_mutex_unlock(&(*jobs)->lock);
+}
+/* Holds the lock until the end of the block. */
+#define HOLD_LOCK(of)                                                                              \
+    __attribute__((cleanup(jobs_unlock))) struct jobs *const locked = (of);                        \
+    pthread_mutex_lock(&locked->lock)
+
+/* jobs.c */
+struct job *job_take(struct jobs *jobs, struct text name, struct error *err);
+void job_drop(struct job *const *job); /* accepts a NULL job */
+#define SCOPED_JOB __attribute__((cleanup(job_drop))) struct job
+/* With the lock held. Adding gives NULL if memory runs out. */
+struct stage_record *job_record(const struct job *job, struct text stage);
+struct stage_record *job_add_record(struct job *job, const char *stage);
+/* A copy of how the stage last ended. */
+struct stage_entry job_stage_entry(const struct job *job, struct text stage);
+void record_free(struct jobs *jobs, struct stage_record *record); /* and its outputs */
+int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err);
+struct path output_folder(const struct jobs *jobs, struct id output);
+void output_discard(const struct jobs *jobs, struct id output);
+
+/* waits.c. With the lock held: lets go of it until something changes, or for a moment. */
+struct waiter {
+    struct asker asker;
+    struct path own_job; /* of the command that asks, or empty */
+};
+struct waiter waiter_of(struct asker asker);
+int job_await_change(struct job *job, const struct waiter *waiter, struct error *err);
+
+/* run.c */
+/* With the lock held, and no run under way. */
+struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err);
+/* Keeps runs away while the job's files change. Takes the lock itself. */
+struct job_run *run_claim_idle(struct job *job, struct error *err);
+void run_release(struct job_run *run);
+/* Starts a claimed run, of all stages or of those that `target` needs. Releases it on failure. */
+int run_launch(struct job_run *run, const char *target, struct error *err);
+void run_kill(struct job_run *run); /* with the lock held */
+/* Sets wanted[i] for the stage and for all that it needs. */
+void spec_mark_needed(const struct job_spec *spec, const struct stage_spec *stage, bool *wanted);
+
+/* snapshot.c: copies the job's files for a run. */
+int run_copy_files(struct job_run *run, struct error *err);
+/* check.c: finds what is sure to fail, short of running anything. */
+int job_check(struct job *job, const struct job_spec *spec, const char *files, struct error *err);
+/* stage.c: takes a stage whose needs have ended to its own end. */
+void stage_perform(struct stage_run *self);
+/* report.c */
+extern const struct audience job_audience; /* for the work of a stage_run */
+PRINTF_LIKE(3) void run_log(struct job_run *run, bool is_routine, const char *format, ...);
+/* stage_store.c */
+extern const struct store stage_store;
+/* Whether the path starts with what could be @job.stage or @job.a,b. */
+bool stage_path_split(const char *path, struct text *job, struct text *stages);

@@ -1,0 +1,21 @@
+/* One attempt at one shell command, under the Hadoop Streaming contract. */
+#pragma once
+
+#include "engine/jobs/schedule/runner.h"
+
+struct command {
+    struct work *work;
+    const char *line;       /* for /bin/sh */
+    const char *task;       /* its name in the log */
+    char *const *variables; /* NAME=value, ending with NULL; added to the environment */
+    int input;              /* a file, which it reads from the start */
+    int64_t deadline;       /* on the monotonic clock, or 0 */
+    const _Atomic bool *abandoned;
+    json_t *counters; /* gets those that it reports */
+    /* Takes whole lines of its output, each ended by a newline, with slack after the last. */
+    int (*take)(void *owner, struct text lines, struct error *err);
+    void *owner;
+};
+
+/* Runs it in a folder of its own, among links to the job's files. Leaves no process behind. */
+int command_run(const struct command *command, struct error *err);

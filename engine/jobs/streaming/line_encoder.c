@@ -1,0 +1,104 @@
+#include "engine/jobs/streaming/line_encoder.h"
+
+#include "engine/exec/core/frame.h"
+#include "engine/jobs/state/rows_file.h"
+
+size_t run_begin(struct buffer *out)
+{
+    buffer_fill(out, 0, RUN_HEADER_BYTES);
+    return out->size;
+}
+
+int run_end(struct task *task, size_t begin, uint32_t label)
+{
+    struct buffer *out = &task->bytes;
+    out->failed |= out->size - begin > UINT32_MAX;
+    if (!out->failed)
+        store_u32(store_u32(out->data + begin - RUN_HEADER_BYTES, label),
+                  (uint32_t)(out->size - begin));
+    return task_seal(task, task_piece_bytes(task));
+}
+
+static void append_field(struct buffer *out, struct value value, bool is_text, char ending)
+{
+    struct value_room room;
+    struct text text = value_text(value, &room);
+    char *to = buffer_reserve(out, 2 * text.size + 1);
+    if (!to)
+        return;
+    if (is_text && !memchr(text.data, '\n', text.size)) {
+        to = mempcpy(to, text.data, text.size);
+    } else {
+        for (size_t at = 0; at < text.size; at++) {
+            char byte = text.data[at];
+            if (UNLIKELY(byte == '\t' || byte == '\n' || byte == '\\')) {
+                *to++ = '\\';
+                byte = (char)(byte == '\t' ? 't' : byte == '\n' ? 'n' : byte);
+            }
+            *to++ = byte;
+        }
+    }
+    *to++ = ending;
+    buffer_commit(out, to);
+}
+
+static int make_lines(struct oper *oper, struct frame *frame, const struct cells *cells,
+                      const uint16_t *rows)
+{
+    const struct liner *self = (struct liner *)oper;
+    struct buffer *out = &frame->task->bytes;
+    for (uint32_t row = 0; row < cells->rows;) {
+        uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
+        size_t begin = run_begin(out);
+        /* Rows are in input order, so the last tells whether the batch spans files. */
+        bool is_mixed = self->is_by_file && frame_origin(frame, rows[cells->rows - 1]).file != file;
+        do {
+            for (uint32_t column = 0; column < cells->columns; column++)
+                append_field(out, cells_column(cells, column)[row], self->is_text,
+                             column + 1 < cells->columns ? '\t' : '\n');
+        } while (++row < cells->rows && (!is_mixed || frame_origin(frame, rows[row]).file == file));
+        if (run_end(frame->task, begin, file) < 0)
+            return error_status(&frame->task->error);
+    }
+    return 0;
+}
+
+static int push(struct oper *oper, struct frame *frame)
+{
+    const struct expr_list *columns = &((struct liner *)oper)->relation->plan.columns;
+    return frame_gather(frame, frame_selection(frame),
+                        &(struct gather){columns, columns->count, make_lines, oper});
+}
+
+static bool is_text_source(const struct relation *relation)
+{
+    const struct plan *plan = &relation->plan;
+    bool is_text = plan->columns.count == 1 && !strcmp(plan->names[0], "line");
+    for (uint32_t i = 0; is_text && i < listing_count(&relation->listing); i++) {
+        const struct format *format = listing_file(&relation->listing, i)->format;
+        is_text = format == &rows_format || !strcmp(format->name, "text");
+    }
+    return is_text;
+}
+
+void liner_init(struct liner *liner, const struct context *context, const struct relation *relation)
+{
+    *liner = (struct liner){.base.ops = &liner->ops,
+                            .ops.push = push,
+                            .context = context,
+                            .relation = relation,
+                            .is_text = is_text_source(relation),
+                            .is_by_file = true};
+    for (const struct step *step = relation->query->steps; step; step = step->next)
+        liner->is_by_file &=
+            step->kind != STEP_SORT && step->kind != STEP_BY && step->kind != STEP_AGG;
+}
+
+const char *liner_file_name(const struct liner *liner, uint32_t label)
+{
+    const struct listing *listing = &liner->relation->listing;
+    if (label)
+        return BUFFER_ITEMS(&liner->context->files, struct table_file *)[label - 1]->input->path;
+    return listing_count(listing) == 1 ? listing_file(listing, 0)->path
+                                       : liner->relation->query->source;
+}

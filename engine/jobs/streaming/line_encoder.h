@@ -1,0 +1,51 @@
+/* The operator that ends a query whose rows are for commands: it makes a line of each. */
+#pragma once
+
+#include "engine/exec/operators/relation.h"
+
+/* Lines travel from the workers in runs: a label and a size, of four bytes each, and the lines. */
+enum { RUN_HEADER_BYTES = 8 };
+
+size_t run_begin(struct buffer *out);
+/* Ends the run in task->bytes, which it seals once there is enough. */
+int run_end(struct task *task, size_t begin, uint32_t label);
+
+/* Returns the lines of the first of the runs, and moves past them. */
+static inline struct text run_take(struct text *runs, uint32_t *label)
+{
+    struct text lines = {runs->data + RUN_HEADER_BYTES, load_u32(runs->data + 4)};
+    *label = load_u32(runs->data);
+    *runs = text_between(lines.data + lines.size, runs->data + runs->size);
+    return lines;
+}
+
+/* A run's label is its file's number, or 0 if the query mixes the files' rows. */
+struct liner {
+    struct oper base;
+    struct oper_ops ops; /* its owner may add a commit */
+    const struct context *context;
+    const struct relation *relation;
+    bool is_text, is_by_file;
+};
+
+void liner_init(struct liner *liner, const struct context *context,
+                const struct relation *relation);
+/* What a mapper is told that its file is. */
+const char *liner_file_name(const struct liner *liner, uint32_t label);
+
+/*
+ * A map task takes the lines that start in the next so many bytes of one file's lines. It is small
+ * at first to share out a small input, and never depends on the machine or its load.
+ */
+static inline uint64_t map_task_bytes(uint32_t number)
+{
+    return (uint64_t)4 * MIB << MIN(number / 16, 4);
+}
+
+/* Those of the lines that start in their first `room` bytes, which is at least 1. */
+static inline struct text lines_starting_within(struct text lines, uint64_t room)
+{
+    return lines.size <= room
+               ? lines
+               : text_between(lines.data, (char *)rawmemchr(lines.data + room - 1, '\n') + 1);
+}

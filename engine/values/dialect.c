@@ -1,0 +1,133 @@
+#include "engine/values/dialect.h"
+
+#include "engine/values/number.h"
+#include "engine/values/timestamp.h"
+
+static bool vote_number(struct style_votes *votes, struct value text, struct arena *scratch)
+{
+    struct value number;
+    text.style = STYLE_POINT;
+    if (number_read_short(text, &number) && number.scale != 3) {
+        votes->point += number.scale > 0;
+        return true;
+    }
+    enum reading open = number_read(value_bytes(text), 0, scratch, &number);
+    votes->open_mark += open == READ_OPEN_MARK;
+    if (open != READ_OK)
+        return open == READ_OPEN_MARK;
+    votes->point += number_read(value_bytes(text), STYLE_COMMA, scratch, &number) != READ_OK;
+    votes->comma += number_read(value_bytes(text), STYLE_POINT, scratch, &number) != READ_OK;
+    return true;
+}
+
+static bool vote_time(struct style_votes *votes, struct text text)
+{
+    struct value time;
+    enum reading day_first = time_read(text, STYLE_DMY, &time);
+    if (day_first == READ_OTHER)
+        return false;
+    votes->month_first += day_first == READ_WRONG_ORDER;
+    bool year_first = text.data[4] == '-' && is_digit(text.data[1]) && is_digit(text.data[2]);
+    if (day_first == READ_OK && !year_first)
+        votes->day_first += time_read(text, STYLE_MDY, &time) == READ_WRONG_ORDER;
+    return true;
+}
+
+static bool looks_iso(struct text text)
+{
+    return text.size >= 10 && text.data[4] == '-' && text.data[7] == '-';
+}
+
+static void vote(struct style_votes *votes, struct value text, struct arena *scratch)
+{
+    if (!(text.size && is_digit(text.data[0])) && text_is_marker(value_bytes(text)))
+        return;
+
+    bool is_measure = (!looks_iso(value_bytes(text)) && vote_number(votes, text, scratch)) ||
+                      vote_time(votes, value_bytes(text));
+    votes->measures += is_measure;
+    votes->words += !is_measure;
+}
+
+/* Whether two texts differ only in their digits. Both are followed by slack. */
+static bool have_same_form(struct text a, struct text b)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t differences = a.size ^ b.size;
+    for (size_t at = 0; at < a.size && !differences; at += 8) {
+        uint64_t x = load_prefix(a.data + at, a.size - at) ^ ones * '0',
+                 y = load_prefix(b.data + at, a.size - at) ^ ones * '0';
+        uint64_t others = (((x + ones * 0x76) | x | (y + ones * 0x76) | y) & ones * 0x80) >> 7;
+        differences = (x ^ y) & others * 0xff;
+    }
+    return !differences;
+}
+
+void style_vote(struct style_votes *votes, const struct value *values, uint32_t count,
+                struct arena *scratch)
+{
+    /* A time in ISO order, like which the next ones need no reading. */
+    struct text model = {0};
+    for (uint32_t i = 0; i < count && !style_is_decided(votes); i++) {
+        if (!value_is_text(values[i]))
+            continue;
+        struct text text = value_bytes(values[i]);
+        uint32_t before = votes->measures;
+        if (model.size && have_same_form(model, text))
+            votes->measures++;
+        else
+            vote(votes, values[i], scratch);
+        if (votes->measures > before && looks_iso(text))
+            model = text;
+    }
+}
+
+static unsigned majority(uint32_t first, unsigned first_bit, uint32_t second, unsigned second_bit)
+{
+    return first > second ? first_bit : second > first ? second_bit : 0;
+}
+
+static unsigned own_style(const struct style_votes *votes)
+{
+    if (votes->words > votes->measures)
+        return STYLE_WORDS;
+    return majority(votes->point, STYLE_POINT, votes->comma, STYLE_COMMA) |
+           majority(votes->day_first, STYLE_DMY, votes->month_first, STYLE_MDY) |
+           (votes->measures && !votes->words ? STYLE_MEASURES : 0);
+}
+
+unsigned style_consensus(unsigned styles)
+{
+    unsigned mark = styles & STYLE_MARK, order = styles & STYLE_ORDER;
+    return (mark == STYLE_MARK ? 0 : mark) | (order == STYLE_ORDER ? 0 : order);
+}
+
+static unsigned settle_mark(const struct style_votes *votes, unsigned file, unsigned usual_mark)
+{
+    unsigned own = own_style(votes) & STYLE_MARK;
+    if (own)
+        return own;
+    if (!(file & STYLE_COMMA))
+        return file & STYLE_POINT ? STYLE_POINT : usual_mark;
+    /* Where points are usual, another column's "1,2" may be a list: it only raises a doubt. */
+    if (usual_mark)
+        return votes->open_mark || !(file & STYLE_POINT) ? 0 : usual_mark;
+    return style_consensus(file) & STYLE_MARK;
+}
+
+void style_settle(const struct style_votes *votes, uint32_t columns, unsigned given,
+                  unsigned usual_mark, uint8_t *styles)
+{
+    unsigned file = 0;
+    for (uint32_t column = 0; column < columns; column++)
+        file |= own_style(&votes[column]);
+    for (uint32_t column = 0; column < columns; column++) {
+        unsigned own = own_style(&votes[column]);
+        unsigned mark = given & STYLE_MARK ? given : settle_mark(&votes[column], file, usual_mark);
+        unsigned order = given & STYLE_ORDER ? given
+                         : own & STYLE_ORDER ? own
+                                             : style_consensus(file);
+        styles[column] = (uint8_t)((own & (STYLE_WORDS | STYLE_MEASURES)) | (mark & STYLE_MARK) |
+                                   (order & STYLE_ORDER));
+    }
+}

@@ -1,0 +1,80 @@
+/* Numbers from text and back. Decimals stay exact; only an exponent makes a double. */
+#pragma once
+
+#include "engine/values/value.h"
+
+extern const int64_t POWERS_OF_TEN[DECIMAL_MAX_SCALE + 1];
+
+/*
+ * The common shape, with no branch on the digits: an optional minus, then up to 8 characters of
+ * digits with at most one decimal mark among them. False means "ask number_read()".
+ */
+ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
+{
+    const uint64_t ones = 0x0101010101010101;
+    bool negative = text.data[0] == '-';
+    uint32_t size = text.size - negative;
+    if (UNLIKELY(size - 1 >= 8))
+        return false;
+    /* Right-aligned, so that the missing places are leading zeros. */
+    uint64_t digits = (load_u64(text.data + negative) ^ ones * '0') << (64 - 8 * size);
+    uint64_t others = ((digits + ones * 0x76) | digits) & ones * 0x80;
+    uint32_t scale = 0;
+    if (others) {
+        unsigned mark_bit = (unsigned)__builtin_ctzll(others) - 7;
+        unsigned mark = (text.style & STYLE_COMMA ? ',' : '.') ^ '0';
+        scale = 7 - mark_bit / 8;
+        if (UNLIKELY((others & (others - 1)) || (uint8_t)(digits >> mark_bit) != mark || !scale ||
+                     !(text.style & STYLE_MARK)))
+            return false;
+        uint64_t before = ((uint64_t)1 << mark_bit) - 1;
+        digits = (digits & before) << 8 | (digits & ~before << 8);
+    }
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    int64_t units = (uint32_t)(digits * 10000 + (digits >> 32));
+    *out = value_decimal(negative ? -units : units, scale);
+    return true;
+}
+
+/* Reads in place each untyped text of that shape. True if every value is then a decimal. */
+bool numbers_read_short(struct value *values, uint32_t count);
+
+/*
+ * The same for texts that are given by their first 8 bytes and their tags, eight at a time. Returns
+ * how many it read, before a group with another shape. Only where simd_has_avx512.
+ */
+size_t numbers_read_words(const uint64_t *words, const uint64_t *tags, size_t count,
+                          struct value *out);
+
+/* Any spelling. A wide decimal's digits go to the arena. */
+enum reading number_read(struct text text, unsigned style, struct arena *arena, struct value *out);
+/* Whether digits start with a zero that a number would lose, as in 007. */
+bool number_has_leading_zero(struct text text);
+
+/* A decimal of up to LIMIT_DIGITS digits, for arithmetic. */
+struct exact {
+    int128 units;
+    uint32_t scale;
+};
+
+int128 power_of_ten(uint32_t power); /* up to LIMIT_DIGITS */
+/* False for a double, or a decimal that is too long. */
+bool exact_of(struct value number, struct exact *out);
+bool exact_fits(struct exact number);
+bool exact_rescale(struct exact *number, uint32_t scale); /* upwards; false on overflow */
+struct value exact_value(struct exact number, struct arena *arena);
+
+double number_to_double(struct value number);
+/* The same number with no zeros at the end of its fraction. */
+struct value number_shortest(struct value number);
+
+char *decimal_format(char *to, int64_t units, uint32_t scale);
+
+/* A finite, positive double as the fewest digits that read back the same: digits * 10^exponent. */
+struct short_double {
+    uint64_t digits;
+    int exponent;
+};
+struct short_double double_shorten(double magnitude);
+char *double_format(char *to, double real);

@@ -1,0 +1,228 @@
+#include "engine/values/order.h"
+
+#include "engine/values/number.h"
+
+#include <math.h>
+
+/* A key's first byte. A number's first two bytes also carry its exponent. */
+enum {
+    CLASS_NEGATIVE = 0x10,
+    CLASS_ZERO = 0x50,
+    CLASS_POSITIVE = 0x51,
+    CLASS_TIME = 0xa0,
+    CLASS_TEXT = 0xb0,
+    CLASS_MISSING = 0xff,
+    EXPONENT_BIAS = 0x2000,
+    LEADING_DIGITS = 18,
+};
+
+/* A number as 0.DIGITS * 10^exponent. */
+struct significand {
+    int sign;
+    int64_t exponent;
+    uint64_t leading; /* the first 18 digits, padded with zeros */
+    struct text rest; /* later digits, to the last that is not zero; may hold the point */
+};
+
+static struct significand significand_of_digits(struct text text)
+{
+    bool negative = text.data[0] == '-';
+    const char *at = text.data + negative, *end = text.data + text.size;
+    const char *point = memchr(at, '.', (size_t)(end - at));
+    struct significand out = {.exponent = (point ? point : end) - at};
+    for (; at < end && (*at == '0' || *at == '.'); at++)
+        out.exponent -= *at == '0';
+    while (end > at && (end[-1] == '0' || end[-1] == '.'))
+        end--;
+    out.sign = at == end ? 0 : negative ? -1 : 1;
+    for (int count = 0; count < LEADING_DIGITS; count++) {
+        at += at < end && *at == '.';
+        out.leading = out.leading * 10 + (uint64_t)(at < end ? *at++ - '0' : 0);
+    }
+    out.rest = text_between(at, end);
+    return out;
+}
+
+static struct significand significand_of_integer(uint64_t digits, int64_t exponent, bool negative)
+{
+    int count = (64 - __builtin_clzll(digits | 1)) * 1233 >> 12; /* log10(2) is 1233 / 4096 */
+    count += digits >= (uint64_t)POWERS_OF_TEN[count];
+    return (struct significand){.sign = negative ? -1 : digits != 0,
+                                .exponent = exponent + count,
+                                .leading =
+                                    digits * (uint64_t)POWERS_OF_TEN[LEADING_DIGITS - count]};
+}
+
+static struct significand significand_of(struct value number, struct value_room *room)
+{
+    const int64_t limit = POWERS_OF_TEN[LEADING_DIGITS];
+    if (LIKELY(number.type == VALUE_DECIMAL && number.units < limit && number.units > -limit))
+        return significand_of_integer((uint64_t)MAX(number.units, -number.units),
+                                      -(int64_t)number.scale, number.units < 0);
+    if (number.type != VALUE_DOUBLE)
+        return significand_of_digits(value_text(number, room));
+    if (number.real == 0)
+        return (struct significand){0};
+    if (!isfinite(number.real))
+        return significand_of_integer(isnan(number.real) ? 2 : 1, INT32_MAX - LEADING_DIGITS,
+                                      number.real < 0);
+    struct short_double shortest = double_shorten(fabs(number.real));
+    return significand_of_integer(shortest.digits, shortest.exponent, number.real < 0);
+}
+
+static int compare_rests(struct text a, struct text b)
+{
+    for (size_t i = 0, j = 0;; i++, j++) {
+        i += i < a.size && a.data[i] == '.';
+        j += j < b.size && b.data[j] == '.';
+        if (i == a.size || j == b.size)
+            return (i < a.size) - (j < b.size);
+        if (a.data[i] != b.data[j])
+            return COMPARE(a.data[i], b.data[j]);
+    }
+}
+
+static int compare_numbers(struct value a, struct value b)
+{
+    if (a.type == VALUE_DECIMAL && b.type == VALUE_DECIMAL) {
+        int128 left = (int128)a.units * POWERS_OF_TEN[b.scale];
+        int128 right = (int128)b.units * POWERS_OF_TEN[a.scale];
+        return COMPARE(left, right);
+    }
+    if (a.type != VALUE_WIDE && b.type != VALUE_WIDE) {
+        double left = number_to_double(a), right = number_to_double(b);
+        if (left < right || left > right)
+            return COMPARE(left, right);
+    }
+    struct value_room rooms[2];
+    struct significand x = significand_of(a, &rooms[0]), y = significand_of(b, &rooms[1]);
+    if (x.sign != y.sign || !x.sign)
+        return COMPARE(x.sign, y.sign);
+    if (x.exponent != y.exponent)
+        return x.sign * COMPARE(x.exponent, y.exponent);
+    if (x.leading != y.leading)
+        return x.sign * COMPARE(x.leading, y.leading);
+    return x.sign * compare_rests(x.rest, y.rest);
+}
+
+static int class_of(struct value value)
+{
+    return value_is_number(value)        ? CLASS_ZERO
+           : value_is_time(value)        ? CLASS_TIME
+           : value.type == VALUE_MISSING ? CLASS_MISSING
+                                         : CLASS_TEXT;
+}
+
+int order_compare_mixed(struct value a, struct value b)
+{
+    int class = class_of(a);
+    if (class != class_of(b))
+        return COMPARE(class, class_of(b));
+    if (class == CLASS_ZERO)
+        return compare_numbers(a, b);
+    if (class == CLASS_TIME)
+        return a.seconds != b.seconds ? COMPARE(a.seconds, b.seconds) : COMPARE(a.nanos, b.nanos);
+    struct value_room rooms[2];
+    return text_compare(value_text(a, &rooms[0]), value_text(b, &rooms[1]));
+}
+
+/* Needs slack after `end`. */
+static void invert(char *begin, const char *end)
+{
+    for (; begin < end; begin += 8)
+        store_u64(begin, ~load_u64(begin));
+}
+
+static char *put_number(char *to, struct significand number)
+{
+    if (!number.sign) {
+        *to++ = CLASS_ZERO;
+        return to;
+    }
+    /* An exponent too large for the two bytes follows them in full. */
+    int64_t capped = MAX(MIN(number.exponent, EXPONENT_BIAS - 1), 1 - EXPONENT_BIAS);
+    int64_t head = (number.sign > 0 ? CLASS_POSITIVE : CLASS_NEGATIVE) * 256 + EXPONENT_BIAS +
+                   number.sign * capped;
+    *to++ = (char)(head >> 8);
+    *to++ = (char)head;
+    char *magnitude = to;
+    if (UNLIKELY(capped == EXPONENT_BIAS - 1 || capped == 1 - EXPONENT_BIAS))
+        to = store_u32(to, __builtin_bswap32((uint32_t)number.exponent ^ 0x80000000));
+    to = store_u64(to, __builtin_bswap64(number.leading * 2 + (number.rest.size > 0)));
+    if (UNLIKELY(number.rest.size)) {
+        for (size_t at = 0; at < number.rest.size; at++)
+            if (number.rest.data[at] != '.')
+                *to++ = number.rest.data[at];
+        *to++ = 0;
+    }
+    if (number.sign < 0)
+        invert(magnitude, to);
+    return to;
+}
+
+/* Ends with 0. The bytes 0 and 1 are written as 1,1 and 1,2. */
+static char *put_text(char *to, struct text text)
+{
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char byte = (unsigned char)text.data[at];
+        if (UNLIKELY(byte < 2)) {
+            *to++ = 1;
+            byte++;
+        }
+        *to++ = (char)byte;
+    }
+    *to++ = 0;
+    return to;
+}
+
+void order_key_append(struct buffer *key, struct value value, bool descending)
+{
+    char *begin = buffer_reserve(key, VALUE_FORMAT_BYTES +
+                                          (value_has_bytes(value) ? 2 * (size_t)value.size : 0));
+    if (!begin)
+        return;
+    struct value_room room;
+    char *to = begin;
+    int class = class_of(value);
+    if (class == CLASS_ZERO) {
+        to = put_number(to, significand_of(value, &room));
+    } else {
+        *to++ = (char)class;
+        if (class == CLASS_TEXT)
+            to = put_text(to, value_text(value, &room));
+        if (class == CLASS_TIME) {
+            to = store_u64(to, __builtin_bswap64((uint64_t)value.seconds ^ (uint64_t)1 << 63));
+            to = store_u32(to, __builtin_bswap32(value.nanos));
+        }
+    }
+    if (descending && class != CLASS_MISSING)
+        invert(begin, to);
+    buffer_commit(key, to);
+}
+
+void order_key_append_text(struct buffer *key, struct text text, unsigned style,
+                           struct arena *arena)
+{
+    /* Equal values follow the order of their text; the plain spelling need not be written. */
+    enum { BEFORE_PLAIN = 1, PLAIN, AFTER_PLAIN };
+    struct value value, spelled = value_of_bytes(VALUE_TEXT, text, style);
+    bool is_short = number_read_short(spelled, &value);
+    if (!is_short && text_read(text, style, arena, &value) != READ_OK) {
+        order_key_append(key, spelled, false);
+        return;
+    }
+    order_key_append(key, value, false);
+    int order = 0;
+    if (!is_short || value.scale || text.data[0] <= '0') {
+        struct value_room room;
+        if (value.type == VALUE_DOUBLE || value_is_time(value))
+            order = 1;
+        else
+            order = text_compare(text, value_text(number_shortest(value), &room));
+    }
+    char *to = buffer_reserve(key, 2 * text.size + 2);
+    if (!to)
+        return;
+    *to++ = (char)(order < 0 ? BEFORE_PLAIN : order ? AFTER_PLAIN : PLAIN);
+    buffer_commit(key, order ? put_text(to, text) : to);
+}

@@ -1,0 +1,265 @@
+#include "engine/values/summary.h"
+
+#include "engine/base/limits.h"
+#include "engine/values/encoding.h"
+#include "engine/values/number.h"
+#include "engine/values/order.h"
+
+#include <stdio.h>
+#include <unistr.h>
+#include <uniwidth.h>
+
+#define BIT(type) (1U << (type))
+
+/* The seconds whose nanoseconds fit 64 bits. */
+static const int64_t NEAR_SECONDS = INT64_MAX / 1000000000;
+
+ALWAYS_INLINE void add_digits(struct summary *summary, struct value number, uint32_t digits,
+                              uint32_t scale)
+{
+    if (UNLIKELY(digits > DOUBLE_SAFE_DIGITS)) {
+        bool *is_long = number.type == VALUE_DECIMAL && !scale ? &summary->has_long_integer
+                                                               : &summary->has_long_fraction;
+        *is_long = *is_long || !number_survives_as_double(number);
+    }
+    summary->whole_digits = MAX(summary->whole_digits, digits - MIN(digits, scale));
+    summary->scale = MAX(summary->scale, scale);
+}
+
+static enum column_type add_decimal(struct summary *summary, struct value number)
+{
+    uint64_t size = (number.units < 0 ? -(uint64_t)number.units : (uint64_t)number.units) | 1;
+    /* 1233 / 4096 is just under the logarithm of 2, so this is the count or one short of it. */
+    uint32_t digits = (uint32_t)(64 - __builtin_clzll(size)) * 1233 >> 12;
+    digits += digits <= DECIMAL_MAX_SCALE && size >= (uint64_t)POWERS_OF_TEN[digits];
+    add_digits(summary, number, digits, number.scale);
+    return number.scale ? COLUMN_DECIMAL : COLUMN_INTEGER;
+}
+
+static enum column_type add_wide(struct summary *summary, struct value number)
+{
+    struct exact exact;
+    if (!exact_of(number, &exact))
+        return COLUMN_TEXT;
+    uint32_t digits = 1;
+    for (int128 limit = 10; exact.units >= limit || exact.units <= -limit; limit *= 10)
+        digits++;
+    add_digits(summary, number, digits, exact.scale);
+    return COLUMN_DECIMAL;
+}
+
+static enum column_type add_type(struct summary *summary, struct value value)
+{
+    switch (value.type) {
+    case VALUE_BOOL:
+        return COLUMN_BOOL;
+    case VALUE_DECIMAL:
+        return add_decimal(summary, value);
+    case VALUE_WIDE:
+        return add_wide(summary, value);
+    case VALUE_DOUBLE:
+        return COLUMN_DOUBLE;
+    case VALUE_DATE:
+    case VALUE_TIME:
+        summary->has_nanos |= value.nanos % 1000 != 0;
+        summary->has_far_time |= value.seconds < -NEAR_SECONDS || value.seconds >= NEAR_SECONDS;
+        return value.type == VALUE_DATE ? COLUMN_DATE : COLUMN_TIME;
+    case VALUE_NESTED:
+        return COLUMN_NESTED;
+    case VALUE_BYTES:
+        return COLUMN_BYTES;
+    default:
+        return COLUMN_TEXT;
+    }
+}
+
+/* `value` is shown; `read` is what it is ordered by. */
+static void widen(struct extreme *extreme, int direction, struct value value, struct value read)
+{
+    if (read.type == VALUE_MISSING || (extreme->value.type != VALUE_MISSING &&
+                                       order_compare(read, extreme->value) * direction <= 0))
+        return;
+    extreme->bytes.size = 0;
+    struct value_room room;
+    if (buffer_reserve(&extreme->bytes, 1))
+        buffer_append_text(&extreme->bytes, value_text(value, &room));
+    extreme->value = extreme->bytes.failed ? value_missing() : read;
+    if (value_has_bytes(extreme->value))
+        extreme->value.data = extreme->bytes.data;
+}
+
+static void add_range(struct summary *summary, struct value value, struct arena *scratch)
+{
+    struct value read = value, shown = value;
+    if (value_is_text(value) &&
+        text_read(value_bytes(value), value.style, scratch, &read) != READ_OK)
+        read = value;
+    if (value_is_number(read))
+        shown = read = number_shortest(read);
+    widen(&summary->min, -1, shown, read);
+    widen(&summary->max, 1, shown, read);
+}
+
+static int check(const struct summary *summary, struct error *err)
+{
+    return summary->min.bytes.failed || summary->max.bytes.failed ? error_no_memory(err) : 0;
+}
+
+/* Untyped text of 1 to 8 digits with no zero in front, whose value a summary need not know. */
+ALWAYS_INLINE bool is_short_integer(struct value value)
+{
+    const uint64_t ones = 0x0101010101010101;
+    if (value.type != VALUE_TEXT || value.size - 1 >= 8)
+        return false;
+    uint64_t digits = (load_u64(value.data) ^ ones * '0') << (64 - 8 * value.size);
+    bool has_others = ((digits + ones * 0x76) | digits) & ones * 0x80;
+    bool has_leading_zero = (*value.data == '0') & (value.size > 1);
+    return !(has_others | has_leading_zero);
+}
+
+static void add_types(struct summary *summary, const struct value *values, uint32_t count,
+                      struct arena *scratch)
+{
+    uint32_t missing = 0, longest_integer = 0;
+    for (const struct value *value = values; value < values + count; value++) {
+        missing += value->type == VALUE_MISSING;
+        if (summary->types & BIT(COLUMN_TEXT) && value->type == VALUE_TEXT)
+            continue;
+        if (is_short_integer(*value)) {
+            longest_integer = MAX(longest_integer, value->size);
+        } else if (value->type != VALUE_MISSING) {
+            uint32_t type = BIT(add_type(summary, value_narrow(*value, scratch)));
+            summary->types |= type;
+            summary->known_types |= value->type == VALUE_TEXT ? 0 : type;
+        }
+    }
+    summary->missing += missing;
+    summary->types |= longest_integer ? BIT(COLUMN_INTEGER) : 0;
+    summary->whole_digits = MAX(summary->whole_digits, longest_integer);
+}
+
+int summary_add(struct summary *summary, const struct value *values, uint32_t count,
+                enum summary_parts parts, struct arena *scratch, struct error *err)
+{
+    add_types(summary, values, count, scratch);
+    for (uint32_t i = 0; parts && i < count; i++) {
+        struct value_room room;
+        if (values[i].type == VALUE_MISSING)
+            continue;
+        if (parts & SUMMARY_WIDTH) {
+            uint32_t width = text_show(value_text(values[i], &room), NULL);
+            summary->width = MAX(summary->width, width);
+        }
+        if (parts & SUMMARY_RANGE)
+            add_range(summary, values[i], scratch);
+    }
+    return check(summary, err);
+}
+
+static void encode_extreme(const struct extreme *extreme, struct buffer *out)
+{
+    value_append(out, extreme->value);
+    if (extreme->value.type != VALUE_MISSING)
+        value_append(out, value_of_bytes(VALUE_STRING, buffer_text(&extreme->bytes), 0));
+}
+
+static void merge_extreme(struct extreme *extreme, int direction, const char **from)
+{
+    struct value read = value_decode(from);
+    if (read.type != VALUE_MISSING)
+        widen(extreme, direction, value_decode(from), read);
+}
+
+void summary_encode(const struct summary *summary, struct buffer *out)
+{
+    buffer_append(out, summary, offsetof(struct summary, min));
+    encode_extreme(&summary->min, out);
+    encode_extreme(&summary->max, out);
+}
+
+void summary_unite(struct summary *into, const struct summary *other)
+{
+    into->types |= other->types;
+    into->known_types |= other->known_types;
+    into->missing += other->missing;
+    into->whole_digits = MAX(into->whole_digits, other->whole_digits);
+    into->scale = MAX(into->scale, other->scale);
+    into->width = MAX(into->width, other->width);
+    into->has_nanos |= other->has_nanos;
+    into->has_far_time |= other->has_far_time;
+    into->has_long_integer |= other->has_long_integer;
+    into->has_long_fraction |= other->has_long_fraction;
+}
+
+int summary_merge(struct summary *into, const char **from, struct error *err)
+{
+    struct summary later;
+    memcpy(&later, *from, offsetof(struct summary, min));
+    *from += offsetof(struct summary, min);
+    summary_unite(into, &later);
+    merge_extreme(&into->min, -1, from);
+    merge_extreme(&into->max, 1, from);
+    return check(into, err);
+}
+
+enum column_type summary_type(const struct summary *summary)
+{
+    const uint32_t exact = BIT(COLUMN_INTEGER) | BIT(COLUMN_DECIMAL);
+    uint32_t types = summary->types;
+    if (!types)
+        return COLUMN_EMPTY;
+    if (types & BIT(COLUMN_DECIMAL) && !(types & ~exact) &&
+        summary->whole_digits + summary->scale <= LIMIT_DIGITS)
+        return COLUMN_DECIMAL;
+    if (types != BIT(COLUMN_DECIMAL) && !(types & (types - 1)))
+        return (enum column_type)__builtin_ctz(types);
+    if (!(types & ~(exact | BIT(COLUMN_DOUBLE))) && summary_fits_doubles(summary))
+        return COLUMN_DOUBLE;
+    return types == (BIT(COLUMN_DATE) | BIT(COLUMN_TIME)) ? COLUMN_TIME : COLUMN_TEXT;
+}
+
+bool summary_is_mixed(const struct summary *summary)
+{
+    return summary_type(summary) == COLUMN_TEXT && summary->known_types & ~BIT(COLUMN_TEXT);
+}
+
+const char *column_type_name(enum column_type type)
+{
+    static const char *const names[] = {
+        [COLUMN_EMPTY] = "empty",     [COLUMN_BOOL] = "bool",     [COLUMN_INTEGER] = "integer",
+        [COLUMN_DECIMAL] = "decimal", [COLUMN_DOUBLE] = "double", [COLUMN_DATE] = "date",
+        [COLUMN_TIME] = "time",       [COLUMN_TEXT] = "text",     [COLUMN_NESTED] = "nested",
+        [COLUMN_BYTES] = "bytes",
+    };
+    return names[type];
+}
+
+void summary_free(struct summary *summary)
+{
+    buffer_free(&summary->min.bytes);
+    buffer_free(&summary->max.bytes);
+}
+
+uint32_t text_show(struct text text, struct buffer *out)
+{
+    uint32_t width = 0;
+    for (size_t at = 0; at < text.size;) {
+        ucs4_t character;
+        char escape[8];
+        struct text shown = {text.data + at, 0};
+        shown.size = (size_t)u8_mbtouc(&character, (const uint8_t *)shown.data, text.size - at);
+        at += shown.size;
+        int cells = character ? uc_width(character, "UTF-8") : -1;
+        if (cells < 0) {
+            cells = character == '\n' ? snprintf(escape, sizeof escape, "\\n")
+                    : character == '\t'
+                        ? snprintf(escape, sizeof escape, "\\t")
+                        : snprintf(escape, sizeof escape, "\\x%02x", (uint8_t)character);
+            shown = text_of(escape);
+        }
+        width += (uint32_t)cells;
+        if (out)
+            buffer_append_text(out, shown);
+    }
+    return width;
+}

@@ -1,0 +1,61 @@
+/* What all the values of a result's column have in common. */
+#pragma once
+
+#include "engine/base/buffer.h"
+#include "engine/values/narrow.h"
+
+enum column_type {
+    COLUMN_EMPTY, /* every value is missing */
+    COLUMN_BOOL,
+    COLUMN_INTEGER,
+    COLUMN_DECIMAL,
+    COLUMN_DOUBLE,
+    COLUMN_DATE,
+    COLUMN_TIME,
+    COLUMN_TEXT,
+    COLUMN_NESTED,
+    COLUMN_BYTES,
+};
+
+struct extreme {
+    struct value value;  /* as it is ordered; its bytes, if it has any, are `bytes` */
+    struct buffer bytes; /* as it prints */
+};
+
+/* Starts zeroed. */
+struct summary {
+    uint32_t types;       /* a bit for each column_type seen */
+    uint32_t known_types; /* the same, for just the values that are not untyped text */
+    uint64_t missing;
+    uint32_t whole_digits, scale; /* the most that any exact number has */
+    uint32_t width;               /* the most terminal cells that a value prints in */
+    bool has_nanos;               /* a time is finer than microseconds */
+    bool has_far_time;            /* a time's nanoseconds since 1970 do not fit 64 bits */
+    bool has_long_integer, has_long_fraction; /* an exact number that a double would change */
+    struct extreme min, max;
+};
+
+/* Which costly parts of a summary are wanted. */
+enum summary_parts { SUMMARY_TYPES = 0, SUMMARY_WIDTH = 1, SUMMARY_RANGE = 2 };
+
+int summary_add(struct summary *summary, const struct value *values, uint32_t count,
+                enum summary_parts parts, struct arena *scratch, struct error *err);
+/* Merges all but the range. */
+void summary_unite(struct summary *into, const struct summary *other);
+void summary_encode(const struct summary *summary, struct buffer *out);
+/* Merges in an encoded summary of later rows, and moves past it. */
+int summary_merge(struct summary *into, const char **from, struct error *err);
+static inline bool summary_fits_doubles(const struct summary *summary)
+{
+    return !summary->has_long_integer && !summary->has_long_fraction;
+}
+
+/* The narrowest type that holds every value. */
+enum column_type summary_type(const struct summary *summary);
+/* Whether that is text only because a typed source gave values of several types. */
+bool summary_is_mixed(const struct summary *summary);
+const char *column_type_name(enum column_type type);
+void summary_free(struct summary *summary);
+
+/* Text for a terminal, with control characters spelled out. Returns its width in cells. */
+uint32_t text_show(struct text text, struct buffer *out /* may be NULL */);

@@ -1,6 +1,0 @@
-/* .zip and .7z files as folders. Nothing is unpacked to disk. */
-#pragma once
-
-#include "formats/io/container.h"
-
-extern const struct container archive_container;

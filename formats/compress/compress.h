@@ -1,6 +1,0 @@
-/* Compressed files. Each codec reads every member, and refuses whatever else the file holds. */
-#pragma once
-
-#include "engine/rows/codec.h"
-
-extern const struct codec gzip_codec, zstd_codec, bzip2_codec, xz_codec;

@@ -1,0 +1,25 @@
+/* Which cell each column of a result goes to, and rows as the gateway takes them. */
+#pragma once
+
+#include "engine/base/key_table.h"
+#include "formats/databases/hbase/gateway.h"
+
+/* Starts zeroed. */
+struct cell_map {
+    uint32_t width, key;
+    const char *key_name;
+    struct text *columns;      /* family:qualifier for each, but for the key */
+    struct text empty_row;     /* the column that holds a row with no value */
+    struct key_table families; /* all that are written to */
+    struct buffer bytes_list;  /* for BYTES_ATTRIBUTE */
+    bool deletes_missing;      /* the caller sets this */
+    struct arena arena;
+};
+
+int cell_map_init(struct cell_map *map, const struct write_order *order, const struct sink *sink,
+                  struct error *err);
+int cell_map_check_keys(const struct cell_map *map, const struct cells *cells, struct error *err);
+/* Appends to a cell set, in the form that senders_add() takes. */
+int cell_map_encode(const struct cell_map *map, const struct cells *cells, struct buffer *set,
+                    struct error *err);
+void cell_map_free(struct cell_map *map);

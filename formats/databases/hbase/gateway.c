@@ -1,0 +1,121 @@
+#include "formats/databases/hbase/gateway.h"
+
+#include "engine/base/utf8.h"
+
+#include <stdlib.h>
+
+/* The body is a line that repeats the status, and then perhaps a Java stack trace. */
+static struct text reason_of(const struct http_reply *reply)
+{
+    struct text body = buffer_text(&reply->body);
+    const char *end = body.data + body.size, *line_end = memchr(body.data, '\n', body.size);
+    if (reply->status == 410)
+        return text_of("the table is disabled");
+    if (!line_end || line_end + 1 == end || *body.data == '<')
+        return body;
+    const char *begin = line_end + 1;
+    for (const char *colon; (colon = memmem(begin, (size_t)(end - begin), "Exception: ", 11)) &&
+                            !memchr(begin, ' ', (size_t)(colon - begin));)
+        begin = colon + 11;
+    return text_between(begin, end);
+}
+
+int hbase_call(struct hbase *hbase, struct hbase_call call, struct http_reply *reply,
+               struct error *err)
+{
+    const char *headers[] = {"Accept: application/x-protobuf",
+                             "Content-Type: application/x-protobuf",
+                             call.is_base64 ? "Encoding: b64" : NULL, NULL};
+    SCOPED_BUFFER url = {0};
+    buffer_printf(&url, "%s", hbase->client.origin);
+    http_escape(&url, text_of(hbase->client.path), "/");
+    /* With no namespace, a table called "status" or "namespaces" would be another resource. */
+    buffer_printf(&url, "/%s", *call.table && !strchr(call.table, ':') ? "default:" : "");
+    http_escape(&url, text_of(call.table), ":");
+    buffer_printf(&url, "%s%s", *call.table ? "/" : "", call.resource);
+    struct http_request request = {call.method, url.data, headers, call.body, .once = call.once};
+    if (buffer_check(&url, err) < 0 || http_fetch(&hbase->client, &request, reply, err) < 0)
+        return error_status(err);
+    if (reply->status / 100 == 2)
+        return 0;
+    int code = reply->status == 404 ? ENOENT : reply->status == 403 ? EACCES : EIO;
+    return http_refusal(&hbase->client, reply, code, call.table, reason_of(reply), err);
+}
+
+int hbase_get_schema(struct hbase *hbase, const char *table, struct http_reply *schema,
+                     struct error *err)
+{
+    struct error failure = {0};
+    if (hbase_call(hbase, (struct hbase_call){"GET", table, .resource = "schema"}, schema,
+                   &failure) < 0) {
+        schema->body.size = 0;
+        return failure.code == ENOENT ? 0 : error_copy(err, &failure);
+    }
+    return wire_find(buffer_text(&schema->body), SCHEMA_FAMILY).size
+               ? 1
+               : hbase_garbled(hbase, table, err);
+}
+
+struct text hbase_attribute(struct text schema, const char *name)
+{
+    for (struct wire wire = wire_of(schema); wire_seek(&wire, SCHEMA_ATTRIBUTE);)
+        if (text_is(wire_find(wire.bytes, ATTRIBUTE_NAME), name))
+            return wire_find(wire.bytes, ATTRIBUTE_VALUE);
+    return text_of("");
+}
+
+int hbase_garbled(const struct hbase *hbase, const char *table, struct error *err)
+{
+    return error_set(err, EIO, "%s%s%s: the reply is not that of an HBase REST gateway",
+                     hbase->source.name, *table ? "/" : "", table);
+}
+
+bool hbase_is_table_name(const char *name)
+{
+    const char *colon = strchr(name, ':'), *own = colon ? colon + 1 : name;
+    for (const char *at = name; *at; at++)
+        if (!is_letter(*at) && !is_digit(*at) && !(*at & 0x80) && *at != '_' && at != colon &&
+            !(at > own && strchr("-.", *at)))
+            return false;
+    return *own && colon != name && utf8_valid_prefix(text_of(name)) == strlen(name);
+}
+
+/* The byte that text starting with one of our escapes stands for, or -1. */
+static int escaped_byte(const char *at, const char *end)
+{
+    static const char digits[] = "0123456789ABCDEF";
+    if (end - at < 3 || *at != '%' || !at[1] || !at[2] || !strchr(digits, at[1]) ||
+        !strchr(digits, at[2]))
+        return -1;
+    int byte = (int)strtol((char[]){at[1], at[2], 0}, NULL, 16);
+    return byte < ' ' || byte == '%' || byte >= 0x80 ? byte : -1;
+}
+
+void hbase_name_append(struct buffer *name, struct text column)
+{
+    const char *end = column.data + column.size, *valid_end = column.data;
+    for (const char *at = column.data; at < end; at++) {
+        if (at >= valid_end)
+            valid_end = at + utf8_valid_prefix(text_between(at, end));
+        if (at == valid_end || (uint8_t)*at < ' ' || escaped_byte(at, end) >= 0)
+            buffer_printf(name, "%%%02X", (uint8_t)*at);
+        else
+            buffer_append_byte(name, *at);
+    }
+}
+
+void hbase_column_append(struct buffer *column, const char *name)
+{
+    for (const char *end = name + strlen(name); name < end;) {
+        int byte = escaped_byte(name, end);
+        buffer_append_byte(column, (char)(byte < 0 ? *name : byte));
+        name += byte < 0 ? 1 : 3;
+    }
+}
+
+void hbase_listed_append(struct buffer *list, struct text column)
+{
+    buffer_append_byte(list, '/');
+    http_escape(list, column, ":");
+    buffer_append_byte(list, '/');
+}

@@ -1,0 +1,15 @@
+/* From what a server prints to values. */
+#pragma once
+
+#include "formats/databases/sql/driver.h"
+
+struct sql_reading {
+    struct arena *arena;
+    unsigned style;
+    bool has_raw_bytes;
+};
+
+/* What its kind cannot hold, such as a date of 0000-00-00, stays a string. A failure ends in NUL.
+ */
+struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kind,
+                            struct text field);

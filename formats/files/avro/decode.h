@@ -1,0 +1,34 @@
+/* Reads records straight from a block's bytes. */
+#pragma once
+
+#include "engine/values/value.h"
+#include "formats/files/avro/types.h"
+#include "formats/files/avro/wire.h"
+
+/* The caller sets the first four fields, and frees `json`. */
+struct avro_decoder {
+    struct avro_types types;
+    struct wire wire; /* a fault here leaves the rest of the block unreadable */
+    struct arena *arena;
+    unsigned style;
+    const char *flaw; /* what a value holds that makes just its record bad */
+    struct buffer json;
+};
+
+/* A record's fields are columns; any other schema is one column. */
+static inline uint32_t avro_column_count(const struct avro_types *types)
+{
+    return types->nodes->kind == AVRO_RECORD ? types->nodes->count : 1;
+}
+
+static inline struct text avro_column_name(const struct avro_types *types, uint32_t column)
+{
+    return types->nodes->kind == AVRO_RECORD ? avro_member_name(types, types->nodes, column)
+                                             : text_of("value");
+}
+
+/*
+ * Checks one record, and sets the cells that are wanted, which may borrow the block's bytes.
+ * If it leaves a flaw, it returns the first column that has one.
+ */
+uint32_t avro_decode_record(struct avro_decoder *decoder, const bool *wanted, struct value *cells);

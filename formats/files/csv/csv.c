@@ -1,0 +1,52 @@
+#include "formats/files/csv/csv.h"
+
+#include "engine/values/summary.h"
+#include "formats/files/csv/record.h"
+
+static int probe_csv(struct input *input, const struct read_options *options, struct shape *shape,
+                     uint64_t *offset, struct error *err)
+{
+    return csv_probe(input, options, ',', shape, offset, err);
+}
+
+static int probe_tsv(struct input *input, const struct read_options *options, struct shape *shape,
+                     uint64_t *offset, struct error *err)
+{
+    return csv_probe(input, options, '\t', shape, offset, err);
+}
+
+static void describe(const struct shape *shape, struct buffer *out)
+{
+    const struct dialect *dialect = dialect_of(shape);
+    buffer_printf(out, "csv, separator \"");
+    text_show((struct text){&dialect->separator, 1}, out);
+    buffer_printf(out, "\"%s, %s header, %u columns", dialect->padded ? " with padding" : "",
+                  dialect->has_header ? "a" : "no", dialect->width);
+    if (dialect->title_rows)
+        buffer_printf(out, ", title rows: %u", dialect->title_rows);
+}
+
+static int quote(struct input *input, const struct shape *shape, uint64_t offset,
+                 struct buffer *out, struct error *err)
+{
+    SCOPED_WINDOW window = {.input = input, .offset = offset};
+    struct record record;
+    if (record_next(&window, dialect_of(shape), LIMIT_RECORD_BYTES, &record, err) < 0)
+        return error_status(err);
+    buffer_append_text(out, record.text);
+    return 0;
+}
+
+const struct format csv_format = {.name = "csv",
+                                  .extensions = {"csv"},
+                                  .probe = probe_csv,
+                                  .describe = describe,
+                                  .scan = csv_scan,
+                                  .quote = quote};
+
+const struct format tsv_format = {.name = "tsv",
+                                  .extensions = {"tsv"},
+                                  .probe = probe_tsv,
+                                  .describe = describe,
+                                  .scan = csv_scan,
+                                  .quote = quote};

@@ -1,0 +1,80 @@
+#include "formats/files/head_dialects.h"
+
+#include "engine/values/dialect.h"
+
+/* A head of thousands of rows, each with a key of its own, would take their square. */
+enum { MOST_CELLS = 1 << 20 };
+
+struct poll {
+    struct scan scan;
+    struct style_votes *votes;
+    struct arena scratch;
+    uint64_t cells;
+};
+
+static int pass_over(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
+{
+    return 0;
+}
+
+static int stop(struct scan *scan, uint64_t offset, const char *reason)
+{
+    return 1;
+}
+
+struct scan head_scan(struct input *input, const struct read_options *options,
+                      const struct shape *shape, struct split *head, struct error *err)
+{
+    head->end = head->begin + HEAD_BYTES;
+    head->exact = true;
+    return (struct scan){.input = input,
+                         .shape = shape,
+                         .options = options,
+                         .split = head,
+                         .block_bytes = 64 * KIB,
+                         .err = err,
+                         .reject = pass_over,
+                         .refuse = stop};
+}
+
+static int vote(struct scan *scan, struct batch *batch)
+{
+    struct poll *poll = (struct poll *)scan;
+    uint16_t rows[BATCH_ROWS];
+    struct value values[BATCH_ROWS];
+    for (uint32_t row = 0; row < batch->count; row++)
+        rows[row] = (uint16_t)row;
+    for (uint32_t column = 0; column < names_count(&scan->shape->columns); column++) {
+        if (style_is_decided(&poll->votes[column]))
+            continue;
+        batch->ops->load(batch, column, (struct selection){rows, batch->count}, values,
+                         &poll->scratch);
+        style_vote(&poll->votes[column], values, batch->count, &poll->scratch);
+        for (uint32_t row = 0; row < batch->count; row++)
+            poll->votes[column].measures += value_is_number(values[row]);
+    }
+    if (poll->scratch.failed)
+        return error_no_memory(scan->err);
+    arena_reset(&poll->scratch);
+    poll->cells += (uint64_t)batch->count * names_count(&scan->shape->columns);
+    return poll->cells > MOST_CELLS;
+}
+
+int head_styles_settle(int (*scan)(struct scan *scan), struct input *input,
+                       const struct read_options *options, uint64_t offset, struct shape *shape,
+                       struct error *err)
+{
+    uint32_t width = names_count(&shape->columns);
+    SCOPED_ARENA arena = {0};
+    struct split head = {.begin = offset};
+    struct poll poll = {.scan = head_scan(input, options, shape, &head, err),
+                        .votes = ARENA_NEW(&arena, struct style_votes, width)};
+    poll.scan.emit = vote;
+    buffer_fill(&shape->styles, 0, width);
+    if (arena.failed || shape->styles.failed)
+        return error_no_memory(err);
+    int status = scan(&poll.scan);
+    arena_free(&poll.scratch);
+    style_settle(poll.votes, width, options->style, STYLE_POINT, (uint8_t *)shape->styles.data);
+    return MIN(status, 0);
+}

@@ -1,0 +1,176 @@
+/*
+ * The one skimmer. Each instruction set's file defines SIMD_TARGET, lead_matches(), skip_plain()
+ * and skip_number(), and then includes this. A skip returns the end of what it passed, or NULL.
+ */
+#pragma once
+
+#include "engine/base/limits.h"
+#include "engine/base/utf8.h"
+#include "formats/files/json/fast_scan.h"
+#include "formats/files/json/syntax.h"
+
+#define SIMD_FUNCTION ALWAYS_INLINE SIMD_TARGET
+#define OUT_OF_LINE static __attribute__((noinline)) SIMD_TARGET
+
+SIMD_FUNCTION const char *skip_space(const char *at)
+{
+    while ((uint8_t)*at <= ' ' && json_is_space(*at))
+        at++;
+    return at;
+}
+
+/* From the first byte of a string that is neither plain ASCII nor its end. */
+OUT_OF_LINE const char *skip_rest_of_string(const char *at, struct marks *marks)
+{
+    const char *first_high = NULL;
+    for (; *at != '"'; at = skip_plain(at, !first_high)) {
+        if (*at & 0x80) {
+            first_high = at;
+        } else {
+            if (*at != '\\' || !(at = skim_escape(at)))
+                return NULL;
+            marks->has_escapes = true;
+        }
+    }
+    struct text doubtful = text_between(first_high ? first_high : at, at);
+    return !doubtful.size || utf8_valid_prefix(doubtful) == doubtful.size ? at + 1 : NULL;
+}
+
+SIMD_FUNCTION const char *skip_string(const char *at, struct marks *marks)
+{
+    at = skip_plain(at + 1, true);
+    return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, marks);
+}
+
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks *marks);
+
+SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct marks *marks)
+{
+    if (*at == '"')
+        return skip_string(at, marks);
+    if (*at <= '9')
+        return skip_number(at);
+    if ((*at | 0x20) == '{')
+        return skip_nested(at, depth, marks);
+    /* With no branch on which word it is, since that changes from row to row. */
+    bool is_false = *at == 'f';
+    uint32_t word = load_u32(at + is_false);
+    uint32_t expected = load_u32(&"truealsenull"[4 * is_false + 8 * (*at == 'n')]);
+    return word == expected ? at + 4 + is_false : NULL;
+}
+
+SIMD_FUNCTION const char *skip_inner_space(const char *at, struct marks *marks)
+{
+    if ((uint8_t)*at > ' ')
+        return at;
+    marks->has_inner_space = true;
+    return skip_space(at);
+}
+
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks *marks)
+{
+    char closer = (char)(*at + 2);
+    if (depth >= LIMIT_NESTING)
+        return NULL;
+    at = skip_inner_space(at + 1, marks);
+    if (*at == closer)
+        return at + 1;
+    for (;; at = skip_inner_space(at + 1, marks)) {
+        if (closer == '}') {
+            if (*at != '"' || !(at = skip_string(at, marks)) ||
+                *(at = skip_inner_space(at, marks)) != ':')
+                return NULL;
+            at = skip_inner_space(at + 1, marks);
+        }
+        if (!(at = skip_value(at, depth + 1, marks)))
+            return NULL;
+        if (*(at = skip_inner_space(at, marks)) != ',')
+            return *at == closer ? at + 1 : NULL;
+    }
+}
+
+/* Makes the lead describe the bytes at `at`, which one vector did not confirm. False if invalid. */
+OUT_OF_LINE bool follow_slowly(struct skimmer *skimmer, struct lead *lead, const char *begin)
+{
+    if (lead->size > LEAD_VECTOR_BYTES && lead->size <= LEAD_BYTES &&
+        !strncmp(begin, lead->bytes, lead->size))
+        return true;
+    bool is_first = lead == &skimmer->opening;
+    const char *at = skip_space(begin + is_first);
+    if (is_first && *begin != '{')
+        return false;
+    if (*at == '}') {
+        lead_learn(lead, text_between(begin, at + 1), NULL);
+        return true;
+    }
+    if (!is_first && *at != ',')
+        return false;
+    const char *key = skip_space(at + !is_first);
+    if (*key != '"' || !(at = skip_string(key, &(struct marks){0})))
+        return false;
+    struct lead *next = skimmer_find(skimmer, text_between(key, at));
+    if (!next || *(at = skip_space(at)) != ':')
+        return false;
+    lead_learn(lead, text_between(begin, skip_space(at + 1)), next);
+    return true;
+}
+
+SIMD_FUNCTION const char *take_record(struct skimmer *skimmer, const char *block, const char *at,
+                                      struct span *cells)
+{
+    for (struct lead *lead = &skimmer->opening;;) {
+        if (UNLIKELY(!lead_matches(lead, at)) && !follow_slowly(skimmer, lead, at))
+            return NULL;
+        at += lead->size;
+        if (!(lead = lead->next))
+            return at;
+        const char *end = skip_value(at, 1, &skimmer->marks);
+        /* A lead may be right and still lack some of the space before the value. */
+        if (UNLIKELY(!end) &&
+            (!json_is_space(*at) || !(end = skip_value(at = skip_space(at), 1, &skimmer->marks))))
+            return NULL;
+        if (lead->cell != NO_CELL) {
+            if (UNLIKELY(cells[lead->cell].size))
+                return NULL;
+            cells[lead->cell] = (struct span){(uint32_t)(at - block), (uint32_t)(end - at)};
+        }
+        at = end;
+    }
+}
+
+/* The start of the next record, if nothing unusual lies before it. */
+SIMD_FUNCTION const char *skip_gap(const char *at, bool in_array)
+{
+    if (in_array) {
+        if (*(at = skip_space(at)) != ',')
+            return NULL;
+        at++;
+    }
+    if (at[0] == '\n' && at[1] == '{')
+        return at + 1;
+    return *(at = skip_space(at)) == '{' ? at : NULL;
+}
+
+static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *block, size_t stop)
+{
+    const char *at = block, *end;
+    struct span *cells = skimmer->cells;
+    uint32_t count = 0;
+    while (count < skimmer->capacity && at < block + stop &&
+           (end = take_record(skimmer, block, at, cells))) {
+        skimmer->starts[count++] = (uint32_t)(at - block);
+        cells += skimmer->stride;
+        if (UNLIKELY(!(at = skip_gap(end, skimmer->in_array)))) {
+            skimmer->in_gap = true;
+            at = end;
+            break;
+        }
+    }
+    skimmer->count = count;
+    return (size_t)(at - block);
+}
+
+static SIMD_TARGET const char *skip_any_value(const char *at, uint32_t depth)
+{
+    return skip_value(at, depth, &(struct marks){0});
+}

@@ -1,0 +1,44 @@
+/* Where a file keeps its records, and what the parts of the reader share. */
+#pragma once
+
+#include "engine/io/format.h"
+#include "formats/files/window.h"
+
+/* In a shape's dialect it is followed by the keys that lead to the array, each ending in a NUL. */
+struct json_dialect {
+    uint32_t depth;  /* how many objects lie around the array */
+    uint32_t indent; /* of the first record, where there is no array */
+    bool in_array;
+    bool is_inferred; /* the array was picked without read:record=, so it must be the only one */
+    bool padding[2];  /* shapes are compared as bytes */
+};
+
+static inline const struct json_dialect *json_dialect_of(const struct shape *shape)
+{
+    return (const void *)shape->dialect.data;
+}
+
+static inline struct text json_dialect_path(const struct shape *shape)
+{
+    return text_between(shape->dialect.data + sizeof(struct json_dialect),
+                        shape->dialect.data + shape->dialect.size);
+}
+
+static inline bool json_is_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\r' || c == '\t';
+}
+
+/* The bytes at hand, with a NUL after them that stops every loop of the skimmer. */
+static inline struct text json_window_text(struct window *window)
+{
+    if (window->bytes.data)
+        window->bytes.data[window->bytes.size] = '\0';
+    return window_text(window);
+}
+
+int json_probe(struct input *input, const struct read_options *options, bool may_unwrap,
+               struct shape *shape, uint64_t *offset, struct error *err);
+int json_scan(struct scan *scan);
+/* Moves to where the split's first record most likely starts. Returns 0 if it finds no place. */
+int json_guess_start(struct scan *scan, struct window *window);

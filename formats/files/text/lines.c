@@ -1,0 +1,289 @@
+/* Reads a split a block of lines at a time. Fixed fields are cut only when they are asked for. */
+#include "formats/files/text/lines.h"
+
+#include "engine/base/limits.h"
+#include "engine/base/utf8.h"
+#include "engine/values/dialect.h"
+
+struct lines {
+    struct batch batch;
+    struct scan *scan;
+    struct text_dialect dialect;
+    uint32_t width, capacity;
+    struct window window;
+    const char *block;
+    uint64_t block_offset;
+    bool is_ascii; /* the block is, so that a position is an offset */
+    struct text rows[BATCH_ROWS];
+
+    const struct fixed_field **fields; /* for each column */
+    uint32_t *groups;                  /* for each column */
+    struct text *captures;             /* one row after another */
+    struct matcher matcher;
+
+    struct window ahead; /* stays a footer's length in front */
+    bool in_footer;
+};
+
+static struct text without_return(struct text line)
+{
+    line.size -= line.size && line.data[line.size - 1] == '\r';
+    return line;
+}
+
+int line_take(struct window *window, char line_end, struct text *out, struct error *err)
+{
+    for (;;) {
+        struct text text = window_text(window);
+        const char *end = text.size ? memchr(text.data, line_end, text.size) : NULL;
+        if (end || window->at_end || text.size > LIMIT_RECORD_BYTES) {
+            *out = end ? text_between(text.data, end) : text;
+            window_advance(window, out->size + (end != NULL));
+            *out = without_return(*out);
+            return text.size > 0;
+        }
+        if (window_grow(window, err) < 0)
+            return error_status(err);
+    }
+}
+
+const char *pattern_group_name(const pcre2_code *pattern, uint32_t group)
+{
+    uint32_t count = 0, entry_bytes = 0;
+    const uint8_t *entry = NULL;
+    pcre2_pattern_info(pattern, PCRE2_INFO_NAMECOUNT, &count);
+    pcre2_pattern_info(pattern, PCRE2_INFO_NAMEENTRYSIZE, &entry_bytes);
+    pcre2_pattern_info(pattern, PCRE2_INFO_NAMETABLE, &entry);
+    for (; count; count--, entry += entry_bytes)
+        if ((uint32_t)(entry[0] << 8 | entry[1]) == group)
+            return (const char *)entry + 2;
+    return NULL;
+}
+
+static struct text cut_field(struct text line, const struct fixed_field *field, bool is_ascii)
+{
+    size_t before = field->first - 1, width = field->last - before;
+    if (!is_ascii) {
+        line = utf8_skip(line, before);
+        return utf8_trim(text_between(line.data, utf8_skip(line, width).data));
+    }
+    const char *begin = line.data + MIN(before, line.size);
+    const char *end = line.data + MIN(before + width, line.size);
+    while (begin < end && is_space(*begin))
+        begin++;
+    while (begin < end && is_space(end[-1]))
+        end--;
+    return text_between(begin, end);
+}
+
+static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
+                 struct arena *arena)
+{
+    const struct lines *lines = (struct lines *)batch;
+    unsigned style = (uint8_t)lines->scan->shape->styles.data[column];
+    if (lines->dialect.cut == CUT_NONE) {
+        for (uint32_t i = 0; i < rows.count; i++)
+            out[i] = value_of_bytes(VALUE_TEXT, lines->rows[rows.rows[i]], style);
+        return;
+    }
+    for (uint32_t i = 0; i < rows.count; i++) {
+        size_t row = rows.rows[i];
+        struct text text = lines->dialect.cut == CUT_FIXED
+                               ? cut_field(lines->rows[row], lines->fields[column], lines->is_ascii)
+                               : lines->captures[row * lines->width + column];
+        out[i] = text.size ? field_value(text, style) : value_missing();
+    }
+}
+
+static struct origin origin(struct batch *batch, uint16_t row)
+{
+    const struct lines *lines = (struct lines *)batch;
+    return (struct origin){.offset = lines->block_offset +
+                                     (uint64_t)(lines->rows[row].data - lines->block)};
+}
+
+static int flush(struct lines *lines)
+{
+    int status = lines->batch.count ? lines->scan->emit(lines->scan, &lines->batch) : 0;
+    lines->batch.count = 0;
+    return status;
+}
+
+static bool is_blank(struct text line)
+{
+    for (size_t at = 0; at < line.size; at++)
+        if (!is_space(line.data[at]))
+            return false;
+    return true;
+}
+
+/* Moves the look-ahead past lines that are not blank. If they run out, the footer has begun. */
+static int look_ahead(struct lines *lines, int count)
+{
+    while (count && !lines->in_footer) {
+        struct text line = {0};
+        int found = line_take(&lines->ahead, lines->dialect.line_end, &line, lines->scan->err);
+        if (found < 0)
+            return found;
+        lines->in_footer = !found;
+        count -= !is_blank(line);
+    }
+    return 0;
+}
+
+/* Returns 1 if the line matches, and keeps its groups for the next row. */
+static int capture(struct lines *lines, struct text line, struct error *err)
+{
+    int found = matcher_find(&lines->matcher, lines->scan->options->pattern, line, 0, err);
+    struct text *captures = lines->captures + (size_t)lines->batch.count * lines->width;
+    for (uint32_t column = 0; found > 0 && column < lines->width; column++)
+        captures[column] = matcher_group(&lines->matcher, line, lines->groups[column]);
+    return found;
+}
+
+static int reject(struct lines *lines, const char *reason, bool has_end)
+{
+    struct scan *scan = lines->scan;
+    int status = flush(lines);
+    bool unfinished = !has_end && (!reason || input_is_recent(scan->input));
+    return status ? status
+                  : scan->reject(scan, lines->window.offset,
+                                 unfinished ? "the last line is still being written" : reason,
+                                 unfinished);
+}
+
+static int reject_mismatch(struct lines *lines, struct text line, bool has_end)
+{
+    struct error why = {0};
+    if (capture(lines, line, &why) < 0 && why.code != EINVAL)
+        return error_copy(lines->scan->err, &why);
+    error_record(&why, EINVAL, "the line \"%s\" does not match the pattern", excerpt_of(line).text);
+    return reject(lines, why.message, has_end);
+}
+
+/* The line is at the window's offset. */
+static int take_line(struct lines *lines, struct text line, bool has_end, struct error *scratch)
+{
+    if (lines->in_footer || (lines->dialect.cut != CUT_NONE && is_blank(line)))
+        return 0;
+    if (!has_end && input_grew(lines->scan->input))
+        return reject(lines, NULL, has_end);
+    if (!lines->is_ascii && utf8_valid_prefix(line) < line.size)
+        return reject(lines, NOT_UTF8, has_end);
+    if (lines->dialect.cut == CUT_PATTERN && capture(lines, line, scratch) <= 0)
+        return reject_mismatch(lines, line, has_end);
+    lines->rows[lines->batch.count++] = line;
+    return lines->batch.count == lines->capacity ? flush(lines) : 0;
+}
+
+/* The block holds whole lines. */
+static int take_block(struct lines *lines, struct text block)
+{
+    struct scan *scan = lines->scan;
+    struct error scratch = {0};
+    lines->block = block.data;
+    lines->block_offset = lines->window.offset;
+    lines->is_ascii = utf8_is_ascii(block);
+    int status = 0;
+    for (const char *at = block.data, *stop = at + block.size;
+         status == 0 && at < stop && lines->window.offset < scan->split->end;) {
+        const char *end = memchr(at, lines->dialect.line_end, (size_t)(stop - at));
+        struct text line = text_between(at, end ? end : stop);
+        size_t size = line.size + (end != NULL);
+        line = without_return(line);
+        if (UNLIKELY(line.size > LIMIT_RECORD_BYTES))
+            return (status = flush(lines))
+                       ? status
+                       : scan->refuse(scan, lines->window.offset, TOO_LONG_RECORD);
+        status = take_line(lines, line, end != NULL, &scratch);
+        if (scan->options->footer > 0 && status == 0 && !is_blank(line))
+            status = look_ahead(lines, 1);
+        window_advance(&lines->window, size);
+        at += size;
+    }
+    return status ? status : flush(lines);
+}
+
+static int take_blocks(struct lines *lines)
+{
+    struct scan *scan = lines->scan;
+    struct window *window = &lines->window;
+    lines->ahead = (struct window){.input = scan->input, .offset = window->offset};
+    int status = scan->options->footer > 0 ? look_ahead(lines, scan->options->footer + 1) : 0;
+    while (status == 0 && window->offset < scan->split->end) {
+        if (window_fill(window, scan->block_bytes, scan->err) < 0)
+            return error_status(scan->err);
+        struct text block = window_text(window);
+        if (!block.size)
+            break;
+        const char *last = memrchr(block.data, lines->dialect.line_end, block.size);
+        if (last)
+            status = take_block(lines, text_between(block.data, last + 1));
+        else if (window->at_end || block.size > LIMIT_RECORD_BYTES + 1)
+            status = take_block(lines, block);
+        else
+            status = window_grow(window, scan->err);
+    }
+    return status;
+}
+
+/* Moves to the first line that starts in the split. Returns 0 if none does. */
+static int find_start(struct lines *lines)
+{
+    struct window *window = &lines->window;
+    while (window->offset < lines->scan->split->end) {
+        if (window_fill(window, lines->scan->block_bytes, lines->scan->err) < 0)
+            return error_status(lines->scan->err);
+        struct text text = window_text(window);
+        const char *end = text.size ? memchr(text.data, lines->dialect.line_end, text.size) : NULL;
+        window_advance(window, end ? (size_t)(end + 1 - text.data) : text.size);
+        if (end || window->at_end)
+            return 1;
+    }
+    return 0;
+}
+
+static bool prepare_columns(struct lines *lines, struct arena *arena)
+{
+    const struct read_options *options = lines->scan->options;
+    lines->fields = ARENA_NEW(arena, const struct fixed_field *, lines->width);
+    lines->groups = ARENA_NEW(arena, uint32_t, lines->width);
+    if (options->pattern)
+        lines->captures =
+            arena_alloc(arena, sizeof(struct text) * lines->width * (size_t)lines->capacity);
+    if (arena->failed)
+        return false;
+    uint32_t column = 0;
+    for (const struct fixed_field *field = options->fixed; field; field = field->next)
+        lines->fields[column++] = field;
+    for (uint32_t group = 1; options->pattern && column < lines->width; group++)
+        if (pattern_group_name(options->pattern, group))
+            lines->groups[column++] = group;
+    return true;
+}
+
+int lines_scan(struct scan *scan)
+{
+    static const struct batch_ops ops = {.load = load, .origin = origin};
+    struct split *split = scan->split;
+    uint32_t width = names_count(&scan->shape->columns);
+    SCOPED_ARENA arena = {0};
+    struct lines lines = {.batch.ops = &ops,
+                          .scan = scan,
+                          .dialect = *text_dialect_of(scan->shape),
+                          .width = width,
+                          .capacity = batch_rows_for(width),
+                          .window = {.input = scan->input, .offset = split->begin - !split->exact}};
+    if (!prepare_columns(&lines, &arena))
+        return error_no_memory(scan->err);
+    int status = split->exact ? 1 : find_start(&lines);
+    split->started_at = status > 0 ? lines.window.offset : OFFSET_UNKNOWN;
+    if (status > 0)
+        status = take_blocks(&lines);
+    split->stopped_at = lines.window.offset;
+    split->outlasts_growth = scan->options->footer <= 0 && window_follows_whole_line(&lines.window);
+    window_free(&lines.window);
+    window_free(&lines.ahead);
+    matcher_free(&lines.matcher);
+    return status;
+}

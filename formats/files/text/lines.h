@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/io/format.h"
+#include "formats/files/window.h"
+
+enum text_cut { CUT_NONE, CUT_FIXED, CUT_PATTERN };
+
+struct text_dialect {
+    char line_end; /* LF, which may follow a CR; or CR alone */
+    uint8_t cut;
+};
+
+static inline const struct text_dialect *text_dialect_of(const struct shape *shape)
+{
+    return (const void *)shape->dialect.data;
+}
+
+/*
+ * Moves past a line, and sets `out` to it without its end. A line past the limit for a record comes
+ * in parts. Returns 1, or 0 at the end of the input.
+ */
+int line_take(struct window *window, char line_end, struct text *out, struct error *err);
+/* The name of a group of the pattern, or NULL. */
+const char *pattern_group_name(const pcre2_code *pattern, uint32_t group);
+int lines_scan(struct scan *scan);

@@ -1,0 +1,39 @@
+#include "formats/files/xml/xml.h"
+
+#include "engine/base/limits.h"
+#include "formats/files/xml/probe.h"
+#include "formats/files/xml/scan.h"
+#include "formats/files/xml/token.h"
+
+static void describe(const struct shape *shape, struct buffer *out)
+{
+    struct xml_dialect dialect = xml_dialect_of(shape);
+    buffer_printf(out, "xml");
+    if (dialect.record.size)
+        buffer_printf(out, ", first record %s<%s>", excerpt_of(dialect.path).text,
+                      excerpt_of(dialect.record).text);
+    buffer_printf(out, ", %u columns%s", names_count(&shape->columns),
+                  shape->open_ended ? " at its head" : "");
+}
+
+static int quote(struct input *input, const struct shape *shape, uint64_t offset,
+                 struct buffer *out, struct error *err)
+{
+    SCOPED_WINDOW window = {.input = input, .offset = offset};
+    struct token record;
+    do {
+        if (window_grow(&window, err) < 0)
+            return error_status(err);
+        record = token_read_element(window_text(&window));
+    } while (record.kind == TOKEN_UNFINISHED && !window.at_end &&
+             record.text.size <= LIMIT_RECORD_BYTES);
+    buffer_append_text(out, record.text);
+    return 0;
+}
+
+const struct format xml_format = {.name = "xml",
+                                  .extensions = {"xml"},
+                                  .probe = xml_probe,
+                                  .describe = describe,
+                                  .scan = xml_scan,
+                                  .quote = quote};

@@ -1,6 +1,0 @@
-/* The hbase+http: and hbase+https: schemes, the tables behind an HBase REST gateway. */
-#pragma once
-
-#include "engine/rows/source.h"
-
-extern const struct scheme hbase_scheme;

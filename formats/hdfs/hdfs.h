@@ -1,6 +1,0 @@
-/* The webhdfs: and swebhdfs: schemes, a folder of HDFS. */
-#pragma once
-
-#include "engine/rows/source.h"
-
-extern const struct scheme hdfs_scheme;

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "engine/rows/codec.h"
-
-/* Converts the encoding that read:encoding= names to UTF-8. */
-extern const struct codec transcoder;

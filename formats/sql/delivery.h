@@ -1,7 +1,0 @@
-#pragma once
-
-#include "engine/rows/source.h"
-
-/* The `deliver` of an sql_database. */
-int sql_deliver(struct source *source, const struct catalog *catalog,
-                const struct write_order *order, struct delivery **out, struct error *err);

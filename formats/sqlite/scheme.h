@@ -1,6 +1,0 @@
-/* The sqlite: scheme, a database file that stages may write to. */
-#pragma once
-
-#include "engine/rows/source.h"
-
-extern const struct scheme sqlite_scheme;

@@ -1,8 +1,0 @@
-/* SQLite files as folders of tables and views, and as a result. */
-#pragma once
-
-#include "engine/rows/sink.h"
-#include "formats/io/container.h"
-
-extern const struct container sqlite_container;
-extern const struct sink_type sqlite_sink;

@@ -1,0 +1,70 @@
+/*
+ * The members of an archive, in path order. A query opens each member several times, so the
+ * directories of the latest few archives are kept. Any thread may call.
+ */
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/buffer.h"
+#include "formats/stores/archive/unpacker.h"
+#include "formats/stores/local/container.h"
+
+/* A file or a link. Folders are implied by the paths. */
+struct member {
+    const char *path;
+    uint64_t size;
+    uint64_t place; /* in a zip, the offset of its header; in a 7z, its number */
+    uint64_t packed_size;
+    uint32_t checksum;
+    uint16_t method, flags;
+    bool is_link, is_encrypted, has_namesake;
+};
+
+enum { MOST_PARKED = 2 };
+
+struct directory {
+    const struct archive_kind *kind;
+    struct identity identity;
+    struct buffer members;
+    struct arena paths;
+
+    /* The rest are the cache's. */
+    const struct store *store;
+    const char *path;
+    unsigned references;
+    struct unpacker *parked[MOST_PARKED];
+};
+
+struct archive_kind {
+    int (*list)(struct stream *stream, struct directory *directory, struct error *err);
+    /* Returns an unpacker that is about to give the member's bytes. */
+    struct unpacker *(*open)(struct stream *stream, struct directory *directory,
+                             const struct member *member, struct error *err);
+    bool is_solid; /* a member is reached by unpacking those before it */
+};
+
+extern const struct archive_kind zip_kind, seven_zip_kind;
+
+/* `stream` is the open archive, which also shows that the caller may read it. */
+struct directory *directory_get(const struct contained *place, struct stream *stream,
+                                struct error *err);
+void directory_release(struct directory **directory); /* accepts a NULL directory */
+
+/* For a kind's list(). The name is made a plain relative path. */
+int directory_add(struct directory *directory, struct text name, struct member member,
+                  struct error *err);
+/* The first member at or after `path`, which is the first below it if it is a folder. */
+const struct member *directory_seek(const struct directory *directory, const char *path);
+
+static inline const struct member *directory_end(const struct directory *directory)
+{
+    return (const struct member *)(directory->members.data + directory->members.size);
+}
+
+/* What follows the folder in the member's path, or NULL if it lies elsewhere. */
+const char *member_below(const struct member *member, const char *folder);
+
+/* Keeps an unpacker of a solid archive, so that later members need not start over. Takes it. */
+void directory_park(struct directory *directory, struct unpacker *unpacker);
+/* The parked unpacker that is nearest before the entry, or NULL. */
+struct unpacker *directory_unpark(struct directory *directory, size_t entry);

@@ -1,0 +1,36 @@
+/* libarchive, reading from a stream. Messages leave it to the caller to name the file. */
+#pragma once
+
+#include "engine/io/store.h"
+
+#include <archive.h>
+
+/* What libarchive sees: some bytes of our own, then a range of the stream. */
+struct packed_view {
+    char prelude[64];
+    size_t prelude_size;
+    uint64_t begin, size;
+};
+
+struct unpacker {
+    struct archive *archive;
+    struct archive_entry *entry;
+    struct stream *stream; /* borrowed; it may be swapped for another of the same bytes */
+    struct packed_view view;
+    uint64_t position;
+    size_t entries_read;
+    struct error failure; /* the stream's */
+    char block[64 << 10];
+};
+
+struct unpacker *unpacker_open(struct stream *stream, const struct packed_view *view,
+                               int (*support_format)(struct archive *), struct error *err);
+/* Returns 1, or 0 past the last entry. */
+int unpacker_next(struct unpacker *unpacker, struct archive_entry **out, struct error *err);
+/* Returns some of the entry's bytes, or 0 once its checksum has been checked. */
+ssize_t unpacker_read(struct unpacker *unpacker, void *to, size_t size, struct error *err);
+void unpacker_close(struct unpacker **unpacker); /* accepts a NULL unpacker */
+
+#define SCOPED_UNPACKER __attribute__((cleanup(unpacker_close))) struct unpacker
+#define ENCRYPTED "the archive is encrypted; unpack it first"
+#define DAMAGED "the archive is cut short or damaged"

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "engine/rows/sink.h"
-
-/* out.txt: an aligned table, for people. */
-extern const struct sink_type table_sink;
