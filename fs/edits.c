@@ -227,7 +227,7 @@ static void answer_control(struct parked *parked)
     struct job_place place = job_place_of(parked->mount, parked->node->path);
     struct error err = {0};
     if (jobs_control(parked->mount->jobs, place.job, text_of(parked->text.text),
-                     parked_asker(&parked->patience), &err) < 0)
+                     parked_asker(&parked->cancel_token), &err) < 0)
         reply_failure(parked->request, err.code);
     else
         fuse_reply_write(parked->request, parked->size);

@@ -48,9 +48,9 @@ static int64_t generate(struct parked *parked, uint64_t size, struct result **re
     const struct tree *tree = tree_of(&path);
     struct error err = {0};
     int64_t made =
-        *result ? 0 : tree->generate(parked->mount, path, &parked->patience, result, &err);
+        *result ? 0 : tree->generate(parked->mount, path, &parked->cancel_token, result, &err);
     if (made >= 0)
-        made = result_wait(*result, size, &parked->patience, &err);
+        made = result_wait(*result, size, &parked->cancel_token, &err);
     if (made < 0)
         reply_failure(parked->request, err.code);
     return made;
@@ -81,7 +81,7 @@ void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_
     const char *path = node->path;
     const struct tree *tree = tree_of(&path);
     /* Another's node, reached through a descriptor, must not get the size of this caller's file. */
-    bool is_own = node->viewer == viewer_current();
+    bool is_own = node->credentials == credentials_current();
     if (node->kind == NODE_PLACEHOLDER && !file && is_own)
         tree->examine(mount, path, &found);
     /* With a handle, this is a seek to the end of a stream, which must land at the real end. */
@@ -178,7 +178,7 @@ void generated_open(fuse_req_t request, struct node *node, struct fuse_file_info
     struct mount *mount = mount_of(request);
     pid_t caller = fuse_req_ctx(request)->pid;
     struct parked parked = {.request = request, .node = node, .file = *file};
-    if (node->viewer != viewer_current()) {
+    if (node->credentials != credentials_current()) {
         fuse_reply_err(request, EACCES);
         return;
     }
@@ -205,12 +205,12 @@ void reply_from_file(fuse_req_t request, int fd, size_t size, uint64_t offset)
     fuse_reply_data(request, &bytes, 0);
 }
 
-/* False if the bytes are not there yet and there is no patience. */
+/* False if the bytes are not there yet and there is no cancel token. */
 static bool try_read(fuse_req_t request, struct result *result, size_t size, uint64_t offset,
-                     struct patience *patience)
+                     struct cancel_token *cancel_token)
 {
     struct error err = {0};
-    int64_t made = result_wait(result, offset + 1, patience, &err);
+    int64_t made = result_wait(result, offset + 1, cancel_token, &err);
     if (made < 0) {
         if (err.code)
             reply_failure(request, err.code);
@@ -232,7 +232,7 @@ static bool try_read(fuse_req_t request, struct result *result, size_t size, uin
 static void answer_read(struct parked *parked)
 {
     try_read(parked->request, result_of_handle(&parked->file), parked->size, parked->offset,
-             &parked->patience);
+             &parked->cancel_token);
 }
 
 void generated_read(fuse_req_t request, struct node *node, size_t size, uint64_t offset,

@@ -6,7 +6,7 @@
 static struct store *chosen(struct store *base)
 {
     const struct guest_store *store = (struct guest_store *)base;
-    return viewer_current() ? store->of_guests : store->of_owner;
+    return credentials_current() ? store->of_guests : store->of_owner;
 }
 
 static int stat_path(struct store *store, const char *path, struct store_entry *out,
@@ -37,7 +37,8 @@ static bool is_guest(fuse_req_t request)
     return fuse_req_ctx(request)->uid != mount_of(request)->owner;
 }
 
-/* Adopts the caller's viewer, or else replies. With unknown groups, none could shut a guest out. */
+/* Adopts the caller's credentials, or else replies. With unknown groups, none could shut a guest
+ * out. */
 static bool identify(fuse_req_t request)
 {
     if (!is_guest(request))
@@ -45,12 +46,13 @@ static bool identify(fuse_req_t request)
     const struct fuse_ctx *caller = fuse_req_ctx(request);
     SCOPED_BUFFER groups = {0};
     bool is_known = caller_groups(caller->pid, caller->uid, &groups);
-    viewer_adopt(is_known ? viewer_find(caller->uid, caller->gid, BUFFER_ITEMS(&groups, gid_t),
-                                        BUFFER_COUNT(&groups, gid_t))
+    credentials_adopt(is_known
+                          ? credentials_find(caller->uid, caller->gid, BUFFER_ITEMS(&groups, gid_t),
+                                             BUFFER_COUNT(&groups, gid_t))
                           : NULL);
-    if (!viewer_current())
+    if (!credentials_current())
         fuse_reply_err(request, is_known || groups.failed ? ENOMEM : EACCES);
-    return viewer_current();
+    return credentials_current();
 }
 
 /* The same, for a request that reads the node or looks into it. */
@@ -77,7 +79,7 @@ static bool admit_change(fuse_req_t request, fuse_ino_t id)
     {                                                                                              \
         if (check)                                                                                 \
             mount_ops.call(request, UNWRAP arguments);                                             \
-        viewer_adopt(NULL);                                                                        \
+        credentials_adopt(NULL);                                                                   \
     }
 
 typedef struct fuse_file_info file_info;

@@ -1,6 +1,7 @@
 /*
  * allow_other. Everybody but the user who mounted is a guest, whose requests are served with a
- * viewer (engine/base/credentials.h). An open file is anybody's who is handed it, as elsewhere.
+ * credentials (engine/base/credentials.h). An open file is anybody's who is handed it, as
+ * elsewhere.
  */
 #pragma once
 

@@ -43,7 +43,7 @@ int main(int argc, char **argv)
                                                  {"version", no_argument, NULL, 'V'},
                                                  {"rerun", no_argument, NULL, 'R'},
                                                  {0}};
-    guard_main(argc, argv);
+    supervisor_main(argc, argv);
     task_main(argc, argv);
     struct options options = DEFAULT_OPTIONS;
     struct error err = {0};

@@ -52,7 +52,7 @@ struct tree {
     int (*examine)(struct mount *mount, const char *path, struct examined *out);
     int (*list)(struct mount *mount, const char *path, struct buffer *list);
     bool (*may_wait)(struct mount *mount, const char *path, bool lists); /* optional */
-    int (*generate)(struct mount *mount, const char *path, struct patience *patience,
+    int (*generate)(struct mount *mount, const char *path, struct cancel_token *cancel_token,
                     struct result **out, struct error *err);
     /* For real files: a descriptor, and the size of a link's target. */
     int (*open)(struct mount *mount, const char *path, int flags);
@@ -71,6 +71,6 @@ struct examined examined_generated(const struct mount *mount);
 void mount_note_failure(struct mount *mount, const char *prefix, const char *path,
                         const struct error *failure);
 /* The text of the mount's README. */
-void readme_write(struct mount *mount, struct patience *patience, struct buffer *out);
+void readme_write(struct mount *mount, struct cancel_token *cancel_token, struct buffer *out);
 
 extern const struct fuse_lowlevel_ops mount_ops;

@@ -15,8 +15,8 @@ static int compare_nodes(const void *a, const void *b)
     const struct node *x = a, *y = b;
     if (x->version != y->version)
         return COMPARE(x->version, y->version);
-    if (x->viewer != y->viewer)
-        return COMPARE((uintptr_t)x->viewer, (uintptr_t)y->viewer);
+    if (x->credentials != y->credentials)
+        return COMPARE((uintptr_t)x->credentials, (uintptr_t)y->credentials);
     if (x->kind != y->kind || x->type != y->type)
         return x->kind != y->kind ? COMPARE(x->kind, y->kind) : COMPARE(x->type, y->type);
     return strcmp(x->path, y->path);
@@ -75,7 +75,7 @@ struct node *nodes_finish(struct nodes *nodes, const char *path, struct result *
     struct node like = {.kind = NODE_FINISHED,
                         .type = S_IFREG,
                         .path = path,
-                        .viewer = viewer_current(),
+                        .credentials = credentials_current(),
                         .size = size,
                         .references = 1,
                         .users = 1,

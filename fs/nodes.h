@@ -21,7 +21,7 @@ struct node {
     uint64_t version; /* tells apart the files that have had this path */
     const char *path; /* from the mount's root, which is "" */
     /* Of a generated node. Nobody shares one, as the kernel keeps its size and its bytes. */
-    const struct viewer *viewer;
+    const struct credentials *credentials;
     uint64_t size; /* of a finished node */
     struct timespec made;
 
@@ -49,9 +49,11 @@ struct nodes {
 void nodes_init(struct nodes *nodes);
 struct node *node_of(struct nodes *nodes, uint64_t id);
 uint64_t node_id(const struct nodes *nodes, const struct node *node);
-/* Finds or makes the node with the kind, type, version, viewer and path of `like`; refers to it. */
+/* Finds or makes the node with the kind, type, version, credentials and path of `like`; refers to
+ * it. */
 struct node *nodes_take(struct nodes *nodes, const struct node *like);
-/* Makes the viewer's finished node, with one user. Takes over a reader's hold on the result. */
+/* Makes the credentials's finished node, with one user. Takes over a reader's hold on the result.
+ */
 struct node *nodes_finish(struct nodes *nodes, const char *path, struct result *result,
                           uint64_t size);
 void node_refer(struct nodes *nodes, struct node *node);

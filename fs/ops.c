@@ -42,12 +42,13 @@ int look_up(fuse_req_t request, const char *path, struct fuse_entry_param *entry
     bool is_generated = found.kind == NODE_PLACEHOLDER;
     struct node *node = is_generated ? pin_find(mount, fuse_req_ctx(request)->pid, path) : NULL;
     if (!node)
-        node = nodes_take(&mount->nodes,
-                          &(struct node){.kind = found.kind,
-                                         .type = found.status.st_mode & S_IFMT,
-                                         .version = version_of(&found.status),
-                                         .path = path,
-                                         .viewer = is_generated ? viewer_current() : NULL});
+        node =
+            nodes_take(&mount->nodes,
+                       &(struct node){.kind = found.kind,
+                                      .type = found.status.st_mode & S_IFMT,
+                                      .version = version_of(&found.status),
+                                      .path = path,
+                                      .credentials = is_generated ? credentials_current() : NULL});
     if (!node)
         return -ENOMEM;
     entry->ino = node_id(&mount->nodes, node);

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 /* The kernel interrupts a request only once, so after a harmless signal /proc must be watched. */
-static bool is_over(struct patience *patience)
+static bool is_cancelled(struct cancel_token *cancel_token)
 {
-    const struct parked *parked = (struct parked *)patience;
+    const struct parked *parked = (struct parked *)cancel_token;
     return parked->mount->ending ||
            (fuse_req_interrupted(parked->request) && caller_is_ending(parked->caller));
 }
@@ -24,7 +24,7 @@ static void *wait_and_answer(void *argument)
 {
     struct parked *parked = argument;
     struct mount *mount = parked->mount;
-    patience_adopt(&parked->patience);
+    cancel_token_adopt(&parked->cancel_token);
     parked->answer(parked);
     free(parked);
     count_parked(mount, -1);
@@ -38,7 +38,7 @@ void park(const struct parked *parked)
     count_parked(mount, 1);
     if (copy) {
         *copy = *parked;
-        copy->patience.is_over = is_over;
+        copy->cancel_token.is_cancelled = is_cancelled;
         copy->mount = mount;
         copy->caller = fuse_req_ctx(parked->request)->pid;
     }
@@ -49,9 +49,9 @@ void park(const struct parked *parked)
     }
 }
 
-struct asker parked_asker(struct patience *patience)
+struct asker parked_asker(struct cancel_token *cancel_token)
 {
-    return (struct asker){patience, ((struct parked *)patience)->caller};
+    return (struct asker){cancel_token, ((struct parked *)cancel_token)->caller};
 }
 
 void parked_dismiss_all(struct mount *mount)

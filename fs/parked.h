@@ -7,7 +7,7 @@
 #include "fs/mount.h"
 
 struct parked {
-    struct patience patience;
+    struct cancel_token cancel_token;
     fuse_req_t request;
     struct mount *mount;
     pid_t caller;
@@ -21,8 +21,8 @@ struct parked {
 
 /* Copies `parked`, whose request, node, answer and arguments are set. Replies itself on failure. */
 void park(const struct parked *parked);
-/* Who waits, given the patience of a parked request. */
-struct asker parked_asker(struct patience *patience);
+/* Who waits, given the cancel token of a parked request. */
+struct asker parked_asker(struct cancel_token *cancel_token);
 /* Ends every wait, and returns when all have been answered. */
 void parked_dismiss_all(struct mount *mount);
 /* Replies with a failure's code, unless the kernel would take that for something else. */

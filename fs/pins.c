@@ -52,7 +52,7 @@ bool pin_add(struct mount *mount, pid_t caller, struct node *node)
 
 static bool is_for(const struct pin *pin, pid_t caller, const char *path)
 {
-    return pin->caller == caller && pin->node->viewer == viewer_current() &&
+    return pin->caller == caller && pin->node->credentials == credentials_current() &&
            !strcmp(pin->node->path, path);
 }
 

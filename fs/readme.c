@@ -59,7 +59,7 @@ static const char *choose_column(const struct source_columns *columns)
     for (uint32_t place = columns->shown; place-- > 0;) {
         const char *name = names_at(&columns->names, place);
         if (!strpbrk(name, "/%}\n") && strlen(name) < 100 &&
-            (!chosen || columns->styles.data[place] & STYLE_WORDS))
+            (!chosen || columns->dialects.data[place] & DIALECT_WORDS))
             chosen = name;
     }
     return chosen;
@@ -85,13 +85,13 @@ static bool put_examples(struct mount *mount, const char *file, struct buffer *o
     return true;
 }
 
-void readme_write(struct mount *mount, struct patience *patience, struct buffer *out)
+void readme_write(struct mount *mount, struct cancel_token *cancel_token, struct buffer *out)
 {
     struct listing listing = {0};
     struct query everything = {.source = ""};
     buffer_printf(out, "%s", HELP);
     /* A folder that cannot be listed still leaves the files found before it. */
-    listing_make(&mount->setup->catalog, &everything, patience, &listing, &(struct error){0});
+    listing_make(&mount->setup->catalog, &everything, cancel_token, &listing, &(struct error){0});
     for (uint32_t place = 0; place < MIN(listing_count(&listing), MOST_FILES_TRIED); place++)
         if (put_examples(mount, listing_file(&listing, place)->path, out))
             break;

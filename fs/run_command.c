@@ -22,7 +22,7 @@
 static volatile sig_atomic_t is_interrupted;
 
 struct session {
-    struct patience patience;
+    struct cancel_token cancel_token;
     struct jobs *jobs;
     struct path job_file, out_folder, state;
     struct cache_key key; /* of the job file's path */
@@ -43,9 +43,9 @@ static void echo(const char *line, bool is_routine)
         fprintf(stderr, "%s\n", line);
 }
 
-static bool draw_and_check(struct patience *patience)
+static bool draw_and_check(struct cancel_token *cancel_token)
 {
-    struct session *session = (struct session *)patience;
+    struct session *session = (struct session *)cancel_token;
     int64_t now = clock_nanos(CLOCK_MONOTONIC);
     if (now >= session->next_drawing && isatty(STDERR_FILENO)) {
         SCOPED_BUFFER doing = {0};
@@ -89,7 +89,7 @@ static int find_places(struct session *session, struct setup *setup, const char 
 static int run_job(struct session *session, bool reruns, struct error *outcome, struct error *err)
 {
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
-    struct asker asker = {&session->patience, 0};
+    struct asker asker = {&session->cancel_token, 0};
     struct error taken = {0};
     if (jobs_create(session->jobs, JOB_NAME, &taken) < 0 && taken.code != EEXIST)
         return error_copy(err, &taken);
@@ -132,7 +132,7 @@ int command_run_job(const struct options *options, char *const *operands, bool r
                     struct error *err)
 {
     SCOPED_SETUP setup;
-    struct session session = {.patience.is_over = draw_and_check};
+    struct session session = {.cancel_token.is_cancelled = draw_and_check};
     if (setup_init(&setup, options, operands, 1, options->state, err) < 0 ||
         find_places(&session, &setup, operands[0], operands[1], operands[2], err) < 0)
         return error_status(err);

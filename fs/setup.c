@@ -103,10 +103,10 @@ static int open_stored(struct setup *setup, const struct options *options, const
         return error_status(err);
     uint64_t size = options->cache_size != SIZE_UNSET ? options->cache_size
                                                       : host_free_disk(engine->cache_folder) / 4;
-    engine->shelf = shelf_open(engine->cache_folder, size, err);
-    engine->probe = shapes_probe;
+    engine->disk_cache = disk_cache_open(engine->cache_folder, size, err);
+    engine->probe = file_schemas_probe;
     engine->scan = partials_scan;
-    return engine->shelf ? 0 : error_status(err);
+    return engine->disk_cache ? 0 : error_status(err);
 }
 
 /* The tests set these to put boundaries everywhere. No result depends on them. */
@@ -187,7 +187,7 @@ int setup_init(struct setup *setup, const struct options *options, char *const *
 void setup_free(struct setup *setup)
 {
     pool_stop(setup->engine.pool);
-    shelf_close(setup->engine.shelf);
+    disk_cache_close(setup->engine.disk_cache);
     sources_close(&setup->sources);
     local_store_close(setup->local);
     fd_drop(&setup->state_lock);

@@ -110,13 +110,13 @@ static int result_of_descriptor(int fd, struct result **out, struct error *err)
     return (*out = result_of_file(fd, (uint64_t)status.st_size)) ? 0 : error_no_memory(err);
 }
 
-static int generate(struct mount *mount, const char *path, struct patience *patience,
+static int generate(struct mount *mount, const char *path, struct cancel_token *cancel_token,
                     struct result **out, struct error *err)
 {
     static const enum job_report reports[] = {
         [PART_STATUS] = REPORT_STATUS, [PART_JSON] = REPORT_JSON, [PART_ERROR] = REPORT_ERROR};
     struct job_place place = place_below(mount, path);
-    struct asker asker = parked_asker(patience);
+    struct asker asker = parked_asker(cancel_token);
     SCOPED_BUFFER text = {0};
     if (place.part == PART_OUTPUT)
         return result_of_descriptor(

@@ -5,13 +5,13 @@
 #include "fs/parked.h"
 
 struct deadline {
-    struct patience base;
+    struct cancel_token base;
     int64_t nanos;
 };
 
-static bool has_passed(struct patience *patience)
+static bool has_passed(struct cancel_token *cancel_token)
 {
-    return clock_nanos(CLOCK_MONOTONIC) > ((struct deadline *)patience)->nanos;
+    return clock_nanos(CLOCK_MONOTONIC) > ((struct deadline *)cancel_token)->nanos;
 }
 
 /*
@@ -21,15 +21,15 @@ static bool has_passed(struct patience *patience)
 static int examine_in_source(struct store *store, const char *path)
 {
     struct deadline deadline = {{has_passed}, clock_nanos(CLOCK_MONOTONIC) + NANOS_PER_SECOND / 2};
-    struct patience *earlier = patience_adopt(&deadline.base);
+    struct cancel_token *earlier = cancel_token_adopt(&deadline.base);
     int status = store->stat(store, path, &(struct store_entry){0}, &(struct error){0});
-    patience_adopt(earlier);
+    cancel_token_adopt(earlier);
     return status == -ENOENT ? status : 0;
 }
 
 static bool is_in_named_source(const struct mount *mount, const char *path)
 {
-    return !viewer_current() &&
+    return !credentials_current() &&
            catalog_source(&mount->setup->catalog, (struct text){path, strcspn(path, "/")});
 }
 
@@ -95,7 +95,7 @@ static int list(struct mount *mount, const char *path, struct buffer *names)
     return 0;
 }
 
-static int generate(struct mount *mount, const char *path, struct patience *patience,
+static int generate(struct mount *mount, const char *path, struct cancel_token *cancel_token,
                     struct result **out, struct error *err)
 {
     struct leaf leaf;
@@ -103,13 +103,13 @@ static int generate(struct mount *mount, const char *path, struct patience *pati
     const char *query = arena_copy(&arena, text_between(path, path_base(path)));
     if (!query)
         return error_no_memory(err);
-    if (!viewer_current() && leaf_find(&mount->setup->catalog, path_base(path), &leaf) &&
+    if (!credentials_current() && leaf_find(&mount->setup->catalog, path_base(path), &leaf) &&
         leaf.kind < LEAF_PLAN &&
-        jobs_refresh_query(mount->jobs, query, parked_asker(patience), err) < 0) {
+        jobs_refresh_query(mount->jobs, query, parked_asker(cancel_token), err) < 0) {
         mount_note_failure(mount, "q/", path, err);
         return error_status(err);
     }
-    return service_open(&mount->service, path, patience, out, err);
+    return service_open(&mount->service, path, cancel_token, out, err);
 }
 
 const struct tree query_tree = {

@@ -56,7 +56,7 @@ static int examine(struct mount *mount, const char *path, struct examined *out)
 {
     *out = *path ? examined_generated(mount) : examined_folder(mount);
     /* Not even its size is made for a guest. */
-    if (viewer_current() && path_is_owners(path))
+    if (credentials_current() && path_is_owners(path))
         out->sizing = SIZE_CERTAIN;
     for (size_t i = 0; i < COUNT_OF(FILES); i++)
         if (!strcmp(path, FILES[i]))
@@ -87,7 +87,7 @@ static void write_stats(struct engine *engine, struct buffer *out)
         {"bytes_verified", stats->bytes_verified},
         {"bytes_spilled", stats->bytes_spilled},
         {"bytes_held", engine->held_bytes},
-        {"bytes_cached", shelf_bytes(engine->shelf)},
+        {"bytes_cached", disk_cache_bytes(engine->disk_cache)},
         {"irregular_records", stats->irregular_records},
         {"tasks_redone", stats->tasks_redone},
         {"serial_microseconds", stats->serial_nanos / 1000},
@@ -97,12 +97,12 @@ static void write_stats(struct engine *engine, struct buffer *out)
         buffer_printf(out, "%s %" PRIu64 "\n", lines[i].name, lines[i].value);
 }
 
-static int generate(struct mount *mount, const char *path, struct patience *patience,
+static int generate(struct mount *mount, const char *path, struct cancel_token *cancel_token,
                     struct result **out, struct error *err)
 {
     SCOPED_BUFFER text = {0};
     if (!strcmp(path, "README"))
-        readme_write(mount, patience, &text);
+        readme_write(mount, cancel_token, &text);
     else if (!strcmp(path, "errors"))
         failures_print(&mount->service.failures, &text);
     else

@@ -5,14 +5,14 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-struct fence {
+struct alloc_guard {
     struct arena arena;
     jmp_buf out_of_memory;
 };
 
-static _Thread_local struct fence *current;
+static _Thread_local struct alloc_guard *current;
 
-void *fence_resize(void *old, size_t old_size, size_t size)
+void *alloc_guard_resize(void *old, size_t old_size, size_t size)
 {
     if (!current)
         return realloc(old, size);
@@ -22,7 +22,7 @@ void *fence_resize(void *old, size_t old_size, size_t size)
     return old ? memcpy(memory, old, MIN(old_size, size)) : memory;
 }
 
-void fence_free(void *memory)
+void alloc_guard_free(void *memory)
 {
     if (!current)
         free(memory);
@@ -30,29 +30,29 @@ void fence_free(void *memory)
 
 static void *allocate(size_t size)
 {
-    return fence_resize(NULL, 0, size);
+    return alloc_guard_resize(NULL, 0, size);
 }
 
 __attribute__((constructor)) static void hook_jansson(void)
 {
-    json_set_alloc_funcs(allocate, fence_free);
+    json_set_alloc_funcs(allocate, alloc_guard_free);
 }
 
-static int try_work(struct fence *fence, int (*work)(void *context), void *context,
+static int try_work(struct alloc_guard *alloc_guard, int (*work)(void *context), void *context,
                     struct error *err)
 {
-    if (setjmp(fence->out_of_memory))
+    if (setjmp(alloc_guard->out_of_memory))
         return error_no_memory(err);
-    current = fence;
+    current = alloc_guard;
     return work(context);
 }
 
-int fence_run(int (*work)(void *context), void *context, struct error *err)
+int alloc_guard_run(int (*work)(void *context), void *context, struct error *err)
 {
-    struct fence fence = {0};
-    int status = try_work(&fence, work, context, err);
+    struct alloc_guard alloc_guard = {0};
+    int status = try_work(&alloc_guard, work, context, err);
     current = NULL;
-    arena_free(&fence.arena);
+    arena_free(&alloc_guard.arena);
     return status;
 }
 
@@ -74,10 +74,10 @@ static int load(void *context)
     return fenced && !loading->json ? -ENOMEM : 0;
 }
 
-json_t *fence_load_json(struct text text, size_t flags, json_error_t *fault)
+json_t *alloc_guard_load_json(struct text text, size_t flags, json_error_t *fault)
 {
     struct loading loading = {text, flags, fault, NULL};
-    if (fence_run(load, &loading, &(struct error){0}) < 0 && fault)
+    if (alloc_guard_run(load, &loading, &(struct error){0}) < 0 && fault)
         *fault = (json_error_t){.line = -1, .text = "out of memory"};
     return loading.json;
 }

@@ -1,6 +1,7 @@
 /*
  * jansson and avro-c do not check all of their allocations: when one fails they may crash, or drop
- * characters. Inside a fence they take memory from an arena, and a failure leaves them by a jump.
+ * characters. Inside a allocation guard they take memory from an arena, and a failure leaves them
+ * by a jump.
  */
 #pragma once
 
@@ -12,10 +13,10 @@
  * Returns what `work` does, or -ENOMEM if it was left. What the libraries allocate on this thread
  * meanwhile is freed at the end. The caller must own all else that `work` acquires.
  */
-int fence_run(int (*work)(void *context), void *context, struct error *err);
-/* realloc() and free() for a library's hook. Outside a fence they are just those. */
-void *fence_resize(void *old, size_t old_size, size_t size);
-void fence_free(void *memory);
+int alloc_guard_run(int (*work)(void *context), void *context, struct error *err);
+/* realloc() and free() for a library's hook. Outside a allocation guard they are just those. */
+void *alloc_guard_resize(void *old, size_t old_size, size_t size);
+void alloc_guard_free(void *memory);
 
 /* json_loadb(), but `fault` may have the line -1 and the text "out of memory". */
-json_t *fence_load_json(struct text text, size_t flags, json_error_t *fault);
+json_t *alloc_guard_load_json(struct text text, size_t flags, json_error_t *fault);

@@ -13,61 +13,63 @@ enum { NOBODY = 65534 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *known; /* under the lock */
 
-static const struct viewer *owner;
+static const struct credentials *owner;
 static struct __user_cap_data_struct own_capabilities[_LINUX_CAPABILITY_U32S_3];
 
-static _Thread_local const struct viewer *current;
+static _Thread_local const struct credentials *current;
 static _Thread_local unsigned borrowings;
 static _Thread_local bool has_borrowed;
 
-struct text viewer_text(const struct viewer *viewer)
+struct text credentials_text(const struct credentials *credentials)
 {
-    if (!viewer)
+    if (!credentials)
         return text_of("");
-    return (struct text){(const char *)viewer,
-                         sizeof *viewer + viewer->group_count * sizeof(gid_t)};
+    return (struct text){(const char *)credentials,
+                         sizeof *credentials + credentials->group_count * sizeof(gid_t)};
 }
 
-static int compare_viewers(const void *a, const void *b)
+static int compare_credentials(const void *a, const void *b)
 {
-    struct text x = viewer_text(a), y = viewer_text(b);
+    struct text x = credentials_text(a), y = credentials_text(b);
     return x.size != y.size ? COMPARE(x.size, y.size) : memcmp(a, b, x.size);
 }
 
-const struct viewer *viewer_find(uid_t uid, gid_t gid, const gid_t *groups, size_t count)
+const struct credentials *credentials_find(uid_t uid, gid_t gid, const gid_t *groups, size_t count)
 {
-    struct viewer *new = malloc(sizeof *new + count * sizeof *groups);
+    struct credentials *new = malloc(sizeof *new + count * sizeof *groups);
     if (!new)
         return NULL;
-    *new = (struct viewer){uid, gid, (uint32_t)count};
+    *new = (struct credentials){uid, gid, (uint32_t)count};
     if (count)
         memcpy(new->groups, groups, count * sizeof *groups);
     pthread_mutex_lock(&lock);
-    struct viewer **place = tsearch(new, &known, compare_viewers), *found = place ? *place : NULL;
+    struct credentials **place = tsearch(new, &known, compare_credentials),
+                       *found = place ? *place : NULL;
     pthread_mutex_unlock(&lock);
     if (found != new)
         free(new);
     return found;
 }
 
-const struct viewer *viewer_current(void)
+const struct credentials *credentials_current(void)
 {
     return current;
 }
 
-void viewer_adopt(const struct viewer *viewer)
+void credentials_adopt(const struct credentials *credentials)
 {
-    current = viewer;
+    current = credentials;
 }
 
 /* glibc's setgroups() would change every thread, and setfsuid() reports no failure. */
-static bool set_ids(const struct viewer *viewer)
+static bool set_ids(const struct credentials *credentials)
 {
-    if (syscall(SYS_setgroups, viewer->group_count, viewer->groups) < 0)
+    if (syscall(SYS_setgroups, credentials->group_count, credentials->groups) < 0)
         return false;
-    setfsgid(viewer->gid);
-    setfsuid(viewer->uid);
-    return (gid_t)setfsgid((gid_t)-1) == viewer->gid && (uid_t)setfsuid((uid_t)-1) == viewer->uid;
+    setfsgid(credentials->gid);
+    setfsuid(credentials->uid);
+    return (gid_t)setfsgid((gid_t)-1) == credentials->gid &&
+           (uid_t)setfsuid((uid_t)-1) == credentials->uid;
 }
 
 static bool call_on_capabilities(long call, struct __user_cap_data_struct *sets)
@@ -76,11 +78,11 @@ static bool call_on_capabilities(long call, struct __user_cap_data_struct *sets)
     return syscall(call, &this_thread, sets) == 0;
 }
 
-static bool become(const struct viewer *viewer)
+static bool become(const struct credentials *credentials)
 {
     struct __user_cap_data_struct none[] = {own_capabilities[0], own_capabilities[1]};
     none[0].effective = none[1].effective = 0;
-    return set_ids(viewer) && call_on_capabilities(SYS_capset, none);
+    return set_ids(credentials) && call_on_capabilities(SYS_capset, none);
 }
 
 static bool become_owner(void)
@@ -93,11 +95,11 @@ bool credentials_prepare(void)
     int count = getgroups(0, NULL);
     gid_t *groups = count < 0 ? NULL : calloc((size_t)count + 1, sizeof *groups);
     if (groups && getgroups(count, groups) == count)
-        owner = viewer_find(geteuid(), getegid(), groups, (size_t)count);
+        owner = credentials_find(geteuid(), getegid(), groups, (size_t)count);
     free(groups);
     if (!owner || !call_on_capabilities(SYS_capget, own_capabilities))
         return false;
-    bool is_able = become(&(struct viewer){NOBODY - (geteuid() == NOBODY), NOBODY, 0});
+    bool is_able = become(&(struct credentials){NOBODY - (geteuid() == NOBODY), NOBODY, 0});
     return become_owner() && is_able;
 }
 
@@ -127,14 +129,14 @@ void credentials_return(const bool *borrowed)
         restore();
 }
 
-struct heritage viewer_heritage(void)
+struct inherited_credentials credentials_to_inherit(void)
 {
-    return (struct heritage){current, borrowings > 0};
+    return (struct inherited_credentials){current, borrowings > 0};
 }
 
-void viewer_inherit(struct heritage heritage)
+void credentials_inherit(struct inherited_credentials inherited_credentials)
 {
-    current = heritage.viewer;
-    if (heritage.is_borrowing)
+    current = inherited_credentials.credentials;
+    if (inherited_credentials.is_borrowing)
         restore();
 }

@@ -9,33 +9,35 @@
 #include <sys/types.h>
 
 /* Never changed or freed, and equal credentials have the same address. */
-struct viewer {
+struct credentials {
     uint32_t uid, gid, group_count;
     gid_t groups[];
 };
 
 /* NULL if memory runs out. */
-const struct viewer *viewer_find(uid_t uid, gid_t gid, const gid_t *groups, size_t count);
-const struct viewer *viewer_current(void);
-void viewer_adopt(const struct viewer *viewer);
+const struct credentials *credentials_find(uid_t uid, gid_t gid, const gid_t *groups, size_t count);
+const struct credentials *credentials_current(void);
+void credentials_adopt(const struct credentials *credentials);
 /* What tells it from any other, also in another process. Empty for the owner. */
-struct text viewer_text(const struct viewer *viewer);
+struct text credentials_text(const struct credentials *credentials);
 
-/* Call once, before any viewer is adopted. False if this process cannot take on credentials. */
+/* Call once, before any credentials is adopted. False if this process cannot take on credentials.
+ */
 bool credentials_prepare(void);
 /*
- * Until they are returned, this thread alone reaches files as its viewer would. They may nest.
+ * Until they are returned, this thread alone reaches files as its credentials would. They may nest.
  * False with errno set if that failed; they are to be returned all the same.
  */
 bool credentials_borrow(void);
 void credentials_return(const bool *borrowed); /* keeps errno */
 #define SCOPED_CREDENTIALS __attribute__((cleanup(credentials_return))) const bool
 
-/* A new thread has its creator's credentials, even borrowed ones, until it calls viewer_inherit().
+/* A new thread has its creator's credentials, even borrowed ones, until it calls
+ * credentials_inherit().
  */
-struct heritage {
-    const struct viewer *viewer;
+struct inherited_credentials {
+    const struct credentials *credentials;
     bool is_borrowing;
 };
-struct heritage viewer_heritage(void);
-void viewer_inherit(struct heritage heritage);
+struct inherited_credentials credentials_to_inherit(void);
+void credentials_inherit(struct inherited_credentials inherited_credentials);

@@ -20,14 +20,14 @@ static _Thread_local struct pool *own_pool;
 struct launch {
     void *(*run)(void *);
     void *argument;
-    struct heritage heritage;
+    struct inherited_credentials inherited_credentials;
 };
 
 static void *launch_thread(void *argument)
 {
     struct launch launch = *(struct launch *)argument;
     free(argument);
-    viewer_inherit(launch.heritage);
+    credentials_inherit(launch.inherited_credentials);
     return launch.run(launch.argument);
 }
 
@@ -36,7 +36,7 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument, struct
     struct launch *launch = malloc(sizeof *launch);
     if (!launch)
         return error_no_memory(err);
-    *launch = (struct launch){run, argument, viewer_heritage()};
+    *launch = (struct launch){run, argument, credentials_to_inherit()};
     pthread_t detached;
     pthread_attr_t attributes;
     sigset_t all;
@@ -72,7 +72,7 @@ static void *work(void *argument)
         if (!pool->first)
             pool->last = &pool->first;
         pthread_mutex_unlock(&pool->lock);
-        viewer_adopt(job->viewer);
+        credentials_adopt(job->credentials);
         job->run(job);
         pthread_mutex_lock(&pool->lock);
         job->done = true;
@@ -138,7 +138,7 @@ void waiting_end(void)
 
 void pool_submit(struct pool *pool, struct pool_job *job)
 {
-    *job = (struct pool_job){.run = job->run, .viewer = viewer_current()};
+    *job = (struct pool_job){.run = job->run, .credentials = credentials_current()};
     pthread_mutex_lock(&pool->lock);
     *pool->last = job;
     pool->last = &job->next;

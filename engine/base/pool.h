@@ -11,9 +11,9 @@
 /* Caller-owned, and untouched by the pool once pool_wait() has returned. */
 struct pool_job {
     void (*run)(struct pool_job *job);
-    struct pool_job *next;       /* this and the rest: under the pool's lock */
-    pthread_cond_t *waiter;      /* signalled when done */
-    const struct viewer *viewer; /* the submitter's */
+    struct pool_job *next;                 /* this and the rest: under the pool's lock */
+    pthread_cond_t *waiter;                /* signalled when done */
+    const struct credentials *credentials; /* the submitter's */
     bool done;
 };
 

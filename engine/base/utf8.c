@@ -29,7 +29,7 @@ bool utf8_is_ascii(struct text text)
 
 size_t utf8_valid_prefix(struct text text)
 {
-    size_t at = utf8_skim(text);
+    size_t at = utf8_fast_scan(text);
     while ((at += ascii_prefix((struct text){text.data + at, text.size - at})) < text.size) {
         size_t end = at;
         while (end + 8 <= text.size && load_u64(text.data + end) & HIGH_BITS)

@@ -6,7 +6,7 @@
 /* The size of the longest valid start of the text. */
 size_t utf8_valid_prefix(struct text text);
 /* The size of some valid start, which vector code finds fast, and other code not at all. */
-size_t utf8_skim(struct text text);
+size_t utf8_fast_scan(struct text text);
 bool utf8_is_ascii(struct text text);
 size_t utf8_length(struct text text);
 /* What is left after `characters` characters. */

@@ -92,7 +92,7 @@ ALWAYS_INLINE AVX2_TARGET bool is_sound(const char *at)
     return _mm256_testz_si256(faults, faults);
 }
 
-AVX2_TARGET static size_t skim_avx2(struct text text)
+AVX2_TARGET static size_t fast_scan_avx2(struct text text)
 {
     char start[3 + 32] = {0};
     if (text.size < 32 || !is_sound(memcpy(start + 3, text.data, 32)))
@@ -107,11 +107,11 @@ AVX2_TARGET static size_t skim_avx2(struct text text)
 }
 #endif
 
-size_t utf8_skim(struct text text)
+size_t utf8_fast_scan(struct text text)
 {
 #ifdef __x86_64__
     if (simd_level == SIMD_AVX2)
-        return skim_avx2(text);
+        return fast_scan_avx2(text);
 #endif
     return 0;
 }

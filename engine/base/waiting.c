@@ -2,16 +2,16 @@
 
 #include <stddef.h>
 
-static _Thread_local struct patience *adopted;
+static _Thread_local struct cancel_token *adopted;
 
-struct patience *patience_adopt(struct patience *patience)
+struct cancel_token *cancel_token_adopt(struct cancel_token *cancel_token)
 {
-    struct patience *earlier = adopted;
-    adopted = patience;
+    struct cancel_token *earlier = adopted;
+    adopted = cancel_token;
     return earlier;
 }
 
-bool patience_is_over(void)
+bool cancel_is_requested(void)
 {
-    return adopted && adopted->is_over(adopted);
+    return adopted && adopted->is_cancelled(adopted);
 }

@@ -4,14 +4,14 @@
 #include <stdbool.h>
 
 /* Says when whoever asked for some work has given up. */
-struct patience {
-    bool (*is_over)(struct patience *patience);
+struct cancel_token {
+    bool (*is_cancelled)(struct cancel_token *cancel_token);
 };
 
 /* Sets whose work this thread does, which may be NULL, and returns whose it did before. */
-struct patience *patience_adopt(struct patience *patience);
+struct cancel_token *cancel_token_adopt(struct cancel_token *cancel_token);
 /* Ask this at least ten times a second while waiting, and fail with ECANCELED once it is true. */
-bool patience_is_over(void);
+bool cancel_is_requested(void);
 
 /*
  * Between these, a pool worker's place is taken by a spare. That may start a thread, so call them

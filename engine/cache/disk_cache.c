@@ -31,7 +31,7 @@ struct shelved {
     int64_t checked_nanos; /* the file's ctime when its checksum was last known to be right */
 };
 
-struct shelf {
+struct disk_cache {
     int folder;
     uint64_t size_limit;
     pthread_mutex_t lock; /* guards the rest, and is never held across I/O */
@@ -56,63 +56,64 @@ static int compare_keys(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct cache_key));
 }
 
-static struct shelved *find(struct shelf *shelf, struct cache_key key)
+static struct shelved *find(struct disk_cache *disk_cache, struct cache_key key)
 {
-    struct shelved **found = tfind(&key, &shelf->by_key, compare_keys);
+    struct shelved **found = tfind(&key, &disk_cache->by_key, compare_keys);
     return found ? *found : NULL;
 }
 
-static void forget(struct shelf *shelf, struct shelved *entry)
+static void forget(struct disk_cache *disk_cache, struct shelved *entry)
 {
     if (!entry)
         return;
-    tdelete(entry, &shelf->by_key, compare_keys);
-    TAILQ_REMOVE(&shelf->by_use, entry, link);
-    shelf->bytes -= entry->disk_bytes;
-    shelf->count--;
+    tdelete(entry, &disk_cache->by_key, compare_keys);
+    TAILQ_REMOVE(&disk_cache->by_use, entry, link);
+    disk_cache->bytes -= entry->disk_bytes;
+    disk_cache->count--;
     free(entry);
 }
 
-void shelf_remove(struct shelf *shelf, struct cache_key key)
+void disk_cache_remove(struct disk_cache *disk_cache, struct cache_key key)
 {
-    pthread_mutex_lock(&shelf->lock);
-    forget(shelf, find(shelf, key));
-    pthread_mutex_unlock(&shelf->lock);
-    unlinkat(shelf->folder, name_of(key).text, 0);
+    pthread_mutex_lock(&disk_cache->lock);
+    forget(disk_cache, find(disk_cache, key));
+    pthread_mutex_unlock(&disk_cache->lock);
+    unlinkat(disk_cache->folder, name_of(key).text, 0);
 }
 
-static void evict(struct shelf *shelf)
+static void evict(struct disk_cache *disk_cache)
 {
     for (;;) {
-        pthread_mutex_lock(&shelf->lock);
-        bool is_over = shelf->bytes > shelf->size_limit || shelf->count > MOST_ENTRIES;
+        pthread_mutex_lock(&disk_cache->lock);
+        bool is_cancelled =
+            disk_cache->bytes > disk_cache->size_limit || disk_cache->count > MOST_ENTRIES;
         struct cache_key oldest =
-            is_over ? TAILQ_FIRST(&shelf->by_use)->key : (struct cache_key){0};
-        pthread_mutex_unlock(&shelf->lock);
-        if (!is_over)
+            is_cancelled ? TAILQ_FIRST(&disk_cache->by_use)->key : (struct cache_key){0};
+        pthread_mutex_unlock(&disk_cache->lock);
+        if (!is_cancelled)
             return;
-        shelf_remove(shelf, oldest);
+        disk_cache_remove(disk_cache, oldest);
     }
 }
 
 /* Makes the entry the latest used. */
-static void remember(struct shelf *shelf, struct shelved seen)
+static void remember(struct disk_cache *disk_cache, struct shelved seen)
 {
     struct shelved *entry = malloc(sizeof *entry);
-    pthread_mutex_lock(&shelf->lock);
-    forget(shelf, find(shelf, seen.key));
+    pthread_mutex_lock(&disk_cache->lock);
+    forget(disk_cache, find(disk_cache, seen.key));
     if (entry)
         *entry = seen;
-    bool known = entry && tsearch(entry, &shelf->by_key, compare_keys);
+    bool known = entry && tsearch(entry, &disk_cache->by_key, compare_keys);
     if (known) {
-        TAILQ_INSERT_TAIL(&shelf->by_use, entry, link);
-        shelf->bytes += entry->disk_bytes;
-        shelf->count++;
+        TAILQ_INSERT_TAIL(&disk_cache->by_use, entry, link);
+        disk_cache->bytes += entry->disk_bytes;
+        disk_cache->count++;
     }
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&disk_cache->lock);
     if (!known) {
         free(entry);
-        shelf_remove(shelf, seen.key);
+        disk_cache_remove(disk_cache, seen.key);
     }
 }
 
@@ -122,21 +123,21 @@ static uint64_t disk_bytes(uint64_t size)
 }
 
 /* For an entry that is known to be whole. Its mtime tells the next mount when it was used. */
-static void note_use(struct shelf *shelf, struct cache_key key, int fd)
+static void note_use(struct disk_cache *disk_cache, struct cache_key key, int fd)
 {
     struct stat status;
     if (futimens(fd, NULL) == 0 && fstat(fd, &status) == 0)
-        remember(shelf, (struct shelved){.key = key,
-                                         .disk_bytes = disk_bytes((uint64_t)status.st_size),
-                                         .checked_nanos = nanos_of(status.st_ctim)});
+        remember(disk_cache, (struct shelved){.key = key,
+                                              .disk_bytes = disk_bytes((uint64_t)status.st_size),
+                                              .checked_nanos = nanos_of(status.st_ctim)});
 }
 
-/* A draft's writer holds a lock on it, so one with no lock was left by a crash. */
-static void remove_if_abandoned(struct shelf *shelf, const char *name)
+/* A cache writer's writer holds a lock on it, so one with no lock was left by a crash. */
+static void remove_if_abandoned(struct disk_cache *disk_cache, const char *name)
 {
-    SCOPED_FD fd = openat(shelf->folder, name, O_RDWR | O_CLOEXEC);
+    SCOPED_FD fd = openat(disk_cache->folder, name, O_RDWR | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-        unlinkat(shelf->folder, name, 0);
+        unlinkat(disk_cache->folder, name, 0);
 }
 
 static int compare_use(const void *a, const void *b)
@@ -154,16 +155,16 @@ static struct cache_key key_of_name(const char *name)
     return key;
 }
 
-static void take_stock(struct shelf *shelf, DIR *folder)
+static void take_stock(struct disk_cache *disk_cache, DIR *folder)
 {
     SCOPED_BUFFER found = {0};
     for (const struct dirent *item; (item = readdir(folder));) {
         const char *name = item->d_name;
         struct stat status;
         if (!strncmp(name, "draft-", 6))
-            remove_if_abandoned(shelf, name);
+            remove_if_abandoned(disk_cache, name);
         if (strspn(name, "0123456789abcdef") != KEY_DIGITS || name[KEY_DIGITS] ||
-            fstatat(shelf->folder, name, &status, 0) < 0)
+            fstatat(disk_cache->folder, name, &status, 0) < 0)
             continue;
         struct shelved entry = {.key = key_of_name(name),
                                 .disk_bytes = disk_bytes((uint64_t)status.st_size),
@@ -174,11 +175,11 @@ static void take_stock(struct shelf *shelf, DIR *folder)
     if (count)
         qsort(found.data, count, sizeof(struct shelved), compare_use);
     for (size_t i = 0; i < count; i++)
-        remember(shelf, BUFFER_ITEMS(&found, struct shelved)[i]);
-    evict(shelf);
+        remember(disk_cache, BUFFER_ITEMS(&found, struct shelved)[i]);
+    evict(disk_cache);
 }
 
-struct shelf *shelf_open(const char *cache_folder, uint64_t size_limit, struct error *err)
+struct disk_cache *disk_cache_open(const char *cache_folder, uint64_t size_limit, struct error *err)
 {
     char path[PATH_MAX + 16];
     snprintf(path, sizeof path, "%s/entries", cache_folder);
@@ -186,56 +187,56 @@ struct shelf *shelf_open(const char *cache_folder, uint64_t size_limit, struct e
         return NULL;
     DIR *folder = opendir(path);
     int fd = folder ? open(path, O_PATH | O_CLOEXEC) : -1;
-    struct shelf *shelf = fd >= 0 ? malloc(sizeof *shelf) : NULL;
-    if (shelf) {
-        *shelf = (struct shelf){
+    struct disk_cache *disk_cache = fd >= 0 ? malloc(sizeof *disk_cache) : NULL;
+    if (disk_cache) {
+        *disk_cache = (struct disk_cache){
             .folder = fd, .size_limit = size_limit, .lock = PTHREAD_MUTEX_INITIALIZER};
-        TAILQ_INIT(&shelf->by_use);
-        take_stock(shelf, folder);
+        TAILQ_INIT(&disk_cache->by_use);
+        take_stock(disk_cache, folder);
     } else {
         error_record_errno(err, "open", path);
         fd_drop(&fd);
     }
     if (folder)
         closedir(folder);
-    return shelf;
+    return disk_cache;
 }
 
-void shelf_close(struct shelf *shelf)
+void disk_cache_close(struct disk_cache *disk_cache)
 {
-    if (!shelf)
+    if (!disk_cache)
         return;
-    tdestroy(shelf->by_key, free);
-    close(shelf->folder);
-    free(shelf);
+    tdestroy(disk_cache->by_key, free);
+    close(disk_cache->folder);
+    free(disk_cache);
 }
 
-uint64_t shelf_bytes(struct shelf *shelf)
+uint64_t disk_cache_bytes(struct disk_cache *disk_cache)
 {
-    pthread_mutex_lock(&shelf->lock);
-    uint64_t bytes = shelf->bytes;
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_lock(&disk_cache->lock);
+    uint64_t bytes = disk_cache->bytes;
+    pthread_mutex_unlock(&disk_cache->lock);
     return bytes;
 }
 
-uint64_t shelf_limit(const struct shelf *shelf)
+uint64_t disk_cache_limit(const struct disk_cache *disk_cache)
 {
-    return shelf->size_limit;
+    return disk_cache->size_limit;
 }
 
 /* -1 if there is no such entry. */
-static int64_t checked_nanos(struct shelf *shelf, struct cache_key key)
+static int64_t checked_nanos(struct disk_cache *disk_cache, struct cache_key key)
 {
-    pthread_mutex_lock(&shelf->lock);
-    const struct shelved *entry = find(shelf, key);
+    pthread_mutex_lock(&disk_cache->lock);
+    const struct shelved *entry = find(disk_cache, key);
     int64_t nanos = entry ? entry->checked_nanos : -1;
-    pthread_mutex_unlock(&shelf->lock);
+    pthread_mutex_unlock(&disk_cache->lock);
     return nanos;
 }
 
-bool shelf_has(struct shelf *shelf, struct cache_key key)
+bool disk_cache_has(struct disk_cache *disk_cache, struct cache_key key)
 {
-    return checked_nanos(shelf, key) >= 0;
+    return checked_nanos(disk_cache, key) >= 0;
 }
 
 static bool is_whole(int fd, struct cache_key key, uint64_t size)
@@ -256,90 +257,96 @@ static bool is_whole(int fd, struct cache_key key, uint64_t size)
     return agrees;
 }
 
-int shelf_take(struct shelf *shelf, struct cache_key key, uint64_t *size)
+int disk_cache_take(struct disk_cache *disk_cache, struct cache_key key, uint64_t *size)
 {
-    int64_t checked = checked_nanos(shelf, key);
+    int64_t checked = checked_nanos(disk_cache, key);
     if (checked < 0)
         return -1;
     struct stat status;
-    int fd = openat(shelf->folder, name_of(key).text, O_RDONLY | O_CLOEXEC);
+    int fd = openat(disk_cache->folder, name_of(key).text, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && fstat(fd, &status) == 0 && (size_t)status.st_size >= sizeof(struct trailer)) {
         *size = (uint64_t)status.st_size - sizeof(struct trailer);
         /* A large entry is checked once for as long as nothing touches it. */
         if ((*size > MIB && checked == nanos_of(status.st_ctim)) || is_whole(fd, key, *size)) {
-            note_use(shelf, key, fd);
+            note_use(disk_cache, key, fd);
             return fd;
         }
     }
     fd_drop(&fd);
-    shelf_remove(shelf, key);
+    disk_cache_remove(disk_cache, key);
     return -1;
 }
 
-bool shelf_read(struct shelf *shelf, struct cache_key key, struct buffer *out)
+bool disk_cache_read(struct disk_cache *disk_cache, struct cache_key key, struct buffer *out)
 {
     uint64_t size = 0;
-    SCOPED_FD fd = shelf_take(shelf, key, &size);
+    SCOPED_FD fd = disk_cache_take(disk_cache, key, &size);
     char *room = fd >= 0 ? buffer_reserve(out, size) : NULL;
     bool read = room && file_read_at(fd, room, size, 0) == (ssize_t)size;
     out->size += read ? size : 0;
     return read;
 }
 
-void shelf_write(struct shelf *shelf, struct cache_key key, struct text bytes)
+void disk_cache_write(struct disk_cache *disk_cache, struct cache_key key, struct text bytes)
 {
-    struct draft draft;
+    struct cache_writer cache_writer;
     struct error ignored = {0};
-    if (disk_bytes(bytes.size) > shelf->size_limit || draft_begin(shelf, &draft, &ignored) < 0)
+    if (disk_bytes(bytes.size) > disk_cache->size_limit ||
+        cache_writer_begin(disk_cache, &cache_writer, &ignored) < 0)
         return;
-    draft_end(shelf, &draft, draft_append(&draft, bytes, &ignored) < 0 ? NULL : &key);
-    close(draft.fd);
+    cache_writer_end(disk_cache, &cache_writer,
+                     cache_writer_append(&cache_writer, bytes, &ignored) < 0 ? NULL : &key);
+    close(cache_writer.fd);
 }
 
-int draft_begin(struct shelf *shelf, struct draft *draft, struct error *err)
+int cache_writer_begin(struct disk_cache *disk_cache, struct cache_writer *cache_writer,
+                       struct error *err)
 {
-    *draft = (struct draft){.fd = -1, .checksum = hash_stream_new()};
-    if (!draft->checksum)
+    *cache_writer = (struct cache_writer){.fd = -1, .checksum = hash_stream_new()};
+    if (!cache_writer->checksum)
         return error_no_memory(err);
 
     struct cache_key unique;
     arc4random_buf(&unique, sizeof unique);
-    snprintf(draft->name, sizeof draft->name, "draft-%s", name_of(unique).text);
-    draft->fd = openat(shelf->folder, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (draft->fd < 0) {
+    snprintf(cache_writer->name, sizeof cache_writer->name, "draft-%s", name_of(unique).text);
+    cache_writer->fd =
+        openat(disk_cache->folder, cache_writer->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (cache_writer->fd < 0) {
         error_record_errno(err, "create a file in", "the cache");
-        hash_stream_free(draft->checksum);
+        hash_stream_free(cache_writer->checksum);
         return error_status(err);
     }
-    flock(draft->fd, LOCK_EX);
+    flock(cache_writer->fd, LOCK_EX);
     return 0;
 }
 
-int draft_append(struct draft *draft, struct text bytes, struct error *err)
+int cache_writer_append(struct cache_writer *cache_writer, struct text bytes, struct error *err)
 {
-    if (scratch_write(draft->fd, bytes, draft->size, err) < 0)
+    if (scratch_write(cache_writer->fd, bytes, cache_writer->size, err) < 0)
         return error_status(err);
-    hash_stream_add(draft->checksum, bytes);
-    draft->size += bytes.size;
+    hash_stream_add(cache_writer->checksum, bytes);
+    cache_writer->size += bytes.size;
     return 0;
 }
 
-void draft_end(struct shelf *shelf, struct draft *draft, const struct cache_key *key)
+void cache_writer_end(struct disk_cache *disk_cache, struct cache_writer *cache_writer,
+                      const struct cache_key *key)
 {
     struct trailer trailer = {.key = key ? *key : (struct cache_key){{0}},
-                              .checksum = (uint64_t)hash_stream_take(draft->checksum)};
-    hash_stream_free(draft->checksum);
+                              .checksum = (uint64_t)hash_stream_take(cache_writer->checksum)};
+    hash_stream_free(cache_writer->checksum);
     /* Nothing is synced: after a crash, the checksum tells. Renaming over a file makes ext4 sync.
      */
-    if (key && shelf_has(shelf, *key))
-        shelf_remove(shelf, *key);
-    if (key && disk_bytes(draft->size + sizeof trailer) <= shelf->size_limit &&
-        scratch_write(draft->fd, (struct text){(const char *)&trailer, sizeof trailer}, draft->size,
-                      &(struct error){0}) == 0 &&
-        renameat(shelf->folder, draft->name, shelf->folder, name_of(*key).text) == 0) {
-        note_use(shelf, *key, draft->fd);
-        evict(shelf);
+    if (key && disk_cache_has(disk_cache, *key))
+        disk_cache_remove(disk_cache, *key);
+    if (key && disk_bytes(cache_writer->size + sizeof trailer) <= disk_cache->size_limit &&
+        scratch_write(cache_writer->fd, (struct text){(const char *)&trailer, sizeof trailer},
+                      cache_writer->size, &(struct error){0}) == 0 &&
+        renameat(disk_cache->folder, cache_writer->name, disk_cache->folder, name_of(*key).text) ==
+            0) {
+        note_use(disk_cache, *key, cache_writer->fd);
+        evict(disk_cache);
     } else {
-        unlinkat(shelf->folder, draft->name, 0);
+        unlinkat(disk_cache->folder, cache_writer->name, 0);
     }
 }

@@ -7,29 +7,32 @@
 
 #include "engine/cache/key.h"
 
-struct shelf *shelf_open(const char *cache_folder, uint64_t size_limit, struct error *err);
-void shelf_close(struct shelf *shelf); /* accepts NULL */
-uint64_t shelf_bytes(struct shelf *shelf);
-uint64_t shelf_limit(const struct shelf *shelf);
-void shelf_remove(struct shelf *shelf, struct cache_key key);
+struct disk_cache *disk_cache_open(const char *cache_folder, uint64_t size_limit,
+                                   struct error *err);
+void disk_cache_close(struct disk_cache *disk_cache); /* accepts NULL */
+uint64_t disk_cache_bytes(struct disk_cache *disk_cache);
+uint64_t disk_cache_limit(const struct disk_cache *disk_cache);
+void disk_cache_remove(struct disk_cache *disk_cache, struct cache_key key);
 
-bool shelf_has(struct shelf *shelf, struct cache_key key);
+bool disk_cache_has(struct disk_cache *disk_cache, struct cache_key key);
 /* Returns a descriptor for the entry, whose first `size` bytes are its contents, or -1. */
-int shelf_take(struct shelf *shelf, struct cache_key key, uint64_t *size);
+int disk_cache_take(struct disk_cache *disk_cache, struct cache_key key, uint64_t *size);
 /* Appends a whole entry to the buffer. False if there is none. */
-bool shelf_read(struct shelf *shelf, struct cache_key key, struct buffer *out);
+bool disk_cache_read(struct disk_cache *disk_cache, struct cache_key key, struct buffer *out);
 /* Keeps the bytes if there is room. */
-void shelf_write(struct shelf *shelf, struct cache_key key, struct text bytes);
+void disk_cache_write(struct disk_cache *disk_cache, struct cache_key key, struct text bytes);
 
 /* An entry that is being written. It can be read through `fd`, also after it is ended. */
-struct draft {
+struct cache_writer {
     int fd;
     uint64_t size;
     char name[48];
     struct hash_stream *checksum;
 };
 
-int draft_begin(struct shelf *shelf, struct draft *draft, struct error *err);
-int draft_append(struct draft *draft, struct text bytes, struct error *err);
-/* Puts it on the shelf if a key is given and there is room. The caller closes `fd`. */
-void draft_end(struct shelf *shelf, struct draft *draft, const struct cache_key *key);
+int cache_writer_begin(struct disk_cache *disk_cache, struct cache_writer *cache_writer,
+                       struct error *err);
+int cache_writer_append(struct cache_writer *cache_writer, struct text bytes, struct error *err);
+/* Puts it on the disk cache if a key is given and there is room. The caller closes `fd`. */
+void cache_writer_end(struct disk_cache *disk_cache, struct cache_writer *cache_writer,
+                      const struct cache_key *key);

@@ -1,20 +1,20 @@
-/* Remembers what the heads of a source's files showed, in one entry on the shelf. */
+/* Remembers what the heads of a source's files showed, in one entry on the disk cache. */
 #include "engine/cache/disk_cache.h"
 #include "engine/cache/reuse.h"
 
-/* The entry holds the number of notes, the notes, and then each encoded shape after its size. */
+/* The entry holds the number of notes, the notes, and then each encoded schema after its size. */
 struct note {
     struct {
         uint64_t path_hash;
         struct identity identity;
     } file;
-    uint64_t fingerprint, data_offset, shape;
+    uint64_t fingerprint, data_offset, file_schema;
 };
 
 struct book {
     struct buffer notes;
     struct key_table files; /* numbered as the notes are */
-    struct key_table shapes;
+    struct key_table file_schemas;
     bool failed;
 };
 
@@ -22,7 +22,7 @@ static void book_free(struct book *book)
 {
     buffer_free(&book->notes);
     key_table_free(&book->files);
-    key_table_free(&book->shapes);
+    key_table_free(&book->file_schemas);
 }
 #define SCOPED_BOOK __attribute__((cleanup(book_free))) struct book
 
@@ -39,10 +39,10 @@ static struct note note_of(const struct table_file *file)
                          .data_offset = file->data_offset};
 }
 
-static void book_read(struct book *book, struct shelf *shelf, struct cache_key key)
+static void book_read(struct book *book, struct disk_cache *disk_cache, struct cache_key key)
 {
     SCOPED_BUFFER bytes = {0};
-    if (!shelf_read(shelf, key, &bytes))
+    if (!disk_cache_read(disk_cache, key, &bytes))
         return;
     size_t count = load_u64(bytes.data);
     buffer_append(&book->notes, bytes.data + 8, count * sizeof(struct note));
@@ -53,7 +53,7 @@ static void book_read(struct book *book, struct shelf *shelf, struct cache_key k
     for (const char *from = bytes.data + 8 + book->notes.size;
          from < bytes.data + bytes.size && !book->failed;) {
         size_t size = varint_take(&from);
-        book->failed = key_table_add(&book->shapes, (struct text){from, size}) == KEY_ABSENT;
+        book->failed = key_table_add(&book->file_schemas, (struct text){from, size}) == KEY_ABSENT;
         from += size;
     }
 }
@@ -65,29 +65,29 @@ static const struct note *book_find(const struct book *book, const struct table_
     return id == KEY_ABSENT ? NULL : BUFFER_ITEMS(&book->notes, struct note) + id;
 }
 
-static void book_add(struct book *book, struct note note, struct text shape)
+static void book_add(struct book *book, struct note note, struct text file_schema)
 {
-    note.shape = key_table_add(&book->shapes, shape);
-    book->failed |= note.shape == KEY_ABSENT;
+    note.file_schema = key_table_add(&book->file_schemas, file_schema);
+    book->failed |= note.file_schema == KEY_ABSENT;
     buffer_append(&book->notes, &note, sizeof note);
 }
 
-static void book_write(const struct book *book, struct shelf *shelf, struct cache_key key)
+static void book_write(const struct book *book, struct disk_cache *disk_cache, struct cache_key key)
 {
     SCOPED_BUFFER bytes = {0};
     buffer_append(&bytes, &(uint64_t){BUFFER_COUNT(&book->notes, struct note)}, 8);
     buffer_append_text(&bytes, buffer_text(&book->notes));
-    for (uint32_t id = 0; id < book->shapes.count; id++) {
-        buffer_append_varint(&bytes, key_table_key(&book->shapes, id).size);
-        buffer_append_text(&bytes, key_table_key(&book->shapes, id));
+    for (uint32_t id = 0; id < book->file_schemas.count; id++) {
+        buffer_append_varint(&bytes, key_table_key(&book->file_schemas, id).size);
+        buffer_append_text(&bytes, key_table_key(&book->file_schemas, id));
     }
     if (!bytes.failed && !book->failed && !book->notes.failed)
-        shelf_write(shelf, key, buffer_text(&bytes));
+        disk_cache_write(disk_cache, key, buffer_text(&bytes));
 }
 
 /* `probed` flags the files whose heads have just been read. Files that are gone are forgotten. */
 static void rewrite(const struct book *old, const struct table *table, const char *probed,
-                    struct shelf *shelf, struct cache_key key)
+                    struct disk_cache *disk_cache, struct cache_key key)
 {
     SCOPED_BOOK book = {0};
     for (uint32_t place = 0; place < table->count; place++) {
@@ -95,28 +95,31 @@ static void rewrite(const struct book *old, const struct table *table, const cha
         const struct note *note = probed[place] ? NULL : book_find(old, file);
         /* A head that names its own encoding changes how the file is opened, so it is read anew. */
         if (probed[place] && !*file->input->declared_encoding)
-            book_add(&book, note_of(file), key_table_key(&table->shapes, file->layout->id));
+            book_add(&book, note_of(file),
+                     key_table_key(&table->file_schemas, file->column_map->id));
         else if (note)
-            book_add(&book, *note, key_table_key(&old->shapes, (uint32_t)note->shape));
+            book_add(&book, *note, key_table_key(&old->file_schemas, (uint32_t)note->file_schema));
     }
-    book_write(&book, shelf, key);
+    book_write(&book, disk_cache, key);
 }
 
-int shapes_probe(struct context *context, struct table *table, bool thorough, struct error *err)
+int file_schemas_probe(struct context *context, struct table *table, bool thorough,
+                       struct error *err)
 {
     if (!context->inputs_settled)
         return table_probe(context, table, thorough, err);
     struct cache_key key = cache_key_extend(cache_key_of_reading(table->query), text_of("shapes"));
     SCOPED_BOOK book = {0};
     SCOPED_BUFFER probed = {0};
-    book_read(&book, context->engine->shelf, key);
+    book_read(&book, context->engine->disk_cache, key);
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
         const struct note *note = table_needs_head(file, thorough) ? book_find(&book, file) : NULL;
         if (note) {
             file->input->fingerprint = note->fingerprint;
             file->data_offset = note->data_offset;
-            if (table_set_encoded_shape(
-                    table, file, key_table_key(&book.shapes, (uint32_t)note->shape), err) < 0)
+            if (table_set_encoded_file_schema(
+                    table, file, key_table_key(&book.file_schemas, (uint32_t)note->file_schema),
+                    err) < 0)
                 return error_status(err);
         }
         buffer_append_byte(&probed, (char)table_needs_head(file, thorough));
@@ -124,6 +127,6 @@ int shapes_probe(struct context *context, struct table *table, bool thorough, st
     if (buffer_check(&probed, err) < 0 || table_probe(context, table, thorough, err) < 0)
         return error_status(err);
     if (memchr(probed.data, true, probed.size))
-        rewrite(&book, table, probed.data, context->engine->shelf, key);
+        rewrite(&book, table, probed.data, context->engine->disk_cache, key);
     return 0;
 }

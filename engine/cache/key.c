@@ -16,7 +16,7 @@ struct cache_key cache_key_of_reading(const struct query *query)
 {
     struct cache_key key = cache_key_extend((struct cache_key){0}, text_of(SIFTFS_BUILD));
     /* No user gets what was read with another's credentials. */
-    key = cache_key_extend(key, viewer_text(viewer_current()));
+    key = cache_key_extend(key, credentials_text(credentials_current()));
     return cache_key_extend(key, text_of(query->reading));
 }
 

@@ -6,7 +6,7 @@
 enum { MOST_CRUMBS = 16 };
 
 struct fitting {
-    struct roster *roster;
+    struct manifest *manifest;
     const struct scanner *scanner;
     struct key_table keys;  /* paths' hashes, and devices with inodes */
     struct buffer partials; /* const struct partial *: the first for each key */
@@ -17,28 +17,29 @@ static uint64_t hash_path(const struct input_file *file)
     return XXH3_64bits(file->path, strlen(file->path));
 }
 
-bool cover_is_current(const struct cover *cover, const struct input_file *file)
+bool input_stamp_is_current(const struct input_stamp *input_stamp, const struct input_file *file)
 {
-    return cover->identity.changed_nanos && cover->path_hash == hash_path(file) &&
-           !memcmp(&cover->identity, &file->identity, sizeof file->identity);
+    return input_stamp->identity.changed_nanos && input_stamp->path_hash == hash_path(file) &&
+           !memcmp(&input_stamp->identity, &file->identity, sizeof file->identity);
 }
 
-struct cover cover_of(const struct scanner *scanner, const struct table_file *file)
+struct input_stamp input_stamp_of(const struct scanner *scanner, const struct table_file *file)
 {
-    struct cover cover = {.path_hash = hash_path(file->input),
-                          .signature = signature_of_file(scanner, file),
-                          .fingerprint = file->input->fingerprint,
-                          .identity = file->input->identity};
+    struct input_stamp input_stamp = {.path_hash = hash_path(file->input),
+                                      .signature = signature_of_file(scanner, file),
+                                      .fingerprint = file->input->fingerprint,
+                                      .identity = file->input->identity};
     if (!scanner->context->inputs_settled)
-        cover.identity.changed_nanos = 0;
-    return cover;
+        input_stamp.identity.changed_nanos = 0;
+    return input_stamp;
 }
 
 /* NULL after the last. */
-static const struct partial *partial_after(const struct roster *roster, const void *at, size_t size)
+static const struct partial *partial_after(const struct manifest *manifest, const void *at,
+                                           size_t size)
 {
     const char *next = (const char *)at + size;
-    return next < roster->bytes.data + roster->bytes.size ? (const void *)next : NULL;
+    return next < manifest->bytes.data + manifest->bytes.size ? (const void *)next : NULL;
 }
 
 static void index_under(struct fitting *fitting, const void *key, size_t size,
@@ -63,7 +64,7 @@ static const struct partial *find_partial(const struct fitting *fitting,
                                           const struct input_file *file)
 {
     const struct partial *by_path = find_under(fitting, hash_path(file), 0, 8);
-    if (by_path && partial_first_cover(by_path)->identity.inode == file->identity.inode)
+    if (by_path && partial_first_input_stamp(by_path)->identity.inode == file->identity.inode)
         return by_path;
     const struct partial *by_inode =
         find_under(fitting, file->identity.device, file->identity.inode, 16);
@@ -73,29 +74,29 @@ static const struct partial *find_partial(const struct fitting *fitting,
 static void offer(struct fitting *fitting, struct stretch stretch)
 {
     const struct partial *partial = stretch.kept;
-    if (shelf_has(fitting->scanner->context->engine->shelf,
-                  roster_head(fitting->roster)->packs[partial->pack]))
-        buffer_append(&fitting->roster->stretches, &stretch, sizeof stretch);
+    if (disk_cache_has(fitting->scanner->context->engine->disk_cache,
+                       manifest_head(fitting->manifest)->packs[partial->pack]))
+        buffer_append(&fitting->manifest->stretches, &stretch, sizeof stretch);
 }
 
 /* Returns how many files the partial takes, or 1 if it does not fit. */
 static uint32_t match_whole(struct fitting *fitting, const struct partial *partial, uint32_t first)
 {
     const struct scanner *scanner = fitting->scanner;
-    const struct cover *cover = partial_first_cover(partial);
+    const struct input_stamp *input_stamp = partial_first_input_stamp(partial);
     struct stretch stretch = {.first_part = first, .kept = partial};
-    for (uint32_t left = partial->cover_count; left; stretch.part_count++) {
+    for (uint32_t left = partial->input_stamp_count; left; stretch.part_count++) {
         if (first + stretch.part_count == scanner->table->count)
             return 1;
         const struct table_file *file = &scanner->table->files[first + stretch.part_count];
         if (!scanner_reads(scanner, file))
             continue;
-        if (cover->place != stretch.part_count || file->input->access == ACCESS_LIVE ||
-            cover->identity.size != file->input->identity.size ||
-            cover->signature != signature_of_file(scanner, file))
+        if (input_stamp->place != stretch.part_count || file->input->access == ACCESS_LIVE ||
+            input_stamp->identity.size != file->input->identity.size ||
+            input_stamp->signature != signature_of_file(scanner, file))
             return 1;
         stretch.weight += scanner_weigh(scanner, file);
-        cover = cover_next(cover);
+        input_stamp = input_stamp_next(input_stamp);
         left--;
     }
     offer(fitting, stretch);
@@ -105,10 +106,10 @@ static uint32_t match_whole(struct fitting *fitting, const struct partial *parti
 /* A partial that met the end of its file may depend on where that was. */
 static bool suits_size(const struct partial *partial, uint64_t size)
 {
-    const struct cover *cover = partial_first_cover(partial);
-    uint64_t reach = partial->stopped_at, old_size = cover->identity.size;
-    for (uint32_t i = 0; i < cover->extent_count; i++)
-        reach = MAX(reach, cover_extents(cover)[i].end);
+    const struct input_stamp *input_stamp = partial_first_input_stamp(partial);
+    uint64_t reach = partial->stopped_at, old_size = input_stamp->identity.size;
+    for (uint32_t i = 0; i < input_stamp->extent_count; i++)
+        reach = MAX(reach, input_stamp_extents(input_stamp)[i].end);
     return size == old_size || (size > old_size && partial->outlasts_growth) ||
            (!partial->is_last && reach < MIN(size, old_size));
 }
@@ -116,13 +117,13 @@ static bool suits_size(const struct partial *partial, uint64_t size)
 static void match_ranges(struct fitting *fitting, const struct partial *partial, uint32_t place)
 {
     const struct table_file *file = &fitting->scanner->table->files[place];
-    const struct cover *first = partial_first_cover(partial);
+    const struct input_stamp *first = partial_first_input_stamp(partial);
     uint64_t size = file->input->identity.size;
     if (file->input->access != ACCESS_ANYWHERE || input_file_is_decoded(file->input) ||
         first->signature != signature_of_file(fitting->scanner, file))
         return;
-    for (; partial && partial_first_cover(partial)->path_hash == first->path_hash;
-         partial = partial_after(fitting->roster, partial, partial->size)) {
+    for (; partial && partial_first_input_stamp(partial)->path_hash == first->path_hash;
+         partial = partial_after(fitting->manifest, partial, partial->size)) {
         bool is_last = partial->is_last && size == first->identity.size;
         if (suits_size(partial, size))
             offer(fitting, (struct stretch){.first_part = place,
@@ -133,10 +134,10 @@ static void match_ranges(struct fitting *fitting, const struct partial *partial,
     }
 }
 
-static void drop_crumbs(struct roster *roster, uint64_t crumb_bytes)
+static void drop_crumbs(struct manifest *manifest, uint64_t crumb_bytes)
 {
-    struct stretch *stretches = BUFFER_ITEMS(&roster->stretches, struct stretch);
-    size_t count = BUFFER_COUNT(&roster->stretches, struct stretch), kept = 0, crumbs = 0;
+    struct stretch *stretches = BUFFER_ITEMS(&manifest->stretches, struct stretch);
+    size_t count = BUFFER_COUNT(&manifest->stretches, struct stretch), kept = 0, crumbs = 0;
     for (size_t i = 0; i <= count; i++) {
         bool is_crumb = i < count && stretches[i].weight < crumb_bytes;
         kept -= !is_crumb && crumbs >= MOST_CRUMBS ? crumbs : 0;
@@ -144,23 +145,23 @@ static void drop_crumbs(struct roster *roster, uint64_t crumb_bytes)
         if (i < count)
             stretches[kept++] = stretches[i];
     }
-    roster->stretches.size = kept * sizeof *stretches;
+    manifest->stretches.size = kept * sizeof *stretches;
     for (size_t i = 0; i < kept; i++) {
         const struct partial *partial = stretches[i].kept;
-        roster->live_bytes[partial->pack] += partial->pack_bytes;
+        manifest->live_bytes[partial->pack] += partial->pack_bytes;
     }
 }
 
-void roster_open(struct roster *roster, struct cache_key key, const struct scanner *scanner)
+void manifest_open(struct manifest *manifest, struct cache_key key, const struct scanner *scanner)
 {
-    if (!shelf_read(scanner->context->engine->shelf, key, &roster->bytes))
+    if (!disk_cache_read(scanner->context->engine->disk_cache, key, &manifest->bytes))
         return;
-    struct fitting fitting = {.roster = roster, .scanner = scanner};
+    struct fitting fitting = {.manifest = manifest, .scanner = scanner};
     for (const struct partial *partial =
-             partial_after(roster, roster->bytes.data, sizeof(struct roster_head));
-         partial; partial = partial_after(roster, partial, partial->size)) {
-        index_under(&fitting, &partial_first_cover(partial)->path_hash, 8, partial);
-        index_under(&fitting, &partial_first_cover(partial)->identity, 16, partial);
+             partial_after(manifest, manifest->bytes.data, sizeof(struct manifest_head));
+         partial; partial = partial_after(manifest, partial, partial->size)) {
+        index_under(&fitting, &partial_first_input_stamp(partial)->path_hash, 8, partial);
+        index_under(&fitting, &partial_first_input_stamp(partial)->identity, 16, partial);
     }
     for (uint32_t place = 0; place < scanner->table->count && !fitting.partials.failed;) {
         const struct table_file *file = &scanner->table->files[place];
@@ -170,13 +171,13 @@ void roster_open(struct roster *roster, struct cache_key key, const struct scann
             match_ranges(&fitting, partial, place);
         place += partial && partial->is_whole ? match_whole(&fitting, partial, place) : 1;
     }
-    drop_crumbs(roster, scanner->small_bytes / 2);
+    drop_crumbs(manifest, scanner->small_bytes / 2);
     key_table_free(&fitting.keys);
     buffer_free(&fitting.partials);
 }
 
-void roster_free(struct roster *roster)
+void manifest_free(struct manifest *manifest)
 {
-    buffer_free(&roster->bytes);
-    buffer_free(&roster->stretches);
+    buffer_free(&manifest->bytes);
+    buffer_free(&manifest->stretches);
 }

@@ -9,28 +9,28 @@
 
 /*
  * A first run keeps only partials that are cheap beside their input, once this many bytes are
- * spent. A run that finds a roster is being asked again, and keeps all that are not larger.
+ * spent. A run that finds a manifest is being asked again, and keeps all that are not larger.
  */
 enum { FREE_BYTES = 2 << 20, CHEAP_RATIO = 16 };
 
 struct keeper {
     struct scanner *scanner;
-    struct feed plain; /* the scanner's own functions */
+    struct row_source plain; /* the scanner's own functions */
     struct oper *last;
-    struct shelf *shelf;
-    struct roster old;
+    struct disk_cache *disk_cache;
+    struct manifest old;
     int pack_fds[MOST_PACKS];
     uint32_t new_places[MOST_PACKS]; /* of each old pack; 0 if its partials move to the new one */
 
-    struct buffer roster;
-    struct draft pack;
+    struct buffer manifest;
+    struct cache_writer pack;
     struct partial open; /* takes the tasks of a compressed file one by one */
     bool is_open, is_spoiled, is_full;
 };
 
-static int run(struct feed *feed, struct task *task)
+static int run(struct row_source *source, struct task *task)
 {
-    const struct keeper *keeper = ((struct scanner *)feed)->owner;
+    const struct keeper *keeper = ((struct scanner *)source)->owner;
     const struct partial *kept = task->kept;
     int recalled = kept ? partial_recall(kept, keeper->pack_fds[kept->pack], keeper->scanner,
                                          keeper->last, task)
@@ -38,17 +38,17 @@ static int run(struct feed *feed, struct task *task)
     if (recalled)
         return MIN(recalled, 0);
     task->kept = NULL;
-    return keeper->plain.run(feed, task);
+    return keeper->plain.run(source, task);
 }
 
 static bool pack_part(struct keeper *keeper, struct text bytes, uint64_t flag)
 {
     struct error ignored = {0};
     uint64_t head = bytes.size << 1 | flag;
-    keeper->is_full |=
-        keeper->pack.size + bytes.size > shelf_limit(keeper->shelf) / 2 ||
-        draft_append(&keeper->pack, (struct text){(char *)&head, sizeof head}, &ignored) < 0 ||
-        draft_append(&keeper->pack, bytes, &ignored) < 0;
+    keeper->is_full |= keeper->pack.size + bytes.size > disk_cache_limit(keeper->disk_cache) / 2 ||
+                       cache_writer_append(&keeper->pack, (struct text){(char *)&head, sizeof head},
+                                           &ignored) < 0 ||
+                       cache_writer_append(&keeper->pack, bytes, &ignored) < 0;
     return !keeper->is_full;
 }
 
@@ -56,9 +56,9 @@ static bool pack_outcome(struct keeper *keeper, struct task *task)
 {
     SCOPED_BUFFER room = {0};
     struct text bytes;
-    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
-        if (piece_view(task_context(task), piece, &room, &bytes, &(struct error){0}) < 0 ||
-            !pack_part(keeper, bytes, PART_IS_PIECE))
+    for (const struct spill_block *block = task->blocks.first; block; block = block->next)
+        if (spill_block_view(task_context(task), block, &room, &bytes, &(struct error){0}) < 0 ||
+            !pack_part(keeper, bytes, PART_IS_BLOCK))
             return false;
     return !task->bytes.size || pack_part(keeper, buffer_text(&task->bytes), 0);
 }
@@ -81,37 +81,40 @@ static bool is_worth_keeping(const struct keeper *keeper, const struct task *tas
             output <= input / (keeper->old.bytes.size ? 1 : CHEAP_RATIO));
 }
 
-/* The extents come from the partial that was recalled, or else from the task's evidence. */
-static void append_covers(struct keeper *keeper, const struct task *task, struct partial *partial)
+/* The extents come from the partial that was recalled, or else from the task's range hashes. */
+static void append_input_stamps(struct keeper *keeper, const struct task *task,
+                                struct partial *partial)
 {
     const struct table_file *files = keeper->scanner->table->files + task->first_part;
-    const struct cover *old = task->kept ? partial_first_cover(task->kept) : NULL;
-    const struct evidence *evidence = BUFFER_ITEMS(&task->evidence, struct evidence);
+    const struct input_stamp *old = task->kept ? partial_first_input_stamp(task->kept) : NULL;
+    const struct range_hashes *range_hashes =
+        BUFFER_ITEMS(&task->range_hashes, struct range_hashes);
     for (uint32_t place = 0; place < MAX(task->part_count, 1); place++) {
         if (!scanner_reads(keeper->scanner, &files[place]))
             continue;
-        struct cover cover = cover_of(keeper->scanner, &files[place]);
-        const struct extent *extents = old ? cover_extents(old) : (const void *)(evidence + 1);
-        cover.place = place;
-        cover.extent_count = old ? old->extent_count : (uint32_t)evidence->extent_count;
-        buffer_append(&keeper->roster, &cover, sizeof cover);
-        buffer_append(&keeper->roster, extents, cover.extent_count * sizeof *extents);
-        partial->cover_count++;
+        struct input_stamp input_stamp = input_stamp_of(keeper->scanner, &files[place]);
+        const struct extent *extents =
+            old ? input_stamp_extents(old) : (const void *)(range_hashes + 1);
+        input_stamp.place = place;
+        input_stamp.extent_count = old ? old->extent_count : (uint32_t)range_hashes->extent_count;
+        buffer_append(&keeper->manifest, &input_stamp, sizeof input_stamp);
+        buffer_append(&keeper->manifest, extents, input_stamp.extent_count * sizeof *extents);
+        partial->input_stamp_count++;
         if (old)
-            old = cover_next(old);
+            old = input_stamp_next(old);
         else
-            evidence = (const void *)(extents + cover.extent_count);
+            range_hashes = (const void *)(extents + input_stamp.extent_count);
     }
 }
 
 static void enter(struct keeper *keeper, const struct task *task, struct partial partial)
 {
-    size_t at = keeper->roster.size;
-    buffer_append(&keeper->roster, &partial, sizeof partial);
-    append_covers(keeper, task, &partial);
-    partial.size = keeper->roster.size - at;
-    if (!keeper->roster.failed)
-        memcpy(keeper->roster.data + at, &partial, sizeof partial);
+    size_t at = keeper->manifest.size;
+    buffer_append(&keeper->manifest, &partial, sizeof partial);
+    append_input_stamps(keeper, task, &partial);
+    partial.size = keeper->manifest.size - at;
+    if (!keeper->manifest.failed)
+        memcpy(keeper->manifest.data + at, &partial, sizeof partial);
 }
 
 static struct partial begin_partial(const struct keeper *keeper, const struct task *task)
@@ -143,7 +146,7 @@ static void keep(struct keeper *keeper, struct task *task)
         open->pack_bytes = kept->pack_bytes;
         open->first_number = kept->first_number;
     } else {
-        keeper->is_spoiled = keeper->is_spoiled || task->evidence.failed ||
+        keeper->is_spoiled = keeper->is_spoiled || task->range_hashes.failed ||
                              !is_worth_keeping(keeper, task) || !pack_outcome(keeper, task);
         open->pack_bytes = keeper->pack.size - open->pack_offset;
     }
@@ -151,24 +154,25 @@ static void keep(struct keeper *keeper, struct task *task)
         enter(keeper, task, *open);
 }
 
-static int commit(struct feed *feed, struct task *task, struct error *err)
+static int commit(struct row_source *source, struct task *task, struct error *err)
 {
-    struct keeper *keeper = ((struct scanner *)feed)->owner;
-    int status = keeper->plain.commit(feed, task, err);
+    struct keeper *keeper = ((struct scanner *)source)->owner;
+    int status = keeper->plain.commit(source, task, err);
     keep(keeper, task);
     return status;
 }
 
 /* A pack that is mostly dead gives up its partials to the new one. So do all, when too many. */
-static void open_packs(struct keeper *keeper, struct roster_head *head)
+static void open_packs(struct keeper *keeper, struct manifest_head *head)
 {
-    const struct roster_head *old = roster_head(&keeper->old);
-    *head = (struct roster_head){.pack_count = 1};
+    const struct manifest_head *old = manifest_head(&keeper->old);
+    *head = (struct manifest_head){.pack_count = 1};
     arc4random_buf(&head->packs[0], sizeof head->packs[0]);
     for (uint32_t pack = 0; pack < MOST_PACKS; pack++) {
         uint64_t size = 0;
         bool exists = keeper->old.bytes.size && pack < old->pack_count;
-        keeper->pack_fds[pack] = exists ? shelf_take(keeper->shelf, old->packs[pack], &size) : -1;
+        keeper->pack_fds[pack] =
+            exists ? disk_cache_take(keeper->disk_cache, old->packs[pack], &size) : -1;
         if (size && old->pack_count < MOST_PACKS && keeper->old.live_bytes[pack] * 4 >= size) {
             keeper->new_places[pack] = (uint32_t)head->pack_count;
             head->packs[head->pack_count++] = old->packs[pack];
@@ -180,51 +184,51 @@ static void close_packs(struct keeper *keeper, bool are_replaced)
 {
     for (uint32_t pack = 0; pack < MOST_PACKS; pack++) {
         if (are_replaced && keeper->pack_fds[pack] >= 0 && !keeper->new_places[pack])
-            shelf_remove(keeper->shelf, roster_head(&keeper->old)->packs[pack]);
+            disk_cache_remove(keeper->disk_cache, manifest_head(&keeper->old)->packs[pack]);
         fd_drop(&keeper->pack_fds[pack]);
     }
 }
 
-static int run_keeping(struct keeper *keeper, struct phase *phase, struct cache_key key,
+static int run_keeping(struct keeper *keeper, struct pipeline *pipeline, struct cache_key key,
                        struct error *err)
 {
     struct scanner *scanner = keeper->scanner;
-    struct roster_head head;
-    roster_open(&keeper->old, key, scanner);
+    struct manifest_head head;
+    manifest_open(&keeper->old, key, scanner);
     open_packs(keeper, &head);
-    buffer_append(&keeper->roster, &head, sizeof head);
+    buffer_append(&keeper->manifest, &head, sizeof head);
     size_t count = BUFFER_COUNT(&keeper->old.stretches, struct stretch);
     scanner->given = BUFFER_ITEMS(&keeper->old.stretches, struct stretch);
     scanner->given_end = count ? scanner->given + count : scanner->given;
-    scanner->keeps_evidence = true;
+    scanner->keeps_range_hashes = true;
     scanner->owner = keeper;
     scanner->base.run = run;
     scanner->base.commit = commit;
-    int status = phase_run(phase, err);
-    bool is_kept = status == 0 && !keeper->roster.failed;
-    draft_end(keeper->shelf, &keeper->pack, is_kept ? &head.packs[0] : NULL);
+    int status = pipeline_run(pipeline, err);
+    bool is_kept = status == 0 && !keeper->manifest.failed;
+    cache_writer_end(keeper->disk_cache, &keeper->pack, is_kept ? &head.packs[0] : NULL);
     if (is_kept)
-        shelf_write(keeper->shelf, key, buffer_text(&keeper->roster));
+        disk_cache_write(keeper->disk_cache, key, buffer_text(&keeper->manifest));
     close_packs(keeper, is_kept);
     return status;
 }
 
-int partials_scan(struct phase *phase, struct scanner *scanner, const struct relation *relation,
-                  struct error *err)
+int partials_scan(struct pipeline *pipeline, struct scanner *scanner,
+                  const struct relation *relation, struct error *err)
 {
     struct keeper keeper = {.scanner = scanner,
                             .plain = scanner->base,
-                            .last = phase_last(phase),
-                            .shelf = phase->context->engine->shelf};
+                            .last = pipeline_last(pipeline),
+                            .disk_cache = pipeline->context->engine->disk_cache};
     struct cache_key key;
-    if (!shelf_limit(keeper.shelf) || !keeper.last->ops->restore ||
+    if (!disk_cache_limit(keeper.disk_cache) || !keeper.last->ops->restore ||
         !signature_of_scan(scanner, relation, keeper.last, &key) ||
-        draft_begin(keeper.shelf, &keeper.pack, &(struct error){0}) < 0)
-        return phase_run(phase, err);
-    int status = run_keeping(&keeper, phase, key, err);
+        cache_writer_begin(keeper.disk_cache, &keeper.pack, &(struct error){0}) < 0)
+        return pipeline_run(pipeline, err);
+    int status = run_keeping(&keeper, pipeline, key, err);
     close(keeper.pack.fd);
-    buffer_free(&keeper.roster);
-    roster_free(&keeper.old);
+    buffer_free(&keeper.manifest);
+    manifest_free(&keeper.old);
     return status;
 }
 
@@ -232,20 +236,22 @@ void partials_foresee(struct context *context, const struct relation *relation,
                       const struct oper *consumer, struct reusable_bytes *files)
 {
     struct scanner scanner;
-    struct roster roster = {0};
+    struct manifest manifest = {0};
     struct cache_key key;
     scanner_init(&scanner, context, &relation->table, &relation->plan);
     if (signature_of_scan(&scanner, relation, consumer, &key))
-        roster_open(&roster, key, &scanner);
-    for (size_t i = 0; i < BUFFER_COUNT(&roster.stretches, struct stretch); i++) {
-        const struct stretch *stretch = BUFFER_ITEMS(&roster.stretches, struct stretch) + i;
+        manifest_open(&manifest, key, &scanner);
+    for (size_t i = 0; i < BUFFER_COUNT(&manifest.stretches, struct stretch); i++) {
+        const struct stretch *stretch = BUFFER_ITEMS(&manifest.stretches, struct stretch) + i;
         const struct partial *partial = stretch->kept;
-        const struct cover *cover = partial_first_cover(partial);
-        for (uint32_t left = partial->cover_count; left; left--, cover = cover_next(cover)) {
-            uint32_t place = stretch->first_part + cover->place;
-            files[place].bytes += partial->is_whole ? cover->identity.size : stretch->weight;
-            files[place].is_current = cover_is_current(cover, relation->table.files[place].input);
+        const struct input_stamp *input_stamp = partial_first_input_stamp(partial);
+        for (uint32_t left = partial->input_stamp_count; left;
+             left--, input_stamp = input_stamp_next(input_stamp)) {
+            uint32_t place = stretch->first_part + input_stamp->place;
+            files[place].bytes += partial->is_whole ? input_stamp->identity.size : stretch->weight;
+            files[place].is_current =
+                input_stamp_is_current(input_stamp, relation->table.files[place].input);
         }
     }
-    roster_free(&roster);
+    manifest_free(&manifest);
 }

@@ -2,63 +2,69 @@
 
 #include "engine/base/files.h"
 
-static int hashes_agree(const struct cover *cover, struct input *input, struct task *task)
+static int hashes_agree(const struct input_stamp *input_stamp, struct input *input,
+                        struct task *task)
 {
     struct engine *engine = task_context(task)->engine;
     size_t block_bytes = MAX(engine->block_bytes, 4 * KIB);
-    struct witness *witness = witness_new();
-    SCOPED_BUFFER block = {0}, evidence = {0};
-    input_watch(input, witness);
-    for (uint32_t i = 0; i < cover->extent_count; i++) {
-        const struct extent *extent = &cover_extents(cover)[i];
+    struct range_hasher *range_hasher = range_hasher_new();
+    SCOPED_BUFFER block = {0}, range_hashes = {0};
+    input_watch(input, range_hasher);
+    for (uint32_t i = 0; i < input_stamp->extent_count; i++) {
+        const struct extent *extent = &input_stamp_extents(input_stamp)[i];
         for (uint64_t at = extent->begin; at < extent->end && task_check(task) == 0;
              at += block_bytes, block.size = 0)
             input_append(input, &block, MIN(block_bytes, extent->end - at), at, &task->error);
         engine->stats.bytes_verified += extent->end - extent->begin;
     }
     input_watch(input, NULL);
-    witness_end(witness, &evidence);
-    size_t size = cover->extent_count * sizeof(struct extent);
+    range_hasher_end(range_hasher, &range_hashes);
+    size_t size = input_stamp->extent_count * sizeof(struct extent);
     if (task->error.code)
         return error_status(&task->error);
-    return !evidence.failed && evidence.size == sizeof(struct evidence) + size &&
-           !memcmp(evidence.data + sizeof(struct evidence), cover_extents(cover), size);
+    return !range_hashes.failed && range_hashes.size == sizeof(struct range_hashes) + size &&
+           !memcmp(range_hashes.data + sizeof(struct range_hashes),
+                   input_stamp_extents(input_stamp), size);
 }
 
-static bool only_grew(const struct cover *cover, struct table_file *listed, struct task *task)
+static bool only_grew(const struct input_stamp *input_stamp, struct table_file *listed,
+                      struct task *task)
 {
     struct input_file file = *listed->input;
-    if (file.identity.device != cover->identity.device ||
-        file.identity.inode != cover->identity.inode || file.identity.size <= cover->identity.size)
+    if (file.identity.device != input_stamp->identity.device ||
+        file.identity.inode != input_stamp->identity.inode ||
+        file.identity.size <= input_stamp->identity.size)
         return false;
-    if (listed->grew_from == cover->fingerprint)
+    if (listed->grew_from == input_stamp->fingerprint)
         return true;
-    file.identity.size = cover->identity.size;
+    file.identity.size = input_stamp->identity.size;
     SCOPED_INPUT *input = NULL;
     struct error ignored = {0};
     uint64_t fingerprint;
     task_context(task)->engine->stats.bytes_verified +=
         2 * MIN(file.identity.size, FINGERPRINT_BYTES);
     if (input_open(&file, false, &input, &ignored) < 0 ||
-        input_fingerprint(input, &fingerprint, &ignored) < 0 || fingerprint != cover->fingerprint)
+        input_fingerprint(input, &fingerprint, &ignored) < 0 ||
+        fingerprint != input_stamp->fingerprint)
         return false;
     listed->grew_from = fingerprint;
     return true;
 }
 
-/* 1 if the file still has the bytes that the cover saw. */
-static int cover_holds(const struct cover *cover, struct table_file *listed, struct task *task)
+/* 1 if the file still has the bytes that the input stamp saw. */
+static int input_stamp_holds(const struct input_stamp *input_stamp, struct table_file *listed,
+                             struct task *task)
 {
     const struct input_file *file = listed->input;
-    if (cover_is_current(cover, file) ||
-        (task_context(task)->engine->append_only && only_grew(cover, listed, task)))
+    if (input_stamp_is_current(input_stamp, file) ||
+        (task_context(task)->engine->append_only && only_grew(input_stamp, listed, task)))
         return 1;
     struct input_file stored = *file;
     stored.compression = stored.transcoder = NULL;
     SCOPED_INPUT *input = NULL;
     if (input_open(&stored, false, &input, &task->error) < 0)
         return error_status(&task->error);
-    int agree = hashes_agree(cover, input, task);
+    int agree = hashes_agree(input_stamp, input, task);
     return agree > 0 && input_verify(input, &task->error) < 0 ? error_status(&task->error) : agree;
 }
 
@@ -71,12 +77,12 @@ static bool load_parts(const struct partial *partial, int pack_fd, int32_t file_
         if (file_read_at(pack_fd, &head, sizeof head, at) != sizeof head || head >> 1 > end - at)
             return false;
         size_t size = head >> 1;
-        struct buffer *into = head & PART_IS_PIECE ? &task->bytes : &notes;
+        struct buffer *into = head & PART_IS_BLOCK ? &task->bytes : &notes;
         char *room = buffer_reserve(into, size);
         if (!room || file_read_at(pack_fd, room, size, at + sizeof head) != (ssize_t)size)
             return false;
         into->size += size;
-        if (head & PART_IS_PIECE && last->ops->restore(last, task, file_shift) < 0)
+        if (head & PART_IS_BLOCK && last->ops->restore(last, task, file_shift) < 0)
             return false;
     }
     buffer_append_text(&task->bytes, buffer_text(&notes));
@@ -87,18 +93,19 @@ int partial_recall(const struct partial *partial, int pack_fd, const struct scan
                    struct oper *last, struct task *task)
 {
     struct table_file *files = scanner->table->files + task->first_part;
-    const struct cover *cover = partial_first_cover(partial);
+    const struct input_stamp *input_stamp = partial_first_input_stamp(partial);
     /* The task before may have stopped elsewhere this time. */
     if (pack_fd < 0 || (!partial->is_whole && task->split.begin != partial->begin))
         return 0;
-    for (uint32_t left = partial->cover_count; left; left--, cover = cover_next(cover)) {
-        int holds = cover_holds(cover, &files[cover->place], task);
+    for (uint32_t left = partial->input_stamp_count; left;
+         left--, input_stamp = input_stamp_next(input_stamp)) {
+        int holds = input_stamp_holds(input_stamp, &files[input_stamp->place], task);
         if (holds <= 0)
             return holds;
     }
     if (!load_parts(partial, pack_fd, (int32_t)(files->number - partial->first_number), last,
                     task)) {
-        piece_list_free(task_context(task), &task->pieces);
+        block_list_free(task_context(task), &task->blocks);
         buffer_free(&task->bytes);
         return task_check(task);
     }

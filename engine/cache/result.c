@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static const int64_t PATIENCE_POLL_NANOS = 20 * NANOS_PER_MILLI;
+static const int64_t CANCEL_TOKEN_POLL_NANOS = 20 * NANOS_PER_MILLI;
 
 /* Readers see nothing of a short result until it is whole, so its buffer may move. */
 static int write_bytes(struct output *output, struct text bytes, struct error *err)
@@ -17,10 +17,11 @@ static int write_bytes(struct output *output, struct text bytes, struct error *e
         buffer_append_text(&result->bytes, bytes);
         return buffer_check(&result->bytes, err);
     }
-    if (result->file.fd < 0 && (draft_begin(result->shelf, &result->file, err) < 0 ||
-                                draft_append(&result->file, buffer_text(&result->bytes), err) < 0))
+    if (result->file.fd < 0 &&
+        (cache_writer_begin(result->disk_cache, &result->file, err) < 0 ||
+         cache_writer_append(&result->file, buffer_text(&result->bytes), err) < 0))
         return error_status(err);
-    if (draft_append(&result->file, bytes, err) < 0)
+    if (cache_writer_append(&result->file, bytes, err) < 0)
         return error_status(err);
     pthread_mutex_lock(&result->lock);
     result->size = result->file.size;
@@ -38,7 +39,7 @@ static bool restart(struct restartable *sink)
         result->size = 0;
     pthread_mutex_unlock(&result->lock);
     if (unseen && result->file.fd >= 0) {
-        draft_end(result->shelf, &result->file, NULL);
+        cache_writer_end(result->disk_cache, &result->file, NULL);
         close(result->file.fd);
         result->file.fd = -1;
     }
@@ -47,12 +48,12 @@ static bool restart(struct restartable *sink)
     return unseen;
 }
 
-struct result *result_new(struct shelf *shelf)
+struct result *result_new(struct disk_cache *disk_cache)
 {
     struct result *result = malloc(sizeof *result);
     if (result)
         *result = (struct result){.sink = {{write_bytes}, restart},
-                                  .shelf = shelf,
+                                  .disk_cache = disk_cache,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER,
                                   .references = 2,
@@ -89,9 +90,9 @@ void result_end(struct result *result, const struct error *outcome, const struct
 {
     key = outcome->code ? NULL : key;
     if (result->file.fd >= 0)
-        draft_end(result->shelf, &result->file, key);
+        cache_writer_end(result->disk_cache, &result->file, key);
     else if (key)
-        shelf_write(result->shelf, *key, buffer_text(&result->bytes));
+        disk_cache_write(result->disk_cache, *key, buffer_text(&result->bytes));
     pthread_mutex_lock(&result->lock);
     result->ended = true;
     result->error = *outcome;
@@ -135,20 +136,21 @@ bool result_join(struct result *result)
     return joined;
 }
 
-int64_t result_wait(struct result *result, uint64_t size, struct patience *patience,
+int64_t result_wait(struct result *result, uint64_t size, struct cancel_token *cancel_token,
                     struct error *err)
 {
-    int64_t outcome = 0, next_poll = clock_nanos(CLOCK_MONOTONIC) + PATIENCE_POLL_NANOS;
+    int64_t outcome = 0, next_poll = clock_nanos(CLOCK_MONOTONIC) + CANCEL_TOKEN_POLL_NANOS;
     pthread_mutex_lock(&result->lock);
     while (outcome == 0 && !result->ended && (!result->size || result->size < size)) {
         struct timespec deadline = timespec_of(next_poll);
-        if (!patience) {
+        if (!cancel_token) {
             outcome = -EAGAIN;
         } else if (pthread_cond_clockwait(&result->changed, &result->lock, CLOCK_MONOTONIC,
                                           &deadline) == ETIMEDOUT) {
             pthread_mutex_unlock(&result->lock);
-            outcome = patience->is_over(patience) ? error_set(err, EINTR, "interrupted") : 0;
-            next_poll = clock_nanos(CLOCK_MONOTONIC) + PATIENCE_POLL_NANOS;
+            outcome =
+                cancel_token->is_cancelled(cancel_token) ? error_set(err, EINTR, "interrupted") : 0;
+            next_poll = clock_nanos(CLOCK_MONOTONIC) + CANCEL_TOKEN_POLL_NANOS;
             pthread_mutex_lock(&result->lock);
         }
     }

@@ -21,7 +21,7 @@ struct restartable {
 struct result {
     struct restartable sink; /* for its maker, who also holds a reference */
     struct progress progress;
-    struct shelf *shelf;
+    struct disk_cache *disk_cache;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -29,17 +29,17 @@ struct result {
     bool ended, streamed;
     struct error error;
     uint64_t size;
-    struct buffer bytes; /* while it is short */
-    struct draft file;   /* otherwise */
+    struct buffer bytes;      /* while it is short */
+    struct cache_writer file; /* otherwise */
 };
 
 /* These return NULL if memory runs out. A new result has one reader and its maker. */
-struct result *result_new(struct shelf *shelf);
+struct result *result_new(struct disk_cache *disk_cache);
 /* Whole results, with one reader. They take over the buffer's memory, or the descriptor. */
 struct result *result_of_buffer(struct buffer *bytes);
 struct result *result_of_file(int fd, uint64_t size);
 
-/* For the maker. With a key, a result that has not failed goes on the shelf. */
+/* For the maker. With a key, a result that has not failed goes on the disk cache. */
 void result_end(struct result *result, const struct error *outcome, const struct cache_key *key);
 void result_drop_maker(struct result *result);
 
@@ -49,9 +49,9 @@ void result_leave(struct result *result); /* accepts NULL */
 
 /*
  * Waits until the bytes up to `size` may be read or the result is whole, and returns how many there
- * are. With no patience it returns -EAGAIN instead of waiting; if patience is over, -EINTR.
+ * are. With no cancel token it returns -EAGAIN instead of waiting; if cancel token is over, -EINTR.
  */
-int64_t result_wait(struct result *result, uint64_t size, struct patience *patience,
+int64_t result_wait(struct result *result, uint64_t size, struct cancel_token *cancel_token,
                     struct error *err);
 
 /* Where a result's bytes are, once result_wait() has allowed them. */

@@ -1,13 +1,14 @@
-/* What the shelf saves a run: its files' heads, and the tasks whose input has not changed. */
+/* What the disk cache saves a run: its files' heads, and the tasks whose input has not changed. */
 #pragma once
 
 #include "engine/exec/operators/relation.h"
 #include "engine/exec/scan/scan.h"
 
 /* These fit struct engine. */
-int shapes_probe(struct context *context, struct table *table, bool thorough, struct error *err);
-int partials_scan(struct phase *phase, struct scanner *scanner, const struct relation *relation,
-                  struct error *err);
+int file_schemas_probe(struct context *context, struct table *table, bool thorough,
+                       struct error *err);
+int partials_scan(struct pipeline *pipeline, struct scanner *scanner,
+                  const struct relation *relation, struct error *err);
 
 struct reusable_bytes {
     uint64_t bytes;

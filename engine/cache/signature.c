@@ -15,7 +15,7 @@ static void sign_expr(struct signer *signer, const struct expr *expr)
 {
     struct buffer *out = &signer->bytes;
     buffer_append_varint(out, expr->op);
-    buffer_append_varint(out, expr->style);
+    buffer_append_varint(out, expr->dialect);
     buffer_append_varint(out, expr->args.count);
     sign_text(out, expr->source);
     value_append(out, expr->value);
@@ -115,21 +115,21 @@ bool signature_of_scan(const struct scanner *scanner, const struct relation *rel
 uint64_t signature_of_file(const struct scanner *scanner, const struct table_file *file)
 {
     const struct table *table = scanner->table;
-    const struct layout *layout = file->layout;
+    const struct column_map *column_map = file->column_map;
     const struct plan *plan = scanner->plan;
     const char *path = file->input->path;
     bool uses_path = plan && table->path_slot != NO_SLOT && plan_slot(plan, table->path_slot)->uses;
-    struct text shape = key_table_key(&table->shapes, layout->id);
-    uint64_t hash = XXH3_64bits_withSeed(shape.data, shape.size, file->data_offset);
+    struct text file_schema = key_table_key(&table->file_schemas, column_map->id);
+    uint64_t hash = XXH3_64bits_withSeed(file_schema.data, file_schema.size, file->data_offset);
     hash = XXH3_64bits_withSeed(path, uses_path ? strlen(path) : (size_t)(path_base(path) - path),
                                 hash);
     const char *codec = file->input->compression ? file->input->compression->extension : "";
     const char *encoding = file->input->declared_encoding;
     hash = XXH3_64bits_withSeed(codec, strlen(codec), hash);
     hash = XXH3_64bits_withSeed(encoding, strlen(encoding), hash);
-    for (uint32_t column = 0; plan && column < names_count(&layout->names); column++) {
-        const char *name = names_at(&table->columns.names, layout->slots[column]);
-        if (plan_slot(plan, layout->slots[column])->uses)
+    for (uint32_t column = 0; plan && column < names_count(&column_map->names); column++) {
+        const char *name = names_at(&table->columns.names, column_map->slots[column]);
+        if (plan_slot(plan, column_map->slots[column])->uses)
             hash = XXH3_64bits_withSeed(name, strlen(name), hash + column);
     }
     return hash;

@@ -121,7 +121,8 @@ static struct value operand(const struct call *call, const struct value *args, u
         return read;
     if (call->expr->op <= OP_SUBTRACT &&
         (value_is_time(value) ||
-         (value_is_text(value) && time_read(value_bytes(value), value.style, &read) != READ_OTHER)))
+         (value_is_text(value) &&
+          time_read(value_bytes(value), value.dialect, &read) != READ_OTHER)))
         return eval_need_time(call->eval, call_arg(call, place), value);
     return eval_need_number(call->eval, call_arg(call, place), value);
 }
@@ -203,7 +204,7 @@ static struct value number_or_missing(const struct call *call, const struct valu
     struct value number = args[0];
     enum reading reading = value_is_number(number) ? READ_OK : READ_OTHER;
     if (value_is_text(number))
-        reading = number_read(value_bytes(args[0]), args[0].style, call->eval->arena, &number);
+        reading = number_read(value_bytes(args[0]), args[0].dialect, call->eval->arena, &number);
     if (reading > READ_OTHER)
         return eval_misread(call->eval, call_arg(call, 0), args[0], reading, "a number");
     return reading == READ_OK ? number_shortest(number) : value_missing();
@@ -212,10 +213,10 @@ static struct value number_or_missing(const struct call *call, const struct valu
 static struct value as_ordered(const struct call *call, struct value text)
 {
     struct value read;
-    enum reading reading = text_read(value_bytes(text), text.style, call->eval->arena, &read);
+    enum reading reading = text_read(value_bytes(text), text.dialect, call->eval->arena, &read);
     if (reading == READ_OK)
         return call->expr->op == OP_AS_EXTREME && value_is_time(read) ? text : read;
-    if (reading <= READ_OTHER || text.style & STYLE_WORDS)
+    if (reading <= READ_OTHER || text.dialect & DIALECT_WORDS)
         return text;
     return eval_misread(call->eval, call_arg(call, 0), text, reading, "a number");
 }

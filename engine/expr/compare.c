@@ -43,9 +43,9 @@ static enum reading read_side(const struct comparison *comparison, struct value 
         return value_is_number(value) || value_is_time(value) ? READ_OK : READ_OTHER;
     }
     struct arena *arena = comparison->eval->arena;
-    return value_is_time(other)     ? time_read(value_bytes(value), value.style, out)
-           : value_is_number(other) ? number_read(value_bytes(value), value.style, arena, out)
-                                    : text_read(value_bytes(value), value.style, arena, out);
+    return value_is_time(other)     ? time_read(value_bytes(value), value.dialect, out)
+           : value_is_number(other) ? number_read(value_bytes(value), value.dialect, arena, out)
+                                    : text_read(value_bytes(value), value.dialect, arena, out);
 }
 
 static struct value compare_read(const struct comparison *comparison, const struct value *read)
@@ -59,8 +59,8 @@ static struct value compare_read(const struct comparison *comparison, const stru
 
 static bool is_wordy(struct value value)
 {
-    return value.type == VALUE_STRING ? !(value.style & STYLE_MEASURES)
-                                      : value.type == VALUE_TEXT && value.style & STYLE_WORDS;
+    return value.type == VALUE_STRING ? !(value.dialect & DIALECT_MEASURES)
+                                      : value.type == VALUE_TEXT && value.dialect & DIALECT_WORDS;
 }
 
 /* The sides are not both numbers or both times. */
@@ -88,7 +88,7 @@ static struct value compare_unlike(const struct comparison *comparison, const st
 static bool is_code(struct value text)
 {
     return number_has_leading_zero(value_bytes(text)) &&
-           time_read(value_bytes(text), text.style, &(struct value){0}) == READ_OTHER;
+           time_read(value_bytes(text), text.dialect, &(struct value){0}) == READ_OTHER;
 }
 
 static struct value compare_any(const struct comparison *comparison, struct value a, struct value b)

@@ -44,7 +44,7 @@ struct value eval_read_number(struct eval *eval, const struct expr *expr, struct
     struct value number = value;
     enum reading reading = READ_OTHER;
     if (value_is_text(value))
-        reading = number_read(value_bytes(value), value.style, eval->arena, &number);
+        reading = number_read(value_bytes(value), value.dialect, eval->arena, &number);
     else if (value_is_number(value) || !value_is_usable(value))
         reading = value.type == VALUE_DOUBLE && isnan(value.real) ? READ_MARKER : READ_OK;
     if (reading != READ_OK)
@@ -65,7 +65,7 @@ struct value eval_need_time(struct eval *eval, const struct expr *expr, struct v
         return value;
     struct value time;
     enum reading reading =
-        value_is_text(value) ? time_read(value_bytes(value), value.style, &time) : READ_OTHER;
+        value_is_text(value) ? time_read(value_bytes(value), value.dialect, &time) : READ_OTHER;
     return reading == READ_OK       ? time
            : reading == READ_MARKER ? value_missing()
                                     : eval_misread(eval, expr, value, reading, "a time");
@@ -106,7 +106,7 @@ static struct value *new_vector(struct eval *eval, uint32_t count)
 /* A slot's values so far, by row; NULL if memory runs out. */
 static struct value *computed_slot(struct frame *frame, uint32_t slot)
 {
-    uint32_t slots = plan_slot_count(frame->task->phase->plan) - frame->first_slot;
+    uint32_t slots = plan_slot_count(frame->task->pipeline->plan) - frame->first_slot;
     if (!frame->computed && !(frame->computed = ARENA_NEW(&frame->arena, struct value *, slots)))
         return NULL;
     struct value **values = &frame->computed[slot - frame->first_slot];
@@ -128,7 +128,7 @@ static void eval_shared_slot(struct frame *frame, uint32_t slot, struct selectio
     for (uint32_t i = 0; i < rows.count; i++)
         if (known[rows.rows[i]].type == NOT_COMPUTED)
             needed[count++] = rows.rows[i];
-    eval(&(struct eval){frame, &frame->arena}, plan_slot(frame->task->phase->plan, slot)->expr,
+    eval(&(struct eval){frame, &frame->arena}, plan_slot(frame->task->pipeline->plan, slot)->expr,
          (struct selection){needed, count}, out);
     for (uint32_t i = 0; i < count; i++)
         known[needed[i]] = out[i];
@@ -144,7 +144,7 @@ void eval_slot(struct eval *state, uint32_t slot, struct selection rows, struct 
                                 out, state->arena);
         return;
     }
-    const struct slot *definition = plan_slot(frame->task->phase->plan, slot);
+    const struct slot *definition = plan_slot(frame->task->pipeline->plan, slot);
     struct arena mark = frame->task->scratch;
     if (definition->uses > 1)
         eval_shared_slot(frame, slot, rows, out);

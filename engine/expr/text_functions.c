@@ -5,7 +5,7 @@
 /* New text is spelled as the text that it was made from. */
 static struct value derived(struct value from, struct text text)
 {
-    return value_of_bytes(VALUE_TEXT, text, (from.style & ~STYLE_MEASURES) | STYLE_WORDS);
+    return value_of_bytes(VALUE_TEXT, text, (from.dialect & ~DIALECT_MEASURES) | DIALECT_WORDS);
 }
 
 /* Text that a function builds waits in a buffer, and then moves to the arena. */
@@ -85,8 +85,9 @@ static void concatenate(const struct call *call)
                 buffer_append_text(&built, value_bytes(part));
         }
         if (out->type != VALUE_FAILED)
-            *out = keep_built(
-                call, value_is_text(*out) ? *out : (struct value){.style = STYLE_POINT}, &built);
+            *out = keep_built(call,
+                              value_is_text(*out) ? *out : (struct value){.dialect = DIALECT_POINT},
+                              &built);
     }
 }
 

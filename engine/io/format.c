@@ -1,8 +1,8 @@
 #include "engine/io/format.h"
 
-void shape_free(struct shape *shape)
+void file_schema_free(struct file_schema *file_schema)
 {
-    names_free(&shape->columns);
-    buffer_free(&shape->styles);
-    buffer_free(&shape->dialect);
+    names_free(&file_schema->columns);
+    buffer_free(&file_schema->dialects);
+    buffer_free(&file_schema->syntax);
 }

@@ -26,7 +26,7 @@ struct read_options {
     struct fixed_field *fixed;   /* or NULL */
     const pcre2_code *pattern;   /* or NULL */
     char separator;              /* or 0 */
-    unsigned style;              /* the decimal mark and the order of dates, where given */
+    unsigned dialect;            /* the decimal mark and the order of dates, where given */
     int header;                  /* these three may be SETTING_OPEN */
     int skip;
     int footer;
@@ -34,22 +34,22 @@ struct read_options {
     bool skip_bad;
 };
 
-/* What the head of a file shows. Files that agree in all of this share one shape. */
-struct shape {
+/* What the head of a file shows. Files that agree in all of this share one schema. */
+struct file_schema {
     struct names columns;
-    struct buffer styles;  /* a byte of value_style for each column */
-    struct buffer dialect; /* the format's own, with no pointers */
+    struct buffer dialects; /* a byte of value_dialect for each column */
+    struct buffer syntax;   /* the format's own, with no pointers */
     bool splittable;
-    /* Records past the head may have more columns. A scan ignores those that its shape lacks. */
+    /* Records past the head may have more columns. A scan ignores those that its schema lacks. */
     bool open_ended;
 };
 
-static inline unsigned style_of_late_column(const struct read_options *options)
+static inline unsigned dialect_of_late_column(const struct read_options *options)
 {
-    return options->style | (options->style & STYLE_MARK ? 0 : STYLE_POINT);
+    return options->dialect | (options->dialect & DIALECT_MARK ? 0 : DIALECT_POINT);
 }
 
-void shape_free(struct shape *shape);
+void file_schema_free(struct file_schema *file_schema);
 
 #define OFFSET_UNKNOWN UINT64_MAX
 /* An offset with this bit orders its record, but names no place that a person could find. */
@@ -71,7 +71,7 @@ struct split {
 /* Both callbacks return 0 to go on. The scan returns any other result at once. */
 struct scan {
     struct input *input;
-    const struct shape *shape;
+    const struct file_schema *file_schema;
     const struct read_options *options;
     struct split *split;
     size_t block_bytes;
@@ -85,7 +85,7 @@ struct scan {
     int (*reject)(struct scan *scan, uint64_t offset, const char *reason, bool unfinished);
     /*
      * Set only when the scan is for names alone, and need emit nothing. Takes each column that the
-     * shape lacks, in the order met; a repeat is harmless, but slow.
+     * schema lacks, in the order met; a repeat is harmless, but slow.
      */
     int (*discover)(struct scan *scan, struct text name);
     /* Fails the query even under read:bad=skip. */
@@ -97,13 +97,13 @@ struct format {
     const char *extensions[3];
     const char *offset_unit; /* what messages call an offset, such as "byte"; NULL to count lines */
     /* Sets `offset` to the first record, or on EINVAL to the fault if that has a place. */
-    int (*probe)(struct input *input, const struct read_options *options, struct shape *shape,
-                 uint64_t *offset, struct error *err);
+    int (*probe)(struct input *input, const struct read_options *options,
+                 struct file_schema *file_schema, uint64_t *offset, struct error *err);
     /* Says how the file is read, for the plan. */
-    void (*describe)(const struct shape *shape, struct buffer *out);
+    void (*describe)(const struct file_schema *file_schema, struct buffer *out);
     int (*scan)(struct scan *scan);
     /* Optional: appends the record at `offset` as it is written. */
-    int (*quote)(struct input *input, const struct shape *shape, uint64_t offset,
+    int (*quote)(struct input *input, const struct file_schema *file_schema, uint64_t offset,
                  struct buffer *out, struct error *err);
     /* Optional: appends the settings under which the format's sink writes a file like this one. */
     int (*sink_settings)(struct input *input, struct buffer *out, struct error *err);

@@ -14,7 +14,7 @@ struct input {
     struct reader stored; /* the bottom of the stack of decoders */
     const struct input_file *file;
     struct stream *stream;
-    struct witness *witness;
+    struct range_hasher *range_hasher;
     bool shared;
 
     /* These belong to the thread that has set `decoding`, which works without the lock. */
@@ -48,13 +48,13 @@ static ssize_t read_watched(struct input *input, void *to, size_t size, uint64_t
                             struct error *err)
 {
     ssize_t got = read_stored(input, to, size, offset, err);
-    witness_see(input->witness, offset, (struct text){to, (size_t)MAX(got, 0)});
+    range_hasher_see(input->range_hasher, offset, (struct text){to, (size_t)MAX(got, 0)});
     return got;
 }
 
-void input_watch(struct input *input, struct witness *witness)
+void input_watch(struct input *input, struct range_hasher *range_hasher)
 {
-    input->witness = witness;
+    input->range_hasher = range_hasher;
 }
 
 static ssize_t read_onwards(struct reader *reader, char *to, size_t size, struct error *err)

@@ -43,8 +43,8 @@ struct stream *input_stream(const struct input *input);
  * input and every later one gives UTF-8.
  */
 void input_declare_encoding(struct input *input, const struct codec *transcoder, const char *name);
-/* Shows the witness, or nobody, each read. One thread at a time may then read a plain file. */
-void input_watch(struct input *input, struct witness *witness);
+/* Shows the range hasher, or nobody, each read. One thread at a time may then read a plain file. */
+void input_watch(struct input *input, struct range_hasher *range_hasher);
 /* Short only at the end. */
 ssize_t input_read(struct input *input, void *to, size_t size, uint64_t offset, struct error *err);
 /* Adds up to `size` bytes to the buffer, and returns how many. */

@@ -4,61 +4,62 @@
 
 #include <stdlib.h>
 
-struct witness {
+struct range_hasher {
     struct hash_stream *hash; /* of `open` */
     struct extent open;
     struct buffer closed;
 };
 
-struct witness *witness_new(void)
+struct range_hasher *range_hasher_new(void)
 {
-    struct witness *witness = calloc(1, sizeof *witness);
-    if (witness && (witness->hash = hash_stream_new()))
-        return witness;
-    free(witness);
+    struct range_hasher *range_hasher = calloc(1, sizeof *range_hasher);
+    if (range_hasher && (range_hasher->hash = hash_stream_new()))
+        return range_hasher;
+    free(range_hasher);
     return NULL;
 }
 
-static void close_extent(struct witness *witness)
+static void close_extent(struct range_hasher *range_hasher)
 {
-    struct extent *open = &witness->open;
+    struct extent *open = &range_hasher->open;
     if (open->begin == open->end)
         return;
-    uint128 hash = hash_stream_take(witness->hash);
+    uint128 hash = hash_stream_take(range_hasher->hash);
     buffer_append(
-        &witness->closed,
+        &range_hasher->closed,
         &(struct extent){open->begin, open->end, {(uint64_t)hash, (uint64_t)(hash >> 64)}},
         sizeof *open);
 }
 
-void witness_see(struct witness *witness, uint64_t offset, struct text bytes)
+void range_hasher_see(struct range_hasher *range_hasher, uint64_t offset, struct text bytes)
 {
-    if (!witness || !bytes.size)
+    if (!range_hasher || !bytes.size)
         return;
-    struct extent *open = &witness->open;
+    struct extent *open = &range_hasher->open;
     if (open->begin == open->end || offset < open->begin || offset > open->end) {
-        close_extent(witness);
+        close_extent(range_hasher);
         open->begin = open->end = offset;
     }
     size_t known = MIN(open->end - offset, bytes.size);
-    hash_stream_add(witness->hash, (struct text){bytes.data + known, bytes.size - known});
+    hash_stream_add(range_hasher->hash, (struct text){bytes.data + known, bytes.size - known});
     open->end += bytes.size - known;
 }
 
-void witness_end(struct witness *witness, struct buffer *out)
+void range_hasher_end(struct range_hasher *range_hasher, struct buffer *out)
 {
-    if (witness)
-        close_extent(witness);
-    if (out && witness) {
-        buffer_append(out, &(struct evidence){BUFFER_COUNT(&witness->closed, struct extent)},
-                      sizeof(struct evidence));
-        buffer_append_text(out, buffer_text(&witness->closed));
+    if (range_hasher)
+        close_extent(range_hasher);
+    if (out && range_hasher) {
+        buffer_append(out,
+                      &(struct range_hashes){BUFFER_COUNT(&range_hasher->closed, struct extent)},
+                      sizeof(struct range_hashes));
+        buffer_append_text(out, buffer_text(&range_hasher->closed));
     }
     if (out)
-        out->failed |= !witness || witness->closed.failed;
-    if (!witness)
+        out->failed |= !range_hasher || range_hasher->closed.failed;
+    if (!range_hasher)
         return;
-    buffer_free(&witness->closed);
-    hash_stream_free(witness->hash);
-    free(witness);
+    buffer_free(&range_hasher->closed);
+    hash_stream_free(range_hasher->hash);
+    free(range_hasher);
 }

@@ -12,12 +12,12 @@ struct extent {
     uint64_t hash[2];
 };
 
-/* What a witness leaves: this, and then its extents. */
-struct evidence {
+/* What a range hasher leaves: this, and then its extents. */
+struct range_hashes {
     uint64_t extent_count;
 };
 
-struct witness *witness_new(void); /* NULL if memory runs out, which the others accept */
-void witness_see(struct witness *witness, uint64_t offset, struct text bytes);
-/* Frees it, and appends its evidence to `out` if that is given. Without any, `out` fails. */
-void witness_end(struct witness *witness, struct buffer *out);
+struct range_hasher *range_hasher_new(void); /* NULL if memory runs out, which the others accept */
+void range_hasher_see(struct range_hasher *range_hasher, uint64_t offset, struct text bytes);
+/* Frees it, and appends its range hashes to `out` if that is given. Without any, `out` fails. */
+void range_hasher_end(struct range_hasher *range_hasher, struct buffer *out);

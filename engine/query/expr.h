@@ -100,7 +100,7 @@ struct expr {
     struct value value;
     const char *name; /* a column's; for a literal, the bare word that it was written as */
     uint32_t slot;
-    unsigned style; /* once bound: how all of its text is spelled, for ordering groups */
+    unsigned dialect; /* once bound: how all of its text is spelled, for ordering groups */
     const pcre2_code *regex;
 };
 

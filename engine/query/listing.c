@@ -10,7 +10,7 @@ struct walk {
     struct listing *listing;
     struct buffer folders; /* const char *: those still to list */
     const char *folder;
-    struct patience *patience;
+    struct cancel_token *cancel_token;
     struct error *err;
 };
 
@@ -74,7 +74,7 @@ static int add_file(struct walk *walk, const char *path, const struct store_entr
 static int visit(void *context, const char *name, const struct store_entry *entry)
 {
     struct walk *walk = context;
-    if (walk->patience && walk->patience->is_over(walk->patience))
+    if (walk->cancel_token && walk->cancel_token->is_cancelled(walk->cancel_token))
         return error_set(walk->err, ECANCELED, "cancelled");
     bool is_folder = entry->kind == ENTRY_FOLDER;
     const struct format *format = is_folder ? NULL : format_of(walk, name, entry);
@@ -133,10 +133,10 @@ static int compare_paths(const void *a, const void *b)
 }
 
 int listing_make(const struct catalog *catalog, const struct query *query,
-                 struct patience *patience, struct listing *listing, struct error *err)
+                 struct cancel_token *cancel_token, struct listing *listing, struct error *err)
 {
     const char *top = query->only_file ? query->only_file : query->source;
-    struct walk walk = {catalog, query, listing, .folder = top, patience, err};
+    struct walk walk = {catalog, query, listing, .folder = top, cancel_token, err};
     struct store_entry entry;
     if (catalog->store->stat(catalog->store, top, &entry, err) < 0) {
         err->code = err->code == STAGE_HAS_NO_OUTPUT ? EINVAL : err->code;
@@ -174,7 +174,7 @@ static struct value partition_value(struct text written, struct arena *arena)
             *to++ = *at;
         }
     }
-    return value_of_any_bytes(text_between(value, to), STYLE_POINT | STYLE_WORDS, arena);
+    return value_of_any_bytes(text_between(value, to), DIALECT_POINT | DIALECT_WORDS, arena);
 }
 
 bool partition_take(const char **path, struct arena *arena, struct partition *out)
@@ -193,5 +193,5 @@ bool partition_take(const char **path, struct arena *arena, struct partition *ou
 
 struct value path_value(const char *path, struct arena *arena)
 {
-    return value_of_any_bytes(text_of(path), STYLE_POINT | STYLE_WORDS, arena);
+    return value_of_any_bytes(text_of(path), DIALECT_POINT | DIALECT_WORDS, arena);
 }

@@ -39,7 +39,7 @@ static struct expr *literal(struct lexer *lexer, const char *begin, struct value
 
 static struct value string_value(const char *string)
 {
-    return value_of_bytes(VALUE_STRING, text_of(string), STYLE_POINT);
+    return value_of_bytes(VALUE_STRING, text_of(string), DIALECT_POINT);
 }
 
 static struct expr *nested(struct lexer *lexer, struct expr *(*parse)(struct lexer *))
@@ -84,7 +84,7 @@ static struct value word_value(struct lexer *lexer, const char *word)
 {
     struct value number;
     if (!number_has_leading_zero(text_of(word)) &&
-        number_read(text_of(word), STYLE_POINT, lexer->arena, &number) == READ_OK)
+        number_read(text_of(word), DIALECT_POINT, lexer->arena, &number) == READ_OK)
         return number;
     return string_value(word);
 }
@@ -114,7 +114,7 @@ static void read_digits_beside(struct lexer *lexer, struct expr *digits, const s
 {
     struct value number;
     if (digits->op == OP_LITERAL && digits->value.type == VALUE_STRING && computes_number(other) &&
-        number_read(digits->source, STYLE_POINT, lexer->arena, &number) == READ_OK)
+        number_read(digits->source, DIALECT_POINT, lexer->arena, &number) == READ_OK)
         digits->value = number;
 }
 
@@ -348,7 +348,7 @@ static struct expr *parse_compared(struct lexer *lexer, enum op op)
         return NULL;
     struct value value = op == OP_MATCH ? string_value(word) : word_value(lexer, word), read;
     enum reading reading =
-        op == OP_MATCH ? READ_OTHER : text_read(bare, STYLE_POINT, lexer->arena, &read);
+        op == OP_MATCH ? READ_OTHER : text_read(bare, DIALECT_POINT, lexer->arena, &read);
     bool orders = op >= OP_LESS && op <= OP_GREATER_EQUAL;
     if (orders && reading > READ_OTHER) {
         lexer_expected(lexer, "a number such as 1234.5 or a time such as 2026-01-05");

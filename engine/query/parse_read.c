@@ -57,11 +57,12 @@ static const char *apply(struct step_parser *parser, const char *key, const char
         return (read->footer = count_of_lines(value)) >= 0 ? NULL : "a number of rows";
     case 6:
         choice = choose(value, "point|dot|comma");
-        read->style = (read->style & ~STYLE_MARK) | (choice == 2 ? STYLE_COMMA : STYLE_POINT);
+        read->dialect =
+            (read->dialect & ~DIALECT_MARK) | (choice == 2 ? DIALECT_COMMA : DIALECT_POINT);
         return choice >= 0 ? NULL : "point or comma";
     case 7:
         choice = choose(value, "dmy|mdy");
-        read->style = (read->style & ~STYLE_ORDER) | (choice ? STYLE_MDY : STYLE_DMY);
+        read->dialect = (read->dialect & ~DIALECT_ORDER) | (choice ? DIALECT_MDY : DIALECT_DMY);
         return choice >= 0 ? NULL : "dmy or mdy";
     case 8:
         read->pad_short = (choice = choose(value, "error|pad")) == 1;

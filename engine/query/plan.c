@@ -119,7 +119,7 @@ static void plan_explode(struct planner *planner, const struct step *step)
     const char *name = planner_name_of(planner, planner->binder.scope, step->items);
     if (name && planner_check(planner) == 0)
         set_column(planner, name,
-                   plan_add_slot(planner->plan, name, stage->keys.items[0]->style, NULL));
+                   plan_add_slot(planner->plan, name, stage->keys.items[0]->dialect, NULL));
     stage->end_slot = plan_slot_count(planner->plan);
 }
 
@@ -186,8 +186,8 @@ int plan_bind(const struct query *query, const struct source_columns *columns,
     plan->source_width = names_count(&columns->names);
     for (uint32_t place = 0; place < plan->source_width && planner_check(&planner) == 0; place++) {
         const char *name = names_at(&columns->names, place);
-        struct expr *reference =
-            plan_add_slot(plan, name, style_consensus((uint8_t)columns->styles.data[place]), NULL);
+        struct expr *reference = plan_add_slot(
+            plan, name, dialect_consensus((uint8_t)columns->dialects.data[place]), NULL);
         scope_add(plan->scope, name, (struct scope_column){reference, place >= columns->shown},
                   err);
     }

@@ -68,8 +68,8 @@ static inline struct slot *plan_slot(const struct plan *plan, uint32_t slot)
 /* The columns of a source, united over its files. */
 struct source_columns {
     struct names names;
-    struct buffer styles; /* a byte for each: the styles of its files, or'ed together */
-    uint32_t shown;       /* the rest are hidden */
+    struct buffer dialects; /* a byte for each: the dialects of its files, or'ed together */
+    uint32_t shown;         /* the rest are hidden */
 };
 
 /* `plan` starts zeroed. `sides` has the plan of each join's other side, in order. */

@@ -22,7 +22,7 @@ static struct expr *bind_aggregate(struct binder *binder, const struct expr *cal
     bool passes_text = call->op == OP_FIRST || call->op == OP_LAST;
     struct expr *reference =
         plan_add_slot(planner->plan, arena_copy(arena, call->source),
-                      passes_text ? aggregate->args.items[0]->style : STYLE_POINT, NULL);
+                      passes_text ? aggregate->args.items[0]->dialect : DIALECT_POINT, NULL);
     return planner_check(planner) < 0 ? NULL : reference;
 }
 
@@ -62,8 +62,8 @@ void plan_group(struct planner *planner, const struct step *by, const struct ste
     for (const struct item *key = by ? by->items : NULL; key && planner_check(planner) == 0;
          key = key->next) {
         const char *name = planner_name_of(planner, &ungrouped, key);
-        unsigned style = stage->keys.items[scope_count(grouped)]->style;
-        planner_add_column(planner, grouped, name, plan_add_slot(plan, name, style, NULL));
+        unsigned dialect = stage->keys.items[scope_count(grouped)]->dialect;
+        planner_add_column(planner, grouped, name, plan_add_slot(plan, name, dialect, NULL));
     }
     struct expr_list results = {0};
     planner->ungrouped = &ungrouped;

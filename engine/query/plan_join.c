@@ -48,7 +48,7 @@ void plan_join(struct planner *planner, const struct step *step)
         const char *name = unclashing_name(planner, side, names_at(&side->names, place));
         struct expr *column = scope_at(side, place)->expr;
         planner_add_column(planner, planner->binder.scope, name,
-                           plan_add_slot(plan, name, column->style, NULL));
+                           plan_add_slot(plan, name, column->dialect, NULL));
         expr_list_add(&stage->side_columns, column, &plan->arena);
     }
     stage->end_slot = plan_slot_count(plan);

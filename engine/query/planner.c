@@ -8,7 +8,7 @@ int planner_check(struct planner *planner)
     return err->code ? error_status(err) : 0;
 }
 
-struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned style,
+struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned dialect,
                            struct expr *definition)
 {
     name = name ? arena_copy(&plan->arena, text_of(name)) : NULL;
@@ -16,7 +16,7 @@ struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned style,
     if (!reference)
         return NULL;
     reference->name = name;
-    reference->style = style;
+    reference->dialect = dialect;
     reference->slot = plan_slot_count(plan);
     buffer_append(&plan->slots, &(struct slot){definition, 0}, sizeof(struct slot));
     return plan->slots.failed ? NULL : reference;
@@ -107,7 +107,7 @@ struct expr *planner_define(struct planner *planner, const struct step *step, co
 {
     if (!expr || expr->op == OP_SLOT)
         return expr;
-    struct expr *reference = plan_add_slot(planner->plan, name, expr->style, expr);
+    struct expr *reference = plan_add_slot(planner->plan, name, expr->dialect, expr);
     if (planner->skips_bad)
         require_computable(planner, reference, step->text);
     return reference;

@@ -14,7 +14,7 @@ struct planner {
 
 int planner_check(struct planner *planner);
 /* Returns a reference to the new slot. */
-struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned style,
+struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned dialect,
                            struct expr *definition);
 int planner_add_column(struct planner *planner, struct scope *scope, const char *name,
                        struct expr *reference);

@@ -92,13 +92,13 @@ static int check_operands(struct binder *binder, const struct expr *expr)
 }
 
 /* Text that comes through from an argument keeps that argument's spelling. */
-static unsigned style_of(const struct expr *expr)
+static unsigned dialect_of(const struct expr *expr)
 {
     bool passes_text = expr->op == OP_MEMBER || expr->op == OP_COALESCE ||
                        (expr->op >= OP_LOWER && expr->op <= OP_EXTRACT);
     if (expr->op == OP_IF)
-        return expr->args.items[1]->style;
-    return passes_text ? expr->args.items[0]->style : STYLE_POINT;
+        return expr->args.items[1]->dialect;
+    return passes_text ? expr->args.items[0]->dialect : DIALECT_POINT;
 }
 
 static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
@@ -114,7 +114,7 @@ static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
         error_no_memory(binder->err);
     if (!bound || binder->err->code)
         return NULL;
-    bound->style = style_of(bound);
+    bound->dialect = dialect_of(bound);
     return bound;
 }
 

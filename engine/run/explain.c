@@ -5,14 +5,14 @@
 
 #include <inttypes.h>
 
-static void explain_style(const struct shape *shape, struct buffer *out)
+static void explain_dialect(const struct file_schema *file_schema, struct buffer *out)
 {
-    unsigned styles = 0;
-    for (size_t column = 0; column < shape->styles.size; column++)
-        styles |= (uint8_t)shape->styles.data[column];
-    buffer_printf(out, "%s%s%s", styles & STYLE_COMMA ? ", decimal comma" : "",
-                  styles & STYLE_DMY ? ", day before month" : "",
-                  styles & STYLE_MDY ? ", month before day" : "");
+    unsigned dialects = 0;
+    for (size_t column = 0; column < file_schema->dialects.size; column++)
+        dialects |= (uint8_t)file_schema->dialects.data[column];
+    buffer_printf(out, "%s%s%s", dialects & DIALECT_COMMA ? ", decimal comma" : "",
+                  dialects & DIALECT_DMY ? ", day before month" : "",
+                  dialects & DIALECT_MDY ? ", month before day" : "");
 }
 
 static void explain_file(const struct table_file *file, int indent, struct buffer *out)
@@ -30,10 +30,10 @@ static void explain_file(const struct table_file *file, int indent, struct buffe
         buffer_printf(out, "%s, ", input->compression->extension);
     if (input->encoding)
         buffer_printf(out, "%s, ", input->encoding);
-    input->format->describe(&file->layout->shape, out);
-    if (file->layout->shape.open_ended)
+    input->format->describe(&file->column_map->file_schema, out);
+    if (file->column_map->file_schema.open_ended)
         buffer_printf(out, ", to which later records may add");
-    explain_style(&file->layout->shape, out);
+    explain_dialect(&file->column_map->file_schema, out);
     buffer_append_byte(out, '\n');
 }
 
@@ -52,17 +52,17 @@ static void explain_relation(const struct relation *relation, int indent, struct
 
 static void explain_cache(const struct request *request, struct buffer *out)
 {
-    struct shelf *shelf = request->engine->shelf;
+    struct disk_cache *disk_cache = request->engine->disk_cache;
     size_t before = out->size;
-    for (const struct sink_type *const *sink = request->engine->catalog->sinks; shelf && *sink;
+    for (const struct sink_type *const *sink = request->engine->catalog->sinks; disk_cache && *sink;
          sink++)
-        if (shelf_has(shelf, request_leaf_key(request, (struct leaf){.sink = *sink})))
+        if (disk_cache_has(disk_cache, request_leaf_key(request, (struct leaf){.sink = *sink})))
             buffer_printf(out, "cached out.%s\n", (*sink)->extension);
     const char *const others[] = {"count", "schema", "rejects.csv"};
-    for (size_t i = 0; shelf && i < COUNT_OF(others); i++) {
+    for (size_t i = 0; disk_cache && i < COUNT_OF(others); i++) {
         struct leaf leaf;
         if (leaf_find(request->engine->catalog, others[i], &leaf) &&
-            shelf_has(shelf, request_leaf_key(request, leaf)))
+            disk_cache_has(disk_cache, request_leaf_key(request, leaf)))
             buffer_printf(out, "cached %s\n", others[i]);
     }
     if (out->size == before)
@@ -82,7 +82,7 @@ static void explain_partials(struct context *context, const struct request *requ
     struct writer writer;
     writer_init(&writer, context, &csv, &relation->plan.columns);
     out->failed |= !files;
-    if (!files || !context->engine->shelf)
+    if (!files || !context->engine->disk_cache)
         return;
     partials_foresee(context, relation, &writer.base, files);
     for (uint32_t place = 0; place < table->count; place++) {

@@ -18,8 +18,8 @@ static void failure_free(struct failure *failure)
 void failures_add(struct failures *failures, const char *path, const char *message,
                   struct cache_key query, struct cache_key leaf)
 {
-    struct failure failure = {strdup(path), strdup(message),  time(NULL), query,
-                              leaf,         viewer_current(), false};
+    struct failure failure = {strdup(path), strdup(message),       time(NULL), query,
+                              leaf,         credentials_current(), false};
     if (!failure.path || !failure.message) {
         failure_free(&failure);
         return;
@@ -27,7 +27,7 @@ void failures_add(struct failures *failures, const char *path, const char *messa
     pthread_mutex_lock(&failures->lock);
     /* A client often asks twice, with stat and then open. That is one failure. */
     const struct failure *last = &failures->ring[(failures->count - 1) % FAILURES_KEPT];
-    failures->count -= failures->count && last->viewer == failure.viewer &&
+    failures->count -= failures->count && last->credentials == failure.credentials &&
                        !strcmp(last->path, path) && !strcmp(last->message, message);
     struct failure *place = &failures->ring[failures->count++ % FAILURES_KEPT];
     failure_free(place);
@@ -62,7 +62,7 @@ void failures_print(struct failures *failures, struct buffer *out)
     pthread_mutex_lock(&failures->lock);
     for (uint64_t i = oldest(failures); i < failures->count; i++) {
         const struct failure *failure = &failures->ring[i % FAILURES_KEPT];
-        if (viewer_current() && failure->viewer != viewer_current())
+        if (credentials_current() && failure->credentials != credentials_current())
             continue;
         char when[VALUE_FORMAT_BYTES];
         struct value time = {.seconds = failure->when, .type = VALUE_TIME};

@@ -9,7 +9,7 @@ struct failure {
     char *path, *message;
     time_t when;
     struct cache_key query, leaf; /* zero if the query could not be listed */
-    const struct viewer *viewer;
+    const struct credentials *credentials;
     bool mended;
 };
 

@@ -19,9 +19,9 @@ static int sink_commit(struct sink *sink, struct error *err)
     return sink->type->commit ? sink->type->commit(sink, err) : 0;
 }
 
-/* Writes a feed whose first slots are the sink's columns: begin, the rows, and commit. */
-static int sink_write_feed(struct context *context, struct feed *feed, struct sink *sink,
-                           struct error *err)
+/* Writes a source whose first slots are the sink's columns: begin, the rows, and commit. */
+static int sink_write_source(struct context *context, struct row_source *source, struct sink *sink,
+                             struct error *err)
 {
     SCOPED_ARENA arena = {0};
     struct expr_list columns = {0};
@@ -37,7 +37,8 @@ static int sink_write_feed(struct context *context, struct feed *feed, struct si
     struct writer writer;
     writer_init(&writer, context, sink, &columns);
     if (sink->type->begin(sink, err) < 0 ||
-        phase_run(&(struct phase){.context = context, .feed = feed, .first = &writer.base}, err) <
+        pipeline_run(
+            &(struct pipeline){.context = context, .source = source, .first = &writer.base}, err) <
             0)
         return error_status(err);
     return sink_commit(sink, err);
@@ -50,7 +51,7 @@ static int run_survey(struct context *context, struct spool *spool, struct sink 
     if (!survey)
         return 0;
     sink->type = survey;
-    int status = sink_write_feed(context, &spool->feed, sink, err);
+    int status = sink_write_source(context, &spool->source, sink, err);
     sink->type = own;
     return status;
 }
@@ -69,7 +70,7 @@ static int write_rows(struct context *context, struct relation *relation, struct
         sink->summaries = spool.summaries;
         if (run_survey(context, &spool, sink, err) < 0)
             return error_status(err);
-        return sink_write_feed(context, &spool.feed, sink, err);
+        return sink_write_source(context, &spool.source, sink, err);
     }
     struct writer writer;
     writer_init(&writer, context, sink, columns);
@@ -134,7 +135,7 @@ static int write_rejects(struct context *context, struct relation *relation, str
 {
     struct rejects rejects = {.sorter.context = context};
     struct writer discarder;
-    struct feed *feed = NULL;
+    struct row_source *source = NULL;
     writer_init(&discarder, context, NULL, &relation->plan.columns);
     context->rejects = &rejects;
     int status = relation_run(context, relation, &discarder.base, err);
@@ -142,9 +143,9 @@ static int write_rejects(struct context *context, struct relation *relation, str
     sink->width = REJECTS_WIDTH;
     sink->names = REJECTS_COLUMNS;
     if (status == 0)
-        status = rejects_drain(&rejects, &feed, err);
+        status = rejects_drain(&rejects, &source, err);
     if (status == 0)
-        status = sink_write_feed(context, feed, sink, err);
+        status = sink_write_source(context, source, sink, err);
     rejects_free(&rejects);
     return status;
 }

@@ -5,11 +5,12 @@
 
 enum { MOST_REPLANS = 3 };
 
-static int list_inputs(struct request *request, struct patience *patience, struct error *err)
+static int list_inputs(struct request *request, struct cancel_token *cancel_token,
+                       struct error *err)
 {
     relation_free(&request->relation);
-    if (relation_list(request->engine->catalog, request->tree.root, patience, &request->relation,
-                      err) < 0)
+    if (relation_list(request->engine->catalog, request->tree.root, cancel_token,
+                      &request->relation, err) < 0)
         return error_status(err);
     /* The leaves that scan nothing make do with the columns in the files' heads. */
     request->relation.only_counts =
@@ -20,17 +21,17 @@ static int list_inputs(struct request *request, struct patience *patience, struc
 }
 
 int request_open(struct request *request, struct engine *engine, const char *path, struct leaf leaf,
-                 struct patience *patience, struct error *err)
+                 struct cancel_token *cancel_token, struct error *err)
 {
     request->engine = engine;
     request->leaf = leaf;
     /* A store may wait on a server. */
-    struct patience *earlier = patience ? patience_adopt(patience) : NULL;
+    struct cancel_token *earlier = cancel_token ? cancel_token_adopt(cancel_token) : NULL;
     int status = query_parse(engine->catalog, path, &request->tree, err) < 0
                      ? error_status(err)
-                     : list_inputs(request, patience, err);
-    if (patience)
-        patience_adopt(earlier);
+                     : list_inputs(request, cancel_token, err);
+    if (cancel_token)
+        cancel_token_adopt(earlier);
     return status;
 }
 
@@ -70,23 +71,23 @@ static int attempt_until_steady(struct request *request, struct progress *progre
     }
 }
 
-struct run_patience {
-    struct patience base;
+struct run_cancel_token {
+    struct cancel_token base;
     const struct progress *progress;
 };
 
-static bool is_cancelled(struct patience *patience)
+static bool is_cancelled(struct cancel_token *cancel_token)
 {
-    return ((struct run_patience *)patience)->progress->cancelled;
+    return ((struct run_cancel_token *)cancel_token)->progress->cancelled;
 }
 
 int request_run(struct request *request, struct progress *progress, struct restartable *output,
                 struct error *err)
 {
-    struct run_patience patience = {{is_cancelled}, progress};
-    struct patience *earlier = patience_adopt(&patience.base);
+    struct run_cancel_token cancel_token = {{is_cancelled}, progress};
+    struct cancel_token *earlier = cancel_token_adopt(&cancel_token.base);
     int status = attempt_until_steady(request, progress, output, err);
-    patience_adopt(earlier);
+    cancel_token_adopt(earlier);
     return status;
 }
 

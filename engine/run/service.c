@@ -17,7 +17,7 @@ struct run {
     int64_t started;
     char *path;
     const char *query_text;
-    const struct viewer *viewer;
+    const struct credentials *credentials;
 };
 
 static void run_free(struct run *run)
@@ -80,7 +80,7 @@ static int start(struct service *service, struct run *run, struct result **out, 
     struct stats *stats = &service->engine->stats;
     bool counts = scans(run->request.leaf);
     run->started = clock_nanos(CLOCK_MONOTONIC);
-    run->result = result_new(service->engine->shelf);
+    run->result = result_new(service->engine->disk_cache);
     if (!run->result)
         return error_no_memory(err);
     stats->running += counts;
@@ -101,10 +101,10 @@ static int start(struct service *service, struct run *run, struct result **out, 
 static int share_or_start(struct service *service, struct run *run, struct result **out,
                           struct error *err)
 {
-    struct shelf *shelf = service->engine->shelf;
+    struct disk_cache *disk_cache = service->engine->disk_cache;
     for (;;) {
         uint64_t size;
-        int fd = run->joinable ? shelf_take(shelf, run->key, &size) : -1;
+        int fd = run->joinable ? disk_cache_take(disk_cache, run->key, &size) : -1;
         if (fd >= 0)
             return (*out = result_of_file(fd, size)) ? 0 : error_no_memory(err);
         pthread_mutex_lock(&service->lock);
@@ -115,7 +115,7 @@ static int share_or_start(struct service *service, struct run *run, struct resul
         if (other)
             *out = other->result;
         /* A run may have ended between the two looks. */
-        bool look_again = !other && run->joinable && shelf_has(shelf, run->key);
+        bool look_again = !other && run->joinable && disk_cache_has(disk_cache, run->key);
         int status = other || look_again ? 0 : start(service, run, out, err) < 0 ? -err->code : 1;
         pthread_mutex_unlock(&service->lock);
         if (!look_again)
@@ -143,10 +143,10 @@ static bool has_result(struct service *service, const struct request *request)
     struct leaf leaf = request->leaf;
     bool found = false;
     for (leaf.kind = LEAF_COUNT; scans(leaf); leaf.kind++)
-        found |= shelf_has(service->engine->shelf, request_leaf_key(request, leaf));
+        found |= disk_cache_has(service->engine->disk_cache, request_leaf_key(request, leaf));
     for (const struct sink_type *const *sink = catalog->sinks; *sink; sink++)
-        found |= shelf_has(service->engine->shelf,
-                           request_leaf_key(request, (struct leaf){.sink = *sink}));
+        found |= disk_cache_has(service->engine->disk_cache,
+                                request_leaf_key(request, (struct leaf){.sink = *sink}));
     return found;
 }
 
@@ -155,7 +155,7 @@ static void report_progress(struct service *service, const struct request *reque
 {
     pthread_mutex_lock(&service->lock);
     const struct run *run = service->runs;
-    while (run && (!scans(run->request.leaf) || run->viewer != viewer_current() ||
+    while (run && (!scans(run->request.leaf) || run->credentials != credentials_current() ||
                    strcmp(run->query_text, request->tree.root->text) != 0 ||
                    result_wait(run->result, RESULT_WHOLE, NULL, &(struct error){0}) != -EAGAIN))
         run = run->next;
@@ -187,7 +187,7 @@ static int report(struct service *service, struct request *request, struct error
 }
 
 static int open_run(struct service *service, struct run *run, const char *path,
-                    struct patience *patience, struct result **out, struct error *err)
+                    struct cancel_token *cancel_token, struct result **out, struct error *err)
 {
     struct request *request = &run->request;
     struct error failure = {0};
@@ -200,7 +200,7 @@ static int open_run(struct service *service, struct run *run, const char *path,
     }
     if (!leaf_find(service->engine->catalog, path_base(path), &leaf))
         return error_set(err, ENOENT, "no leaf \"%s\"", path_base(path));
-    if (request_open(request, service->engine, folder, leaf, patience, &failure) == -ECANCELED)
+    if (request_open(request, service->engine, folder, leaf, cancel_token, &failure) == -ECANCELED)
         return error_set(err, EINTR, "interrupted");
     if (leaf.kind == LEAF_ERROR || leaf.kind == LEAF_PROGRESS)
         return report(service, request, &failure, out, err);
@@ -210,7 +210,7 @@ static int open_run(struct service *service, struct run *run, const char *path,
         return error_copy(err, &failure);
     }
     run->service = service;
-    run->viewer = viewer_current();
+    run->credentials = credentials_current();
     run->key = request_leaf_key(request, leaf);
     run->joinable = request->reusable && scans(leaf);
     run->query_text = request->tree.root->text;
@@ -219,13 +219,13 @@ static int open_run(struct service *service, struct run *run, const char *path,
     return started;
 }
 
-int service_open(struct service *service, const char *path, struct patience *patience,
+int service_open(struct service *service, const char *path, struct cancel_token *cancel_token,
                  struct result **out, struct error *err)
 {
     struct run *run = calloc(1, sizeof *run);
     if (!run)
         return error_no_memory(err);
-    int started = open_run(service, run, path, patience, out, err);
+    int started = open_run(service, run, path, cancel_token, out, err);
     if (started <= 0)
         run_free(run);
     return MIN(started, 0);

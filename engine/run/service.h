@@ -7,7 +7,7 @@
 #include "engine/run/failures.h"
 #include "engine/run/request.h"
 
-/* Starts zeroed, but for the engine, which must have a shelf. */
+/* Starts zeroed, but for the engine, which must have a disk cache. */
 struct service {
     struct engine *engine;
     struct failures failures;
@@ -20,7 +20,7 @@ struct service {
  * `path` is below q/ and ends in a leaf. Checks the inputs, and gives the caller a reader's
  * reference to a result that may still be unfinished.
  */
-int service_open(struct service *service, const char *path, struct patience *patience,
+int service_open(struct service *service, const char *path, struct cancel_token *cancel_token,
                  struct result **out, struct error *err);
 /* Cancels all runs and waits for them. */
 void service_stop(struct service *service);

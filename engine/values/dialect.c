@@ -3,10 +3,10 @@
 #include "engine/values/number.h"
 #include "engine/values/timestamp.h"
 
-static bool vote_number(struct style_votes *votes, struct value text, struct arena *scratch)
+static bool vote_number(struct dialect_votes *votes, struct value text, struct arena *scratch)
 {
     struct value number;
-    text.style = STYLE_POINT;
+    text.dialect = DIALECT_POINT;
     if (number_read_short(text, &number) && number.scale != 3) {
         votes->point += number.scale > 0;
         return true;
@@ -15,21 +15,21 @@ static bool vote_number(struct style_votes *votes, struct value text, struct are
     votes->open_mark += open == READ_OPEN_MARK;
     if (open != READ_OK)
         return open == READ_OPEN_MARK;
-    votes->point += number_read(value_bytes(text), STYLE_COMMA, scratch, &number) != READ_OK;
-    votes->comma += number_read(value_bytes(text), STYLE_POINT, scratch, &number) != READ_OK;
+    votes->point += number_read(value_bytes(text), DIALECT_COMMA, scratch, &number) != READ_OK;
+    votes->comma += number_read(value_bytes(text), DIALECT_POINT, scratch, &number) != READ_OK;
     return true;
 }
 
-static bool vote_time(struct style_votes *votes, struct text text)
+static bool vote_time(struct dialect_votes *votes, struct text text)
 {
     struct value time;
-    enum reading day_first = time_read(text, STYLE_DMY, &time);
+    enum reading day_first = time_read(text, DIALECT_DMY, &time);
     if (day_first == READ_OTHER)
         return false;
     votes->month_first += day_first == READ_WRONG_ORDER;
     bool year_first = text.data[4] == '-' && is_digit(text.data[1]) && is_digit(text.data[2]);
     if (day_first == READ_OK && !year_first)
-        votes->day_first += time_read(text, STYLE_MDY, &time) == READ_WRONG_ORDER;
+        votes->day_first += time_read(text, DIALECT_MDY, &time) == READ_WRONG_ORDER;
     return true;
 }
 
@@ -38,7 +38,7 @@ static bool looks_iso(struct text text)
     return text.size >= 10 && text.data[4] == '-' && text.data[7] == '-';
 }
 
-static void vote(struct style_votes *votes, struct value text, struct arena *scratch)
+static void vote(struct dialect_votes *votes, struct value text, struct arena *scratch)
 {
     if (!(text.size && is_digit(text.data[0])) && text_is_marker(value_bytes(text)))
         return;
@@ -63,12 +63,12 @@ static bool have_same_form(struct text a, struct text b)
     return !differences;
 }
 
-void style_vote(struct style_votes *votes, const struct value *values, uint32_t count,
-                struct arena *scratch)
+void dialect_vote(struct dialect_votes *votes, const struct value *values, uint32_t count,
+                  struct arena *scratch)
 {
     /* A time in ISO order, like which the next ones need no reading. */
     struct text model = {0};
-    for (uint32_t i = 0; i < count && !style_is_decided(votes); i++) {
+    for (uint32_t i = 0; i < count && !dialect_is_decided(votes); i++) {
         if (!value_is_text(values[i]))
             continue;
         struct text text = value_bytes(values[i]);
@@ -87,47 +87,48 @@ static unsigned majority(uint32_t first, unsigned first_bit, uint32_t second, un
     return first > second ? first_bit : second > first ? second_bit : 0;
 }
 
-static unsigned own_style(const struct style_votes *votes)
+static unsigned own_dialect(const struct dialect_votes *votes)
 {
     if (votes->words > votes->measures)
-        return STYLE_WORDS;
-    return majority(votes->point, STYLE_POINT, votes->comma, STYLE_COMMA) |
-           majority(votes->day_first, STYLE_DMY, votes->month_first, STYLE_MDY) |
-           (votes->measures && !votes->words ? STYLE_MEASURES : 0);
+        return DIALECT_WORDS;
+    return majority(votes->point, DIALECT_POINT, votes->comma, DIALECT_COMMA) |
+           majority(votes->day_first, DIALECT_DMY, votes->month_first, DIALECT_MDY) |
+           (votes->measures && !votes->words ? DIALECT_MEASURES : 0);
 }
 
-unsigned style_consensus(unsigned styles)
+unsigned dialect_consensus(unsigned dialects)
 {
-    unsigned mark = styles & STYLE_MARK, order = styles & STYLE_ORDER;
-    return (mark == STYLE_MARK ? 0 : mark) | (order == STYLE_ORDER ? 0 : order);
+    unsigned mark = dialects & DIALECT_MARK, order = dialects & DIALECT_ORDER;
+    return (mark == DIALECT_MARK ? 0 : mark) | (order == DIALECT_ORDER ? 0 : order);
 }
 
-static unsigned settle_mark(const struct style_votes *votes, unsigned file, unsigned usual_mark)
+static unsigned settle_mark(const struct dialect_votes *votes, unsigned file, unsigned usual_mark)
 {
-    unsigned own = own_style(votes) & STYLE_MARK;
+    unsigned own = own_dialect(votes) & DIALECT_MARK;
     if (own)
         return own;
-    if (!(file & STYLE_COMMA))
-        return file & STYLE_POINT ? STYLE_POINT : usual_mark;
+    if (!(file & DIALECT_COMMA))
+        return file & DIALECT_POINT ? DIALECT_POINT : usual_mark;
     /* Where points are usual, another column's "1,2" may be a list: it only raises a doubt. */
     if (usual_mark)
-        return votes->open_mark || !(file & STYLE_POINT) ? 0 : usual_mark;
-    return style_consensus(file) & STYLE_MARK;
+        return votes->open_mark || !(file & DIALECT_POINT) ? 0 : usual_mark;
+    return dialect_consensus(file) & DIALECT_MARK;
 }
 
-void style_settle(const struct style_votes *votes, uint32_t columns, unsigned given,
-                  unsigned usual_mark, uint8_t *styles)
+void dialect_settle(const struct dialect_votes *votes, uint32_t columns, unsigned given,
+                    unsigned usual_mark, uint8_t *dialects)
 {
     unsigned file = 0;
     for (uint32_t column = 0; column < columns; column++)
-        file |= own_style(&votes[column]);
+        file |= own_dialect(&votes[column]);
     for (uint32_t column = 0; column < columns; column++) {
-        unsigned own = own_style(&votes[column]);
-        unsigned mark = given & STYLE_MARK ? given : settle_mark(&votes[column], file, usual_mark);
-        unsigned order = given & STYLE_ORDER ? given
-                         : own & STYLE_ORDER ? own
-                                             : style_consensus(file);
-        styles[column] = (uint8_t)((own & (STYLE_WORDS | STYLE_MEASURES)) | (mark & STYLE_MARK) |
-                                   (order & STYLE_ORDER));
+        unsigned own = own_dialect(&votes[column]);
+        unsigned mark =
+            given & DIALECT_MARK ? given : settle_mark(&votes[column], file, usual_mark);
+        unsigned order = given & DIALECT_ORDER ? given
+                         : own & DIALECT_ORDER ? own
+                                               : dialect_consensus(file);
+        dialects[column] = (uint8_t)((own & (DIALECT_WORDS | DIALECT_MEASURES)) |
+                                     (mark & DIALECT_MARK) | (order & DIALECT_ORDER));
     }
 }

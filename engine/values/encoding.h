@@ -10,7 +10,7 @@ struct origin {
     uint64_t offset; /* of the record, in the file's decoded bytes */
 };
 
-/* A first byte from TEXT_TAG up is untyped text and its style; any other is the type. */
+/* A first byte from TEXT_TAG up is untyped text and its dialect; any other is the type. */
 enum { TEXT_TAG = 0x80, ENCODED_OVERHEAD = 2 + 2 * VARINT_MAX_BYTES };
 
 static inline size_t value_encoded_bound(struct value value)
@@ -21,7 +21,7 @@ static inline size_t value_encoded_bound(struct value value)
 static inline char *value_encode(char *to, struct value value)
 {
     if (LIKELY(value.type == VALUE_TEXT)) {
-        *to++ = (char)(TEXT_TAG | value.style);
+        *to++ = (char)(TEXT_TAG | value.dialect);
         return copy_with_slack(varint_put(to, value.size), value.data, value.size);
     }
     *to++ = (char)value.type;
@@ -30,7 +30,7 @@ static inline char *value_encode(char *to, struct value value)
     to = varint_put(to, value.size);
     if (!value_has_bytes(value))
         return store_u64(to, (uint64_t)value.units);
-    *to++ = (char)value.style;
+    *to++ = (char)value.dialect;
     return copy_with_slack(to, value.data, value.size);
 }
 
@@ -53,10 +53,10 @@ static inline struct value value_decode(const char **from)
         return (struct value){.units = (int64_t)load_u64(*from - 8),
                               .tag = value_tag(size, tag, 0)};
     }
-    unsigned style = tag & TEXT_TAG ? tag - TEXT_TAG : (unsigned char)*(*from)++;
+    unsigned dialect = tag & TEXT_TAG ? tag - TEXT_TAG : (unsigned char)*(*from)++;
     *from += size;
     return value_of_bytes(tag & TEXT_TAG ? VALUE_TEXT : tag, (struct text){*from - size, size},
-                          style);
+                          dialect);
 }
 
 static inline void origin_append(struct buffer *out, struct origin origin)

@@ -103,7 +103,7 @@ struct value value_narrow_any(struct value value, struct arena *arena)
         return read;
     if (text_is(text, "true") || text_is(text, "false"))
         return value_bool(text.size == 4);
-    if (text_read(text, value.style, arena, &read) != READ_OK)
+    if (text_read(text, value.dialect, arena, &read) != READ_OK)
         return value;
     if (read.type == VALUE_WIDE && text_is(value_bytes(read), "-9223372036854775808"))
         read = value_integer(INT64_MIN);

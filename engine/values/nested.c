@@ -115,7 +115,7 @@ enum nested_check nested_open(struct value value, struct nested_cursor *out)
     if (value.type != VALUE_NESTED && skip_value(text.data, end, 0, &too_deep) != end)
         return too_deep ? NESTED_TOO_DEEP : NESTED_INVALID;
     *out = (struct nested_cursor){text.data + 1, end - 1, *text.data == '{',
-                                  value.type == VALUE_NESTED ? value.style : STYLE_POINT};
+                                  value.type == VALUE_NESTED ? value.dialect : DIALECT_POINT};
     return NESTED_VALID;
 }
 
@@ -223,20 +223,20 @@ struct value nested_number(struct text json, struct arena *arena)
     if (at == end && end - first - (scale > 0) - (*first == '0') <= DECIMAL_MAX_SCALE)
         return value_decimal(first > json.data ? -(int64_t)units : (int64_t)units, scale);
     struct value number;
-    return number_read(json, STYLE_POINT, arena, &number) == READ_OK
+    return number_read(json, DIALECT_POINT, arena, &number) == READ_OK
                ? number
-               : value_of_bytes(VALUE_STRING, json, STYLE_POINT);
+               : value_of_bytes(VALUE_STRING, json, DIALECT_POINT);
 }
 
-static struct value value_of_json(struct text json, unsigned style, struct arena *arena)
+static struct value value_of_json(struct text json, unsigned dialect, struct arena *arena)
 {
     switch (*json.data) {
     case '"':
-        return value_of_bytes(style & NESTED_TYPED ? VALUE_STRING : VALUE_TEXT,
-                              nested_unescape(json, arena), style & ~NESTED_TYPED);
+        return value_of_bytes(dialect & NESTED_TYPED ? VALUE_STRING : VALUE_TEXT,
+                              nested_unescape(json, arena), dialect & ~NESTED_TYPED);
     case '[':
     case '{':
-        return value_of_bytes(VALUE_NESTED, json, style);
+        return value_of_bytes(VALUE_NESTED, json, dialect);
     case 'n':
         return value_missing();
     case 't':
@@ -275,7 +275,7 @@ bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text 
         return false;
     if (cursor->is_object)
         *key = nested_unescape(quoted, arena);
-    *out = value_of_json(json, cursor->style, arena);
+    *out = value_of_json(json, cursor->dialect, arena);
     return true;
 }
 
@@ -288,12 +288,12 @@ struct value nested_find(struct nested_cursor cursor, struct value wanted, struc
             continue;
         struct text key = nested_unescape(quoted, arena);
         if (cursor.is_object ? text_equal(key, value_bytes(wanted)) : index == wanted.units)
-            return value_of_json(json, cursor.style, arena);
+            return value_of_json(json, cursor.dialect, arena);
         if (cursor.is_object && key.size == wanted.size &&
             !strncasecmp(key.data, wanted.data, key.size))
             alike = json;
     }
-    return alike.size ? value_of_json(alike, cursor.style, arena) : value_missing();
+    return alike.size ? value_of_json(alike, cursor.dialect, arena) : value_missing();
 }
 
 void nested_append_string(struct buffer *out, struct text text)

@@ -4,14 +4,14 @@
 #include "engine/base/buffer.h"
 #include "engine/values/value.h"
 
-/* In a nested value's style: its strings are known to be text, so that "42" is no number. */
+/* In a nested value's dialect: its strings are known to be text, so that "42" is no number. */
 enum { NESTED_TYPED = 128 };
 
 /* Walks the members of one array or object. */
 struct nested_cursor {
     const char *at, *end;
     bool is_object;
-    unsigned style; /* given to the strings found */
+    unsigned dialect; /* given to the strings found */
 };
 
 enum nested_check { NESTED_VALID, NESTED_INVALID, NESTED_TOO_DEEP };

@@ -22,10 +22,10 @@ ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
     uint32_t scale = 0;
     if (others) {
         unsigned mark_bit = (unsigned)__builtin_ctzll(others) - 7;
-        unsigned mark = (text.style & STYLE_COMMA ? ',' : '.') ^ '0';
+        unsigned mark = (text.dialect & DIALECT_COMMA ? ',' : '.') ^ '0';
         scale = 7 - mark_bit / 8;
         if (UNLIKELY((others & (others - 1)) || (uint8_t)(digits >> mark_bit) != mark || !scale ||
-                     !(text.style & STYLE_MARK)))
+                     !(text.dialect & DIALECT_MARK)))
             return false;
         uint64_t before = ((uint64_t)1 << mark_bit) - 1;
         digits = (digits & before) << 8 | (digits & ~before << 8);
@@ -48,7 +48,8 @@ size_t numbers_read_words(const uint64_t *words, const uint64_t *tags, size_t co
                           struct value *out);
 
 /* Any spelling. A wide decimal's digits go to the arena. */
-enum reading number_read(struct text text, unsigned style, struct arena *arena, struct value *out);
+enum reading number_read(struct text text, unsigned dialect, struct arena *arena,
+                         struct value *out);
 /* Whether digits start with a zero that a number would lose, as in 007. */
 bool number_has_leading_zero(struct text text);
 

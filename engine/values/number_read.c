@@ -148,7 +148,7 @@ static bool may_be_address(struct text text)
     return dots == 3 && !memchr(text.data, ',', text.size);
 }
 
-enum reading number_read(struct text text, unsigned style, struct arena *arena, struct value *out)
+enum reading number_read(struct text text, unsigned dialect, struct arena *arena, struct value *out)
 {
     text = utf8_trim(text);
     if (!text.size || !(is_digit(text.data[text.size - 1]) || text.data[text.size - 1] == '.'))
@@ -156,12 +156,12 @@ enum reading number_read(struct text text, unsigned style, struct arena *arena, 
     if (is_letter(text.data[0]))
         return READ_OTHER;
     struct spelling usual, other;
-    bool fits = spell(text, style & STYLE_COMMA ? ',' : '.', &usual);
-    if (fits && (style & STYLE_MARK))
+    bool fits = spell(text, dialect & DIALECT_COMMA ? ',' : '.', &usual);
+    if (fits && (dialect & DIALECT_MARK))
         return evaluate(&usual, arena, out);
-    if (!spell(text, style & STYLE_COMMA ? '.' : ',', &other) || may_be_address(text))
+    if (!spell(text, dialect & DIALECT_COMMA ? '.' : ',', &other) || may_be_address(text))
         return fits ? evaluate(&usual, arena, out) : READ_OTHER;
-    if (style & STYLE_MARK)
+    if (dialect & DIALECT_MARK)
         return READ_WRONG_MARK;
     if (fits && usual.fraction.size != other.fraction.size)
         return READ_OPEN_MARK;

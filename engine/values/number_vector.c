@@ -18,7 +18,7 @@ static bool read_in_turn(struct value *values, uint32_t count)
 #define BYTES(byte) _mm256_set1_epi8(byte)
 
 _Static_assert(offsetof(struct value, size) == 8 && offsetof(struct value, type) == 12 &&
-                   offsetof(struct value, style) == 14,
+                   offsetof(struct value, dialect) == 14,
                "a value's second word is its size, type and style");
 
 /* Four values at once, or none. The unpacking puts them in the order 0, 2, 1, 3, and back. */
@@ -40,7 +40,7 @@ ALWAYS_INLINE AVX2_TARGET bool read_four(struct value *values)
     digits =
         _mm256_sllv_epi64(_mm256_andnot_si256(_mm256_srli_epi64(negative, 56), digits), spare_bits);
 
-    /* Only a point is taken as the mark here, and only where the style has it so. */
+    /* Only a point is taken as the mark here, and only where the dialect has it so. */
     __m256i takes_point = _mm256_cmpgt_epi64(zero, _mm256_slli_epi64(tags, 15));
     __m256i mark = _mm256_and_si256(_mm256_cmpeq_epi8(digits, BYTES('.' ^ '0')), takes_point);
     __m256i unmarked = _mm256_cmpeq_epi64(mark, zero);
@@ -96,7 +96,7 @@ ALWAYS_INLINE AVX512_TARGET bool read_eight(__m512i text, __m512i tags, struct v
     __m512i mark =
         _mm512_maskz_mov_epi8(_mm512_cmpeq_epi8_mask(digits, WIDE_BYTES('.' ^ '0')), WIDE_BYTES(1));
     __mmask8 marked = _mm512_mask_test_epi64_mask(
-        _mm512_test_epi64_mask(tags, WIDE_LANES((uint64_t)STYLE_POINT << 48)), mark, mark);
+        _mm512_test_epi64_mask(tags, WIDE_LANES((uint64_t)DIALECT_POINT << 48)), mark, mark);
     __m512i after = _mm512_maskz_sub_epi64(marked, zero, _mm512_slli_epi64(mark & -mark, 8));
     digits = _mm512_mask_mov_epi64(digits, marked,
                                    (digits & after) | (_mm512_slli_epi64(digits, 8) & ~after));

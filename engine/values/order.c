@@ -200,14 +200,14 @@ void order_key_append(struct buffer *key, struct value value, bool descending)
     buffer_commit(key, to);
 }
 
-void order_key_append_text(struct buffer *key, struct text text, unsigned style,
+void order_key_append_text(struct buffer *key, struct text text, unsigned dialect,
                            struct arena *arena)
 {
     /* Equal values follow the order of their text; the plain spelling need not be written. */
     enum { BEFORE_PLAIN = 1, PLAIN, AFTER_PLAIN };
-    struct value value, spelled = value_of_bytes(VALUE_TEXT, text, style);
+    struct value value, spelled = value_of_bytes(VALUE_TEXT, text, dialect);
     bool is_short = number_read_short(spelled, &value);
-    if (!is_short && text_read(text, style, arena, &value) != READ_OK) {
+    if (!is_short && text_read(text, dialect, arena, &value) != READ_OK) {
         order_key_append(key, spelled, false);
         return;
     }

@@ -22,7 +22,7 @@ void order_key_append(struct buffer *key, struct value value, bool descending);
 
 /*
  * A key that sorts like the value that `text` spells, and is equal only for equal text.
- * Every key of one sort must use the same style, or one text could get two keys.
+ * Every key of one sort must use the same dialect, or one text could get two keys.
  */
-void order_key_append_text(struct buffer *key, struct text text, unsigned style,
+void order_key_append_text(struct buffer *key, struct text text, unsigned dialect,
                            struct arena *arena);

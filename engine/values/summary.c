@@ -92,7 +92,7 @@ static void add_range(struct summary *summary, struct value value, struct arena 
 {
     struct value read = value, shown = value;
     if (value_is_text(value) &&
-        text_read(value_bytes(value), value.style, scratch, &read) != READ_OK)
+        text_read(value_bytes(value), value.dialect, scratch, &read) != READ_OK)
         read = value;
     if (value_is_number(read))
         shown = read = number_shortest(read);

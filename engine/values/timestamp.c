@@ -107,22 +107,23 @@ static enum reading take_year(struct reader *reader, struct civil_date *date)
 }
 
 /* `date` arrives day first. Dots mean day first by custom; other separators need evidence. */
-static enum reading settle_order(struct civil_date *date, char separator, unsigned style)
+static enum reading settle_order(struct civil_date *date, char separator, unsigned dialect)
 {
     struct civil_date swapped = {date->year, date->day, date->month};
     bool day_first = date_is_valid(*date), month_first = date_is_valid(swapped);
     if (!day_first && !month_first)
         return READ_OTHER;
-    if ((style & STYLE_DMY && !day_first) || (style & STYLE_MDY && !month_first))
+    if ((dialect & DIALECT_DMY && !day_first) || (dialect & DIALECT_MDY && !month_first))
         return READ_WRONG_ORDER;
-    if (style & STYLE_MDY || !day_first)
+    if (dialect & DIALECT_MDY || !day_first)
         *date = swapped;
-    else if (!(style & STYLE_DMY) && month_first && date->day != date->month && separator != '.')
+    else if (!(dialect & DIALECT_DMY) && month_first && date->day != date->month &&
+             separator != '.')
         return READ_OPEN_ORDER;
     return READ_OK;
 }
 
-static enum reading take_date(struct reader *reader, unsigned style, struct civil_date *date)
+static enum reading take_date(struct reader *reader, unsigned dialect, struct civil_date *date)
 {
     int first, digits = take_digits(reader, 4, &first);
     if (!digits) {
@@ -152,7 +153,7 @@ static enum reading take_date(struct reader *reader, unsigned style, struct civi
     if (reading == READ_SHORT_YEAR && separator != '/' &&
         !(separator == '.' && digits == 2 && reader->at[-6] == '.'))
         return READ_OTHER;
-    return reading == READ_OK ? settle_order(date, separator, style) : reading;
+    return reading == READ_OK ? settle_order(date, separator, dialect) : reading;
 }
 
 /* Subtracts the zone's offset, if there is one. */
@@ -200,13 +201,13 @@ static bool take_clock(struct reader *reader, struct value *out)
     return hour < 24 && minute < 60 && second <= 60 && take_zone(reader, &out->seconds);
 }
 
-enum reading time_read(struct text text, unsigned style, struct value *out)
+enum reading time_read(struct text text, unsigned dialect, struct value *out)
 {
     text = utf8_trim(text);
     struct reader reader = {text.data, text.data + text.size};
     struct civil_date date = {0};
     struct value time = value_date(0);
-    enum reading reading = text.size >= 6 ? take_date(&reader, style, &date) : READ_OTHER;
+    enum reading reading = text.size >= 6 ? take_date(&reader, dialect, &date) : READ_OTHER;
     if (reading == READ_OTHER)
         return text_is_marker(text) ? READ_MARKER : READ_OTHER;
     if (reader.at < reader.end && !take_word(&reader, " UTC")) {

@@ -35,6 +35,6 @@ int64_t day_of_date(struct civil_date date); /* days since 1970-01-01 */
 struct civil_date date_of_day(int64_t day);
 
 /* Gives a VALUE_DATE where the text has no time of day. */
-enum reading time_read(struct text text, unsigned style, struct value *out);
+enum reading time_read(struct text text, unsigned dialect, struct value *out);
 /* ISO 8601. Returns the end. */
 char *time_format(char *to, struct value time);

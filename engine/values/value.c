@@ -37,10 +37,10 @@ struct value value_as_text(struct value value, struct arena *arena)
     if (value_is_text(value) || value.type == VALUE_MISSING || value.type == VALUE_FAILED)
         return value;
     struct value_room room;
-    return value_copy(value_of_bytes(VALUE_TEXT, value_text(value, &room), STYLE_POINT), arena);
+    return value_copy(value_of_bytes(VALUE_TEXT, value_text(value, &room), DIALECT_POINT), arena);
 }
 
-struct value value_of_any_bytes(struct text bytes, unsigned style, struct arena *arena)
+struct value value_of_any_bytes(struct text bytes, unsigned dialect, struct arena *arena)
 {
     SCOPED_BUFFER valid = {0};
     for (size_t size; (size = utf8_valid_prefix(bytes)) < bytes.size;) {
@@ -50,7 +50,7 @@ struct value value_of_any_bytes(struct text bytes, unsigned style, struct arena 
     }
     buffer_append_text(&valid, bytes);
     arena->failed |= valid.failed;
-    return value_copy(value_of_bytes(VALUE_TEXT, buffer_text(&valid), style), arena);
+    return value_copy(value_of_bytes(VALUE_TEXT, buffer_text(&valid), dialect), arena);
 }
 
 bool text_is_marker(struct text text)
@@ -65,10 +65,10 @@ bool text_is_marker(struct text text)
     return false;
 }
 
-enum reading text_read(struct text text, unsigned style, struct arena *arena, struct value *out)
+enum reading text_read(struct text text, unsigned dialect, struct arena *arena, struct value *out)
 {
-    enum reading reading = number_read(text, style, arena, out);
-    return reading == READ_OTHER ? time_read(text, style, out) : reading;
+    enum reading reading = number_read(text, dialect, arena, out);
+    return reading == READ_OTHER ? time_read(text, dialect, out) : reading;
 }
 
 const char *reading_advice(enum reading reading)

@@ -25,17 +25,17 @@ enum value_type {
 };
 
 /* How the file that a text came from spells things. It travels with the value. */
-enum value_style {
-    STYLE_POINT = 1,
-    STYLE_COMMA = 2,
-    STYLE_MARK = STYLE_POINT | STYLE_COMMA, /* neither bit: the decimal mark is open */
-    STYLE_DMY = 4,
-    STYLE_MDY = 8,
-    STYLE_ORDER = STYLE_DMY | STYLE_MDY, /* neither bit: the order of day and month is open */
-    STYLE_WORDS = 16,                    /* its column holds mostly neither numbers nor times */
-    STYLE_MEASURES = 32,                 /* its column holds nothing else, so markers are missing */
+enum value_dialect {
+    DIALECT_POINT = 1,
+    DIALECT_COMMA = 2,
+    DIALECT_MARK = DIALECT_POINT | DIALECT_COMMA, /* neither bit: the decimal mark is open */
+    DIALECT_DMY = 4,
+    DIALECT_MDY = 8,
+    DIALECT_ORDER = DIALECT_DMY | DIALECT_MDY, /* neither bit: the order of day and month is open */
+    DIALECT_WORDS = 16,    /* its column holds mostly neither numbers nor times */
+    DIALECT_MEASURES = 32, /* its column holds nothing else, so markers are missing */
     /* An XML element, which cannot show that it is a list of one, or an object with only text. */
-    STYLE_ELEMENT = 64,
+    DIALECT_ELEMENT = 64,
 };
 
 enum { DECIMAL_MAX_SCALE = 18, VALUE_FORMAT_BYTES = 48 };
@@ -55,7 +55,7 @@ struct value {
                 uint32_t scale;
             };
             uint16_t type;
-            uint16_t style;
+            uint16_t dialect;
         };
         uint64_t tag; /* those three as one word, to store or compare at once */
     };
@@ -74,9 +74,9 @@ enum reading {
     READ_SHORT_YEAR,
 };
 
-static inline uint64_t value_tag(uint32_t size, enum value_type type, unsigned style)
+static inline uint64_t value_tag(uint32_t size, enum value_type type, unsigned dialect)
 {
-    return size | (uint64_t)type << 32 | (uint64_t)style << 48;
+    return size | (uint64_t)type << 32 | (uint64_t)dialect << 48;
 }
 
 static inline struct value value_missing(void)
@@ -104,9 +104,9 @@ static inline struct value value_double(double real)
     return (struct value){.real = real, .type = VALUE_DOUBLE};
 }
 
-static inline struct value value_of_bytes(enum value_type type, struct text text, unsigned style)
+static inline struct value value_of_bytes(enum value_type type, struct text text, unsigned dialect)
 {
-    return (struct value){.data = text.data, .tag = value_tag((uint32_t)text.size, type, style)};
+    return (struct value){.data = text.data, .tag = value_tag((uint32_t)text.size, type, dialect)};
 }
 
 static inline bool value_has_bytes(struct value value)
@@ -121,7 +121,7 @@ static inline bool value_is_text(struct value value)
 
 static inline bool value_is_lone_element(struct value value)
 {
-    return value.style & STYLE_ELEMENT &&
+    return value.dialect & DIALECT_ELEMENT &&
            (value_is_text(value) || (value.type == VALUE_NESTED && *value.data == '{'));
 }
 
@@ -162,10 +162,10 @@ struct value value_copy(struct value value, struct arena *arena);
 struct value value_as_text(struct value value, struct arena *arena);
 
 /* A copy as text, with %XX for each byte that is not UTF-8, as in a file's name. */
-struct value value_of_any_bytes(struct text bytes, unsigned style, struct arena *arena);
+struct value value_of_any_bytes(struct text bytes, unsigned dialect, struct arena *arena);
 
 bool text_is_marker(struct text text);
 /* Reads text as a number, or else as a time. */
-enum reading text_read(struct text text, unsigned style, struct arena *arena, struct value *out);
+enum reading text_read(struct text text, unsigned dialect, struct arena *arena, struct value *out);
 /* For a reading past READ_OTHER: its cause and the way out, to follow the value in a message. */
 const char *reading_advice(enum reading reading);

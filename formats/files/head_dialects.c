@@ -7,7 +7,7 @@ enum { MOST_CELLS = 1 << 20 };
 
 struct poll {
     struct scan scan;
-    struct style_votes *votes;
+    struct dialect_votes *votes;
     struct arena scratch;
     uint64_t cells;
 };
@@ -23,12 +23,12 @@ static int stop(struct scan *scan, uint64_t offset, const char *reason)
 }
 
 struct scan head_scan(struct input *input, const struct read_options *options,
-                      const struct shape *shape, struct split *head, struct error *err)
+                      const struct file_schema *file_schema, struct split *head, struct error *err)
 {
     head->end = head->begin + HEAD_BYTES;
     head->exact = true;
     return (struct scan){.input = input,
-                         .shape = shape,
+                         .file_schema = file_schema,
                          .options = options,
                          .split = head,
                          .block_bytes = 64 * KIB,
@@ -44,37 +44,38 @@ static int vote(struct scan *scan, struct batch *batch)
     struct value values[BATCH_ROWS];
     for (uint32_t row = 0; row < batch->count; row++)
         rows[row] = (uint16_t)row;
-    for (uint32_t column = 0; column < names_count(&scan->shape->columns); column++) {
-        if (style_is_decided(&poll->votes[column]))
+    for (uint32_t column = 0; column < names_count(&scan->file_schema->columns); column++) {
+        if (dialect_is_decided(&poll->votes[column]))
             continue;
         batch->ops->load(batch, column, (struct selection){rows, batch->count}, values,
                          &poll->scratch);
-        style_vote(&poll->votes[column], values, batch->count, &poll->scratch);
+        dialect_vote(&poll->votes[column], values, batch->count, &poll->scratch);
         for (uint32_t row = 0; row < batch->count; row++)
             poll->votes[column].measures += value_is_number(values[row]);
     }
     if (poll->scratch.failed)
         return error_no_memory(scan->err);
     arena_reset(&poll->scratch);
-    poll->cells += (uint64_t)batch->count * names_count(&scan->shape->columns);
+    poll->cells += (uint64_t)batch->count * names_count(&scan->file_schema->columns);
     return poll->cells > MOST_CELLS;
 }
 
-int head_styles_settle(int (*scan)(struct scan *scan), struct input *input,
-                       const struct read_options *options, uint64_t offset, struct shape *shape,
-                       struct error *err)
+int head_dialects_settle(int (*scan)(struct scan *scan), struct input *input,
+                         const struct read_options *options, uint64_t offset,
+                         struct file_schema *file_schema, struct error *err)
 {
-    uint32_t width = names_count(&shape->columns);
+    uint32_t width = names_count(&file_schema->columns);
     SCOPED_ARENA arena = {0};
     struct split head = {.begin = offset};
-    struct poll poll = {.scan = head_scan(input, options, shape, &head, err),
-                        .votes = ARENA_NEW(&arena, struct style_votes, width)};
+    struct poll poll = {.scan = head_scan(input, options, file_schema, &head, err),
+                        .votes = ARENA_NEW(&arena, struct dialect_votes, width)};
     poll.scan.emit = vote;
-    buffer_fill(&shape->styles, 0, width);
-    if (arena.failed || shape->styles.failed)
+    buffer_fill(&file_schema->dialects, 0, width);
+    if (arena.failed || file_schema->dialects.failed)
         return error_no_memory(err);
     int status = scan(&poll.scan);
     arena_free(&poll.scratch);
-    style_settle(poll.votes, width, options->style, STYLE_POINT, (uint8_t *)shape->styles.data);
+    dialect_settle(poll.votes, width, options->dialect, DIALECT_POINT,
+                   (uint8_t *)file_schema->dialects.data);
     return MIN(status, 0);
 }

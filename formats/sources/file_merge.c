@@ -119,7 +119,7 @@ static int rewrite_file(struct rewrite *rewrite, struct output *output, struct e
 {
     struct merged_rows *rows = rewrite->rows;
     struct sink *sink = &rewrite->sink;
-    bool has_old_text = sink->type->is_text && names_count(&rows->shape.columns);
+    bool has_old_text = sink->type->is_text && names_count(&rows->file_schema.columns);
     /* Where nothing closes the rows, as in CSV and JSON Lines, the old bytes stay as they are. */
     bool keeps_bytes = has_old_text && !rows->key_count && !sink->type->commit;
     enum merged_part part = keeps_bytes ? MERGED_NEW : MERGED_ALL;

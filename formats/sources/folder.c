@@ -21,7 +21,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#define LEDGER_NAME ".siftfs"
+#define COMMIT_TOKENS_NAME ".siftfs"
 #define ACL_NAME "system.posix_acl_access"
 
 struct folder_delivery {
@@ -29,7 +29,7 @@ struct folder_delivery {
     struct output draft;
     const struct write_order *order;
     struct file_write *write;
-    int folder, ledger;
+    int folder, commit_tokens;
     int part; /* locked for as long as its writer lives */
     char part_name[NAME_MAX + 1];
 };
@@ -58,34 +58,36 @@ static struct mark mark_of(const char *part_name)
 }
 
 /* The mark goes first: alone, it would say that the part had been committed. */
-static void abandon(int ledger, const char *part_name)
+static void abandon(int commit_tokens, const char *part_name)
 {
-    if (unlinkat(ledger, mark_of(part_name).name, 0) == 0 ? fsync(ledger) == 0 : errno == ENOENT)
-        unlinkat(ledger, part_name, 0);
+    if (unlinkat(commit_tokens, mark_of(part_name).name, 0) == 0 ? fsync(commit_tokens) == 0
+                                                                 : errno == ENOENT)
+        unlinkat(commit_tokens, part_name, 0);
 }
 
-static void abandon_orphans(int ledger)
+static void abandon_orphans(int commit_tokens)
 {
     struct dirent **entries = NULL;
-    int count = scandirat(ledger, ".", &entries, NULL, NULL);
+    int count = scandirat(commit_tokens, ".", &entries, NULL, NULL);
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        SCOPED_FD part = name_has_extension(text_of(name), "part")
-                             ? openat(ledger, name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
-                             : -1;
+        SCOPED_FD part =
+            name_has_extension(text_of(name), "part")
+                ? openat(commit_tokens, name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                : -1;
         if (part >= 0 && flock(part, LOCK_EX | LOCK_NB) == 0)
-            abandon(ledger, name);
+            abandon(commit_tokens, name);
         free(entries[i]);
     }
     free(entries);
 }
 
-static int lock_ledger(const struct folder_delivery *self, struct error *err)
+static int lock_commit_tokens(const struct folder_delivery *self, struct error *err)
 {
-    while (flock(self->ledger, LOCK_EX | LOCK_NB) < 0) {
+    while (flock(self->commit_tokens, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK)
             return error_from_errno(err, "lock the folder of", self->order->path);
-        if (patience_is_over())
+        if (cancel_is_requested())
             return error_set(err, ECANCELED, "cancelled");
         nanosleep(&(struct timespec){.tv_nsec = 10 * NANOS_PER_MILLI}, NULL);
     }
@@ -100,7 +102,7 @@ static int enter_folder(int parent, const char *name, bool may_make)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int open_ledger(struct folder_delivery *self, struct store *store, bool may_make)
+static int open_commit_tokens(struct folder_delivery *self, struct store *store, bool may_make)
 {
     struct local_place root;
     char name[NAME_MAX + 2];
@@ -113,13 +115,14 @@ static int open_ledger(struct folder_delivery *self, struct store *store, bool m
         SCOPED_FD parent = self->folder;
         self->folder = enter_folder(parent, name, may_make);
     }
-    return self->ledger = self->folder < 0 ? -1 : enter_folder(self->folder, LEDGER_NAME, may_make);
+    return self->commit_tokens =
+               self->folder < 0 ? -1 : enter_folder(self->folder, COMMIT_TOKENS_NAME, may_make);
 }
 
 static bool is_committed(const struct folder_delivery *self)
 {
-    return faccessat(self->ledger, mark_of(self->part_name).name, F_OK, 0) == 0 &&
-           faccessat(self->ledger, self->part_name, F_OK, 0) < 0;
+    return faccessat(self->commit_tokens, mark_of(self->part_name).name, F_OK, 0) == 0 &&
+           faccessat(self->commit_tokens, self->part_name, F_OK, 0) < 0;
 }
 
 /* With an ACL, the group's bits are only its mask. The part may also have inherited one. */
@@ -148,13 +151,13 @@ static int copy_access(const struct folder_delivery *self, const struct stat *ol
 static int open_part(struct folder_delivery *self, struct error *err)
 {
     struct stat old;
-    if (lock_ledger(self, err) < 0)
+    if (lock_commit_tokens(self, err) < 0)
         return error_status(err);
-    abandon_orphans(self->ledger);
+    abandon_orphans(self->commit_tokens);
     bool replaces = fstatat(self->folder, path_base(self->order->path), &old, 0) == 0;
-    self->part = openat(self->ledger, self->part_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                        replaces ? 0600 : 0666);
-    if (self->part < 0 || flock(self->part, LOCK_EX) < 0 || flock(self->ledger, LOCK_UN) < 0)
+    self->part = openat(self->commit_tokens, self->part_name,
+                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
+    if (self->part < 0 || flock(self->part, LOCK_EX) < 0 || flock(self->commit_tokens, LOCK_UN) < 0)
         return error_from_errno(err, "start writing", self->order->path);
     return replaces && copy_access(self, &old) < 0
                ? error_from_errno(err, "start writing", self->order->path)
@@ -165,30 +168,31 @@ static int commit(struct delivery *delivery, struct error *err)
 {
     struct folder_delivery *self = (struct folder_delivery *)delivery;
     const char *path = self->order->path;
-    if (lock_ledger(self, err) < 0 || file_write_finish(self->write, err) < 0)
+    if (lock_commit_tokens(self, err) < 0 || file_write_finish(self->write, err) < 0)
         return error_status(err);
-    if (fsync(self->part) < 0 || fsync(self->ledger) < 0)
+    if (fsync(self->part) < 0 || fsync(self->commit_tokens) < 0)
         return error_from_errno(err, "write", path);
-    SCOPED_FD mark =
-        openat(self->ledger, mark_of(self->part_name).name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (mark < 0 || fsync(self->ledger) < 0 ||
-        renameat2(self->ledger, self->part_name, self->folder, path_base(path),
+    SCOPED_FD mark = openat(self->commit_tokens, mark_of(self->part_name).name,
+                            O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (mark < 0 || fsync(self->commit_tokens) < 0 ||
+        renameat2(self->commit_tokens, self->part_name, self->folder, path_base(path),
                   self->order->mode == WRITE_CREATE ? RENAME_NOREPLACE : 0) < 0)
         return error_from_errno(err, "write", path);
     close(self->part);
     self->part = -1;
-    return fsync(self->folder) < 0 || fsync(self->ledger) < 0 ? error_from_errno(err, "write", path)
-                                                              : 0;
+    return fsync(self->folder) < 0 || fsync(self->commit_tokens) < 0
+               ? error_from_errno(err, "write", path)
+               : 0;
 }
 
 static void close_delivery(struct delivery *delivery)
 {
     struct folder_delivery *self = (struct folder_delivery *)delivery;
     if (self->part >= 0)
-        abandon(self->ledger, self->part_name);
+        abandon(self->commit_tokens, self->part_name);
     file_write_free(self->write);
     fd_drop(&self->part);
-    fd_drop(&self->ledger);
+    fd_drop(&self->commit_tokens);
     fd_drop(&self->folder);
     free(self);
 }
@@ -199,11 +203,11 @@ static int prepare(struct folder_delivery *self, struct store *store, const stru
     const struct write_order *order = self->order;
     if (file_write_check_path(order->path, err) < 0)
         return error_status(err);
-    if (open_ledger(self, store, false) >= 0 && is_committed(self))
+    if (open_commit_tokens(self, store, false) >= 0 && is_committed(self))
         return 1;
     if (file_write_begin(catalog, order, store, &self->draft, &self->base, &self->write, err) < 0)
         return error_status(err);
-    if (self->ledger < 0 && open_ledger(self, store, true) < 0)
+    if (self->commit_tokens < 0 && open_commit_tokens(self, store, true) < 0)
         return error_from_errno(err, "write in the folder of", order->path);
     return open_part(self, err);
 }
@@ -218,7 +222,7 @@ static int deliver(struct source *source, const struct catalog *catalog,
                                      .draft = {write_draft},
                                      .order = order,
                                      .folder = -1,
-                                     .ledger = -1,
+                                     .commit_tokens = -1,
                                      .part = -1};
     snprintf(self->part_name, sizeof self->part_name, "%.200s.part", order->token);
     int status = prepare(self, source->store, catalog, err);

@@ -37,7 +37,7 @@ static void take_new_row(struct merged_rows *rows, const char **from, uint32_t r
 static int pass_on(struct walk *walk)
 {
     struct merged_rows *rows = walk->rows;
-    if (patience_is_over())
+    if (cancel_is_requested())
         return error_set(walk->scan.err, ECANCELED, "cancelled");
     if (rows->scratch.failed || rows->key.failed)
         return error_no_memory(walk->scan.err);
@@ -67,7 +67,7 @@ static int reject(struct scan *scan, uint64_t offset, const char *reason, bool u
 static int load_old_rows(struct walk *walk, struct batch *batch, struct selection selection)
 {
     struct merged_rows *rows = walk->rows;
-    uint32_t width = names_count(&rows->shape.columns);
+    uint32_t width = names_count(&rows->file_schema.columns);
     clear_columns(&rows->cells, width);
     rows->cells.rows = selection.count;
     for (uint32_t column = 0; column < width; column++) {
@@ -107,7 +107,7 @@ static int walk_old(struct walk *walk)
     struct split whole = {.begin = rows->data_offset, .end = UINT64_MAX, .exact = true};
     struct scan *scan = &walk->scan;
     *scan = (struct scan){.input = rows->input,
-                          .shape = &rows->shape,
+                          .file_schema = &rows->file_schema,
                           .options = &AS_FOUND,
                           .split = &whole,
                           .block_bytes = 128 * KIB,
@@ -161,11 +161,11 @@ static int add_late_columns(struct merged_rows *rows, struct error *err)
     struct walk walk = {.scan = {.err = err, .discover = discover}, .rows = rows};
     int status = walk_old(&walk);
     for (uint32_t i = 0; status >= 0 && i < names_count(&walk.late); i++) {
-        buffer_append_byte(&rows->shape.styles, (char)style_of_late_column(&AS_FOUND));
-        status = names_add(&rows->shape.columns, text_of(names_at(&walk.late, i)), err);
+        buffer_append_byte(&rows->file_schema.dialects, (char)dialect_of_late_column(&AS_FOUND));
+        status = names_add(&rows->file_schema.columns, text_of(names_at(&walk.late, i)), err);
     }
     names_free(&walk.late);
-    return status < 0 ? status : buffer_check(&rows->shape.styles, err);
+    return status < 0 ? status : buffer_check(&rows->file_schema.dialects, err);
 }
 
 static int open_old(struct merged_rows *rows, struct error *err)
@@ -173,14 +173,16 @@ static int open_old(struct merged_rows *rows, struct error *err)
     const struct input_file *old = &rows->merge->old;
     if (input_open(old, false, &rows->input, err) < 0)
         return error_status(err);
-    if (old->format->probe(rows->input, &AS_FOUND, &rows->shape, &rows->data_offset, err) < 0) {
+    if (old->format->probe(rows->input, &AS_FOUND, &rows->file_schema, &rows->data_offset, err) <
+        0) {
         error_prefix(err, "%s cannot be added to: ", old->path);
         return error_status(err);
     }
-    if (rows->shape.open_ended && add_late_columns(rows, err) < 0)
+    if (rows->file_schema.open_ended && add_late_columns(rows, err) < 0)
         return error_status(err);
-    for (uint32_t column = 0; column < names_count(&rows->shape.columns); column++)
-        if (names_add(&rows->columns, text_of(names_at(&rows->shape.columns, column)), err) < 0)
+    for (uint32_t column = 0; column < names_count(&rows->file_schema.columns); column++)
+        if (names_add(&rows->columns, text_of(names_at(&rows->file_schema.columns, column)), err) <
+            0)
             return error_status(err);
     return 0;
 }
@@ -193,7 +195,7 @@ static int place_columns(struct merged_rows *rows, struct error *err)
         names_count(&rows->columns) && (merge->sink->separator || !merge->sink->is_text);
     for (uint32_t column = 0; column < merge->width; column++) {
         struct text name = text_of(merge->names[column]);
-        int place = names_find(&rows->shape.columns, name);
+        int place = names_find(&rows->file_schema.columns, name);
         for (uint32_t other = 0; place >= 0 && other < column; other++)
             place = rows->places[other] == (uint32_t)place ? NAME_ABSENT : place;
         if (place < 0 && is_fixed)
@@ -210,13 +212,14 @@ static int place_columns(struct merged_rows *rows, struct error *err)
 static int check_spellings(struct merged_rows *rows, struct error *err)
 {
     const struct file_merge *merge = rows->merge;
-    const struct buffer *styles = &rows->shape.styles;
+    const struct buffer *dialects = &rows->file_schema.dialects;
     for (const char *from = merge->rows.data; from < merge->rows.data + merge->rows.size;) {
         for (uint32_t column = 0; column < merge->width; column++) {
             struct value value = value_decode(&from);
             uint32_t place = rows->places[column];
-            const char *clash =
-                place < styles->size ? spelling_clash(value, (uint8_t)styles->data[place]) : NULL;
+            const char *clash = place < dialects->size
+                                    ? spelling_clash(value, (uint8_t)dialects->data[place])
+                                    : NULL;
             struct value_room room;
             if (UNLIKELY(clash))
                 return error_set(
@@ -236,8 +239,8 @@ static int index_new_rows(struct merged_rows *rows, struct error *err)
     for (; rows->key_count < order->key_count; rows->key_count++) {
         const char *name = order->keys[rows->key_count];
         int place = names_find(&rows->columns, text_of(name));
-        if (place < 0 || (names_count(&rows->shape.columns) &&
-                          (uint32_t)place >= names_count(&rows->shape.columns)))
+        if (place < 0 || (names_count(&rows->file_schema.columns) &&
+                          (uint32_t)place >= names_count(&rows->file_schema.columns)))
             return error_set(err, EINVAL, "%s has no key column \"%s\"", order->path, name);
         rows->key_places[rows->key_count] = (uint32_t)place;
     }
@@ -266,8 +269,8 @@ int merged_rows_open(struct merged_rows *rows, const struct file_merge *merge, s
         (rows->input && merge->sink->is_text && check_spellings(rows, err) < 0))
         return error_status(err);
     /* An old row's NA is written back as NA, not as a missing value. */
-    for (size_t column = 0; column < rows->shape.styles.size; column++)
-        BUFFER_ITEMS(&rows->shape.styles, uint8_t)[column] &= (uint8_t)~STYLE_MEASURES;
+    for (size_t column = 0; column < rows->file_schema.dialects.size; column++)
+        BUFFER_ITEMS(&rows->file_schema.dialects, uint8_t)[column] &= (uint8_t)~DIALECT_MEASURES;
     uint32_t width = names_count(&rows->columns), stride = batch_rows_for(width);
     rows->cells = (struct cells){ARENA_NEW(&rows->arena, struct value, (size_t)width * stride + 1),
                                  0, width, stride};
@@ -279,7 +282,7 @@ int merged_rows_open(struct merged_rows *rows, const struct file_merge *merge, s
 void merged_rows_free(struct merged_rows *rows)
 {
     input_close(&rows->input);
-    shape_free(&rows->shape);
+    file_schema_free(&rows->file_schema);
     names_free(&rows->columns);
     key_table_free(&rows->keys);
     buffer_free(&rows->keyed_rows);

@@ -13,10 +13,10 @@ typedef int merged_visitor(void *context, const struct cells *cells, struct erro
 /* Starts zeroed. */
 struct merged_rows {
     const struct file_merge *merge;
-    struct input *input; /* NULL if there is no old file */
-    struct shape shape;  /* the old file's */
+    struct input *input;            /* NULL if there is no old file */
+    struct file_schema file_schema; /* the old file's */
     uint64_t data_offset;
-    struct names columns; /* the shape's, and then any that only the new rows have */
+    struct names columns; /* the schema's, and then any that only the new rows have */
     uint32_t *places;     /* of each new column among those */
     uint32_t *key_places;
     uint32_t key_count; /* 0 unless rows are replaced */

@@ -8,11 +8,12 @@ static bool are_opposed(unsigned own, unsigned other, unsigned setting)
     return own & setting && other & setting && (own ^ other) & setting;
 }
 
-static bool changes_time(struct value text, unsigned style)
+static bool changes_time(struct value text, unsigned dialect)
 {
     struct value meant, read;
-    return time_read(value_bytes(text), text.style, &meant) == READ_OK &&
-           (time_read(value_bytes(text), style, &read) != READ_OK || read.seconds != meant.seconds);
+    return time_read(value_bytes(text), text.dialect, &meant) == READ_OK &&
+           (time_read(value_bytes(text), dialect, &read) != READ_OK ||
+            read.seconds != meant.seconds);
 }
 
 static bool depends_on_mark(struct text text, unsigned own)
@@ -23,17 +24,17 @@ static bool depends_on_mark(struct text text, unsigned own)
            number_read(text, own, &arena, &number) == READ_OK;
 }
 
-const char *spelling_clash(struct value value, unsigned style)
+const char *spelling_clash(struct value value, unsigned dialect)
 {
     bool is_text = value_is_text(value);
-    unsigned own = is_text ? value.style : value_is_number(value) ? STYLE_POINT : 0;
+    unsigned own = is_text ? value.dialect : value_is_number(value) ? DIALECT_POINT : 0;
     struct value_room room;
-    if (!(style & STYLE_MEASURES) || own & STYLE_WORDS)
+    if (!(dialect & DIALECT_MEASURES) || own & DIALECT_WORDS)
         return NULL;
-    if (are_opposed(own, style, STYLE_ORDER) && changes_time(value, style))
+    if (are_opposed(own, dialect, DIALECT_ORDER) && changes_time(value, dialect))
         return "day and month in the other order; set: the column to its date() or time()";
-    if (!are_opposed(own, style, STYLE_MARK) || !depends_on_mark(value_text(value, &room), own))
+    if (!are_opposed(own, dialect, DIALECT_MARK) || !depends_on_mark(value_text(value, &room), own))
         return NULL;
-    return style & STYLE_POINT ? "decimal points; set: the column to its num()"
-                               : "decimal commas; write to another file, or say mode = replace";
+    return dialect & DIALECT_POINT ? "decimal points; set: the column to its num()"
+                                   : "decimal commas; write to another file, or say mode = replace";
 }

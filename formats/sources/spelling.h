@@ -1,10 +1,10 @@
-/* Text keeps its characters when it is written, and is then read by the dialect of its new file. */
+/* Text keeps its characters when it is written, and is then read by the syntax of its new file. */
 #pragma once
 
 #include "engine/values/value.h"
 
 /*
- * NULL unless a number or a time would read as another, or as none, in a column of this style.
+ * NULL unless a number or a time would read as another, or as none, in a column of this dialect.
  * Otherwise what that column has, and the way out.
  */
-const char *spelling_clash(struct value value, unsigned style);
+const char *spelling_clash(struct value value, unsigned dialect);

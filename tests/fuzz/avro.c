@@ -102,7 +102,7 @@ struct records {
     struct text as_json; /* as we read them */
 };
 
-/* Runs in a fence, since avro-c leaks what it has parsed of an invalid schema. */
+/* Runs in a allocation guard, since avro-c leaks what it has parsed of an invalid schema. */
 static int check_with_library(void *context)
 {
     const struct records *records = context;
@@ -158,7 +158,7 @@ static void run(struct text input, unsigned variant)
         return;
     records.as_json = buffer_text(&answer.bytes);
     if (is_bare)
-        fence_run(check_with_library, &records, &(struct error){0});
+        alloc_guard_run(check_with_library, &records, &(struct error){0});
     check_copy();
 }
 

@@ -76,24 +76,25 @@ static void visit_entries(void (*visit)(const char *path, struct text script), s
 }
 
 /* Three mounts in turn: one fills the cache, one finds it whole, and one finds it damaged. */
-static void run_shelf(struct text script, const struct answer *expected)
+static void run_disk_cache(struct text script, const struct answer *expected)
 {
     const struct cache_key key = {{1, 2}};
     for (int mount = 0; mount < 3; mount++) {
         if (mount == 2)
             visit_entries(damage_file, script);
-        struct shelf *shelf = shelf_open(rig_scratch(), MIB * 16, &(struct error){0});
-        CHECK(shelf, "%s", rig_scratch());
+        struct disk_cache *disk_cache =
+            disk_cache_open(rig_scratch(), MIB * 16, &(struct error){0});
+        CHECK(disk_cache, "%s", rig_scratch());
         if (mount == 0)
-            shelf_write(shelf, key, buffer_text(&expected->bytes));
+            disk_cache_write(disk_cache, key, buffer_text(&expected->bytes));
         SCOPED_ANSWER entry = {0};
-        bool found = shelf_read(shelf, key, &entry.bytes);
+        bool found = disk_cache_read(disk_cache, key, &entry.bytes);
         if (found || mount < 2)
             answers_check_same("an entry", expected, &entry);
-        SCOPED_ANSWER got =
-            rig_ask((struct question){.path = "out.jsonl", .way = WAY_TWIN, .shelf = shelf});
+        SCOPED_ANSWER got = rig_ask(
+            (struct question){.path = "out.jsonl", .way = WAY_TWIN, .disk_cache = disk_cache});
         answers_check_same("a query with a cache", expected, &got);
-        shelf_close(shelf);
+        disk_cache_close(disk_cache);
     }
     visit_entries(remove_file, script);
 }
@@ -106,7 +107,7 @@ static void run(struct text input, unsigned variant)
     rig_add("f.jsonl", text_between(line_end + 1, input.data + input.size), NULL);
     SCOPED_ANSWER expected = rig_ask((struct question){.path = "out.jsonl"});
     if (!expected.err.code)
-        (variant ? run_shelf : run_stage_rows)(text_between(input.data, line_end), &expected);
+        (variant ? run_disk_cache : run_stage_rows)(text_between(input.data, line_end), &expected);
 }
 
 const struct target cache_target = {"cache", run, 2};

@@ -46,7 +46,7 @@ struct question {
     const char *path; /* with its leaf, unless there is a sink */
     enum way way;
     const struct sink_type *sink;
-    struct shelf *shelf;
+    struct disk_cache *disk_cache;
 };
 
 struct answer rig_ask(struct question question);

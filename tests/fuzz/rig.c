@@ -142,17 +142,17 @@ indexer *__wrap_index_choose(void)
     return way == WAY_LIBRARY ? index_nothing : __real_index_choose();
 }
 
-static size_t skim_nothing(struct skimmer *skimmer, const char *block, size_t stop)
+static size_t fast_scan_nothing(struct skimmer *skimmer, const char *block, size_t stop)
 {
     return 0;
 }
 
-const struct skim_ops *__real_skim_choose(void);
-const struct skim_ops *__wrap_skim_choose(void)
+const struct fast_scan_ops *__real_fast_scan_choose(void);
+const struct fast_scan_ops *__wrap_fast_scan_choose(void)
 {
-    static struct skim_ops library;
-    library = (struct skim_ops){skim_nothing, skim_portable.skip_value};
-    return way == WAY_LIBRARY ? &library : __real_skim_choose();
+    static struct fast_scan_ops library;
+    library = (struct fast_scan_ops){fast_scan_nothing, fast_scan_portable.skip_value};
+    return way == WAY_LIBRARY ? &library : __real_fast_scan_choose();
 }
 
 int __real_flat_take(struct flat *flat, struct window *window, uint64_t stop, bool *ran_out);
@@ -204,7 +204,7 @@ struct answer rig_ask(struct question question)
     engine = (struct engine){.catalog = rig_catalog(),
                              .cache_folder = rig_scratch(),
                              .threads = 2,
-                             .shelf = question.shelf};
+                             .disk_cache = question.disk_cache};
     size_engine(&engine, question);
     enum simd_level best = simd_level;
     simd_level = question.way >= WAY_TWIN ? SIMD_PORTABLE : best;

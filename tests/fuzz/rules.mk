@@ -11,7 +11,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
     -fno-sanitize=pointer-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_main.c,$(wildcard tests/fuzz/*.c))) \
     $(filter-out $(BUILD)/fs/%,$(OBJECTS))
-FUZZ_WRAPS := $(patsubst %,-Xlinker --wrap=%,pool_submit pool_wait index_choose skim_choose flat_take)
+FUZZ_WRAPS := $(patsubst %,-Xlinker --wrap=%,pool_submit pool_wait index_choose fast_scan_choose flat_take)
 
 .PHONY: fuzz soak
 programs: $(BUILD)/tests/fuzz/replay $(BUILD)/tests/faults/shim.so

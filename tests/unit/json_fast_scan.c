@@ -93,17 +93,19 @@ static bool find_values(struct skimmer *skimmer, struct text record, struct span
     return true;
 }
 
-static bool check_record(const struct skim_ops *skim, struct skimmer *skimmer, struct text text)
+static bool check_record(const struct fast_scan_ops *fast_scan, struct skimmer *skimmer,
+                         struct text text)
 {
     struct judgement judgement;
-    assert_int_equal(json_judge(text, &judgement, &(struct error){0}), 0);
+    assert_int_equal(json_validate(text, &judgement, &(struct error){0}), 0);
     struct text record = {text.data, judgement.at};
     bool is_sound = judgement.verdict == JSON_SOUND && utf8_valid_prefix(record) == record.size;
-    assert_ptr_equal(skim->skip_value(text.data, 0), is_sound ? text.data + record.size : NULL);
+    assert_ptr_equal(fast_scan->skip_value(text.data, 0),
+                     is_sound ? text.data + record.size : NULL);
 
     struct span spans[COUNT_OF(COLUMNS)] = {0};
     bool is_regular = is_sound && find_values(skimmer, record, spans);
-    size_t taken = skim->take_records(skimmer, text.data, 1);
+    size_t taken = fast_scan->take_records(skimmer, text.data, 1);
     assert_int_equal(skimmer->count, is_regular);
     if (is_regular) {
         assert_true(skimmer->in_gap ? taken == record.size : text.data[taken] == '{');
@@ -113,7 +115,7 @@ static bool check_record(const struct skim_ops *skim, struct skimmer *skimmer, s
     return is_sound;
 }
 
-static void check_agreement(const struct skim_ops *skim)
+static void check_agreement(const struct fast_scan_ops *fast_scan)
 {
     enum { RECORDS = 60000 };
     SCOPED_ARENA arena = {0};
@@ -130,7 +132,7 @@ static void check_agreement(const struct skim_ops *skim)
         for (size_t faults = below(3); faults; faults--)
             damage(&record);
         record.data[record.size] = '\0';
-        sound += check_record(skim, &skimmer, buffer_text(&record));
+        sound += check_record(fast_scan, &skimmer, buffer_text(&record));
     }
     skimmer_free(&skimmer);
     assert_in_range(sound, RECORDS / 3, RECORDS * 2 / 3);
@@ -138,14 +140,14 @@ static void check_agreement(const struct skim_ops *skim)
 
 static void test_portable(void **state)
 {
-    check_agreement(&skim_portable);
+    check_agreement(&fast_scan_portable);
 }
 
 static void test_vector(void **state)
 {
-    if (skim_choose() == &skim_portable)
+    if (fast_scan_choose() == &fast_scan_portable)
         skip();
-    check_agreement(skim_choose());
+    check_agreement(fast_scan_choose());
 }
 
 int main(void)

@@ -11,14 +11,14 @@
 #include <time.h>
 #include <unistr.h>
 
-static struct value random_text(const char *alphabet, unsigned style, struct arena *arena,
+static struct value random_text(const char *alphabet, unsigned dialect, struct arena *arena,
                                 uint64_t *seed)
 {
     char bytes[12];
     size_t size = 1 + random_below(seed, 10);
     for (size_t at = 0; at < size; at++)
         bytes[at] = alphabet[random_below(seed, strlen(alphabet))];
-    return value_copy(value_of_bytes(VALUE_TEXT, (struct text){bytes, size}, style), arena);
+    return value_copy(value_of_bytes(VALUE_TEXT, (struct text){bytes, size}, dialect), arena);
 }
 
 static void short_numbers_read_as_any_number_does(void **state)
@@ -28,15 +28,16 @@ static void short_numbers_read_as_any_number_does(void **state)
     for (int round = 0; round < 20000; round++) {
         SCOPED_ARENA arena = {0};
         struct value texts[19], read[19], expected;
-        unsigned style = (unsigned)random_below(&seed, 3);
+        unsigned dialect = (unsigned)random_below(&seed, 3);
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             read[i] = texts[i] = random_text(
-                round % 2 ? "01234567890123456789.,-e " : "0123456789.", style, &arena, &seed);
+                round % 2 ? "01234567890123456789.,-e " : "0123456789.", dialect, &arena, &seed);
         numbers_read_short(read, COUNT_OF(read));
         for (size_t i = 0; i < COUNT_OF(texts); i++) {
             if (read[i].type == VALUE_TEXT)
                 continue;
-            assert_int_equal(number_read(value_bytes(texts[i]), style, &arena, &expected), READ_OK);
+            assert_int_equal(number_read(value_bytes(texts[i]), dialect, &arena, &expected),
+                             READ_OK);
             assert_int_equal(read[i].units, expected.units);
             assert_int_equal(read[i].tag, expected.tag);
             taken++;

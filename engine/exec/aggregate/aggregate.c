@@ -40,7 +40,7 @@ static void challenge(struct best *best, struct value value, int direction, stru
     if (value.type == VALUE_MISSING)
         return;
     if (value_is_text(value) &&
-        time_read(value_bytes(value), value.style, &ordered) == READ_MARKER) {
+        time_read(value_bytes(value), value.dialect, &ordered) == READ_MARKER) {
         if (beats(value, best->marker, direction))
             best->marker = value_copy(value, arena);
         return;

@@ -43,7 +43,7 @@ void group_append_record(const struct group *group, const struct value *keys, co
         if (keys[key].type == VALUE_MISSING)
             order_key_append(out, keys[key], false);
         else
-            order_key_append_text(out, value_text(keys[key], &room), exprs->items[key]->style,
+            order_key_append_text(out, value_text(keys[key], &room), exprs->items[key]->dialect,
                                   arena);
     }
     record_end_key(out, at, false);
@@ -187,7 +187,7 @@ static int combine(struct oper *self, struct frame *frame, const struct cells *g
                 !add_distinct(combiner, aggregate, i, ids[row], values[row]))
                 return error_no_memory(&task->error);
     }
-    return combiner_bytes(combiner) > 2 * task_piece_bytes(task) ? flush(group, task) : 0;
+    return combiner_bytes(combiner) > 2 * task_block_bytes(task) ? flush(group, task) : 0;
 }
 
 static int push(struct oper *self, struct frame *frame)
@@ -232,14 +232,14 @@ static int commit(struct oper *self, struct task *task, struct error *err)
                                                              : shuffle_commit(self, task, err);
 }
 
-static int drain(struct oper *self, struct feed **out, struct error *err)
+static int drain(struct oper *self, struct row_source **out, struct error *err)
 {
     struct shuffle *shuffle = (struct shuffle *)self;
-    shuffle->feed.read = group_read;
-    *out = &shuffle->feed.base;
+    shuffle->source.read = group_read;
+    *out = &shuffle->source.base;
     if (tally_drain((struct group *)self, out, err) < 0)
         return error_status(err);
-    return sorter_drain(&shuffle->sorter, false, &shuffle->feed, err);
+    return sorter_drain(&shuffle->sorter, false, &shuffle->source, err);
 }
 
 static void release(struct oper *self)

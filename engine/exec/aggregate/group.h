@@ -32,6 +32,6 @@ void group_append_record(const struct group *group, const struct value *keys, co
 /* The failed value of an aggregate that does not fit. */
 struct value group_overflow(const struct expr *aggregate, struct arena *arena);
 
-/* The merging half: these fit struct sorter and struct sorted_feed. */
+/* The merging half: these fit struct sorter and struct sorted_source. */
 void group_fold(void *owner, struct merge *merge, struct buffer *out);
-int group_read(struct sorted_feed *feed, struct merge *merge);
+int group_read(struct sorted_source *source, struct merge *merge);

@@ -75,7 +75,7 @@ static void fold_one(const struct group *group, struct merge *merge, struct buff
 void group_fold(void *owner, struct merge *merge, struct buffer *out)
 {
     SCOPED_BUFFER key = {0};
-    while (merge->record && out->size < task_piece_bytes(merge->task)) {
+    while (merge->record && out->size < task_block_bytes(merge->task)) {
         fold_one(owner, merge, &key, out);
         arena_reset(&merge->task->scratch);
     }
@@ -138,9 +138,9 @@ static int finish_group(const struct group *group, struct merge *merge, struct b
     return row_stream_keep(stream, (struct origin){0});
 }
 
-int group_read(struct sorted_feed *feed, struct merge *merge)
+int group_read(struct sorted_source *source, struct merge *merge)
 {
-    const struct group *group = feed->owner;
+    const struct group *group = source->owner;
     SCOPED_BUFFER key = {0};
     SCOPED_ROW_STREAM stream;
     int status = row_stream_init(&stream, merge->task, group->shuffle.width);

@@ -8,7 +8,7 @@ enum { LEAST_ROWS_TO_JUDGE = 256, MANY_GROUPS = 32768, SAMPLE_BITS = 12, MOST_DI
 
 static uint64_t tag_of_kind(struct value value)
 {
-    return value.type == VALUE_TEXT ? value_tag(0, VALUE_TEXT, value.style) : value.tag;
+    return value.type == VALUE_TEXT ? value_tag(0, VALUE_TEXT, value.dialect) : value.tag;
 }
 
 static uint64_t read_long_key(struct value text)
@@ -138,7 +138,7 @@ int tally_take(const struct group *group, struct tally_taker *taker, struct cell
     if ((is_first && !decide(cells, task)) || !read_keys(cells, task->tally_tag, keys) ||
         (is_first && !are_many(keys, cells->rows)))
         return 0;
-    size_t ahead = taker->tuples.capacity ? 0 : task_piece_bytes(task) / 2;
+    size_t ahead = taker->tuples.capacity ? 0 : task_block_bytes(task) / 2;
     uint64_t *tuples = (void *)buffer_reserve(&taker->tuples, cells->rows * tuple_bytes + ahead);
     if (!tuples)
         return error_no_memory(&task->error);
@@ -146,7 +146,7 @@ int tally_take(const struct group *group, struct tally_taker *taker, struct cell
         return 0;
     taker->mode = TALLY_TAKING;
     taker->tuples.size += part_ways(cells, keys, tuples) * tuple_bytes;
-    return taker->tuples.size > task_piece_bytes(task) / 2 ? tally_seal(group, taker, task) : 0;
+    return taker->tuples.size > task_block_bytes(task) / 2 ? tally_seal(group, taker, task) : 0;
 }
 
 int tally_seal(const struct group *group, struct tally_taker *taker, struct task *task)
@@ -166,5 +166,5 @@ int tally_seal(const struct group *group, struct tally_taker *taker, struct task
     struct engine *engine = task_context(task)->engine;
     if (engine->held_bytes > engine->held_limit)
         taker->mode = TALLY_DECLINED;
-    return piece_hold(task_context(task), tuples, &task->tallies, &task->error);
+    return spill_block_hold(task_context(task), tuples, &task->tallies, &task->error);
 }

@@ -18,11 +18,11 @@ struct tally_taker {
 
 /* The run's part. Starts zeroed. */
 struct tally {
-    struct feed feed;
+    struct row_source source;
     bool is_possible;
-    struct piece_list chunks; /* each sorted, in input order */
+    struct block_list chunks; /* each sorted, in input order */
     uint64_t chunk_count, bytes;
-    uint64_t key_tag;     /* the type and style that all the keys had */
+    uint64_t key_tag;     /* the type and dialect that all the keys had */
     struct buffer bounds; /* uint64_t: the keys at which the ranges meet */
     bool makes_records;
 };
@@ -34,8 +34,8 @@ int tally_take(const struct group *group, struct tally_taker *taker, struct cell
                struct task *task);
 int tally_seal(const struct group *group, struct tally_taker *taker, struct task *task);
 
-/* Comes before the task's pieces go to the sorter. */
+/* Comes before the task's blocks go to the sorter. */
 int tally_commit(struct group *group, struct task *task, struct error *err);
-/* Sets `out` to the feed of all groups if none are in the sorter; else moves its own there. */
-int tally_drain(struct group *group, struct feed **out, struct error *err);
+/* Sets `out` to the source of all groups if none are in the sorter; else moves its own there. */
+int tally_drain(struct group *group, struct row_source **out, struct error *err);
 void tally_free(struct group *group);

@@ -5,9 +5,9 @@
 
 enum { RANGE_TUPLES = 32768, SAMPLES_PER_RANGE = 32, MOST_RANGES = 1024, MOST_CHUNKS = 1024 };
 
-static struct group *group_of(struct feed *feed)
+static struct group *group_of(struct row_source *source)
 {
-    return CONTAINER_OF(feed, struct group, tally.feed);
+    return CONTAINER_OF(source, struct group, tally.source);
 }
 
 static struct tuples tuples_of(const struct group *group, const char *data, size_t size)
@@ -22,7 +22,7 @@ static int cut_ranges(struct group *group, struct error *err)
     size_t total = tuples_of(group, NULL, tally->bytes).count;
     size_t spacing = MAX(RANGE_TUPLES, total / MOST_RANGES) / SAMPLES_PER_RANGE, next = 0;
     SCOPED_BUFFER samples = {0};
-    for (const struct piece *chunk = tally->chunks.first; chunk; chunk = chunk->next) {
+    for (const struct spill_block *chunk = tally->chunks.first; chunk; chunk = chunk->next) {
         struct tuples tuples = tuples_of(group, chunk->data, chunk->size);
         for (; next < tuples.count; next += spacing)
             buffer_append(&samples, &tuples.words[next * tuples.width], sizeof(uint64_t));
@@ -41,15 +41,15 @@ static int cut_ranges(struct group *group, struct error *err)
     return buffer_check(&tally->bounds, err);
 }
 
-static int next_range(struct feed *feed, struct task *task, struct error *err)
+static int next_range(struct row_source *source, struct task *task, struct error *err)
 {
-    return task->index + 1 < BUFFER_COUNT(&group_of(feed)->tally.bounds, uint64_t) ? 0 : STOP;
+    return task->index + 1 < BUFFER_COUNT(&group_of(source)->tally.bounds, uint64_t) ? 0 : STOP;
 }
 
 static void gather(const struct group *group, uint64_t range, struct buffer *out)
 {
     const uint64_t *bounds = BUFFER_ITEMS(&group->tally.bounds, uint64_t) + range;
-    for (const struct piece *chunk = group->tally.chunks.first; chunk; chunk = chunk->next) {
+    for (const struct spill_block *chunk = group->tally.chunks.first; chunk; chunk = chunk->next) {
         struct tuples tuples = tuples_of(group, chunk->data, chunk->size);
         size_t begin = tuples_rank(tuples, bounds[0]), end = tuples_rank(tuples, bounds[1]);
         buffer_append(out, tuples.words + begin * tuples.width,
@@ -110,7 +110,7 @@ static int put_out(struct adder *adder, size_t place)
         if (!digits)
             return error_no_memory(&adder->task->error);
         key = value_of_bytes(VALUE_TEXT, text_between(digits, decimal_format(digits, key.units, 0)),
-                             key.style);
+                             key.dialect);
     }
     if (group->tally.makes_records) {
         group_append_record(group, &key, states, &adder->task->bytes, arena);
@@ -149,9 +149,9 @@ static int add_all(struct adder *adder, struct tuples all)
                                              : row_stream_flush(&adder->stream);
 }
 
-static int read_range(struct feed *feed, struct task *task)
+static int read_range(struct row_source *source, struct task *task)
 {
-    struct adder adder = {.group = group_of(feed), .task = task};
+    struct adder adder = {.group = group_of(source), .task = task};
     SCOPED_BUFFER range = {0};
     gather(adder.group, task->index, &range);
     struct tuples all =
@@ -168,19 +168,19 @@ static int read_range(struct feed *feed, struct task *task)
     return status;
 }
 
-static int open_feed(struct group *group, bool makes_records, struct error *err)
+static int open_source(struct group *group, bool makes_records, struct error *err)
 {
     group->tally.makes_records = makes_records;
-    group->tally.feed = (struct feed){.next = next_range,
-                                      .run = read_range,
-                                      .first_slot = group->shuffle.feed.base.first_slot,
-                                      .columns = group->shuffle.columns};
+    group->tally.source = (struct row_source){.next = next_range,
+                                              .run = read_range,
+                                              .first_slot = group->shuffle.source.base.first_slot,
+                                              .columns = group->shuffle.columns};
     return cut_ranges(group, err);
 }
 
-static int collect(struct feed *feed, struct task *task, struct error *err)
+static int collect(struct row_source *source, struct task *task, struct error *err)
 {
-    return sorter_extend(&group_of(feed)->shuffle.sorter, &task->pieces, task->index == 0, err);
+    return sorter_extend(&group_of(source)->shuffle.sorter, &task->blocks, task->index == 0, err);
 }
 
 static int move_to_sorter(struct group *group, struct error *err)
@@ -189,11 +189,12 @@ static int move_to_sorter(struct group *group, struct error *err)
     struct context *context = group->shuffle.sorter.context;
     if (!tally->bytes)
         return 0;
-    int status = open_feed(group, true, err);
-    tally->feed.commit = collect;
+    int status = open_source(group, true, err);
+    tally->source.commit = collect;
     if (status == 0)
-        status = phase_run(&(struct phase){.context = context, .feed = &tally->feed}, err);
-    piece_list_free(context, &tally->chunks);
+        status =
+            pipeline_run(&(struct pipeline){.context = context, .source = &tally->source}, err);
+    block_list_free(context, &tally->chunks);
     tally->bytes = tally->chunk_count = 0;
     return status < 0 ? status : sorter_tidy(&group->shuffle.sorter, err);
 }
@@ -204,30 +205,30 @@ int tally_commit(struct group *group, struct task *task, struct error *err)
     const struct engine *engine = group->shuffle.sorter.context->engine;
     if (task->tallies.first && task->tally_tag != tally->key_tag && move_to_sorter(group, err) < 0)
         return error_status(err);
-    for (struct piece *chunk; (chunk = piece_list_take(&task->tallies));) {
-        piece_list_add(&tally->chunks, chunk);
+    for (struct spill_block *chunk; (chunk = block_list_take(&task->tallies));) {
+        block_list_add(&tally->chunks, chunk);
         tally->key_tag = task->tally_tag;
         tally->bytes += chunk->size;
         tally->chunk_count++;
     }
     /* Rows of one group must reach the sorter in their order. */
     bool may_meet =
-        task->pieces.first && (!task->only_tallies_numbers || task->tally_tag != tally->key_tag);
+        task->blocks.first && (!task->only_tallies_numbers || task->tally_tag != tally->key_tag);
     bool is_large = tally->bytes > engine->held_limit / 3 ||
                     engine->held_bytes > engine->held_limit || tally->chunk_count >= MOST_CHUNKS;
     return may_meet || is_large ? move_to_sorter(group, err) : 0;
 }
 
-int tally_drain(struct group *group, struct feed **out, struct error *err)
+int tally_drain(struct group *group, struct row_source **out, struct error *err)
 {
     if (group->shuffle.sorter.runs.size || !group->tally.bytes)
         return move_to_sorter(group, err);
-    *out = &group->tally.feed;
-    return open_feed(group, false, err);
+    *out = &group->tally.source;
+    return open_source(group, false, err);
 }
 
 void tally_free(struct group *group)
 {
-    piece_list_free(group->shuffle.sorter.context, &group->tally.chunks);
+    block_list_free(group->shuffle.sorter.context, &group->tally.chunks);
     buffer_free(&group->tally.bounds);
 }

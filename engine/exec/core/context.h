@@ -14,7 +14,7 @@ struct stats {
 };
 
 struct context;
-struct phase;
+struct pipeline;
 struct relation;
 struct scanner;
 struct table;
@@ -29,10 +29,10 @@ struct engine {
     size_t block_bytes; /* read at a time, to stay in the processor's cache */
     size_t held_limit;  /* for rows that all runs hold between tasks; the rest spill */
     struct pool *pool;
-    struct shelf *shelf; /* NULL if nothing is cached */
-    /* With a shelf, these stand in for table_probe(), and for phase_run() on a scanner. */
+    struct disk_cache *disk_cache; /* NULL if nothing is cached */
+    /* With a disk cache, these stand in for table_probe(), and for pipeline_run() on a scanner. */
     int (*probe)(struct context *context, struct table *table, bool thorough, struct error *err);
-    int (*scan)(struct phase *phase, struct scanner *scanner, const struct relation *relation,
+    int (*scan)(struct pipeline *pipeline, struct scanner *scanner, const struct relation *relation,
                 struct error *err);
     _Atomic size_t held_bytes;
     struct stats stats;

@@ -26,8 +26,8 @@ int row_stream_init(struct row_stream *stream, struct task *task, uint32_t width
 {
     stream->frame = (struct frame){.task = task,
                                    .batch = &stream->rows.batch,
-                                   .first_slot = task->phase->feed->first_slot,
-                                   .columns = task->phase->feed->columns};
+                                   .first_slot = task->pipeline->source->first_slot,
+                                   .columns = task->pipeline->source->columns};
     task->may_hold_failures = true;
     return row_buffer_init(&stream->rows, width, &task->error);
 }
@@ -36,7 +36,7 @@ int row_stream_flush(struct row_stream *stream)
 {
     struct task *task = stream->frame.task;
     int status = stream->rows.arena.failed ? error_no_memory(&task->error)
-                                           : frame_push(&stream->frame, task->phase->first);
+                                           : frame_push(&stream->frame, task->pipeline->first);
     row_buffer_clear(&stream->rows);
     return status;
 }

@@ -8,7 +8,7 @@ struct frame {
     struct task *task;
     struct batch *batch;
     uint32_t first_slot;     /* later slots are computed */
-    const uint32_t *columns; /* as in struct feed */
+    const uint32_t *columns; /* as in struct row_source */
     uint32_t verbatim_width; /* if not 0, the batch's whole rows are just the first so many slots */
     uint32_t count;
     uint16_t rows[BATCH_ROWS];
@@ -29,7 +29,7 @@ static inline struct origin frame_origin(const struct frame *frame, uint16_t row
 /* Selects all of the frame's batch and pushes it to `to`. The frame may then be used again. */
 int frame_push(struct frame *frame, struct oper *to);
 
-/* Rows that a feed makes one at a time, on their way to the phase's first operator. */
+/* Rows that a source makes one at a time, on their way to the pipeline's first operator. */
 struct row_stream {
     struct row_buffer rows;
     struct frame frame;

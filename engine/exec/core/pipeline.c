@@ -5,15 +5,15 @@
 
 #include <stdlib.h>
 
-static bool is_unwanted(struct patience *patience)
+static bool is_unwanted(struct cancel_token *cancel_token)
 {
-    const struct phase *phase = CONTAINER_OF(patience, struct phase, patience);
-    return phase->stopping || phase->context->progress->cancelled;
+    const struct pipeline *pipeline = CONTAINER_OF(cancel_token, struct pipeline, cancel_token);
+    return pipeline->stopping || pipeline->context->progress->cancelled;
 }
 
 int task_check(struct task *task)
 {
-    if (is_unwanted(&task->phase->patience))
+    if (is_unwanted(&task->pipeline->cancel_token))
         return error_set(&task->error, ECANCELED, "cancelled");
     return task->error.code ? error_status(&task->error) : 0;
 }
@@ -28,7 +28,7 @@ void *task_state(struct task *task, size_t size)
 int task_expect(struct task *task, size_t size)
 {
     struct buffer *bytes = &task->bytes;
-    /* Growing by steps would copy the piece twice over. */
+    /* Growing by steps would copy the block twice over. */
     if (bytes->size > size / 32 && bytes->capacity < size)
         buffer_reserve(bytes, size + size / 8 - bytes->size);
     return buffer_check(bytes, &task->error);
@@ -38,7 +38,7 @@ int task_seal(struct task *task, size_t least)
 {
     if (task->bytes.size < MAX(least, 1))
         return task_expect(task, least);
-    return piece_seal(task_context(task), &task->bytes, false, &task->pieces, &task->error);
+    return spill_block_seal(task_context(task), &task->bytes, false, &task->blocks, &task->error);
 }
 
 void task_reject(struct task *task, struct origin origin, struct text reason)
@@ -52,7 +52,7 @@ void task_reject(struct task *task, struct origin origin, struct text reason)
 
 int task_fault(struct task *task, struct origin origin, struct text reason)
 {
-    if (task->phase->skips_bad && origin.file) {
+    if (task->pipeline->skips_bad && origin.file) {
         task_reject(task, origin, reason);
         return 0;
     }
@@ -68,10 +68,10 @@ int task_fault(struct task *task, struct origin origin, struct text reason)
 uint64_t task_output_bytes(const struct task *task)
 {
     uint64_t bytes = task->bytes.size;
-    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
-        bytes += piece->size;
-    for (const struct piece *piece = task->tallies.first; piece; piece = piece->next)
-        bytes += piece->size;
+    for (const struct spill_block *block = task->blocks.first; block; block = block->next)
+        bytes += block->size;
+    for (const struct spill_block *block = task->tallies.first; block; block = block->next)
+        bytes += block->size;
     return bytes;
 }
 
@@ -80,29 +80,30 @@ int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift)
     return task_seal(task, 0);
 }
 
-struct oper *phase_last(const struct phase *phase)
+struct oper *pipeline_last(const struct pipeline *pipeline)
 {
-    struct oper *last = phase->first;
+    struct oper *last = pipeline->first;
     while (last && last->next)
         last = last->next;
     return last;
 }
 
-int phase_run_scan(struct phase *phase, struct scanner *scanner, const struct relation *relation,
-                   struct error *err)
+int pipeline_run_scan(struct pipeline *pipeline, struct scanner *scanner,
+                      const struct relation *relation, struct error *err)
 {
-    const struct engine *engine = phase->context->engine;
-    return engine->scan ? engine->scan(phase, scanner, relation, err) : phase_run(phase, err);
+    const struct engine *engine = pipeline->context->engine;
+    return engine->scan ? engine->scan(pipeline, scanner, relation, err)
+                        : pipeline_run(pipeline, err);
 }
 
 static void work(struct pool_job *job)
 {
     struct task *task = (struct task *)job;
-    struct phase *phase = task->phase;
-    struct oper *last = phase_last(phase);
-    patience_adopt(&phase->patience);
+    struct pipeline *pipeline = task->pipeline;
+    struct oper *last = pipeline_last(pipeline);
+    cancel_token_adopt(&pipeline->cancel_token);
     if (task_check(task) == 0)
-        phase->feed->run(phase->feed, task);
+        pipeline->source->run(pipeline->source, task);
     if (last && last->ops->finish && !task->kept && !task->error.code && !task->fault.code)
         last->ops->finish(last, task);
     if (task->state && last && last->ops->discard)
@@ -113,43 +114,43 @@ static void work(struct pool_job *job)
         error_no_memory(&task->error);
     arena_free(&task->scratch);
     matcher_free(&task->matcher);
-    patience_adopt(NULL);
+    cancel_token_adopt(NULL);
 }
 
 static void clear_outcome(struct task *task)
 {
-    piece_list_free(task_context(task), &task->pieces);
-    piece_list_free(task_context(task), &task->tallies);
+    block_list_free(task_context(task), &task->blocks);
+    block_list_free(task_context(task), &task->tallies);
     task->only_tallies_numbers = false;
     buffer_free(&task->bytes);
     buffer_free(&task->rejects);
-    buffer_free(&task->evidence);
+    buffer_free(&task->range_hashes);
     task->rows = task->rows_read = 0;
     task->provisional = false;
     task->error.code = task->fault.code = 0;
 }
 
-static void submit(struct phase *phase, struct task *task)
+static void submit(struct pipeline *pipeline, struct task *task)
 {
-    for (struct oper *each = phase->first; each; each = each->next)
+    for (struct oper *each = pipeline->first; each; each = each->next)
         if (each->ops->prepare)
             each->ops->prepare(each, task);
     task->job.run = work;
-    pool_submit(phase->context->engine->pool, &task->job);
+    pool_submit(pipeline->context->engine->pool, &task->job);
 }
 
 /* Whether the guesses that the task started with have held. */
-static bool confirm(struct phase *phase, struct task *task)
+static bool confirm(struct pipeline *pipeline, struct task *task)
 {
-    bool held = !phase->feed->confirm || phase->feed->confirm(phase->feed, task);
-    for (struct oper *each = phase->first; each && held; each = each->next)
+    bool held = !pipeline->source->confirm || pipeline->source->confirm(pipeline->source, task);
+    for (struct oper *each = pipeline->first; each && held; each = each->next)
         held = !each->ops->confirm || each->ops->confirm(each, task);
     return held;
 }
 
-static int commit(struct phase *phase, struct task *task, struct error *err)
+static int commit(struct pipeline *pipeline, struct task *task, struct error *err)
 {
-    struct context *context = phase->context;
+    struct context *context = pipeline->context;
     if (task->error.code)
         return error_copy(err, &task->error);
     if (task->fault.code)
@@ -157,55 +158,56 @@ static int commit(struct phase *phase, struct task *task, struct error *err)
     context->provisional |= task->provisional;
     if (task->rejects.size && rejects_add(context->rejects, buffer_text(&task->rejects), err) < 0)
         return error_status(err);
-    int status = phase->feed->commit ? phase->feed->commit(phase->feed, task, err) : 0;
-    for (struct oper *each = phase->first; each && status >= 0; each = each->next) {
+    int status =
+        pipeline->source->commit ? pipeline->source->commit(pipeline->source, task, err) : 0;
+    for (struct oper *each = pipeline->first; each && status >= 0; each = each->next) {
         int own = each->ops->commit ? each->ops->commit(each, task, err) : 0;
         status = own ? own : status;
     }
     return status;
 }
 
-static int finish_task(struct phase *phase, struct task *task, struct error *err)
+static int finish_task(struct pipeline *pipeline, struct task *task, struct error *err)
 {
-    struct engine *engine = phase->context->engine;
+    struct engine *engine = pipeline->context->engine;
     pool_wait(engine->pool, &task->job);
-    if (!confirm(phase, task)) {
+    if (!confirm(pipeline, task)) {
         engine->stats.tasks_redone++;
         clear_outcome(task);
-        submit(phase, task);
+        submit(pipeline, task);
         pool_wait(engine->pool, &task->job);
     }
-    int status = commit(phase, task, err);
+    int status = commit(pipeline, task, err);
     clear_outcome(task);
     return status;
 }
 
-int phase_run(struct phase *phase, struct error *err)
+int pipeline_run(struct pipeline *pipeline, struct error *err)
 {
-    size_t window = (size_t)phase->context->engine->threads * 2 + 1;
+    size_t window = (size_t)pipeline->context->engine->threads * 2 + 1;
     struct task *tasks = calloc(window, sizeof *tasks);
     if (!tasks)
         return error_no_memory(err);
-    phase->patience.is_over = is_unwanted;
+    pipeline->cancel_token.is_cancelled = is_unwanted;
     uint64_t started = 0, finished = 0;
     int status = 0, feeding = 0;
     while (status == 0 && (feeding == 0 || finished < started)) {
         if (feeding != 0 || started - finished == window) {
-            status = finish_task(phase, &tasks[finished++ % window], err);
+            status = finish_task(pipeline, &tasks[finished++ % window], err);
             continue;
         }
         struct task *task = &tasks[started % window];
-        *task = (struct task){.phase = phase, .index = started};
-        feeding = phase->feed->next(phase->feed, task, err);
+        *task = (struct task){.pipeline = pipeline, .index = started};
+        feeding = pipeline->source->next(pipeline->source, task, err);
         status = MIN(feeding, 0);
         if (feeding == 0) {
-            submit(phase, task);
+            submit(pipeline, task);
             started++;
         }
     }
-    phase->stopping = true;
+    pipeline->stopping = true;
     for (; finished < started; finished++) {
-        pool_wait(phase->context->engine->pool, &tasks[finished % window].job);
+        pool_wait(pipeline->context->engine->pool, &tasks[finished % window].job);
         clear_outcome(&tasks[finished % window]);
     }
     free(tasks);

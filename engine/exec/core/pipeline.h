@@ -1,12 +1,12 @@
 /*
- * A phase is one parallel pass: a feed cuts its input into tasks, and each task pushes batches
+ * A pipeline is one parallel pass: a source cuts its input into tasks, and each task pushes batches
  * through a chain of operators. A task owns all that it makes, so it can be thrown away and redone.
  *
  * Threads: the run's own thread hands out tasks and commits them in input order, with only a few
  * in flight. So results never depend on timing, and a commit may block without holding a worker.
  * The functions marked "worker" run in the pool and change nothing but their task.
  *
- * Results: 0 goes on, STOP ends the task or the phase early, and a negative errno fails it.
+ * Results: 0 goes on, STOP ends the task or the pipeline early, and a negative errno fails it.
  */
 #pragma once
 
@@ -25,28 +25,28 @@ struct quota {
 
 struct task {
     struct pool_job job;
-    struct phase *phase;
+    struct pipeline *pipeline;
 
-    /* Set by the feed. */
+    /* Set by the source. */
     uint64_t index;
-    uint32_t first_part, part_count; /* files, key ranges or pieces */
+    uint32_t first_part, part_count; /* files, key ranges or blocks */
     struct split split;
     void *input;
     const void *kept; /* what an earlier run made of the same part, or NULL */
     struct quota quotas[LIMIT_STEPS];
 
     /* Made by the worker. */
-    struct piece_list pieces;
-    struct piece_list tallies; /* a grouping's sorted tuples, which come before its pieces */
-    uint64_t tally_tag;        /* the type and style of their keys */
-    bool only_tallies_numbers; /* its pieces hold no key that a tuple could have */
-    struct buffer bytes;       /* on their way to a piece */
-    uint64_t rows;             /* that reached the end of the chain */
-    uint64_t rows_read;        /* from files */
-    struct buffer rejects;     /* an origin and a reason each */
-    struct buffer evidence;    /* of what was read, for each file, if a cache wants it */
+    struct block_list blocks;
+    struct block_list tallies;  /* a grouping's sorted tuples, which come before its blocks */
+    uint64_t tally_tag;         /* the type and dialect of their keys */
+    bool only_tallies_numbers;  /* its blocks hold no key that a tuple could have */
+    struct buffer bytes;        /* on their way to a block */
+    uint64_t rows;              /* that reached the end of the chain */
+    uint64_t rows_read;         /* from files */
+    struct buffer rejects;      /* an origin and a reason each */
+    struct buffer range_hashes; /* of what was read, for each file, if a cache wants it */
     bool provisional;
-    bool wrote_early; /* some of its pieces have gone to the sink already */
+    bool wrote_early; /* some of its blocks have gone to the sink already */
     struct error error;
     struct error fault; /* the first bad row, which a satisfied head: can still forgive */
     struct origin fault_origin;
@@ -58,13 +58,13 @@ struct task {
     struct matcher matcher;
 };
 
-struct feed {
+struct row_source {
     /* Says what the task is to do. Returns STOP when nothing is left. */
-    int (*next)(struct feed *feed, struct task *task, struct error *err);
-    int (*run)(struct feed *feed, struct task *task); /* worker */
+    int (*next)(struct row_source *source, struct task *task, struct error *err);
+    int (*run)(struct row_source *source, struct task *task); /* worker */
     /* The rest are optional. False from confirm, which has put the task right, redoes it. */
-    bool (*confirm)(struct feed *feed, struct task *task);
-    int (*commit)(struct feed *feed, struct task *task, struct error *err);
+    bool (*confirm)(struct row_source *source, struct task *task);
+    int (*commit)(struct row_source *source, struct task *task, struct error *err);
 
     uint32_t first_slot;     /* earlier slots come with its batches */
     const uint32_t *columns; /* each such slot's column in a batch; NULL if they are the same */
@@ -82,12 +82,12 @@ struct oper_ops {
     void (*prepare)(struct oper *self, struct task *task);
     bool (*confirm)(struct oper *self, struct task *task);
     int (*commit)(struct oper *self, struct task *task, struct error *err);
-    /* For an operator that ends a phase: the feed of the next. It lasts until release. */
-    int (*drain)(struct oper *self, struct feed **out, struct error *err);
+    /* For an operator that ends a pipeline: the source of the next. It lasts until release. */
+    int (*drain)(struct oper *self, struct row_source **out, struct error *err);
     void (*release)(struct oper *self);
     /*
-     * For a last operator whose tasks' pieces and bytes may be kept for a later run. Worker: makes
-     * a piece again of task->bytes, whose files' numbers have since moved by `file_shift`.
+     * For a last operator whose tasks' blocks and bytes may be kept for a later run. Worker: makes
+     * a block again of task->bytes, whose files' numbers have since moved by `file_shift`.
      */
     int (*restore)(struct oper *self, struct task *task, int32_t file_shift);
     /* If that is no stage's: appends what else decides them, and returns its columns, or NULL. */
@@ -99,28 +99,28 @@ struct oper {
     struct oper *next;
 };
 
-struct phase {
+struct pipeline {
     struct context *context;
-    struct feed *feed;
-    struct oper *first; /* NULL if the feed does all the work */
+    struct row_source *source;
+    struct oper *first; /* NULL if the source does all the work */
     const struct plan *plan;
     bool skips_bad;
     _Atomic bool stopping;
-    struct patience patience; /* that its workers adopt */
+    struct cancel_token cancel_token; /* that its workers adopt */
 };
 
-int phase_run(struct phase *phase, struct error *err);
-/* The same for a phase that a scanner feeds, with what a cache has kept of it. */
-int phase_run_scan(struct phase *phase, struct scanner *scanner, const struct relation *relation,
-                   struct error *err);
-struct oper *phase_last(const struct phase *phase); /* NULL if it has no operator */
+int pipeline_run(struct pipeline *pipeline, struct error *err);
+/* The same for a pipeline that a scanner sources, with what a cache has kept of it. */
+int pipeline_run_scan(struct pipeline *pipeline, struct scanner *scanner,
+                      const struct relation *relation, struct error *err);
+struct oper *pipeline_last(const struct pipeline *pipeline); /* NULL if it has no operator */
 
 static inline struct context *task_context(const struct task *task)
 {
-    return task->phase->context;
+    return task->pipeline->context;
 }
 
-static inline size_t task_piece_bytes(const struct task *task)
+static inline size_t task_block_bytes(const struct task *task)
 {
     return task_context(task)->engine->task_bytes;
 }
@@ -131,10 +131,10 @@ int task_check(struct task *task);
 void *task_state(struct task *task, size_t size);
 /* Makes room for task->bytes to reach `size`, once they look like it. */
 int task_expect(struct task *task, size_t size);
-/* Moves task->bytes into a piece, once there are at least `least` of them. */
+/* Moves task->bytes into a block, once there are at least `least` of them. */
 int task_seal(struct task *task, size_t least);
 uint64_t task_output_bytes(const struct task *task);
-/* For pieces that are not sorted and hold no origins. */
+/* For blocks that are not sorted and hold no origins. */
 int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift);
 /* Notes a bad row. Returns 0 if it is to be left out, or STOP if it fails the query. */
 int task_fault(struct task *task, struct origin origin, struct text reason);

@@ -26,7 +26,7 @@ static int push(struct oper *self, struct frame *frame)
     task->fault.code = 0;
     if (!frame->count)
         return STOP;
-    if (task->phase->feed->in_input_order)
+    if (task->pipeline->source->in_input_order)
         rejects_drop_after(&task->rejects, frame_origin(frame, frame->rows[frame->count - 1]));
     int status = self->next->ops->push(self->next, frame);
     return status ? status : STOP;

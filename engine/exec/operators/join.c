@@ -57,7 +57,7 @@ ALWAYS_INLINE int stage_side(struct oper *self, struct frame *frame, const struc
         record_end(out, at);
     }
     out->failed |= room.failed;
-    return task_seal_sorted(task, 2 * task_piece_bytes(task));
+    return task_seal_sorted(task, 2 * task_block_bytes(task));
 }
 
 static int stage_other_side(struct oper *self, struct frame *frame, const struct cells *cells,
@@ -121,10 +121,10 @@ static int push_to_index(struct oper *self, struct frame *frame)
                         &(struct gather){keys, keys->count, look_up, self});
 }
 
-/* The one task of its phase, so it may fill in the join. Values borrow the sorter's memory. */
-static int build_index(struct sorted_feed *feed, struct merge *merge)
+/* The one task of its pipeline, so it may fill in the join. Values borrow the sorter's memory. */
+static int build_index(struct sorted_source *source, struct merge *merge)
 {
-    struct join *join = feed->owner;
+    struct join *join = source->owner;
     struct value *cell = join->rows;
     uint32_t row = 0;
     for (; merge->record; merge_next(merge), row++) {
@@ -144,7 +144,7 @@ static int build_index(struct sorted_feed *feed, struct merge *merge)
 /* The other side's rows of one key. There may be more than memory holds. */
 struct matches {
     struct buffer key, rows, room;
-    struct piece_list earlier;
+    struct block_list earlier;
 };
 
 static void emit_matches(struct task *task, struct text own, struct text matches)
@@ -158,7 +158,7 @@ static void emit_matches(struct task *task, struct text own, struct text matches
         buffer_append(out, at, size);
         record_end(out, record);
         at += size;
-        if (UNLIKELY(out->size >= 2 * task_piece_bytes(task)) && task_check(task) == 0)
+        if (UNLIKELY(out->size >= 2 * task_block_bytes(task)) && task_check(task) == 0)
             task_seal_sorted(task, 0);
     }
 }
@@ -170,32 +170,34 @@ static void match_record(const struct join *join, struct task *task, struct matc
     if (payload.data[0] == OTHER_SIDE) {
         buffer_append_varint(&matches->rows, rest.size);
         buffer_append_text(&matches->rows, rest);
-        if (matches->rows.size > task_piece_bytes(task))
-            piece_seal(task_context(task), &matches->rows, false, &matches->earlier, &task->error);
+        if (matches->rows.size > task_block_bytes(task))
+            spill_block_seal(task_context(task), &matches->rows, false, &matches->earlier,
+                             &task->error);
         return;
     }
     if (!matches->rows.size && !matches->earlier.first && join->shuffle.stage->keeps_unmatched) {
         buffer_append_varint(&matches->rows, join->side_width);
         buffer_fill(&matches->rows, VALUE_MISSING, join->side_width);
     }
-    for (const struct piece *piece = matches->earlier.first; piece; piece = piece->next)
-        if (piece_view(task_context(task), piece, &matches->room, &earlier, &task->error) == 0)
+    for (const struct spill_block *block = matches->earlier.first; block; block = block->next)
+        if (spill_block_view(task_context(task), block, &matches->room, &earlier, &task->error) ==
+            0)
             emit_matches(task, rest, earlier);
     if (buffer_check(&matches->rows, &task->error) == 0 && matches->rows.size)
         emit_matches(task, rest, buffer_text(&matches->rows));
 }
 
 /* The other side went in first, so for each key its rows come out first. */
-static int match_sorted(struct sorted_feed *feed, struct merge *merge)
+static int match_sorted(struct sorted_source *source, struct merge *merge)
 {
     struct task *task = merge->task;
     struct matches matches = {0};
     while (merge->record && buffer_check(&matches.key, &task->error) == 0) {
         merge_copy_key(merge, &matches.key);
         for (; merge_at_key(merge, &matches.key); merge_next(merge))
-            match_record(feed->owner, task, &matches, record_payload(merge->record));
+            match_record(source->owner, task, &matches, record_payload(merge->record));
         matches.rows.size = 0;
-        piece_list_free(task_context(task), &matches.earlier);
+        block_list_free(task_context(task), &matches.earlier);
     }
     buffer_free(&matches.key);
     buffer_free(&matches.rows);
@@ -203,7 +205,7 @@ static int match_sorted(struct sorted_feed *feed, struct merge *merge)
     return task_seal_sorted(task, 0);
 }
 
-static int drain(struct oper *self, struct feed **out, struct error *err)
+static int drain(struct oper *self, struct row_source **out, struct error *err)
 {
     if (shuffle_again((struct shuffle *)self, match_sorted, err) < 0)
         return error_status(err);
@@ -245,12 +247,13 @@ int join_turn(struct oper *self, struct error *err)
     self->ops = &by_index;
     join->held_bytes = bytes;
     join->rows = calloc((rows + 1) * join->side_width + 1, sizeof *join->rows);
-    struct sorted_feed feed = {.read = build_index, .owner = join};
+    struct sorted_source source = {.read = build_index, .owner = join};
     if (!join->rows)
         return error_no_memory(err);
-    if (sorter_drain(sorter, true, &feed, err) < 0)
+    if (sorter_drain(sorter, true, &source, err) < 0)
         return error_status(err);
-    return phase_run(&(struct phase){.context = sorter->context, .feed = &feed.base}, err);
+    return pipeline_run(&(struct pipeline){.context = sorter->context, .source = &source.base},
+                        err);
 }
 
 struct oper *join_new(struct context *context, const struct plan *plan, const struct stage *stage)

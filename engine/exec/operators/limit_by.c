@@ -25,7 +25,7 @@ static int stage_rows(struct oper *self, struct frame *frame, const struct cells
         cells_encode(cells, row, key_count, out);
         record_end(out, at);
     }
-    return task_seal_sorted(task, 2 * task_piece_bytes(task));
+    return task_seal_sorted(task, 2 * task_block_bytes(task));
 }
 
 static int stage_early_rows(struct oper *self, struct frame *frame, const struct cells *keys,
@@ -35,7 +35,7 @@ static int stage_early_rows(struct oper *self, struct frame *frame, const struct
     struct passed *passed = frame->task->state;
     uint16_t early[BATCH_ROWS];
     uint32_t count = 0;
-    if (key_table_bytes(&passed->keys) > task_piece_bytes(frame->task)) {
+    if (key_table_bytes(&passed->keys) > task_block_bytes(frame->task)) {
         key_table_clear(&passed->keys);
         passed->counts.size = 0;
     }
@@ -84,19 +84,19 @@ static void drop_late_rows(void *owner, struct merge *merge, struct buffer *out)
 {
     SCOPED_BUFFER key = {0};
     uint64_t seen = 0;
-    for (; merge->record && out->size < task_piece_bytes(merge->task); merge_next(merge))
+    for (; merge->record && out->size < task_block_bytes(merge->task); merge_next(merge))
         if (is_early(owner, merge, &key, &seen))
             buffer_append(out, merge->record, record_size(merge->record));
     buffer_check(&key, &merge->task->error);
 }
 
-static int restore_order(struct sorted_feed *feed, struct merge *merge)
+static int restore_order(struct sorted_source *source, struct merge *merge)
 {
     struct task *task = merge->task;
     SCOPED_BUFFER key = {0};
     uint64_t seen = 0;
     for (; merge->record; merge_next(merge)) {
-        if (!is_early(feed->owner, merge, &key, &seen))
+        if (!is_early(source->owner, merge, &key, &seen))
             continue;
         struct text payload = record_payload(merge->record);
         size_t at = record_begin(&task->bytes);
@@ -104,12 +104,12 @@ static int restore_order(struct sorted_feed *feed, struct merge *merge)
         record_end_key(&task->bytes, at, false);
         buffer_append(&task->bytes, payload.data + POSITION_BYTES, payload.size - POSITION_BYTES);
         record_end(&task->bytes, at);
-        task_seal_sorted(task, 2 * task_piece_bytes(task));
+        task_seal_sorted(task, 2 * task_block_bytes(task));
     }
     return buffer_check(&key, &task->error) < 0 ? -ENOMEM : task_seal_sorted(task, 0);
 }
 
-static int drain(struct oper *self, struct feed **out, struct error *err)
+static int drain(struct oper *self, struct row_source **out, struct error *err)
 {
     if (shuffle_again((struct shuffle *)self, restore_order, err) < 0)
         return error_status(err);

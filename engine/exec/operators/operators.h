@@ -4,18 +4,18 @@
 #include "engine/exec/core/pipeline.h"
 
 struct oper *filter_new(const struct stage *stage);
-/* `place` tells apart the head: steps of one phase. */
+/* `place` tells apart the head: steps of one pipeline. */
 struct oper *head_new(const struct stage *stage, uint32_t place);
 struct oper *explode_new(const struct stage *stage);
 struct oper *group_new(struct context *context, const struct stage *stage);
-/* For a grouping that commits its own tasks, which may then leave more than pieces. */
+/* For a grouping that commits its own tasks, which may then leave more than blocks. */
 void group_allow_tally(struct oper *group);
 struct oper *sort_new(struct context *context, const struct stage *stage);
 struct oper *pick_new(struct context *context, const struct stage *stage);
 
 /*
- * A join first ends the other side's last phase, taking its rows. After join_turn() it takes this
- * side's: as they come if the other side fits in memory, and otherwise by ending the phase.
+ * A join first ends the other side's last pipeline, taking its rows. After join_turn() it takes
+ * this side's: as they come if the other side fits in memory, and otherwise by ending the pipeline.
  */
 struct oper *join_new(struct context *context, const struct plan *plan, const struct stage *stage);
 int join_turn(struct oper *join, struct error *err);

@@ -30,11 +30,11 @@ int rejects_add(struct rejects *rejects, struct text encoded, struct error *err)
         buffer_append_text(&records, reason);
         record_end(&records, at);
     }
-    struct piece_list pieces = {0};
+    struct block_list blocks = {0};
     if (records_sort(&records, NO_LIMIT, &(struct text){0}, err) == 0 &&
-        records_seal(context, &records, SIZE_MAX / 2, false, &pieces, err) == 0)
-        sorter_add(&rejects->sorter, &pieces, err);
-    piece_list_free(context, &pieces);
+        records_seal(context, &records, SIZE_MAX / 2, false, &blocks, err) == 0)
+        sorter_add(&rejects->sorter, &blocks, err);
+    block_list_free(context, &blocks);
     return err->code ? error_status(err) : 0;
 }
 
@@ -61,8 +61,9 @@ static int add_row(struct row_stream *stream, struct locator *locator, const cha
     SCOPED_BUFFER written = {0};
     if (locator_seek(locator, task_context(task), origin, &task->error) < 0 ||
         (locator->file->input->format->quote &&
-         locator->file->input->format->quote(locator->input, &locator->file->layout->shape,
-                                             origin.offset, &written, &task->error) < 0))
+         locator->file->input->format->quote(locator->input,
+                                             &locator->file->column_map->file_schema, origin.offset,
+                                             &written, &task->error) < 0))
         return error_status(&task->error);
     struct value *cells = row_buffer_next(&stream->rows);
     cells[0] = path_value(locator->file->input->path, arena);
@@ -74,7 +75,7 @@ static int add_row(struct row_stream *stream, struct locator *locator, const cha
     return row_stream_keep(stream, (struct origin){0});
 }
 
-static int read_rejects(struct sorted_feed *feed, struct merge *merge)
+static int read_rejects(struct sorted_source *source, struct merge *merge)
 {
     SCOPED_LOCATOR locator = {0};
     SCOPED_ROW_STREAM stream;
@@ -84,16 +85,16 @@ static int read_rejects(struct sorted_feed *feed, struct merge *merge)
     return status ? status : row_stream_flush(&stream);
 }
 
-int rejects_drain(struct rejects *rejects, struct feed **out, struct error *err)
+int rejects_drain(struct rejects *rejects, struct row_source **out, struct error *err)
 {
-    rejects->feed.read = read_rejects;
-    rejects->feed.base.first_slot = REJECTS_WIDTH;
-    *out = &rejects->feed.base;
-    return sorter_drain(&rejects->sorter, true, &rejects->feed, err);
+    rejects->source.read = read_rejects;
+    rejects->source.base.first_slot = REJECTS_WIDTH;
+    *out = &rejects->source.base;
+    return sorter_drain(&rejects->sorter, true, &rejects->source, err);
 }
 
 void rejects_free(struct rejects *rejects)
 {
-    sorted_feed_free(&rejects->feed);
+    sorted_source_free(&rejects->source);
     sorter_free(&rejects->sorter);
 }

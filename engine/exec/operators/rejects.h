@@ -4,7 +4,7 @@
 #include "engine/exec/sort/sorter.h"
 
 struct rejects {
-    struct sorted_feed feed;
+    struct sorted_source source;
     struct sorter sorter;
 };
 
@@ -14,6 +14,6 @@ extern const char *const REJECTS_COLUMNS[REJECTS_WIDTH];
 /* `encoded` is what task_reject() wrote. */
 int rejects_add(struct rejects *rejects, struct text encoded, struct error *err);
 void rejects_drop_after(struct buffer *encoded, struct origin last);
-/* A feed whose first slots are the columns above. */
-int rejects_drain(struct rejects *rejects, struct feed **out, struct error *err);
+/* A source whose first slots are the columns above. */
+int rejects_drain(struct rejects *rejects, struct row_source **out, struct error *err);
 void rejects_free(struct rejects *rejects);

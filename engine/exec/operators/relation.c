@@ -17,15 +17,15 @@ int relation_begin(const struct query *query, struct relation *relation, struct 
 }
 
 int relation_list(const struct catalog *catalog, const struct query *query,
-                  struct patience *patience, struct relation *relation, struct error *err)
+                  struct cancel_token *cancel_token, struct relation *relation, struct error *err)
 {
     if (relation_begin(query, relation, err) < 0)
         return error_status(err);
     for (const struct step *step = query->steps; step; step = step->next)
-        if (step->side && relation_list(catalog, step->side, patience,
+        if (step->side && relation_list(catalog, step->side, cancel_token,
                                         &relation->sides[relation->side_count++], err) < 0)
             return error_status(err);
-    return listing_make(catalog, query, patience, &relation->listing, err);
+    return listing_make(catalog, query, cancel_token, &relation->listing, err);
 }
 
 static int bind(struct context *context, struct relation *relation, bool thorough,
@@ -73,50 +73,49 @@ int relation_plan(struct context *context, struct relation *relation, struct err
     return bind(context, relation, true, err);
 }
 
-/* The phase that is being put together. */
-struct pipeline {
+/* The pipeline that is being put together. */
+struct chain {
     struct context *context;
     struct relation *relation;
-    struct feed *feed;
-    struct scanner *scanner; /* until the first phase has run */
-    struct oper *feeder;     /* the operator that owns the feed, if any */
+    struct row_source *source;
+    struct scanner *scanner;   /* until the first pipeline has run */
+    struct oper *source_owner; /* the operator that owns the source, if any */
     struct oper *first, **link;
     uint32_t heads, joins;
 };
 
-static void append(struct pipeline *pipeline, struct oper *oper)
+static void append(struct chain *chain, struct oper *oper)
 {
     oper->next = NULL;
-    *pipeline->link = oper;
-    pipeline->link = &oper->next;
+    *chain->link = oper;
+    chain->link = &oper->next;
 }
 
-/* Releases the feed's owner and every operator before `kept`. */
-static void release_until(struct pipeline *pipeline, const struct oper *kept)
+/* Releases the source's owner and every operator before `kept`. */
+static void release_until(struct chain *chain, const struct oper *kept)
 {
-    if (pipeline->feeder)
-        pipeline->feeder->ops->release(pipeline->feeder);
-    while (pipeline->first && pipeline->first != kept) {
-        struct oper *done = pipeline->first;
-        pipeline->first = done->next;
+    if (chain->source_owner)
+        chain->source_owner->ops->release(chain->source_owner);
+    while (chain->first && chain->first != kept) {
+        struct oper *done = chain->first;
+        chain->first = done->next;
         done->ops->release(done);
     }
-    pipeline->feeder = pipeline->first = NULL;
-    pipeline->link = &pipeline->first;
+    chain->source_owner = chain->first = NULL;
+    chain->link = &chain->first;
 }
 
-static int run_phase(struct pipeline *pipeline, struct oper *last, struct error *err)
+static int run_pipeline(struct chain *chain, struct oper *last, struct error *err)
 {
-    struct phase phase = {.context = pipeline->context,
-                          .feed = pipeline->feed,
-                          .first = pipeline->first,
-                          .plan = &pipeline->relation->plan,
-                          .skips_bad = pipeline->relation->query->read.skip_bad};
-    int status = pipeline->scanner
-                     ? phase_run_scan(&phase, pipeline->scanner, pipeline->relation, err)
-                     : phase_run(&phase, err);
-    pipeline->scanner = NULL;
-    release_until(pipeline, last);
+    struct pipeline pipeline = {.context = chain->context,
+                                .source = chain->source,
+                                .first = chain->first,
+                                .plan = &chain->relation->plan,
+                                .skips_bad = chain->relation->query->read.skip_bad};
+    int status = chain->scanner ? pipeline_run_scan(&pipeline, chain->scanner, chain->relation, err)
+                                : pipeline_run(&pipeline, err);
+    chain->scanner = NULL;
+    release_until(chain, last);
     return status;
 }
 
@@ -141,25 +140,23 @@ struct oper *oper_new(struct context *context, const struct plan *plan, const st
     }
 }
 
-static int add_stage(struct pipeline *pipeline, const struct stage *stage, struct error *err)
+static int add_stage(struct chain *chain, const struct stage *stage, struct error *err)
 {
-    struct oper *oper =
-        oper_new(pipeline->context, &pipeline->relation->plan, stage, &pipeline->heads);
+    struct oper *oper = oper_new(chain->context, &chain->relation->plan, stage, &chain->heads);
     if (!oper)
         return error_no_memory(err);
-    append(pipeline, oper);
+    append(chain, oper);
     if (stage->kind == STAGE_GROUP)
         group_allow_tally(oper);
     if (stage->kind == STAGE_JOIN &&
-        (relation_run(pipeline->context, &pipeline->relation->sides[pipeline->joins++], oper, err) <
-             0 ||
+        (relation_run(chain->context, &chain->relation->sides[chain->joins++], oper, err) < 0 ||
          join_turn(oper, err) < 0))
         return error_status(err);
     if (!oper->ops->drain)
         return 0;
-    int status = run_phase(pipeline, oper, err);
-    pipeline->feeder = oper;
-    return status < 0 ? status : oper->ops->drain(oper, &pipeline->feed, err);
+    int status = run_pipeline(chain, oper, err);
+    chain->source_owner = oper;
+    return status < 0 ? status : oper->ops->drain(oper, &chain->source, err);
 }
 
 int relation_run(struct context *context, struct relation *relation, struct oper *consumer,
@@ -167,17 +164,16 @@ int relation_run(struct context *context, struct relation *relation, struct oper
 {
     struct scanner scanner;
     scanner_init(&scanner, context, &relation->table, &relation->plan);
-    struct pipeline pipeline = {context, relation, &scanner.base, &scanner,
-                                .link = &pipeline.first};
+    struct chain chain = {context, relation, &scanner.base, &scanner, .link = &chain.first};
     int status = 0;
     for (const struct stage *stage = relation->plan.first; stage && status == 0;
          stage = stage->next)
-        status = add_stage(&pipeline, stage, err);
+        status = add_stage(&chain, stage, err);
     if (status == 0) {
-        append(&pipeline, consumer);
-        status = run_phase(&pipeline, consumer, err);
+        append(&chain, consumer);
+        status = run_pipeline(&chain, consumer, err);
     }
-    release_until(&pipeline, NULL);
+    release_until(&chain, NULL);
     scanner_free(&scanner);
     return status;
 }

@@ -20,7 +20,7 @@ struct relation {
 int relation_begin(const struct query *query, struct relation *relation, struct error *err);
 /* Finds the files. It opens none, so it is cheap enough to do at every open. */
 int relation_list(const struct catalog *catalog, const struct query *query,
-                  struct patience *patience, struct relation *relation, struct error *err);
+                  struct cancel_token *cancel_token, struct relation *relation, struct error *err);
 /* Reads the files' heads and binds the plan. */
 int relation_plan(struct context *context, struct relation *relation, struct error *err);
 /* Pushes the rows to `consumer`. The plan must have been trimmed to what that takes. */

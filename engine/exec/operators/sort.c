@@ -37,7 +37,7 @@ static int stage_rows(struct oper *self, struct frame *frame, const struct cells
         cells_encode(cells, row, stage->keys.count, out);
         record_end(out, at);
     }
-    return task_seal_sorted(task, 2 * task_piece_bytes(task));
+    return task_seal_sorted(task, 2 * task_block_bytes(task));
 }
 
 static int gather_rows(struct oper *self, struct frame *frame, struct selection rows)
@@ -89,9 +89,9 @@ static int stage_contenders(struct oper *self, struct frame *frame, const struct
     for (uint32_t row = 0; row < keys->rows; row++)
         if (may_be_wanted(stage, top, keys, row))
             contenders[count++] = rows[row];
-    const struct piece *sealed = task->pieces.first ? task->pieces.last : NULL;
+    const struct spill_block *sealed = task->blocks.first ? task->blocks.last : NULL;
     int status = gather_rows(self, frame, (struct selection){contenders, count});
-    top->staged = task->pieces.first && task->pieces.last != sealed ? 0 : top->staged + count;
+    top->staged = task->blocks.first && task->blocks.last != sealed ? 0 : top->staged + count;
     if (status == 0 && top->staged / 2 >= MAX(stage->limit, LEAST_BETWEEN_CUTS))
         status = cut(stage, task, top);
     return status ? status : buffer_check(&top->key, &task->error);

@@ -31,9 +31,9 @@ static void keep(struct task *task, const struct cells *cells)
             text_bytes += value_has_bytes(values[row]) ? values[row].size : 0;
     }
     size_t most = text_bytes + (count + cells->rows) * ENCODED_OVERHEAD;
-    /* Growing by steps would copy the piece several times. */
-    size_t piece_bytes = out->capacity ? 0 : task_piece_bytes(task);
-    char *to = buffer_reserve(out, most + piece_bytes);
+    /* Growing by steps would copy the block several times. */
+    size_t spill_block_bytes = out->capacity ? 0 : task_block_bytes(task);
+    char *to = buffer_reserve(out, most + spill_block_bytes);
     if (!to)
         return;
     touch_ahead(to, text_bytes + count);
@@ -59,7 +59,7 @@ static int take(struct oper *self, struct frame *frame, const struct cells *cell
             return error_status(&task->error);
     if (spool->keeps_rows)
         keep(task, cells);
-    return task_seal(task, task_piece_bytes(task));
+    return task_seal(task, task_block_bytes(task));
 }
 
 static int push(struct oper *self, struct frame *frame)
@@ -74,7 +74,7 @@ static int push(struct oper *self, struct frame *frame)
                         &(struct gather){columns, columns->count, take, self});
 }
 
-/* Leaves the rows in pieces and the summaries in task->bytes. */
+/* Leaves the rows in blocks and the summaries in task->bytes. */
 static int finish(struct oper *self, struct task *task)
 {
     const struct summaries *summaries = task->state;
@@ -100,8 +100,8 @@ static int commit(struct oper *self, struct task *task, struct error *err)
         for (uint32_t column = 0; column < spool->columns->count; column++)
             if (summary_merge(&spool->summaries[column], &from, err) < 0)
                 return error_status(err);
-    for (struct piece *piece; (piece = piece_list_take(&task->pieces));)
-        piece_list_add(&spool->pieces, piece);
+    for (struct spill_block *block; (block = block_list_take(&task->blocks));)
+        block_list_add(&spool->blocks, block);
 
     return 0;
 }
@@ -113,16 +113,16 @@ static const struct expr_list *sign(const struct oper *self, struct buffer *out)
     return spool->columns;
 }
 
-static struct spool *of_feed(struct feed *feed)
+static struct spool *of_source(struct row_source *source)
 {
-    return CONTAINER_OF(feed, struct spool, feed);
+    return CONTAINER_OF(source, struct spool, source);
 }
 
-static int next_piece(struct feed *feed, struct task *task, struct error *err)
+static int next_spill_block(struct row_source *source, struct task *task, struct error *err)
 {
-    struct spool *spool = of_feed(feed);
+    struct spool *spool = of_source(source);
     if (!task->index)
-        spool->unread = spool->pieces.first;
+        spool->unread = spool->blocks.first;
     if (!spool->unread)
         return STOP;
     task->input = (void *)spool->unread;
@@ -130,13 +130,13 @@ static int next_piece(struct feed *feed, struct task *task, struct error *err)
     return 0;
 }
 
-static int read_piece(struct feed *feed, struct task *task)
+static int read_spill_block(struct row_source *source, struct task *task)
 {
     SCOPED_BUFFER room = {0};
     SCOPED_ROW_STREAM stream;
     struct text rows;
-    if (row_stream_init(&stream, task, feed->first_slot) < 0 ||
-        piece_view(task_context(task), task->input, &room, &rows, &task->error) < 0)
+    if (row_stream_init(&stream, task, source->first_slot) < 0 ||
+        spill_block_view(task_context(task), task->input, &room, &rows, &task->error) < 0)
         return error_status(&task->error);
     int status = 0;
     size_t fetched = 0;
@@ -161,7 +161,7 @@ int spool_init(struct spool *spool, struct context *context, const struct expr_l
                                         .sign = sign};
     *spool = (struct spool){
         .base.ops = &ops,
-        .feed = {.next = next_piece, .run = read_piece, .first_slot = columns->count},
+        .source = {.next = next_spill_block, .run = read_spill_block, .first_slot = columns->count},
         .context = context,
         .columns = columns,
         .parts = parts,
@@ -175,5 +175,5 @@ void spool_free(struct spool *spool)
     for (uint32_t column = 0; spool->summaries && column < spool->columns->count; column++)
         summary_free(&spool->summaries[column]);
     free(spool->summaries);
-    piece_list_free(spool->context, &spool->pieces);
+    block_list_free(spool->context, &spool->blocks);
 }

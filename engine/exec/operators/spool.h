@@ -5,14 +5,14 @@
 
 struct spool {
     struct oper base;
-    struct feed feed; /* of the rows kept, whose columns are its first slots */
+    struct row_source source; /* of the rows kept, whose columns are its first slots */
     struct context *context;
     const struct expr_list *columns;
     enum summary_parts parts;
     bool keeps_rows;
     struct summary *summaries;
-    struct piece_list pieces;
-    const struct piece *unread;
+    struct block_list blocks;
+    const struct spill_block *unread;
 };
 
 #define SCOPED_SPOOL __attribute__((cleanup(spool_free))) struct spool

@@ -8,15 +8,15 @@ static int append(struct sink *sink, struct text part, struct error *err)
                               : sink->output->write(sink->output, part, err);
 }
 
-static int append_pieces(const struct writer *writer, struct task *task, struct error *err)
+static int append_blocks(const struct writer *writer, struct task *task, struct error *err)
 {
     SCOPED_BUFFER room = {0};
     struct text part;
-    for (const struct piece *piece = task->pieces.first; piece; piece = piece->next)
-        if (piece_view(writer->context, piece, &room, &part, err) < 0 ||
+    for (const struct spill_block *block = task->blocks.first; block; block = block->next)
+        if (spill_block_view(writer->context, block, &room, &part, err) < 0 ||
             append(writer->sink, part, err) < 0)
             return error_status(err);
-    piece_list_free(writer->context, &task->pieces);
+    block_list_free(writer->context, &task->blocks);
     return 0;
 }
 
@@ -26,12 +26,12 @@ static int append_pieces(const struct writer *writer, struct task *task, struct 
  */
 static int seal(const struct writer *writer, struct task *task)
 {
-    int status = task_seal(task, task_piece_bytes(task));
-    if (status || task->index || !task->pieces.first || !task->pieces.first->next)
+    int status = task_seal(task, task_block_bytes(task));
+    if (status || task->index || !task->blocks.first || !task->blocks.first->next)
         return status;
     task->wrote_early = true;
     waiting_begin();
-    status = append_pieces(writer, task, &task->error);
+    status = append_blocks(writer, task, &task->error);
     waiting_end();
     return status;
 }
@@ -66,7 +66,7 @@ static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct writer *writer = (struct writer *)self;
     writer->rows += task->rows;
-    return append_pieces(writer, task, err);
+    return append_blocks(writer, task, err);
 }
 
 static int finish(struct oper *self, struct task *task)

@@ -29,7 +29,7 @@ static bool head_is_enough(const struct table *table, const struct table_file *f
         names_add(&made, partition.key, &ignored);
     for (const struct step *step = table->query->steps; step; step = step->next) {
         for (const struct item *item = step->items; item; item = item->next) {
-            if (!names_are_known(&file->layout->shape.columns, &made, item->expr))
+            if (!names_are_known(&file->column_map->file_schema.columns, &made, item->expr))
                 return false;
             if (step->kind == STEP_SET)
                 names_add(&made, text_of(item->name), &ignored);
@@ -47,38 +47,39 @@ struct discovery {
     struct oper base;
     struct table *table;
     struct table_file *file; /* whose columns are being gathered */
-    struct shape shape;
+    struct file_schema file_schema;
 };
 
 static int settle(struct discovery *discovery, struct error *err)
 {
-    int status = discovery->file
-                     ? table_set_shape(discovery->table, discovery->file, &discovery->shape, err)
-                     : 0;
-    shape_free(&discovery->shape);
-    discovery->shape = (struct shape){0};
+    int status = discovery->file ? table_set_file_schema(discovery->table, discovery->file,
+                                                         &discovery->file_schema, err)
+                                 : 0;
+    file_schema_free(&discovery->file_schema);
+    discovery->file_schema = (struct file_schema){0};
     return status;
 }
 
-static int add_name(struct shape *shape, struct text name, char style, struct error *err)
+static int add_name(struct file_schema *file_schema, struct text name, char dialect,
+                    struct error *err)
 {
-    if (names_find_exact(&shape->columns, name) >= 0)
+    if (names_find_exact(&file_schema->columns, name) >= 0)
         return 0;
-    buffer_append_byte(&shape->styles, style);
-    return names_add(&shape->columns, name, err);
+    buffer_append_byte(&file_schema->dialects, dialect);
+    return names_add(&file_schema->columns, name, err);
 }
 
 static int turn_to(struct discovery *discovery, struct table_file *file, struct error *err)
 {
     if (settle(discovery, err) < 0)
         return error_status(err);
-    const struct shape *head = &file->layout->shape;
+    const struct file_schema *head = &file->column_map->file_schema;
     discovery->file = file;
-    discovery->shape.splittable = head->splittable;
-    buffer_append_text(&discovery->shape.dialect, buffer_text(&head->dialect));
+    discovery->file_schema.splittable = head->splittable;
+    buffer_append_text(&discovery->file_schema.syntax, buffer_text(&head->syntax));
     for (uint32_t column = 0; column < names_count(&head->columns); column++)
-        if (add_name(&discovery->shape, text_of(names_at(&head->columns, column)),
-                     head->styles.data[column], err) < 0)
+        if (add_name(&discovery->file_schema, text_of(names_at(&head->columns, column)),
+                     head->dialects.data[column], err) < 0)
             return error_status(err);
     return 0;
 }
@@ -88,7 +89,7 @@ static int turn_to(struct discovery *discovery, struct table_file *file, struct 
 static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct discovery *discovery = (struct discovery *)self;
-    char style = (char)style_of_late_column(&discovery->table->query->read);
+    char dialect = (char)dialect_of_late_column(&discovery->table->query->read);
     for (const char *from = task->bytes.data; from < task->bytes.data + task->bytes.size;) {
         size_t size = varint_take(&from);
         struct table_file *file =
@@ -96,7 +97,8 @@ static int commit(struct oper *self, struct task *task, struct error *err)
                  : &discovery->table->files[task->first_part + varint_take(&from)];
         if (file != discovery->file && turn_to(discovery, file, err) < 0)
             return error_status(err);
-        if (size && add_name(&discovery->shape, (struct text){from, size - 1}, style, err) < 0) {
+        if (size &&
+            add_name(&discovery->file_schema, (struct text){from, size - 1}, dialect, err) < 0) {
             error_prefix(err, "%s: ", file->input->path);
             return error_status(err);
         }
@@ -132,8 +134,8 @@ int table_discover(struct context *context, struct table *table, struct error *e
         .push = ignore_rows, .commit = commit, .restore = oper_restore_as_is, .sign = sign};
     bool any = false;
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
-        file->is_surveyed =
-            file->layout && file->layout->shape.open_ended && !head_is_enough(table, file);
+        file->is_surveyed = file->column_map && file->column_map->file_schema.open_ended &&
+                            !head_is_enough(table, file);
         context->progress->bytes_total += file->is_surveyed ? file->input->identity.size : 0;
         any |= file->is_surveyed;
     }
@@ -142,11 +144,11 @@ int table_discover(struct context *context, struct table *table, struct error *e
     struct discovery discovery = {.base.ops = &ops, .table = table};
     struct scanner scanner;
     scanner_init(&scanner, context, table, NULL);
-    phase_run_scan(&(struct phase){.context = context,
-                                   .feed = &scanner.base,
-                                   .first = &discovery.base,
-                                   .skips_bad = may_forgive(table->query)},
-                   &scanner, NULL, err);
+    pipeline_run_scan(&(struct pipeline){.context = context,
+                                         .source = &scanner.base,
+                                         .first = &discovery.base,
+                                         .skips_bad = may_forgive(table->query)},
+                      &scanner, NULL, err);
     scanner_free(&scanner);
     settle(&discovery, err);
     return err->code ? error_status(err) : 0;

@@ -6,7 +6,7 @@
 enum { FILES_PER_TASK = 64 };
 
 struct prober {
-    struct feed base;
+    struct row_source base;
     struct table *table;
     bool thorough;
     uint32_t next_file;
@@ -30,37 +30,37 @@ static struct text take_sized(const char **from)
     return (struct text){*from - size, size};
 }
 
-static int encode_shape(const struct input_file *file, const struct shape *shape,
-                        struct buffer *out, struct error *err)
+static int encode_file_schema(const struct input_file *file, const struct file_schema *file_schema,
+                              struct buffer *out, struct error *err)
 {
-    buffer_append(out, (bool[]){shape->splittable, shape->open_ended}, 2);
+    buffer_append(out, (bool[]){file_schema->splittable, file_schema->open_ended}, 2);
     append_sized(out, text_of(file->format->name));
-    append_sized(out, buffer_text(&shape->dialect));
-    append_sized(out, buffer_text(&shape->styles));
-    for (uint32_t column = 0; column < names_count(&shape->columns); column++) {
-        const char *name = names_at(&shape->columns, column);
+    append_sized(out, buffer_text(&file_schema->syntax));
+    append_sized(out, buffer_text(&file_schema->dialects));
+    for (uint32_t column = 0; column < names_count(&file_schema->columns); column++) {
+        const char *name = names_at(&file_schema->columns, column);
         buffer_append(out, name, strlen(name) + 1);
     }
-    /* Only files under the same key=value folders' keys share a layout. */
+    /* Only files under the same key=value folders' keys share a column map. */
     SCOPED_ARENA arena = {0};
     const char *path = file->path;
     for (struct partition partition; partition_take(&path, &arena, &partition);)
         append_sized(out, partition.key);
-    out->failed |= arena.failed || shape->dialect.failed || shape->styles.failed;
+    out->failed |= arena.failed || file_schema->syntax.failed || file_schema->dialects.failed;
     return buffer_check(out, err);
 }
 
-static int decode_shape(const char *from, struct shape *shape, struct error *err)
+static int decode_file_schema(const char *from, struct file_schema *file_schema, struct error *err)
 {
-    shape->splittable = *from++;
-    shape->open_ended = *from++;
+    file_schema->splittable = *from++;
+    file_schema->open_ended = *from++;
     take_sized(&from);
-    buffer_append_text(&shape->dialect, take_sized(&from));
-    buffer_append_text(&shape->styles, take_sized(&from));
-    if (shape->dialect.failed || shape->styles.failed)
+    buffer_append_text(&file_schema->syntax, take_sized(&from));
+    buffer_append_text(&file_schema->dialects, take_sized(&from));
+    if (file_schema->syntax.failed || file_schema->dialects.failed)
         return error_no_memory(err);
-    for (size_t column = 0; column < shape->styles.size; column++, from += strlen(from) + 1)
-        if (names_add(&shape->columns, text_of(from), err) < 0)
+    for (size_t column = 0; column < file_schema->dialects.size; column++, from += strlen(from) + 1)
+        if (names_add(&file_schema->columns, text_of(from), err) < 0)
             return error_status(err);
     return 0;
 }
@@ -72,12 +72,13 @@ static int probe_file(const struct query *query, struct table_file *file, struct
     if (input_open(file->input, false, &input, &task->error) < 0 ||
         input_fingerprint(input, &file->input->fingerprint, &task->error) < 0)
         return error_status(&task->error);
-    struct shape shape = {0};
+    struct file_schema file_schema = {0};
     SCOPED_BUFFER encoded = {0};
     file->data_offset = OFFSET_UNKNOWN;
-    if (file->input->format->probe(input, &query->read, &shape, &file->data_offset, &failure) == 0)
-        encode_shape(file->input, &shape, &encoded, &failure);
-    shape_free(&shape);
+    if (file->input->format->probe(input, &query->read, &file_schema, &file->data_offset,
+                                   &failure) == 0)
+        encode_file_schema(file->input, &file_schema, &encoded, &failure);
+    file_schema_free(&file_schema);
     if (input_verify(input, &task->error) < 0)
         return error_status(&task->error);
     if (failure.code == EINVAL && file->data_offset != OFFSET_UNKNOWN && !input_has_failed(input))
@@ -89,9 +90,9 @@ static int probe_file(const struct query *query, struct table_file *file, struct
     return 0;
 }
 
-static int next(struct feed *feed, struct task *task, struct error *err)
+static int next(struct row_source *source, struct task *task, struct error *err)
 {
-    struct prober *prober = (struct prober *)feed;
+    struct prober *prober = (struct prober *)source;
     task->first_part = prober->next_file;
     uint64_t bytes = 0;
     uint32_t wanted = 0;
@@ -104,9 +105,9 @@ static int next(struct feed *feed, struct task *task, struct error *err)
     return wanted ? 0 : STOP;
 }
 
-static int run(struct feed *feed, struct task *task)
+static int run(struct row_source *source, struct task *task)
 {
-    const struct prober *prober = (struct prober *)feed;
+    const struct prober *prober = (struct prober *)source;
     struct table_file *file = prober->table->files + task->first_part;
     for (uint32_t i = 0; i < task->part_count && task_check(task) == 0; i++, file++)
         if (is_wanted(prober, file))
@@ -114,41 +115,42 @@ static int run(struct feed *feed, struct task *task)
     return task_check(task);
 }
 
-int table_set_encoded_shape(struct table *table, struct table_file *file, struct text encoded,
-                            struct error *err)
+int table_set_encoded_file_schema(struct table *table, struct table_file *file, struct text encoded,
+                                  struct error *err)
 {
-    uint32_t id = key_table_add(&table->shapes, encoded);
-    if (id < BUFFER_COUNT(&table->layouts, struct layout *)) {
-        file->layout = BUFFER_ITEMS(&table->layouts, struct layout *)[id];
+    uint32_t id = key_table_add(&table->file_schemas, encoded);
+    if (id < BUFFER_COUNT(&table->column_maps, struct column_map *)) {
+        file->column_map = BUFFER_ITEMS(&table->column_maps, struct column_map *)[id];
         return 0;
     }
-    file->layout = ARENA_NEW(&table->arena, struct layout, 1);
-    if (id == KEY_ABSENT || !file->layout || !buffer_reserve(&table->layouts, sizeof(void *)))
+    file->column_map = ARENA_NEW(&table->arena, struct column_map, 1);
+    if (id == KEY_ABSENT || !file->column_map ||
+        !buffer_reserve(&table->column_maps, sizeof(void *)))
         return error_no_memory(err);
-    buffer_append(&table->layouts, &file->layout, sizeof(void *));
-    file->layout->id = id;
-    if (decode_shape(encoded.data, &file->layout->shape, err) < 0)
+    buffer_append(&table->column_maps, &file->column_map, sizeof(void *));
+    file->column_map->id = id;
+    if (decode_file_schema(encoded.data, &file->column_map->file_schema, err) < 0)
         return error_status(err);
-    return layout_name_columns(file, err);
+    return column_map_name_columns(file, err);
 }
 
-int table_set_shape(struct table *table, struct table_file *file, const struct shape *shape,
-                    struct error *err)
+int table_set_file_schema(struct table *table, struct table_file *file,
+                          const struct file_schema *file_schema, struct error *err)
 {
     SCOPED_BUFFER encoded = {0};
-    if (encode_shape(file->input, shape, &encoded, err) < 0)
+    if (encode_file_schema(file->input, file_schema, &encoded, err) < 0)
         return error_status(err);
-    return table_set_encoded_shape(table, file, buffer_text(&encoded), err);
+    return table_set_encoded_file_schema(table, file, buffer_text(&encoded), err);
 }
 
-static int commit(struct feed *feed, struct task *task, struct error *err)
+static int commit(struct row_source *source, struct task *task, struct error *err)
 {
-    const struct prober *prober = (struct prober *)feed;
+    const struct prober *prober = (struct prober *)source;
     struct table_file *file = prober->table->files + task->first_part;
     const char *from = task->bytes.data;
     for (uint32_t i = 0; i < task->part_count; i++, file++)
         if (is_wanted(prober, file) &&
-            table_set_encoded_shape(prober->table, file, take_sized(&from), err) < 0)
+            table_set_encoded_file_schema(prober->table, file, take_sized(&from), err) < 0)
             return error_status(err);
     return 0;
 }
@@ -156,5 +158,5 @@ static int commit(struct feed *feed, struct task *task, struct error *err)
 int table_probe(struct context *context, struct table *table, bool thorough, struct error *err)
 {
     struct prober prober = {{.next = next, .run = run, .commit = commit}, table, thorough, 0};
-    return phase_run(&(struct phase){.context = context, .feed = &prober.base}, err);
+    return pipeline_run(&(struct pipeline){.context = context, .source = &prober.base}, err);
 }

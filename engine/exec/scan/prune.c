@@ -15,9 +15,9 @@ struct pruner {
 
 static bool has_column(const struct pruner *pruner, struct text name)
 {
-    struct layout *layout = pruner->file->layout;
-    return !layout || layout->shape.open_ended || names_find(&layout->names, name) != NAME_ABSENT ||
-           layout->names.arena.failed;
+    struct column_map *column_map = pruner->file->column_map;
+    return !column_map || column_map->file_schema.open_ended ||
+           names_find(&column_map->names, name) != NAME_ABSENT || column_map->names.arena.failed;
 }
 
 /* False if the column's value differs from row to row, or may. */
@@ -39,8 +39,8 @@ static bool find_constant(struct pruner *pruner, const char *name, struct value 
         return true;
     if (!strcasecmp(name, "_file")) {
         *out = path_value(pruner->file->input->path, arena);
-        return pruner->file->layout &&
-               names_find(&pruner->file->layout->names, text_of(name)) == NAME_ABSENT;
+        return pruner->file->column_map &&
+               names_find(&pruner->file->column_map->names, text_of(name)) == NAME_ABSENT;
     }
     *out = value_missing();
     return is_ascii && !has_column(pruner, text_of(name));
@@ -111,8 +111,8 @@ int table_may_match(struct context *context, const struct query *query,
     const struct step *step = query->steps;
     if (!step || step->kind != STEP_WHERE)
         return true;
-    struct phase phase = {.context = context};
-    struct pruner pruner = {.file = file, .task.phase = &phase, .frame.task = &pruner.task};
+    struct pipeline pipeline = {.context = context};
+    struct pruner pruner = {.file = file, .task.pipeline = &pipeline, .frame.task = &pruner.task};
     bool may_match = true;
     for (; may_match && step && step->kind == STEP_WHERE; step = step->next)
         may_match = outcomes(&pruner, step->items->expr) & MAY_TRUE;

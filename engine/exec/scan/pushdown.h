@@ -4,5 +4,5 @@
 #include "engine/io/condition.h"
 
 /* The simple conditions of the plan's first filters. Fewer, if memory runs out. */
-struct conditions pushdown_conditions(const struct plan *plan, const struct layout *layout,
+struct conditions pushdown_conditions(const struct plan *plan, const struct column_map *column_map,
                                       struct arena *arena);

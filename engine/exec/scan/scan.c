@@ -80,7 +80,7 @@ static int emit(struct scan *scan, struct batch *batch)
     self->inner = batch;
     self->batch.count = batch->count;
     task->rows_read += batch->count;
-    return frame_push(&self->frame, task->phase->first);
+    return frame_push(&self->frame, task->pipeline->first);
 }
 
 static int reject(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
@@ -124,9 +124,9 @@ static bool begin_survey(const struct table *table, struct file_scan *self)
 static bool map_slots(const struct scanner *scanner, struct file_scan *self, struct arena *arena)
 {
     const struct table *table = scanner->table;
-    const struct layout *layout = self->file->layout;
+    const struct column_map *column_map = self->file->column_map;
     const char *path = self->file->input->path;
-    uint32_t width = names_count(&layout->shape.columns);
+    uint32_t width = names_count(&column_map->file_schema.columns);
     self->sources = arena_alloc(arena, self->frame.first_slot * sizeof *self->sources);
     bool *wanted = ARENA_NEW(arena, bool, width);
     self->scan.wanted = wanted;
@@ -142,12 +142,12 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
             partition.value;
     }
     if (self->file->input->access == ACCESS_LIVE)
-        self->scan.conditions = pushdown_conditions(scanner->plan, layout, arena);
+        self->scan.conditions = pushdown_conditions(scanner->plan, column_map, arena);
     self->frame.verbatim_width = width;
     for (uint32_t column = 0; column < width; column++) {
-        self->sources[layout->slots[column]].column = column;
-        wanted[column] = plan_slot(scanner->plan, layout->slots[column])->uses;
-        if (layout->slots[column] != column)
+        self->sources[column_map->slots[column]].column = column;
+        wanted[column] = plan_slot(scanner->plan, column_map->slots[column])->uses;
+        if (column_map->slots[column] != column)
             self->frame.verbatim_width = 0;
     }
     return !arena->failed;
@@ -167,14 +167,15 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
         return error_status(&task->error);
     if (own && input_stream(own)->expect)
         input_stream(own)->expect(input_stream(own), split->end);
-    struct witness *witness = own && scanner->keeps_evidence ? witness_new() : NULL;
+    struct range_hasher *range_hasher =
+        own && scanner->keeps_range_hashes ? range_hasher_new() : NULL;
     if (own)
-        input_watch(own, witness);
+        input_watch(own, range_hasher);
     SCOPED_ARENA arena = {0};
     struct file_scan self = {
         .batch.ops = &ops,
         .scan = {.input = own ? own : task->input,
-                 .shape = &file->layout->shape,
+                 .file_schema = &file->column_map->file_schema,
                  .options = &scanner->table->query->read,
                  .split = split,
                  .block_bytes = engine->block_bytes,
@@ -190,8 +191,8 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
         scanner->plan ? map_slots(scanner, &self, &arena) : begin_survey(scanner->table, &self);
     int status = is_ready ? file->input->format->scan(&self.scan) : error_no_memory(&task->error);
     arena_free(&self.frame.arena);
-    if (own && scanner->keeps_evidence)
-        witness_end(witness, &task->evidence);
+    if (own && scanner->keeps_range_hashes)
+        range_hasher_end(range_hasher, &task->range_hashes);
     /* A bad record may be the start of a good one. */
     split->outlasts_growth &= !self.has_rejected;
     engine->stats.irregular_records += self.scan.irregular_records;
@@ -205,9 +206,9 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
     return error_status(&change);
 }
 
-int scanner_run(struct feed *feed, struct task *task)
+int scanner_run(struct row_source *source, struct task *task)
 {
-    const struct scanner *scanner = (struct scanner *)feed;
+    const struct scanner *scanner = (struct scanner *)source;
     const struct table_file *file = scanner->table->files + task->first_part;
     if (!task->part_count)
         return scan_file(scanner, file, &task->split, task);

@@ -1,4 +1,5 @@
-/* The feed that reads a table's files. A task is a byte range of one file, or some whole files. */
+/* The source that reads a table's files. A task is a byte range of one file, or some whole files.
+ */
 #pragma once
 
 #include "engine/exec/core/pipeline.h"
@@ -14,13 +15,13 @@ struct stretch {
 };
 
 struct scanner {
-    struct feed base;
+    struct row_source base;
     struct context *context;
     const struct table *table;
     const struct plan *plan;
     /* A cache may set these before the first task. */
     const struct stretch *given, *given_end;
-    bool keeps_evidence;
+    bool keeps_range_hashes;
     void *owner;
 
     uint64_t small_bytes; /* files that weigh less are read several to a task */
@@ -38,8 +39,8 @@ struct scanner {
 void scanner_init(struct scanner *scanner, struct context *context, const struct table *table,
                   const struct plan *plan);
 void scanner_free(struct scanner *scanner);
-/* Fits struct feed. */
-int scanner_run(struct feed *feed, struct task *task);
+/* Fits struct row_source. */
+int scanner_run(struct row_source *source, struct task *task);
 
 static inline bool scanner_reads(const struct scanner *scanner, const struct table_file *file)
 {

@@ -6,7 +6,7 @@ enum { GROUPS_OF_SMALL_FILES = 256, MOST_FILES_PER_TASK = 256 };
 
 struct shared_input {
     struct input *input;
-    struct witness *witness;
+    struct range_hasher *range_hasher;
 };
 
 uint64_t scanner_weigh(const struct scanner *scanner, const struct table_file *file)
@@ -29,7 +29,7 @@ static const struct stretch *given_in(const struct scanner *scanner, uint32_t pl
 
 static bool is_split(const struct scanner *scanner, const struct table_file *file)
 {
-    return file->layout->shape.splittable &&
+    return file->column_map->file_schema.splittable &&
            scanner_weigh(scanner, file) >=
                (is_shared(file) ? scanner->context->engine->task_bytes : scanner->small_bytes);
 }
@@ -56,9 +56,10 @@ static int share_input(struct scanner *scanner, const struct table_file *file, s
         return error_no_memory(err);
     if (input_open(file->input, true, &shared.input, err) < 0)
         return error_status(err);
-    shared.witness =
-        scanner->keeps_evidence && file->input->access != ACCESS_LIVE ? witness_new() : NULL;
-    input_watch(shared.input, shared.witness);
+    shared.range_hasher = scanner->keeps_range_hashes && file->input->access != ACCESS_LIVE
+                              ? range_hasher_new()
+                              : NULL;
+    input_watch(shared.input, shared.range_hasher);
     buffer_append(&scanner->shared, &shared, sizeof shared);
     return 0;
 }
@@ -107,9 +108,9 @@ static void next_small_files(struct scanner *scanner, struct task *task)
 }
 
 /* A task with a part count reads that many whole files; one without reads its split. */
-static int next(struct feed *feed, struct task *task, struct error *err)
+static int next(struct row_source *source, struct task *task, struct error *err)
 {
-    struct scanner *scanner = (struct scanner *)feed;
+    struct scanner *scanner = (struct scanner *)source;
     const struct table *table = scanner->table;
     for (const struct stretch *each = scanner->given; !task->index && each != scanner->given_end;
          each++)
@@ -139,9 +140,9 @@ static int next(struct feed *feed, struct task *task, struct error *err)
     return 0;
 }
 
-static bool confirm(struct feed *feed, struct task *task)
+static bool confirm(struct row_source *source, struct task *task)
 {
-    const struct scanner *scanner = (struct scanner *)feed;
+    const struct scanner *scanner = (struct scanner *)source;
     struct split *split = &task->split;
     if (task->part_count || split->exact)
         return true;
@@ -150,11 +151,11 @@ static bool confirm(struct feed *feed, struct task *task)
     return split->started_at == scanner->expected;
 }
 
-static void close_oldest(struct scanner *scanner, struct buffer *evidence)
+static void close_oldest(struct scanner *scanner, struct buffer *range_hashes)
 {
     struct shared_input *oldest = BUFFER_ITEMS(&scanner->shared, struct shared_input);
     input_close(&oldest->input);
-    witness_end(oldest->witness, evidence);
+    range_hasher_end(oldest->range_hasher, range_hashes);
     scanner->shared.size -= sizeof *oldest;
     memmove(oldest, oldest + 1, scanner->shared.size);
 }
@@ -167,9 +168,9 @@ static void adapt_ranges(struct scanner *scanner, const struct task *task)
     scanner->range_limit = shrinks ? MIN(2 * scanner->range_limit, 4 * usual) : usual;
 }
 
-static int commit(struct feed *feed, struct task *task, struct error *err)
+static int commit(struct row_source *source, struct task *task, struct error *err)
 {
-    struct scanner *scanner = (struct scanner *)feed;
+    struct scanner *scanner = (struct scanner *)source;
     struct progress *progress = scanner->context->progress;
     const struct table_file *file = scanner->table->files + task->first_part;
     progress->rows_read += task->rows_read;
@@ -186,7 +187,7 @@ static int commit(struct feed *feed, struct task *task, struct error *err)
     scanner->expected = task->split.stopped_at;
     adapt_ranges(scanner, task);
     if (task->input && is_last)
-        close_oldest(scanner, &task->evidence);
+        close_oldest(scanner, &task->range_hashes);
     else if (task->input)
         input_release(task->input, task->split.end - 1);
     return 0;

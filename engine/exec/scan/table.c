@@ -5,15 +5,15 @@
 static int add_column(struct table *table, struct text name, struct error *err)
 {
     int slot = names_add(&table->columns.names, name, err);
-    buffer_append_byte(&table->columns.styles, 0);
-    return table->columns.styles.failed ? error_no_memory(err) : slot;
+    buffer_append_byte(&table->columns.dialects, 0);
+    return table->columns.dialects.failed ? error_no_memory(err) : slot;
 }
 
 /* A key=value folder keeps its name, and a column of the file by that name gets a suffix. */
-int layout_name_columns(const struct table_file *file, struct error *err)
+int column_map_name_columns(const struct table_file *file, struct error *err)
 {
-    struct names *names = &file->layout->names;
-    const struct names *own = &file->layout->shape.columns;
+    struct names *names = &file->column_map->names;
+    const struct names *own = &file->column_map->file_schema.columns;
     SCOPED_NAMES keys = {0};
     const char *path = file->input->path;
     for (struct partition partition; partition_take(&path, &keys.arena, &partition);)
@@ -30,14 +30,14 @@ int layout_name_columns(const struct table_file *file, struct error *err)
 }
 
 /* An exact name wins. A name that differs only in case joins a column that this file has not. */
-static int unite_layout(struct table *table, const struct table_file *file, struct error *err)
+static int unite_column_map(struct table *table, const struct table_file *file, struct error *err)
 {
-    struct layout *layout = file->layout;
-    struct names *own = &layout->names, *all = &table->columns.names;
-    layout->slots = ARENA_NEW(&table->arena, uint32_t, names_count(own));
+    struct column_map *column_map = file->column_map;
+    struct names *own = &column_map->names, *all = &table->columns.names;
+    column_map->slots = ARENA_NEW(&table->arena, uint32_t, names_count(own));
     SCOPED_BUFFER taken = {0};
     buffer_fill(&taken, 0, (size_t)names_count(all) + names_count(own));
-    if (!layout->slots || taken.failed)
+    if (!column_map->slots || taken.failed)
         return error_no_memory(err);
     for (uint32_t column = 0; column < names_count(own); column++) {
         struct text name = text_of(names_at(own, column));
@@ -49,9 +49,9 @@ static int unite_layout(struct table *table, const struct table_file *file, stru
         if (slot < 0 && (slot = add_column(table, name, err)) < 0)
             return slot;
         taken.data[slot] = 1;
-        layout->slots[column] = (uint32_t)slot;
-        table->columns.styles.data[slot] =
-            (char)(table->columns.styles.data[slot] | layout->shape.styles.data[column]);
+        column_map->slots[column] = (uint32_t)slot;
+        table->columns.dialects.data[slot] = (char)(table->columns.dialects.data[slot] |
+                                                    column_map->file_schema.dialects.data[column]);
     }
     return own->arena.failed || all->arena.failed ? error_no_memory(err) : 0;
 }
@@ -68,7 +68,7 @@ static int unite_partitions(struct table *table, const char *path, struct error 
         int slot = names_find(&table->columns.names, partition.key);
         if (slot < 0 && (slot = add_column(table, partition.key, err)) < 0)
             return slot;
-        table->columns.styles.data[slot] |= STYLE_POINT;
+        table->columns.dialects.data[slot] |= DIALECT_POINT;
         buffer_append(&table->partition_slots, &slot, sizeof slot);
     }
     return arena.failed || table->partition_slots.failed ? error_no_memory(err) : 0;
@@ -77,8 +77,8 @@ static int unite_partitions(struct table *table, const char *path, struct error 
 static int unite(struct table *table, bool only_read, struct error *err)
 {
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
-        if ((!only_read || file->verdict == FILE_READ) && file->layout && !file->layout->slots &&
-            unite_layout(table, file, err) < 0) {
+        if ((!only_read || file->verdict == FILE_READ) && file->column_map &&
+            !file->column_map->slots && unite_column_map(table, file, err) < 0) {
             error_prefix(err, "%s: ", file->input->path);
             return error_status(err);
         }
@@ -155,17 +155,17 @@ int table_make(struct context *context, const struct listing *listing, bool thor
 
 void table_free(struct table *table)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&table->layouts, struct layout *); i++) {
-        struct layout *layout = BUFFER_ITEMS(&table->layouts, struct layout *)[i];
-        shape_free(&layout->shape);
-        names_free(&layout->names);
+    for (size_t i = 0; i < BUFFER_COUNT(&table->column_maps, struct column_map *); i++) {
+        struct column_map *column_map = BUFFER_ITEMS(&table->column_maps, struct column_map *)[i];
+        file_schema_free(&column_map->file_schema);
+        names_free(&column_map->names);
     }
     names_free(&table->columns.names);
-    buffer_free(&table->columns.styles);
+    buffer_free(&table->columns.dialects);
     key_table_free(&table->partition_keys);
     buffer_free(&table->partition_slots);
-    key_table_free(&table->shapes);
-    buffer_free(&table->layouts);
+    key_table_free(&table->file_schemas);
+    buffer_free(&table->column_maps);
     arena_free(&table->arena);
     *table = (struct table){0};
 }

@@ -5,19 +5,19 @@
 #include "engine/query/listing.h"
 #include "engine/query/plan.h"
 
-/* A shape, and where its columns go in the table. */
-struct layout {
-    struct shape shape;
-    struct names names; /* the shape's columns, as queries know them */
+/* A schema, and where its columns go in the table. */
+struct column_map {
+    struct file_schema file_schema;
+    struct names names; /* the schema's columns, as queries know them */
     uint32_t *slots;    /* NULL until united */
-    uint32_t id;        /* among the table's encoded shapes */
+    uint32_t id;        /* among the table's encoded schemas */
 };
 
 enum verdict { FILE_READ, FILE_OUT_BY_PATH, FILE_OUT_BY_HEADER };
 
 struct table_file {
     struct input_file *input;
-    struct layout *layout; /* NULL if its path ruled it out unopened */
+    struct column_map *column_map; /* NULL if its path ruled it out unopened */
     uint64_t data_offset;
     uint32_t number; /* for origins */
     enum verdict verdict;
@@ -35,8 +35,8 @@ struct table {
     uint32_t path_slot; /* of _file; NO_SLOT if a file has a column of that name */
     struct key_table partition_keys;
     struct buffer partition_slots; /* uint32_t, for each of those keys */
-    struct key_table shapes;       /* encoded */
-    struct buffer layouts;         /* struct layout *, for each of those shapes */
+    struct key_table file_schemas; /* encoded */
+    struct buffer column_maps;     /* struct column_map *, for each of those schemas */
     struct arena arena;
 };
 
@@ -49,18 +49,18 @@ void table_free(struct table *table);
 
 static inline bool table_needs_head(const struct table_file *file, bool thorough)
 {
-    return !file->layout && (thorough || file->verdict == FILE_READ);
+    return !file->column_map && (thorough || file->verdict == FILE_READ);
 }
 
 /* Reads those heads, in parallel. */
 int table_probe(struct context *context, struct table *table, bool thorough, struct error *err);
-int layout_name_columns(const struct table_file *file, struct error *err);
-int table_set_shape(struct table *table, struct table_file *file, const struct shape *shape,
-                    struct error *err);
-int table_set_encoded_shape(struct table *table, struct table_file *file, struct text encoded,
-                            struct error *err);
+int column_map_name_columns(const struct table_file *file, struct error *err);
+int table_set_file_schema(struct table *table, struct table_file *file,
+                          const struct file_schema *file_schema, struct error *err);
+int table_set_encoded_file_schema(struct table *table, struct table_file *file, struct text encoded,
+                                  struct error *err);
 /* Completes the columns of the files whose heads may not show all that the query needs. */
 int table_discover(struct context *context, struct table *table, struct error *err);
-/* Whether the query's first filters could be true for a file, given its path and any layout. */
+/* Whether the query's first filters could be true for a file, given its path and any column map. */
 int table_may_match(struct context *context, const struct query *query,
                     const struct table_file *file, struct error *err);

@@ -7,8 +7,8 @@ static const uint128 EXHAUSTED = ~(uint128)0;
 struct merge_source {
     const char *record; /* NULL once exhausted */
     const char *end;    /* of the bytes at hand */
-    const struct piece *piece;
-    size_t piece_offset; /* that `end` stands for */
+    const struct spill_block *block;
+    size_t spill_block_offset; /* that `end` stands for */
     struct buffer window;
 };
 
@@ -29,7 +29,7 @@ static int read_more(struct merge *merge, struct merge_source *source)
 {
     struct buffer *window = &source->window;
     size_t size = MIN(MAX(bytes_needed(source), merge->read_bytes),
-                      source->piece->size - source->piece_offset);
+                      source->block->size - source->spill_block_offset);
     window->size = (size_t)(source->end - source->record);
     if (window->size)
         memmove(window->data, source->record, window->size);
@@ -38,27 +38,27 @@ static int read_more(struct merge *merge, struct merge_source *source)
         return error_no_memory(&merge->task->error);
     source->record = window->data;
     source->end = room + size;
-    source->piece_offset += size;
-    return piece_read(task_context(merge->task), source->piece, source->piece_offset - size, size,
-                      room, &merge->task->error);
+    source->spill_block_offset += size;
+    return spill_block_read(task_context(merge->task), source->block,
+                            source->spill_block_offset - size, size, room, &merge->task->error);
 }
 
-/* Makes the next record whole in memory, or marks the source exhausted. */
+/* Makes the next record whole in memory, or boundary keys the source exhausted. */
 static void refill(struct merge *merge, struct merge_source *source)
 {
     while (bytes_needed(source)) {
-        if (source->piece_offset == source->piece->size) {
-            source->piece = source->piece->next;
-            source->piece_offset = 0;
+        if (source->spill_block_offset == source->block->size) {
+            source->block = source->block->next;
+            source->spill_block_offset = 0;
         }
-        if (!source->piece || (!source->piece->data && read_more(merge, source) < 0)) {
+        if (!source->block || (!source->block->data && read_more(merge, source) < 0)) {
             source->record = NULL;
             return;
         }
-        if (source->piece->data) {
-            source->record = source->piece->data + source->piece_offset;
-            source->end = source->piece->data + source->piece->size;
-            source->piece_offset = source->piece->size;
+        if (source->block->data) {
+            source->record = source->block->data + source->spill_block_offset;
+            source->end = source->block->data + source->block->size;
+            source->spill_block_offset = source->block->size;
         }
     }
 }
@@ -72,23 +72,26 @@ static inline void advance(struct merge *merge, struct merge_source *source)
 }
 
 static void seek(struct merge *merge, struct merge_source *source, const struct sorted_run *run,
-                 const struct mark *lower)
+                 const struct boundary_key *lower)
 {
-    const struct mark *marks = BUFFER_ITEMS(&run->marks, struct mark);
+    const struct boundary_key *boundary_keys =
+        BUFFER_ITEMS(&run->boundary_keys, struct boundary_key);
     size_t before = 0;
-    for (size_t end = lower ? BUFFER_COUNT(&run->marks, struct mark) : 0; before < end;) {
+    for (size_t end = lower ? BUFFER_COUNT(&run->boundary_keys, struct boundary_key) : 0;
+         before < end;) {
         size_t middle = before + (end - before) / 2;
-        if (text_compare(mark_key(&marks[middle]), mark_key(lower)) < 0)
+        if (text_compare(boundary_key_text(&boundary_keys[middle]), boundary_key_text(lower)) < 0)
             before = middle + 1;
         else
             end = middle;
     }
-    source->piece = before ? marks[before - 1].piece : run->pieces.first;
-    source->piece_offset = before ? marks[before - 1].offset : 0;
-    if (!source->piece)
+    source->block = before ? boundary_keys[before - 1].block : run->blocks.first;
+    source->spill_block_offset = before ? boundary_keys[before - 1].offset : 0;
+    if (!source->block)
         return;
     refill(merge, source);
-    while (lower && source->record && text_compare(record_key(source->record), mark_key(lower)) < 0)
+    while (lower && source->record &&
+           text_compare(record_key(source->record), boundary_key_text(lower)) < 0)
         advance(merge, source);
 }
 
@@ -128,7 +131,7 @@ static inline void announce(struct merge *merge, uint32_t winner)
     merge->losers[0] = winner;
     merge->record = UNLIKELY(merge->task->error.code) ? NULL : merge->sources[winner].record;
     if (UNLIKELY(merge->prefixes[winner] >= merge->upper_prefix) && merge->record && merge->upper &&
-        text_compare(record_key(merge->record), mark_key(merge->upper)) >= 0)
+        text_compare(record_key(merge->record), boundary_key_text(merge->upper)) >= 0)
         merge->record = NULL;
 }
 
@@ -138,8 +141,8 @@ void merge_open(struct merge *merge, struct task *task, const struct sorted_run 
     *merge = (struct merge){.task = task, .upper = range.upper};
     if (!count)
         return;
-    merge->upper_prefix = range.upper ? key_prefix(mark_key(range.upper)) : EXHAUSTED;
-    merge->read_bytes = MAX(8 * KIB, MIN(task_piece_bytes(task) / count, 128 * KIB));
+    merge->upper_prefix = range.upper ? key_prefix(boundary_key_text(range.upper)) : EXHAUSTED;
+    merge->read_bytes = MAX(8 * KIB, MIN(task_block_bytes(task) / count, 128 * KIB));
     merge->sources = calloc(count, sizeof *merge->sources);
     merge->prefixes = calloc(count, sizeof *merge->prefixes);
     merge->losers = calloc(count, sizeof *merge->losers);

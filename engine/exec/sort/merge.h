@@ -5,8 +5,8 @@
 #include "engine/exec/sort/records.h"
 
 struct sorted_run {
-    struct piece_list pieces;
-    struct buffer marks; /* struct mark, over all its pieces */
+    struct block_list blocks;
+    struct buffer boundary_keys; /* struct boundary_key, over all its blocks */
     uint64_t size, rows;
     size_t held_bytes;
     unsigned level; /* how many merges it has been through */
@@ -14,13 +14,13 @@ struct sorted_run {
 
 /* The keys from `lower` up to but not including `upper`. A NULL bound is open. */
 struct key_range {
-    const struct mark *lower, *upper;
+    const struct boundary_key *lower, *upper;
 };
 
 struct merge {
     const char *record; /* the current one, valid until merge_next(); NULL at the end */
     struct task *task;
-    const struct mark *upper;
+    const struct boundary_key *upper;
     uint128 upper_prefix;
     uint32_t count;
     struct merge_source *sources;

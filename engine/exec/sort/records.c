@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { INSERTION_SORT_MAX = 24, RADIX_MAX_BITS = 11, MARKS_PER_PIECE = 256 };
+enum { INSERTION_SORT_MAX = 24, RADIX_MAX_BITS = 11, BOUNDARIES_PER_BLOCK = 256 };
 
 struct sort_ref {
     uint64_t word; /* of the key, at the depth being sorted */
@@ -106,26 +106,28 @@ int records_sort(struct buffer *records, uint64_t limit, struct text *last, stru
 }
 
 int records_seal(struct context *context, struct buffer *sorted, size_t spacing, bool must_spill,
-                 struct piece_list *pieces, struct error *err)
+                 struct block_list *blocks, struct error *err)
 {
-    SCOPED_BUFFER marks = {0};
+    SCOPED_BUFFER boundary_keys = {0};
     uint64_t rows = 0;
-    for (size_t at = 0, next_mark = 0; at < sorted->size && !sorted->failed; rows++) {
+    for (size_t at = 0, next_boundary_key = 0; at < sorted->size && !sorted->failed; rows++) {
         const char *record = sorted->data + at;
-        if (at >= next_mark && !record_follows(record)) {
+        if (at >= next_boundary_key && !record_follows(record)) {
             struct text key = record_key(record);
-            struct mark mark = {.key_size = (uint8_t)MIN(key.size, MARK_KEY_BYTES), .offset = at};
-            memcpy(mark.key, key.data, mark.key_size);
-            buffer_append(&marks, &mark, sizeof mark);
-            next_mark = at + spacing;
+            struct boundary_key boundary = {.key_size = (uint8_t)MIN(key.size, BOUNDARY_KEY_BYTES),
+                                            .offset = at};
+            memcpy(boundary.key, key.data, boundary.key_size);
+            buffer_append(&boundary_keys, &boundary, sizeof boundary);
+            next_boundary_key = at + spacing;
         }
         at += record_size(record);
     }
-    if (buffer_check(&marks, err) < 0 || piece_seal(context, sorted, must_spill, pieces, err) < 0)
+    if (buffer_check(&boundary_keys, err) < 0 ||
+        spill_block_seal(context, sorted, must_spill, blocks, err) < 0)
         return error_status(err);
-    pieces->last->rows = rows;
-    pieces->last->marks = marks;
-    marks = (struct buffer){0};
+    blocks->last->rows = rows;
+    blocks->last->boundary_keys = boundary_keys;
+    boundary_keys = (struct buffer){0};
     return 0;
 }
 
@@ -142,6 +144,6 @@ int task_seal_sorted(struct task *task, size_t least)
 int task_seal_records(struct task *task)
 {
     struct buffer *records = &task->bytes;
-    size_t spacing = MAX(records->size, task_piece_bytes(task) / 4) / MARKS_PER_PIECE;
-    return records_seal(task_context(task), records, spacing, false, &task->pieces, &task->error);
+    size_t spacing = MAX(records->size, task_block_bytes(task) / 4) / BOUNDARIES_PER_BLOCK;
+    return records_seal(task_context(task), records, spacing, false, &task->blocks, &task->error);
 }

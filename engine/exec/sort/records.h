@@ -7,8 +7,8 @@
 
 #include "engine/exec/core/pipeline.h"
 
-/* Two 32-bit sizes come first. The top bit of the key's marks a follower. */
-enum { RECORD_HEADER_BYTES = 8, MARK_KEY_BYTES = 47 };
+/* Two 32-bit sizes come first. The top bit of the key's boundary keys a follower. */
+enum { RECORD_HEADER_BYTES = 8, BOUNDARY_KEY_BYTES = 47 };
 #define RECORD_FOLLOWS 0x80000000U
 
 static inline struct text record_key(const char *record)
@@ -62,23 +62,23 @@ static inline void record_end(struct buffer *out, size_t at)
 }
 
 /* A signpost in sorted records, by which a reader finds its range without reading up to it. */
-struct mark {
-    char key[MARK_KEY_BYTES]; /* the start of the record's */
+struct boundary_key {
+    char key[BOUNDARY_KEY_BYTES]; /* the start of the record's */
     uint8_t key_size;
     uint64_t offset;
-    const struct piece *piece;
+    const struct spill_block *block;
 };
 
-static inline struct text mark_key(const struct mark *mark)
+static inline struct text boundary_key_text(const struct boundary_key *boundary)
 {
-    return (struct text){mark->key, mark->key_size};
+    return (struct text){boundary->key, boundary->key_size};
 }
 
 /* Sorts the records in place, stably, and keeps the first `limit`. Sets `last` to the last kept. */
 int records_sort(struct buffer *records, uint64_t limit, struct text *last, struct error *err);
-/* Moves sorted records into a new piece, with a mark about every `spacing` bytes. */
+/* Moves sorted records into a new block, with a boundary key about every `spacing` bytes. */
 int records_seal(struct context *context, struct buffer *sorted, size_t spacing, bool must_spill,
-                 struct piece_list *pieces, struct error *err);
+                 struct block_list *blocks, struct error *err);
 /* Seals the records in task->bytes, which are sorted. */
 int task_seal_records(struct task *task);
 /* Sorts and seals the records in task->bytes, once there are at least `least` bytes of them. */

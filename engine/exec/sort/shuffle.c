@@ -13,8 +13,8 @@ struct shuffle *shuffle_new(struct context *context, const struct stage *stage,
     *shuffle = (struct shuffle){.base.ops = ops,
                                 .stage = stage,
                                 .sorter = {.context = context, .owner = shuffle},
-                                .feed = {.base.first_slot = stage->end_slot, .owner = shuffle}};
-    shuffle->feed.base.columns = shuffle->columns =
+                                .source = {.base.first_slot = stage->end_slot, .owner = shuffle}};
+    shuffle->source.base.columns = shuffle->columns =
         ARENA_NEW(&shuffle->arena, uint32_t, stage->end_slot);
     for (uint32_t i = 0; i < stage->keys.count; i++)
         expr_list_add(&shuffle->inputs, stage->keys.items[i], &shuffle->arena);
@@ -46,13 +46,13 @@ int shuffle_finish(struct oper *self, struct task *task)
 
 int shuffle_commit(struct oper *self, struct task *task, struct error *err)
 {
-    return sorter_add(&((struct shuffle *)self)->sorter, &task->pieces, err);
+    return sorter_add(&((struct shuffle *)self)->sorter, &task->blocks, err);
 }
 
-static int read_rows(struct sorted_feed *feed, struct merge *merge)
+static int read_rows(struct sorted_source *source, struct merge *merge)
 {
     SCOPED_ROW_STREAM stream;
-    int status = row_stream_init(&stream, merge->task, ((struct shuffle *)feed->owner)->width);
+    int status = row_stream_init(&stream, merge->task, ((struct shuffle *)source->owner)->width);
     for (; status == 0 && merge->record; merge_next(merge)) {
         struct text payload = record_payload(merge->record);
         char *copy = arena_alloc(&stream.rows.arena, payload.size);
@@ -64,43 +64,44 @@ static int read_rows(struct sorted_feed *feed, struct merge *merge)
     return status ? status : row_stream_flush(&stream);
 }
 
-int shuffle_drain_rows(struct oper *self, struct feed **out, struct error *err)
+int shuffle_drain_rows(struct oper *self, struct row_source **out, struct error *err)
 {
     struct shuffle *shuffle = (struct shuffle *)self;
-    shuffle->feed.read = read_rows;
-    *out = &shuffle->feed.base;
-    return sorter_drain(&shuffle->sorter, false, &shuffle->feed, err);
+    shuffle->source.read = read_rows;
+    *out = &shuffle->source.base;
+    return sorter_drain(&shuffle->sorter, false, &shuffle->source, err);
 }
 
 void shuffle_release(struct oper *self)
 {
     struct shuffle *shuffle = (struct shuffle *)self;
-    sorted_feed_free(&shuffle->feed);
+    sorted_source_free(&shuffle->source);
     sorter_free(&shuffle->sorter);
     arena_free(&shuffle->arena);
     free(shuffle);
 }
 
 struct second_sort {
-    struct sorted_feed feed;
+    struct sorted_source source;
     struct sorter sorter;
 };
 
-static int collect(struct feed *feed, struct task *task, struct error *err)
+static int collect(struct row_source *source, struct task *task, struct error *err)
 {
-    return sorter_add(&((struct second_sort *)feed)->sorter, &task->pieces, err);
+    return sorter_add(&((struct second_sort *)source)->sorter, &task->blocks, err);
 }
 
-int shuffle_again(struct shuffle *shuffle, int (*read)(struct sorted_feed *, struct merge *),
+int shuffle_again(struct shuffle *shuffle, int (*read)(struct sorted_source *, struct merge *),
                   struct error *err)
 {
     struct context *context = shuffle->sorter.context;
-    struct second_sort second = {.feed = {.base.commit = collect, .read = read, .owner = shuffle},
+    struct second_sort second = {.source = {.base.commit = collect, .read = read, .owner = shuffle},
                                  .sorter.context = context};
-    int status = sorter_drain(&shuffle->sorter, false, &second.feed, err);
+    int status = sorter_drain(&shuffle->sorter, false, &second.source, err);
     if (status == 0)
-        status = phase_run(&(struct phase){.context = context, .feed = &second.feed.base}, err);
-    sorted_feed_free(&second.feed);
+        status = pipeline_run(&(struct pipeline){.context = context, .source = &second.source.base},
+                              err);
+    sorted_source_free(&second.source);
     sorter_free(&shuffle->sorter);
     shuffle->sorter = second.sorter;
     return status;

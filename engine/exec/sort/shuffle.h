@@ -9,9 +9,9 @@ struct shuffle {
     struct oper base;
     const struct stage *stage;
     struct sorter sorter;
-    struct sorted_feed feed;
+    struct sorted_source source;
     struct expr_list inputs; /* the stage's keys, then what else it needs of a row */
-    uint32_t *columns;       /* for the feed: each slot's column in the rows that come out */
+    uint32_t *columns;       /* for the source: each slot's column in the rows that come out */
     uint32_t width;          /* of those rows */
     struct arena arena;
 };
@@ -30,14 +30,14 @@ struct oper *shuffle_ready(struct shuffle *shuffle);
 int shuffle_finish(struct oper *self, struct task *task);
 int shuffle_commit(struct oper *self, struct task *task, struct error *err);
 /* For records whose payload is an origin and a row. */
-int shuffle_drain_rows(struct oper *self, struct feed **out, struct error *err);
+int shuffle_drain_rows(struct oper *self, struct row_source **out, struct error *err);
 void shuffle_release(struct oper *self);
 
 /*
- * Runs a phase in which `read` turns the sorted records into others in task->bytes, keyed by their
- * rows' positions. Those take the place of the old ones.
+ * Runs a pipeline in which `read` turns the sorted records into others in task->bytes, keyed by
+ * their rows' positions. Those take the place of the old ones.
  */
-int shuffle_again(struct shuffle *shuffle, int (*read)(struct sorted_feed *, struct merge *),
+int shuffle_again(struct shuffle *shuffle, int (*read)(struct sorted_source *, struct merge *),
                   struct error *err);
 
 /* A key that puts rows back in the order in which they reached the operator. */

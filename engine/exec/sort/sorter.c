@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MARKS_PER_RUN = 1024, MOST_RANGES = 512, FOLDING_FAN_IN = 160 };
+enum { BOUNDARIES_PER_RUN = 1024, MOST_RANGES = 512, FOLDING_FAN_IN = 160 };
 
 static uint32_t run_count(const struct sorter *sorter)
 {
@@ -14,23 +14,23 @@ static struct sorted_run *run_at(const struct sorter *sorter, uint32_t place)
     return BUFFER_ITEMS(&sorter->runs, struct sorted_run) + place;
 }
 
-static void run_add_piece(struct sorted_run *run, struct piece *piece)
+static void run_add_spill_block(struct sorted_run *run, struct spill_block *block)
 {
-    struct mark *marks = BUFFER_ITEMS(&piece->marks, struct mark);
-    for (size_t i = 0; i < BUFFER_COUNT(&piece->marks, struct mark); i++)
-        marks[i].piece = piece;
-    buffer_append_text(&run->marks, buffer_text(&piece->marks));
-    buffer_free(&piece->marks);
-    run->size += piece->size;
-    run->rows += piece->rows;
-    run->held_bytes += piece->data ? piece->size : 0;
-    piece_list_add(&run->pieces, piece);
+    struct boundary_key *boundary_keys = BUFFER_ITEMS(&block->boundary_keys, struct boundary_key);
+    for (size_t i = 0; i < BUFFER_COUNT(&block->boundary_keys, struct boundary_key); i++)
+        boundary_keys[i].block = block;
+    buffer_append_text(&run->boundary_keys, buffer_text(&block->boundary_keys));
+    buffer_free(&block->boundary_keys);
+    run->size += block->size;
+    run->rows += block->rows;
+    run->held_bytes += block->data ? block->size : 0;
+    block_list_add(&run->blocks, block);
 }
 
 static void run_free(struct context *context, struct sorted_run *run)
 {
-    piece_list_free(context, &run->pieces);
-    buffer_free(&run->marks);
+    block_list_free(context, &run->blocks);
+    buffer_free(&run->boundary_keys);
 }
 
 static void drop_runs(struct sorter *sorter, uint32_t first)
@@ -40,89 +40,91 @@ static void drop_runs(struct sorter *sorter, uint32_t first)
     sorter->runs.size = first * sizeof(struct sorted_run);
 }
 
-struct weighed_mark {
-    const struct mark *mark;
+struct weighed_boundary_key {
+    const struct boundary_key *boundary;
     uint64_t bytes;
 };
 
-static int compare_marks(const void *a, const void *b)
+static int compare_boundary_keys(const void *a, const void *b)
 {
-    return text_compare(mark_key(((const struct weighed_mark *)a)->mark),
-                        mark_key(((const struct weighed_mark *)b)->mark));
+    return text_compare(boundary_key_text(((const struct weighed_boundary_key *)a)->boundary),
+                        boundary_key_text(((const struct weighed_boundary_key *)b)->boundary));
 }
 
 /* Chooses bounds so that each range has about a task's worth of bytes. */
-static int cut_ranges(struct sorted_feed *feed, const struct engine *engine, struct error *err)
+static int cut_ranges(struct sorted_source *source, const struct engine *engine, struct error *err)
 {
     SCOPED_BUFFER list = {0};
     uint64_t total = 0;
-    for (const struct sorted_run *run = feed->runs; run < feed->runs + feed->run_count; run++) {
-        size_t count = BUFFER_COUNT(&run->marks, struct mark);
+    for (const struct sorted_run *run = source->runs; run < source->runs + source->run_count;
+         run++) {
+        size_t count = BUFFER_COUNT(&run->boundary_keys, struct boundary_key);
         for (size_t i = 0; i < count; i++) {
-            struct weighed_mark entry = {BUFFER_ITEMS(&run->marks, struct mark) + i,
-                                         run->size / count};
+            struct weighed_boundary_key entry = {
+                BUFFER_ITEMS(&run->boundary_keys, struct boundary_key) + i, run->size / count};
             buffer_append(&list, &entry, sizeof entry);
         }
         total += run->size;
     }
-    struct weighed_mark *marks = BUFFER_ITEMS(&list, struct weighed_mark);
-    size_t count = BUFFER_COUNT(&list, struct weighed_mark);
+    struct weighed_boundary_key *boundary_keys = BUFFER_ITEMS(&list, struct weighed_boundary_key);
+    size_t count = BUFFER_COUNT(&list, struct weighed_boundary_key);
     /* Even a little is shared out, since merging it may be all that a run has to do. */
     uint64_t share = MAX(total / engine->threads / 2, engine->task_bytes / 16);
     uint64_t target = MAX(MIN(share, engine->task_bytes), total / MOST_RANGES), gathered = 0;
     if (count)
-        qsort(marks, count, sizeof *marks, compare_marks);
+        qsort(boundary_keys, count, sizeof *boundary_keys, compare_boundary_keys);
     for (size_t i = 1; i < count; i++) {
-        gathered += marks[i - 1].bytes;
-        if (gathered >= target && compare_marks(&marks[i - 1], &marks[i]) < 0) {
-            buffer_append(&feed->bounds, marks[i].mark, sizeof(struct mark));
+        gathered += boundary_keys[i - 1].bytes;
+        if (gathered >= target &&
+            compare_boundary_keys(&boundary_keys[i - 1], &boundary_keys[i]) < 0) {
+            buffer_append(&source->bounds, boundary_keys[i].boundary, sizeof(struct boundary_key));
             gathered = 0;
         }
     }
-    return list.failed || feed->bounds.failed ? error_no_memory(err) : 0;
+    return list.failed || source->bounds.failed ? error_no_memory(err) : 0;
 }
 
-static int next_range(struct feed *base, struct task *task, struct error *err)
+static int next_range(struct row_source *base, struct task *task, struct error *err)
 {
-    const struct sorted_feed *feed = (struct sorted_feed *)base;
-    return task->index > BUFFER_COUNT(&feed->bounds, struct mark) ? STOP : 0;
+    const struct sorted_source *source = (struct sorted_source *)base;
+    return task->index > BUFFER_COUNT(&source->bounds, struct boundary_key) ? STOP : 0;
 }
 
-static int read_range(struct feed *base, struct task *task)
+static int read_range(struct row_source *base, struct task *task)
 {
-    struct sorted_feed *feed = (struct sorted_feed *)base;
-    const struct mark *bounds = BUFFER_ITEMS(&feed->bounds, struct mark);
-    bool is_last = task->index == BUFFER_COUNT(&feed->bounds, struct mark);
+    struct sorted_source *source = (struct sorted_source *)base;
+    const struct boundary_key *bounds = BUFFER_ITEMS(&source->bounds, struct boundary_key);
+    bool is_last = task->index == BUFFER_COUNT(&source->bounds, struct boundary_key);
     SCOPED_MERGE merge;
-    merge_open(&merge, task, feed->runs, feed->run_count,
+    merge_open(&merge, task, source->runs, source->run_count,
                (struct key_range){task->index ? &bounds[task->index - 1] : NULL,
                                   is_last ? NULL : &bounds[task->index]});
-    return feed->read(feed, &merge);
+    return source->read(source, &merge);
 }
 
-static void open_feed(struct sorter *sorter, uint32_t first, struct sorted_feed *feed)
+static void open_source(struct sorter *sorter, uint32_t first, struct sorted_source *source)
 {
-    feed->base.next = next_range;
-    feed->base.run = read_range;
-    feed->run_count = run_count(sorter) - first;
-    feed->runs = feed->run_count ? run_at(sorter, first) : NULL;
+    source->base.next = next_range;
+    source->base.run = read_range;
+    source->run_count = run_count(sorter) - first;
+    source->runs = source->run_count ? run_at(sorter, first) : NULL;
 }
 
 struct compaction {
-    struct sorted_feed feed;
+    struct sorted_source source;
     struct sorter *sorter;
     struct sorted_run result;
     size_t spacing;
     bool must_spill;
 };
 
-static int compact_range(struct sorted_feed *feed, struct merge *merge)
+static int compact_range(struct sorted_source *source, struct merge *merge)
 {
-    const struct compaction *compaction = (struct compaction *)feed;
+    const struct compaction *compaction = (struct compaction *)source;
     const struct sorter *sorter = compaction->sorter;
     struct task *task = merge->task;
     while (merge->record) {
-        while (merge->record && task->bytes.size < task_piece_bytes(task)) {
+        while (merge->record && task->bytes.size < task_block_bytes(task)) {
             if (sorter->fold) {
                 sorter->fold(sorter->owner, merge, &task->bytes);
             } else {
@@ -133,35 +135,35 @@ static int compact_range(struct sorted_feed *feed, struct merge *merge)
         if (task_check(task) < 0 ||
             (task->bytes.size &&
              records_seal(sorter->context, &task->bytes, compaction->spacing,
-                          compaction->must_spill, &task->pieces, &task->error) < 0))
+                          compaction->must_spill, &task->blocks, &task->error) < 0))
             return error_status(&task->error);
     }
     return 0;
 }
 
-static int collect_range(struct feed *feed, struct task *task, struct error *err)
+static int collect_range(struct row_source *source, struct task *task, struct error *err)
 {
-    struct sorted_run *result = &((struct compaction *)feed)->result;
-    for (struct piece *piece; (piece = piece_list_take(&task->pieces));)
-        run_add_piece(result, piece);
-    return buffer_check(&result->marks, err);
+    struct sorted_run *result = &((struct compaction *)source)->result;
+    for (struct spill_block *block; (block = block_list_take(&task->blocks));)
+        run_add_spill_block(result, block);
+    return buffer_check(&result->boundary_keys, err);
 }
 
 /* Replaces the runs from `first` on with one. */
 static int compact(struct sorter *sorter, uint32_t first, bool must_spill, struct error *err)
 {
-    struct compaction compaction = {.feed = {.base.commit = collect_range, .read = compact_range},
+    struct compaction compaction = {.source = {.base.commit = collect_range, .read = compact_range},
                                     .sorter = sorter,
                                     .result.level = run_at(sorter, first)->level + 1,
                                     .must_spill = must_spill};
     for (uint32_t place = first; place < run_count(sorter); place++)
-        compaction.spacing += run_at(sorter, place)->size / MARKS_PER_RUN;
-    open_feed(sorter, first, &compaction.feed);
-    struct phase phase = {.context = sorter->context, .feed = &compaction.feed.base};
-    int status = cut_ranges(&compaction.feed, sorter->context->engine, err);
+        compaction.spacing += run_at(sorter, place)->size / BOUNDARIES_PER_RUN;
+    open_source(sorter, first, &compaction.source);
+    struct pipeline pipeline = {.context = sorter->context, .source = &compaction.source.base};
+    int status = cut_ranges(&compaction.source, sorter->context->engine, err);
     if (status == 0)
-        status = phase_run(&phase, err);
-    sorted_feed_free(&compaction.feed);
+        status = pipeline_run(&pipeline, err);
+    sorted_source_free(&compaction.source);
     if (status < 0) {
         run_free(sorter->context, &compaction.result);
         return status;
@@ -203,27 +205,27 @@ int sorter_tidy(struct sorter *sorter, struct error *err)
     }
 }
 
-int sorter_extend(struct sorter *sorter, struct piece_list *pieces, bool is_new, struct error *err)
+int sorter_extend(struct sorter *sorter, struct block_list *blocks, bool is_new, struct error *err)
 {
     if (is_new)
         buffer_append(&sorter->runs, &(struct sorted_run){0}, sizeof(struct sorted_run));
     if (buffer_check(&sorter->runs, err) < 0)
         return error_status(err);
     struct sorted_run *run = run_at(sorter, run_count(sorter) - 1);
-    for (struct piece *piece; (piece = piece_list_take(pieces));)
-        run_add_piece(run, piece);
-    return buffer_check(&run->marks, err);
+    for (struct spill_block *block; (block = block_list_take(blocks));)
+        run_add_spill_block(run, block);
+    return buffer_check(&run->boundary_keys, err);
 }
 
-int sorter_add(struct sorter *sorter, struct piece_list *pieces, struct error *err)
+int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *err)
 {
-    while (pieces->first) {
+    while (blocks->first) {
         struct sorted_run run = {0};
         if (!buffer_reserve(&sorter->runs, sizeof run))
             return error_no_memory(err);
-        run_add_piece(&run, piece_list_take(pieces));
+        run_add_spill_block(&run, block_list_take(blocks));
         buffer_append(&sorter->runs, &run, sizeof run);
-        if (buffer_check(&run.marks, err) < 0 || sorter_tidy(sorter, err) < 0)
+        if (buffer_check(&run.boundary_keys, err) < 0 || sorter_tidy(sorter, err) < 0)
             return error_status(err);
     }
     return 0;
@@ -240,20 +242,20 @@ uint64_t sorter_rows_in_memory(const struct sorter *sorter)
     return rows;
 }
 
-int sorter_drain(struct sorter *sorter, bool whole, struct sorted_feed *feed, struct error *err)
+int sorter_drain(struct sorter *sorter, bool whole, struct sorted_source *source, struct error *err)
 {
     const struct engine *engine = sorter->context->engine;
-    /* Once some has spilled the rest follows, which leaves the memory to the next phase. */
+    /* Once some has spilled the rest follows, which leaves the memory to the next pipeline. */
     if (sorter_rows_in_memory(sorter) == UINT64_MAX &&
         spill_held(sorter, engine->held_limit / 8, err) < 0)
         return error_status(err);
-    open_feed(sorter, 0, feed);
-    return whole ? 0 : cut_ranges(feed, engine, err);
+    open_source(sorter, 0, source);
+    return whole ? 0 : cut_ranges(source, engine, err);
 }
 
-void sorted_feed_free(struct sorted_feed *feed)
+void sorted_source_free(struct sorted_source *source)
 {
-    buffer_free(&feed->bounds);
+    buffer_free(&source->bounds);
 }
 
 void sorter_free(struct sorter *sorter)

@@ -19,26 +19,27 @@ struct sorter {
     void *owner;
 };
 
-/* Takes each piece as a run. */
-int sorter_add(struct sorter *sorter, struct piece_list *pieces, struct error *err);
-/* Takes pieces whose keys ascend as a new run, or as more of the last. Nothing is merged yet. */
-int sorter_extend(struct sorter *sorter, struct piece_list *pieces, bool is_new, struct error *err);
+/* Takes each block as a run. */
+int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *err);
+/* Takes blocks whose keys ascend as a new run, or as more of the last. Nothing is merged yet. */
+int sorter_extend(struct sorter *sorter, struct block_list *blocks, bool is_new, struct error *err);
 /* Merges runs if they are too many or hold too much. */
 int sorter_tidy(struct sorter *sorter, struct error *err);
 /* The records in all, if every one is in memory; otherwise UINT64_MAX. */
 uint64_t sorter_rows_in_memory(const struct sorter *sorter);
 void sorter_free(struct sorter *sorter);
 
-/* A feed of at least one task, each of which reads a range of keys. */
-struct sorted_feed {
-    struct feed base;
-    int (*read)(struct sorted_feed *feed, struct merge *merge); /* worker */
+/* A source of at least one task, each of which reads a range of keys. */
+struct sorted_source {
+    struct row_source base;
+    int (*read)(struct sorted_source *source, struct merge *merge); /* worker */
     void *owner;
     const struct sorted_run *runs;
     uint32_t run_count;
-    struct buffer bounds; /* struct mark */
+    struct buffer bounds; /* struct boundary_key */
 };
 
 /* The caller sets `read` and `owner`. With `whole`, one task reads everything. */
-int sorter_drain(struct sorter *sorter, bool whole, struct sorted_feed *feed, struct error *err);
-void sorted_feed_free(struct sorted_feed *feed);
+int sorter_drain(struct sorter *sorter, bool whole, struct sorted_source *source,
+                 struct error *err);
+void sorted_source_free(struct sorted_source *source);

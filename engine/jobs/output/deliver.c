@@ -1,11 +1,12 @@
 /*
- * `into`. A write's token goes to the ledger before the write can be committed, and the destination
- * commits the token with the rows. So after any crash, asking with that token tells what happened.
+ * `into`. A write's token goes to the state database before the write can be committed, and the
+ * destination commits the token with the rows. So after any crash, asking with that token tells
+ * what happened.
  */
 #include "engine/jobs/output/stage_output.h"
 
 struct write {
-    struct product *product;
+    struct stage_output *stage_output;
     const char *part; /* or NULL */
     struct write_name name;
     struct write_order order;
@@ -16,29 +17,29 @@ struct write {
 
 static struct job_run *run_of(const struct write *write)
 {
-    return write->product->stage->run;
+    return write->stage_output->stage->run;
 }
 
 static int record(struct write *write, struct error *err)
 {
-    struct ledger *ledger = run_of(write)->job->jobs->ledger;
-    ledger_begin(ledger, err);
-    ledger_put_write(ledger, write->name, &write->entry, err);
-    return ledger_commit(ledger, err);
+    struct state_db *state_db = run_of(write)->job->jobs->state_db;
+    state_db_begin(state_db, err);
+    state_db_put_write(state_db, write->name, &write->entry, err);
+    return state_db_commit(state_db, err);
 }
 
 static int load(struct write *write, struct error *err)
 {
-    const struct work *work = &write->product->stage->work;
+    const struct work *work = &write->stage_output->stage->work;
     const struct stage_spec *stage = work->stage;
     const char *destination = pattern_fill(stage->values[KEY_INTO], write->part ? write->part : "",
-                                           &write->product->arena);
+                                           &write->stage_output->arena);
     if (!destination)
         return error_no_memory(err);
     write->name = (struct write_name){work->job, stage->name, destination};
     write->order = stage->order;
     write->order.path = strchr(destination, '/') + 1;
-    return ledger_get_write(run_of(write)->job->jobs->ledger, write->name, &write->entry, err);
+    return state_db_get_write(run_of(write)->job->jobs->state_db, write->name, &write->entry, err);
 }
 
 static bool is_in_doubt(const struct write *write)
@@ -50,7 +51,7 @@ static bool is_in_doubt(const struct write *write)
 static int open_delivery(struct write *write, const struct id *token, struct delivery **out,
                          struct error *err)
 {
-    const struct work *work = &write->product->stage->work;
+    const struct work *work = &write->stage_output->stage->work;
     struct source *source = work->stage->source;
     write->order.token = token->text;
     write->order.schema = write->schema.data;
@@ -61,10 +62,10 @@ static int open_delivery(struct write *write, const struct id *token, struct del
 
 static int refuse_repeated_key(const struct write *write, struct error *err)
 {
-    struct work *work = &write->product->stage->work;
+    struct work *work = &write->stage_output->stage->work;
     SCOPED_BUFFER query = {0};
     SCOPED_BUFFER found = {0};
-    buffer_printf(&query, "%s/by:", product_source(write->product, write->part).text);
+    buffer_printf(&query, "%s/by:", stage_output_source(write->stage_output, write->part).text);
     for (uint32_t i = 0; i < write->order.key_count; i++) {
         buffer_printf(&query, "%sk%u=", i ? "," : "", i);
         step_append_column(&query, write->order.keys[i]);
@@ -123,8 +124,9 @@ static int send_rows(struct write *write, struct delivery *delivery, struct erro
     struct leaf leaf = {LEAF_ROWS, delivery->sink, delivery->compression, delivery->sink_settings};
     struct forwarder output = {{{forward}, never}, delivery->output};
     if (record(write, err) < 0 ||
-        work_query(&write->product->stage->work, product_source(write->product, write->part).text,
-                   leaf, &output.base, err) < 0 ||
+        work_query(&write->stage_output->stage->work,
+                   stage_output_source(write->stage_output, write->part).text, leaf, &output.base,
+                   err) < 0 ||
         delivery->commit(delivery, err) < 0)
         return error_status(err);
     write->entry.is_done = true;
@@ -134,13 +136,14 @@ static int send_rows(struct write *write, struct delivery *delivery, struct erro
 static int attempt(void *argument, struct error *err)
 {
     struct write *write = argument;
-    struct work *work = &write->product->stage->work;
+    struct work *work = &write->stage_output->stage->work;
     int status = is_needless(write, err);
     if (status == 1)
         work_log(work, "%s already has these rows", write->name.destination);
     if (status)
         return MIN(status, 0);
-    /* A commit that was sent just before a crash may yet land; the same token guards against it. */
+    /* A commit that was sent just before a crash may yet land; the same token supervisors against
+     * it. */
     bool was_in_doubt = is_in_doubt(write);
     struct id token = was_in_doubt ? write->entry.token : id_new();
     struct delivery *delivery;
@@ -157,11 +160,11 @@ static int attempt(void *argument, struct error *err)
 
 static int take_digest(struct write *write, struct error *err)
 {
-    const struct stage_spec *stage = write->product->stage->work.stage;
+    const struct stage_spec *stage = write->stage_output->stage->work.stage;
     struct rows_trailer trailer;
-    if (product_trailer(write->product, write->part, &trailer, err) < 0 ||
+    if (stage_output_trailer(write->stage_output, write->part, &trailer, err) < 0 ||
         (name_has_extension(text_of(write->order.path), "avro") &&
-         product_schema(write->product, write->part, &write->schema, err) < 0))
+         stage_output_schema(write->stage_output, write->part, &write->schema, err) < 0))
         return error_status(err);
     const char *settings[] = {stage->values[KEY_KEY], stage->values[KEY_FAMILY],
                               write->schema.data};
@@ -182,7 +185,7 @@ static int foresee_refusal(struct write *write, struct error *err)
 
 static int deliver(struct write *write, struct error *err)
 {
-    struct work *work = &write->product->stage->work;
+    struct work *work = &write->stage_output->stage->work;
     work_note(work, "writing to %s", write->name.destination);
     if (take_digest(write, err) < 0)
         return error_status(err);
@@ -201,16 +204,16 @@ static int is_committed(struct write *write, struct error *err)
 }
 
 /* Ends at the first result other than 0. */
-static int visit_writes(struct product *product, int (*visit)(struct write *, struct error *),
-                        struct error *err)
+static int visit_writes(struct stage_output *stage_output,
+                        int (*visit)(struct write *, struct error *), struct error *err)
 {
-    bool is_per_part = strstr(product->stage->work.stage->values[KEY_INTO], NAME_HOLE);
+    bool is_per_part = strstr(stage_output->stage->work.stage->values[KEY_INTO], NAME_HOLE);
     int status = 0;
-    for (size_t i = 0; !status && i < (is_per_part ? BUFFER_COUNT(&product->parts, char *) : 1);
-         i++) {
-        struct write write = {.product = product,
-                              .part =
-                                  is_per_part ? BUFFER_ITEMS(&product->parts, char *)[i] : NULL};
+    for (size_t i = 0;
+         !status && i < (is_per_part ? BUFFER_COUNT(&stage_output->parts, char *) : 1); i++) {
+        struct write write = {.stage_output = stage_output,
+                              .part = is_per_part ? BUFFER_ITEMS(&stage_output->parts, char *)[i]
+                                                  : NULL};
         if ((status = load(&write, err)) == 0 && (status = visit(&write, err)) < 0)
             error_prefix(err, "into %s: ", write.name.destination);
         buffer_free(&write.schema);
@@ -218,13 +221,14 @@ static int visit_writes(struct product *product, int (*visit)(struct write *, st
     return status;
 }
 
-int product_deliver(struct product *product, struct error *err)
+int stage_output_deliver(struct stage_output *stage_output, struct error *err)
 {
-    return visit_writes(product, foresee_refusal, err) < 0 ? error_status(err)
-                                                           : visit_writes(product, deliver, err);
+    return visit_writes(stage_output, foresee_refusal, err) < 0
+               ? error_status(err)
+               : visit_writes(stage_output, deliver, err);
 }
 
-int product_is_partly_delivered(struct product *product, struct error *err)
+int stage_output_is_partly_delivered(struct stage_output *stage_output, struct error *err)
 {
-    return visit_writes(product, is_committed, err);
+    return visit_writes(stage_output, is_committed, err);
 }

@@ -19,7 +19,7 @@ void part_name_append(struct buffer *name, struct text text)
 }
 
 struct splitter {
-    struct product *product;
+    struct stage_output *stage_output;
     uint32_t column;
     struct buffer part; /* the name of the one being written, and its NUL */
     struct file_output file;
@@ -34,7 +34,7 @@ static struct splitter *splitter_of(const struct sink *sink)
 static int begin(struct sink *sink, struct error *err)
 {
     struct splitter *splitter = splitter_of(sink);
-    const char *each = splitter->product->stage->work.stage->values[KEY_EACH];
+    const char *each = splitter->stage_output->stage->work.stage->values[KEY_EACH];
     SCOPED_NAMES names = {0};
     for (uint32_t column = 0; column < sink->width; column++)
         if (names_add(&names, text_of(sink->names[column]), err) < 0)
@@ -80,7 +80,7 @@ static int end_part(struct sink *sink, struct error *err)
     if (rows_writer_finish(&splitter->writer, err) < 0)
         return error_status(err);
     /* Only a write that is to be resumed reads the parts after a crash. */
-    if (splitter->product->stage->work.stage->source)
+    if (splitter->stage_output->stage->work.stage->source)
         return file_output_commit(&splitter->file, err);
     file_output_close(&splitter->file);
     return 0;
@@ -94,7 +94,7 @@ static int begin_part(struct sink *sink, const char *name, struct error *err)
     if (strlen(name) > NAME_MAX)
         return error_set(err, EINVAL, "each: the value \"%s\" is too long to name a file",
                          excerpt_of(text_of(name)).text);
-    struct path path = path_of("%s/parts/%s", splitter->product->folder.text, name);
+    struct path path = path_of("%s/parts/%s", splitter->stage_output->folder.text, name);
     if (buffer_check(&splitter->part, err) < 0 ||
         file_output_open(&splitter->file, path.text, err) < 0)
         return error_status(err);
@@ -117,23 +117,24 @@ static int append(struct sink *sink, struct text runs, struct error *err)
     return 0;
 }
 
-int product_split(struct product *product, struct error *err)
+int stage_output_split(struct stage_output *stage_output, struct error *err)
 {
     static const struct sink_type sink = {.extension = "parts",
                                           .begin = begin,
                                           .encode = encode,
                                           .append = append,
                                           .commit = end_part};
-    struct work *work = &product->stage->work;
-    struct splitter splitter = {.product = product, .file = FILE_OUTPUT_CLOSED},
+    struct work *work = &stage_output->stage->work;
+    struct splitter splitter = {.stage_output = stage_output, .file = FILE_OUTPUT_CLOSED},
                     *shared = &splitter;
     SCOPED_BUFFER column = {0};
     step_append_column(&column, work->stage->values[KEY_EACH]);
     if (buffer_check(&column, err) < 0)
         return error_status(err);
     /* The letter makes every key sort as text, which keeps 1 and 1.0 apart. */
-    struct path query = path_of("%s/sort:missing(%s),concat('k',%s)",
-                                product_source(product, NULL).text, column.data, column.data);
+    struct path query =
+        path_of("%s/sort:missing(%s),concat('k',%s)", stage_output_source(stage_output, NULL).text,
+                column.data, column.data);
     work_note(work, "splitting by %s", work->stage->values[KEY_EACH]);
     struct memory_output unused = memory_output_into(&column);
     int status = work_query(work, query.text, (struct leaf){LEAF_ROWS, &sink, NULL, &shared},

@@ -5,48 +5,50 @@
 
 #include <fcntl.h>
 
-struct product product_of(struct stage_run *stage, struct id id)
+struct stage_output stage_output_of(struct stage_run *stage, struct id id)
 {
-    return (struct product){stage, id, output_folder(stage->run->job->jobs, id), {0}, {0}, 0};
+    return (struct stage_output){stage, id, output_folder(stage->run->job->jobs, id), {0}, {0}, 0};
 }
 
-void product_free(struct product *product)
+void stage_output_free(struct stage_output *stage_output)
 {
-    buffer_free(&product->parts);
-    arena_free(&product->arena);
+    buffer_free(&stage_output->parts);
+    arena_free(&stage_output->arena);
 }
 
 /* A stage that runs file by file has no rows but its parts. */
-static struct path rows_below(const struct product *product, const char *top, const char *part)
+static struct path rows_below(const struct stage_output *stage_output, const char *top,
+                              const char *part)
 {
     if (!part)
         return path_of("%s/rows", top);
     return path_of("%s/%s/%s", top,
-                   stage_is_per_file(product->stage->work.stage) ? "rows" : "parts", part);
+                   stage_is_per_file(stage_output->stage->work.stage) ? "rows" : "parts", part);
 }
 
-struct path product_source(const struct product *product, const char *part)
+struct path stage_output_source(const struct stage_output *stage_output, const char *part)
 {
-    return rows_below(product, path_of("@.%s", product->id.text).text, part);
+    return rows_below(stage_output, path_of("@.%s", stage_output->id.text).text, part);
 }
 
-void product_trim(const struct product *product)
+void stage_output_trim(const struct stage_output *stage_output)
 {
-    folder_remove(path_of("%s/parts", product->folder.text).text);
+    folder_remove(path_of("%s/parts", stage_output->folder.text).text);
 }
 
-int product_trailer(const struct product *product, const char *part, struct rows_trailer *out,
-                    struct error *err)
+int stage_output_trailer(const struct stage_output *stage_output, const char *part,
+                         struct rows_trailer *out, struct error *err)
 {
-    if (part || !stage_is_per_file(product->stage->work.stage)) {
-        struct path path = rows_below(product, product->folder.text, part);
+    if (part || !stage_is_per_file(stage_output->stage->work.stage)) {
+        struct path path = rows_below(stage_output, stage_output->folder.text, part);
         SCOPED_FD fd = open(path.text, O_RDONLY | O_CLOEXEC);
         return fd < 0 ? error_from_errno(err, "open", path.text) : rows_trailer_read(fd, out, err);
     }
     *out = (struct rows_trailer){0};
-    for (size_t i = 0; i < BUFFER_COUNT(&product->parts, char *); i++) {
+    for (size_t i = 0; i < BUFFER_COUNT(&stage_output->parts, char *); i++) {
         struct rows_trailer own = {0};
-        if (product_trailer(product, BUFFER_ITEMS(&product->parts, char *)[i], &own, err) < 0)
+        if (stage_output_trailer(stage_output, BUFFER_ITEMS(&stage_output->parts, char *)[i], &own,
+                                 err) < 0)
             return error_status(err);
         out->rows += own.rows;
         out->digest =
@@ -55,10 +57,10 @@ int product_trailer(const struct product *product, const char *part, struct rows
     return 0;
 }
 
-int product_schema(const struct product *product, const char *part, struct buffer *out,
-                   struct error *err)
+int stage_output_schema(const struct stage_output *stage_output, const char *part,
+                        struct buffer *out, struct error *err)
 {
-    const struct work *work = &product->stage->work;
+    const struct work *work = &stage_output->stage->work;
     const char *pattern = work->stage->values[KEY_SCHEMA];
     if (!pattern)
         return 0;
@@ -68,43 +70,44 @@ int product_schema(const struct product *product, const char *part, struct buffe
         return error_no_memory(err);
     struct path path = path_of("%s/%s", work->files, name);
     if (strstr(pattern, NAME_HOLE) && access(path.text, F_OK) < 0 && errno == ENOENT) {
-        work_log(&product->stage->work, "there is no %s, so the rows give the schema", name);
+        work_log(&stage_output->stage->work, "there is no %s, so the rows give the schema", name);
         return 0;
     }
     return file_load(path.text, LIMIT_RECORD_BYTES, out, err);
 }
 
-static int make_rows(struct product *product, const char *part, struct error *err)
+static int make_rows(struct stage_output *stage_output, const char *part, struct error *err)
 {
-    struct work *work = &product->stage->work;
+    struct work *work = &stage_output->stage->work;
     const struct runner *runner = stage_is_on_spark(work->stage) ? &spark_runner : &local_runner;
     SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
-    if (file_output_open(&file, rows_below(product, product->folder.text, part).text, err) < 0 ||
+    if (file_output_open(&file, rows_below(stage_output, stage_output->folder.text, part).text,
+                         err) < 0 ||
         runner->run(work, &file.base, err) < 0)
         return error_status(err);
     return file_output_commit(&file, err);
 }
 
-static const char *name_of_file(struct product *product, const struct input_file *file)
+static const char *name_of_file(struct stage_output *stage_output, const struct input_file *file)
 {
     struct text name = text_of(path_base(file->path));
     if (file->format == &rows_format)
         return arena_copy(
-            &product->arena,
+            &stage_output->arena,
             text_of(strchr(file->path, '/') ? name.data : strrchr(name.data, '.') + 1));
     if (file->access != ACCESS_LIVE) {
-        catalog_strip_compression(product->stage->work.engine->catalog, &name);
+        catalog_strip_compression(stage_output->stage->work.engine->catalog, &name);
         const char *dot = memrchr(name.data, '.', name.size);
         name.size = dot && dot > name.data ? (size_t)(dot - name.data) : name.size;
     }
     SCOPED_BUFFER safe = {0};
     part_name_append(&safe, name);
-    return safe.failed ? NULL : arena_copy(&product->arena, buffer_text(&safe));
+    return safe.failed ? NULL : arena_copy(&stage_output->arena, buffer_text(&safe));
 }
 
 /* Sets a name for each file of the listing, or NULL for one that the first filters rule out. */
-static int name_files(struct product *product, const struct relation *relation, const char **parts,
-                      struct error *err)
+static int name_files(struct stage_output *stage_output, const struct relation *relation,
+                      const char **parts, struct error *err)
 {
     SCOPED_KEY_TABLE taken = {0};
     for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
@@ -112,7 +115,7 @@ static int name_files(struct product *product, const struct relation *relation, 
         if (relation->table.files && relation->table.files[place].verdict != FILE_READ)
             continue;
         uint32_t count = taken.count;
-        if (!(parts[place] = name_of_file(product, file)) ||
+        if (!(parts[place] = name_of_file(stage_output, file)) ||
             key_table_add(&taken, text_of(parts[place])) == KEY_ABSENT)
             return error_no_memory(err);
         for (uint32_t earlier = 0; taken.count == count; earlier++)
@@ -126,9 +129,9 @@ static int name_files(struct product *product, const struct relation *relation, 
     return 0;
 }
 
-static int make_rows_per_file(struct product *product, struct error *err)
+static int make_rows_per_file(struct stage_output *stage_output, struct error *err)
 {
-    struct work *work = &product->stage->work;
+    struct work *work = &stage_output->stage->work;
     SCOPED_REQUEST request = {0};
     if (work_open(work, &request, work->stage->values[KEY_QUERY],
                   (struct leaf){LEAF_ERROR, &rows_sink, NULL, NULL}, err) < 0)
@@ -141,11 +144,11 @@ static int make_rows_per_file(struct product *product, struct error *err)
         request_run(&request, work->progress, &unused.base, err) < 0)
         return error_status(err);
     uint32_t count = listing_count(&relation->listing);
-    const char **parts = ARENA_NEW(&product->arena, const char *, count);
-    int status = parts ? name_files(product, relation, parts, err) : error_no_memory(err);
+    const char **parts = ARENA_NEW(&stage_output->arena, const char *, count);
+    int status = parts ? name_files(stage_output, relation, parts, err) : error_no_memory(err);
     for (uint32_t place = 0; status == 0 && place < count; place++) {
         work->only_file = listing_file(&relation->listing, place)->path;
-        if (parts[place] && (status = make_rows(product, parts[place], err)) < 0 &&
+        if (parts[place] && (status = make_rows(stage_output, parts[place], err)) < 0 &&
             !strstr(err->message, work->only_file))
             error_prefix(err, "%s: ", work->only_file);
     }
@@ -153,64 +156,68 @@ static int make_rows_per_file(struct product *product, struct error *err)
     return status;
 }
 
-static int make_output(struct product *product, const char *part, struct error *err)
+static int make_output(struct stage_output *stage_output, const char *part, struct error *err)
 {
-    struct work *work = &product->stage->work;
+    struct work *work = &stage_output->stage->work;
     const char *name =
-        pattern_fill(work->stage->values[KEY_OUT], part ? part : "", &product->arena);
+        pattern_fill(work->stage->values[KEY_OUT], part ? part : "", &stage_output->arena);
     if (!name)
         return error_no_memory(err);
     struct leaf leaf = work->stage->leaf;
     SCOPED_BUFFER schema = {0};
     SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
-    if (!strcmp(leaf.sink->extension, "avro") && product_schema(product, part, &schema, err) < 0)
+    if (!strcmp(leaf.sink->extension, "avro") &&
+        stage_output_schema(stage_output, part, &schema, err) < 0)
         return error_status(err);
     leaf.sink_settings = schema.data;
     work_note(work, "writing %s", name);
-    if (file_output_open(&file, path_of("%s/out/%s", product->folder.text, name).text, err) < 0)
+    if (file_output_open(&file, path_of("%s/out/%s", stage_output->folder.text, name).text, err) <
+        0)
         return error_status(err);
-    if (work_query(work, product_source(product, part).text, leaf, &file.base, err) == 0)
+    if (work_query(work, stage_output_source(stage_output, part).text, leaf, &file.base, err) == 0)
         return file_output_commit(&file, err);
     error_prefix(err, "%s: ", name);
     return error_status(err);
 }
 
-int product_survey(struct product *product, struct error *err)
+int stage_output_survey(struct stage_output *stage_output, struct error *err)
 {
-    struct work *work = &product->stage->work;
+    struct work *work = &stage_output->stage->work;
     struct rows_trailer trailer = {0};
     if (work->stage->values[KEY_EACH] &&
-        folder_names(rows_below(product, product->folder.text, "").text, &product->arena,
-                     &product->parts, err) < 0)
+        folder_names(rows_below(stage_output, stage_output->folder.text, "").text,
+                     &stage_output->arena, &stage_output->parts, err) < 0)
         return error_status(err);
     json_auto_t *counters = json_object();
-    for (size_t i = 0; i < BUFFER_COUNT(&product->parts, char *); i++) {
-        const char *part = BUFFER_ITEMS(&product->parts, char *)[i];
-        if (product_trailer(product, part, &trailer, err) < 0)
+    for (size_t i = 0; i < BUFFER_COUNT(&stage_output->parts, char *); i++) {
+        const char *part = BUFFER_ITEMS(&stage_output->parts, char *)[i];
+        if (stage_output_trailer(stage_output, part, &trailer, err) < 0)
             return error_status(err);
         if (!counters_add(counters, text_of("rows"), text_of(part), (int64_t)trailer.rows))
             return error_no_memory(err);
     }
-    if (product_trailer(product, NULL, &trailer, err) < 0)
+    if (stage_output_trailer(stage_output, NULL, &trailer, err) < 0)
         return error_status(err);
-    product->rows = (int64_t)trailer.rows;
+    stage_output->rows = (int64_t)trailer.rows;
     work_count(work, counters, 1);
     return 0;
 }
 
-int product_make(struct product *product, struct error *err)
+int stage_output_make(struct stage_output *stage_output, struct error *err)
 {
-    const struct stage_spec *stage = product->stage->work.stage;
-    const char *top = product->folder.text, *each = stage->values[KEY_EACH];
-    struct path out = path_of("%s/out", top), parts = rows_below(product, top, "");
+    const struct stage_spec *stage = stage_output->stage->work.stage;
+    const char *top = stage_output->folder.text, *each = stage->values[KEY_EACH];
+    struct path out = path_of("%s/out", top), parts = rows_below(stage_output, top, "");
     bool is_per_file = stage_is_per_file(stage);
     if (folder_make(out.text, err) < 0 || (each && folder_make(parts.text, err) < 0) ||
-        (is_per_file ? make_rows_per_file(product, err) : make_rows(product, NULL, err)) < 0 ||
-        (each && !is_per_file && product_split(product, err) < 0) ||
-        product_survey(product, err) < 0 || (!each && make_output(product, NULL, err) < 0))
+        (is_per_file ? make_rows_per_file(stage_output, err) : make_rows(stage_output, NULL, err)) <
+            0 ||
+        (each && !is_per_file && stage_output_split(stage_output, err) < 0) ||
+        stage_output_survey(stage_output, err) < 0 ||
+        (!each && make_output(stage_output, NULL, err) < 0))
         return error_status(err);
-    for (size_t i = 0; i < BUFFER_COUNT(&product->parts, char *); i++)
-        if (make_output(product, BUFFER_ITEMS(&product->parts, char *)[i], err) < 0)
+    for (size_t i = 0; i < BUFFER_COUNT(&stage_output->parts, char *); i++)
+        if (make_output(stage_output, BUFFER_ITEMS(&stage_output->parts, char *)[i], err) < 0)
             return error_status(err);
     if (folder_sync(out.text, err) < 0 || (each && folder_sync(parts.text, err) < 0) ||
         folder_sync(top, err) < 0)

@@ -4,7 +4,7 @@
 #include "engine/jobs/state/rows_file.h"
 #include "engine/jobs/state/state.h"
 
-struct product {
+struct stage_output {
     struct stage_run *stage;
     struct id id;
     struct path folder;
@@ -14,32 +14,32 @@ struct product {
     int64_t rows;
 };
 
-#define SCOPED_PRODUCT __attribute__((cleanup(product_free))) struct product
+#define SCOPED_STAGE_OUTPUT __attribute__((cleanup(stage_output_free))) struct stage_output
 
-struct product product_of(struct stage_run *stage, struct id id);
+struct stage_output stage_output_of(struct stage_run *stage, struct id id);
 /* Makes the rows and the outputs, and syncs them. */
-int product_make(struct product *product, struct error *err);
-/* Finds the parts, and counts the rows. product_make() does so too. */
-int product_survey(struct product *product, struct error *err);
+int stage_output_make(struct stage_output *stage_output, struct error *err);
+/* Finds the parts, and counts the rows. stage_output_make() does so too. */
+int stage_output_survey(struct stage_output *stage_output, struct error *err);
 /* Removes what only the making and the write needed. */
-void product_trim(const struct product *product);
-void product_free(struct product *product);
+void stage_output_trim(const struct stage_output *stage_output);
+void stage_output_free(struct stage_output *stage_output);
 
 /* The rest take a part's name, or NULL for all the rows. */
 /* Where a query finds them. */
-struct path product_source(const struct product *product, const char *part);
-int product_trailer(const struct product *product, const char *part, struct rows_trailer *out,
-                    struct error *err);
+struct path stage_output_source(const struct stage_output *stage_output, const char *part);
+int stage_output_trailer(const struct stage_output *stage_output, const char *part,
+                         struct rows_trailer *out, struct error *err);
 /* Loads the .avsc for them, or leaves the buffer's data NULL if there is none. */
-int product_schema(const struct product *product, const char *part, struct buffer *out,
-                   struct error *err);
+int stage_output_schema(const struct stage_output *stage_output, const char *part,
+                        struct buffer *out, struct error *err);
 
 /* split.c: makes a part for each value of the `each` column. */
-int product_split(struct product *product, struct error *err);
+int stage_output_split(struct stage_output *stage_output, struct error *err);
 /* Appends text as one safe file name. Different texts give different names. */
 void part_name_append(struct buffer *name, struct text text);
 
 /* deliver.c: writes the rows to `into`, unless that has been done. */
-int product_deliver(struct product *product, struct error *err);
+int stage_output_deliver(struct stage_output *stage_output, struct error *err);
 /* Whether any of its writes has been committed in this round. */
-int product_is_partly_delivered(struct product *product, struct error *err);
+int stage_output_is_partly_delivered(struct stage_output *stage_output, struct error *err);

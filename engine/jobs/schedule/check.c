@@ -39,7 +39,7 @@ static void plan_patiently(struct request *request, struct error *err)
     pthread_t thread;
     if (thread_start(&thread, plan_request, &planning, err) < 0)
         return;
-    for (;; planning.progress.cancelled = planning.progress.cancelled || patience_is_over()) {
+    for (;; planning.progress.cancelled = planning.progress.cancelled || cancel_is_requested()) {
         struct timespec next = timespec_of(clock_nanos(CLOCK_REALTIME) + 20 * NANOS_PER_MILLI);
         if (pthread_timedjoin_np(thread, NULL, &next) == 0)
             return;
@@ -81,8 +81,8 @@ static bool has_known_columns(const struct relation *relation)
 {
     bool are_known = true;
     for (uint32_t i = 0; i < relation->table.count; i++) {
-        const struct layout *layout = relation->table.files[i].layout;
-        are_known &= !layout || !layout->shape.open_ended;
+        const struct column_map *column_map = relation->table.files[i].column_map;
+        are_known &= !column_map || !column_map->file_schema.open_ended;
     }
     const struct relation *side = relation->sides;
     for (const struct step *step = relation->query->steps; step; step = step->next) {
@@ -130,7 +130,7 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
             request.engine = &for_spark;
         plan_patiently(&request, &failure);
     }
-    if (patience_is_over())
+    if (cancel_is_requested())
         return error_set(checker->err, EINTR, "interrupted");
     /* Other failures, such as a server's silence, may pass, and are left to the stage's retries. */
     if ((failure.code == EINVAL || failure.code == ENOENT) && !may_appear)
@@ -165,8 +165,8 @@ static int check_schema(const struct work *work, struct error *err)
         if (file_load(found.gl_pathv[i], LIMIT_RECORD_BYTES, &text, err) < 0)
             break;
         size_t mark = strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3;
-        json_auto_t *json =
-            fence_load_json(text_of(text.data + mark), JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+        json_auto_t *json = alloc_guard_load_json(text_of(text.data + mark),
+                                                  JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
         if (!json)
             error_record(err, EINVAL, "%s:%d: %s", path_base(found.gl_pathv[i]), fault.line,
                          fault.text);

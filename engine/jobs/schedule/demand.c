@@ -199,10 +199,11 @@ static int remove_output(struct job *job, const char *output, struct error *err)
     if (!cache_key_equal(entry.inputs, OUTPUT_REMOVED)) {
         entry.inputs = OUTPUT_REMOVED;
         struct error failure = {0};
-        ledger_begin(jobs->ledger, &failure);
-        ledger_put_stage(jobs->ledger, job->name, record->name, &entry, record->counters, &failure);
+        state_db_begin(jobs->state_db, &failure);
+        state_db_put_stage(jobs->state_db, job->name, record->name, &entry, record->counters,
+                           &failure);
         /* Removing is the way out of a full disk. */
-        if (ledger_commit(jobs->ledger, &failure) < 0 && failure.code != ENOSPC)
+        if (state_db_commit(jobs->state_db, &failure) < 0 && failure.code != ENOSPC)
             return error_copy(err, &failure);
         HOLD_LOCK(jobs);
         record->entry = entry;

@@ -69,7 +69,7 @@ static void add_counters(struct work *work, json_t *counters, int sign)
     counters_merge(self->counters, counters, sign);
 }
 
-const struct audience job_audience = {
+const struct observer job_observer = {
     .log = log_line, .note = set_note, .status = set_status, .count = add_counters};
 
 static double share_done(const struct progress *progress)

@@ -140,9 +140,9 @@ static void conclude(struct job_run *run)
         entry.is_unfinished &= run->failure.code != 0;
     }
     struct error failure = {0};
-    ledger_begin(jobs->ledger, &failure);
-    ledger_put_job(jobs->ledger, job->name, &entry, &failure);
-    if (ledger_commit(jobs->ledger, &failure) < 0) {
+    state_db_begin(jobs->state_db, &failure);
+    state_db_put_job(jobs->state_db, job->name, &entry, &failure);
+    if (state_db_commit(jobs->state_db, &failure) < 0) {
         entry = run->entry;
         entry.state = STATE_FAILED;
         entry.error = run->failure.code ? run->failure : failure;
@@ -173,11 +173,11 @@ static void *schedule(void *argument)
     return NULL;
 }
 
-/* Should the process die, the ledger already says what that means. */
+/* Should the process die, the state database already says what that means. */
 static int record_beginning(struct job_run *run, struct error *err)
 {
     struct job *job = run->job;
-    struct ledger *ledger = job->jobs->ledger;
+    struct state_db *state_db = job->jobs->state_db;
     struct job_entry *entry = &run->entry;
     if (run->kind != RUN_ON_DEMAND) {
         bool resumes = entry->is_unfinished && run->kind == RUN_START;
@@ -187,19 +187,19 @@ static int record_beginning(struct job_run *run, struct error *err)
                                     resumes ? entry->is_rerun : run->kind == RUN_RERUN,
                                     {ECANCELED, CUT_SHORT}};
     }
-    ledger_begin(ledger, err);
-    ledger_put_job(ledger, job->name, entry, err);
+    state_db_begin(state_db, err);
+    state_db_put_job(state_db, job->name, entry, err);
     for (const struct stage_record *record = job->records; record; record = record->next) {
         struct stage_entry cut = record->entry;
         cut.state = STATE_KILLED;
         cut.reused = false;
         snprintf(cut.reason, sizeof cut.reason, "%s", CUT_SHORT);
         if (!spec_find(&run->spec, text_of(record->name)))
-            ledger_drop_stage(ledger, job->name, record->name, err);
+            state_db_drop_stage(state_db, job->name, record->name, err);
         else if (run->kind != RUN_ON_DEMAND)
-            ledger_put_stage(ledger, job->name, record->name, &cut, record->counters, err);
+            state_db_put_stage(state_db, job->name, record->name, &cut, record->counters, err);
     }
-    return ledger_commit(ledger, err);
+    return state_db_commit(state_db, err);
 }
 
 static void drop_other_records(struct job_run *run)
@@ -232,7 +232,7 @@ static struct stage_run *make_stages(struct job_run *run, const char *target, st
     for (uint32_t i = 0; stages && i < spec->count; i++) {
         const struct stage_spec *stage = &spec->stages[i];
         struct stage_record *record = job_record(job, text_of(stage->name));
-        stages[i] = (struct stage_run){{.audience = &job_audience,
+        stages[i] = (struct stage_run){{.observer = &job_observer,
                                         .engine = job->jobs->engine,
                                         .job = job->name,
                                         .stage = stage,

@@ -12,12 +12,12 @@ void work_log(struct work *work, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    work->audience->log(work, NULL, text_of(text));
+    work->observer->log(work, NULL, text_of(text));
 }
 
 void work_log_stderr(struct work *work, const char *task, struct text line)
 {
-    work->audience->log(work, task, (struct text){line.data, MIN(line.size, LOG_LINE_BYTES)});
+    work->observer->log(work, task, (struct text){line.data, MIN(line.size, LOG_LINE_BYTES)});
 }
 
 void work_note(struct work *work, const char *format, ...)
@@ -27,17 +27,17 @@ void work_note(struct work *work, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    work->audience->note(work, text_of(text));
+    work->observer->note(work, text_of(text));
 }
 
 void work_status(struct work *work, struct text status)
 {
-    work->audience->status(work, status);
+    work->observer->status(work, status);
 }
 
 void work_count(struct work *work, json_t *counters, int sign)
 {
-    work->audience->count(work, counters, sign);
+    work->observer->count(work, counters, sign);
 }
 
 bool counters_add(json_t *counters, struct text group, struct text name, int64_t amount)
@@ -156,8 +156,8 @@ int work_open(struct work *work, struct request *request, const char *path, stru
 {
     request->tree.stage_prefix = work->stage_prefix;
     request->tree.only_file = work->only_file;
-    struct patience *adopted = patience_adopt(NULL);
-    patience_adopt(adopted);
+    struct cancel_token *adopted = cancel_token_adopt(NULL);
+    cancel_token_adopt(adopted);
     return request_open(request, work->engine, path, leaf, adopted, err);
 }
 

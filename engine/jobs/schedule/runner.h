@@ -13,7 +13,7 @@
 struct work;
 
 /* Who hears how the work goes: the job itself, or on a cluster's worker the task's report. */
-struct audience {
+struct observer {
     void (*log)(struct work *work, const char *task, struct text line); /* no task: routine */
     void (*note)(struct work *work, struct text note);
     void (*status)(struct work *work, struct text status);
@@ -22,7 +22,7 @@ struct audience {
 
 /* One stage at work. */
 struct work {
-    const struct audience *audience;
+    const struct observer *observer;
     struct engine *engine;
     const char *job;
     const struct stage_spec *stage;

@@ -11,7 +11,7 @@ struct wait_edge {
 
 struct waiter waiter_of(struct asker asker)
 {
-    return (struct waiter){asker, guard_job_of(asker.thread)};
+    return (struct waiter){asker, supervisor_job_of(asker.thread)};
 }
 
 static bool leads_to(const struct jobs *jobs, const char *from, const char *to)
@@ -25,7 +25,7 @@ static bool leads_to(const struct jobs *jobs, const char *from, const char *to)
 int job_await_change(struct job *job, const struct waiter *waiter, struct error *err)
 {
     struct jobs *jobs = job->jobs;
-    struct patience *patience = waiter->asker.patience;
+    struct cancel_token *cancel_token = waiter->asker.cancel_token;
     if (leads_to(jobs, job->name, waiter->own_job.text))
         return error_set(err, EDEADLK,
                          "a command of the job \"%s\" cannot wait for \"%s\", which waits for it",
@@ -35,13 +35,13 @@ int job_await_change(struct job *job, const struct waiter *waiter, struct error 
     struct timespec deadline = timespec_of(clock_nanos(CLOCK_MONOTONIC) + 20 * NANOS_PER_MILLI);
     pthread_cond_clockwait(&jobs->changed, &jobs->lock, CLOCK_MONOTONIC, &deadline);
     pthread_mutex_unlock(&jobs->lock);
-    bool is_over = patience && patience->is_over(patience);
+    bool is_cancelled = cancel_token && cancel_token->is_cancelled(cancel_token);
     pthread_mutex_lock(&jobs->lock);
     struct wait_edge **link = &jobs->waits;
     while (*link != &edge)
         link = &(*link)->next;
     *link = edge.next;
-    return is_over ? error_set(err, EINTR, "interrupted") : 0;
+    return is_cancelled ? error_set(err, EINTR, "interrupted") : 0;
 }
 
 int jobs_wait(struct jobs *jobs, const char *name, struct asker asker, struct error *err)

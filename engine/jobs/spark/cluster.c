@@ -7,20 +7,20 @@
 /* What a task may hold in memory, and how many times task_bytes may come back with the reports. */
 enum { MOST_HELD_BYTES = 256 << 20, FETCHED_UNASKED = 32 };
 
-uint64_t errands_output_bytes(const struct buffer *errands)
+uint64_t remote_tasks_output_bytes(const struct buffer *remote_tasks)
 {
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < errand_count(errands); i++)
-        bytes += ERRANDS(errands)[i].report.output_bytes;
+    for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++)
+        bytes += REMOTE_TASKS(remote_tasks)[i].report.output_bytes;
     return bytes;
 }
 
-int errands_add(struct buffer *errands, uint32_t count, struct error *err)
+int remote_tasks_add(struct buffer *remote_tasks, uint32_t count, struct error *err)
 {
     for (uint32_t number = 0; number < count; number++)
-        buffer_append(errands, &(struct errand){.share.number = number, .weight = 1},
-                      sizeof(struct errand));
-    return buffer_check(errands, err);
+        buffer_append(remote_tasks, &(struct remote_task){.share.number = number, .weight = 1},
+                      sizeof(struct remote_task));
+    return buffer_check(remote_tasks, err);
 }
 
 /* Returns 1 with the next part of the driver's answer, or 0 at its end. */
@@ -100,28 +100,29 @@ static void replay_log(struct work *work, const char *task, struct text log)
 }
 
 static int take_report(struct cluster *cluster, const struct assignment *assignment,
-                       struct errand *errand, const char *from, struct error *err)
+                       struct remote_task *remote_task, const char *from, struct error *err)
 {
     struct work *work = cluster->work;
-    work->progress->rows_read -= errand->report.rows_read;
-    field_take_struct(&from, &errand->report, sizeof errand->report);
-    work->progress->rows_read += errand->report.rows_read;
-    work->progress->bytes_done += errand->weight;
-    errand->weight = 0;
-    errand->error = arena_copy(&cluster->arena, field_take(&from));
-    errand->fault = arena_copy(&cluster->arena, field_take(&from));
+    work->progress->rows_read -= remote_task->report.rows_read;
+    field_take_struct(&from, &remote_task->report, sizeof remote_task->report);
+    work->progress->rows_read += remote_task->report.rows_read;
+    work->progress->bytes_done += remote_task->weight;
+    remote_task->weight = 0;
+    remote_task->error = arena_copy(&cluster->arena, field_take(&from));
+    remote_task->fault = arena_copy(&cluster->arena, field_take(&from));
     struct text index = field_take(&from);
-    errand->index = arena_copy(&cluster->arena, index);
-    errand->index_bytes = index.size;
+    remote_task->index = arena_copy(&cluster->arena, index);
+    remote_task->index_bytes = index.size;
     if (cluster->arena.failed)
         return error_no_memory(err);
     if (!assignment->command)
         return 0;
-    replay_log(work, path_of("%s %u", assignment->command, errand->share.number).text,
+    replay_log(work, path_of("%s %u", assignment->command, remote_task->share.number).text,
                field_take(&from));
-    if (errand->report.error_code)
-        return error_set(err, errand->report.error_code, "%s", errand->error);
-    json_auto_t *counters = fence_load_json(text_of(field_take(&from).data), JSON_ALLOW_NUL, NULL);
+    if (remote_task->report.error_code)
+        return error_set(err, remote_task->report.error_code, "%s", remote_task->error);
+    json_auto_t *counters =
+        alloc_guard_load_json(text_of(field_take(&from).data), JSON_ALLOW_NUL, NULL);
     if (!counters)
         return error_no_memory(err);
     work_count(work, counters, 1);
@@ -129,7 +130,7 @@ static int take_report(struct cluster *cluster, const struct assignment *assignm
 }
 
 static int send_tasks(struct cluster *cluster, const struct assignment *assignment,
-                      struct errand *const *tasks, size_t count, struct error *err)
+                      struct remote_task *const *tasks, size_t count, struct error *err)
 {
     SCOPED_BUFFER body = {0};
     if (send_buffer(cluster, MESSAGE_ORDER, 0, &assignment->order, err) < 0)
@@ -152,8 +153,8 @@ static int send_tasks(struct cluster *cluster, const struct assignment *assignme
 int cluster_run(struct cluster *cluster, const struct assignment *assignment,
                 const struct buffer *tasks, struct error *err)
 {
-    struct errand *const *each = BUFFER_ITEMS(tasks, struct errand *);
-    size_t count = BUFFER_COUNT(tasks, struct errand *);
+    struct remote_task *const *each = BUFFER_ITEMS(tasks, struct remote_task *);
+    size_t count = BUFFER_COUNT(tasks, struct remote_task *);
     if (tasks->failed || !count)
         return buffer_check(tasks, err);
     if (send_tasks(cluster, assignment, each, count, err) < 0)
@@ -172,52 +173,52 @@ int cluster_run(struct cluster *cluster, const struct assignment *assignment,
     }
 }
 
-static int name_outputs(const struct cluster *cluster, const struct buffer *errands,
+static int name_outputs(const struct cluster *cluster, const struct buffer *remote_tasks,
                         const char *notes, struct error *err)
 {
-    for (uint32_t i = 0; i < errand_count(errands); i++) {
-        const struct errand *errand = &ERRANDS(errands)[i];
+    for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++) {
+        const struct remote_task *remote_task = &REMOTE_TASKS(remote_tasks)[i];
         struct text note = notes ? field_take(&notes) : (struct text){0};
-        if (errand->report.output_bytes &&
-            message_send(cluster->socket, MESSAGE_SHARE, errand->id, note, err) < 0)
+        if (remote_task->report.output_bytes &&
+            message_send(cluster->socket, MESSAGE_SHARE, remote_task->id, note, err) < 0)
             return error_status(err);
     }
     return 0;
 }
 
 static int shuffle(struct cluster *cluster, const struct buffer *order,
-                   const struct buffer *errands, const char *notes, uint32_t partitions,
+                   const struct buffer *remote_tasks, const char *notes, uint32_t partitions,
                    struct error *err)
 {
     if (send_buffer(cluster, MESSAGE_ORDER, 0, order, err) < 0 ||
-        name_outputs(cluster, errands, notes, err) < 0 ||
+        name_outputs(cluster, remote_tasks, notes, err) < 0 ||
         send_request(cluster, MESSAGE_SHUFFLE, partitions, err) < 0)
         return error_status(err);
     return await_end(cluster, err);
 }
 
-int cluster_shuffle_records(struct cluster *cluster, const struct buffer *errands,
+int cluster_shuffle_records(struct cluster *cluster, const struct buffer *remote_tasks,
                             struct text bounds, struct error *err)
 {
     SCOPED_BUFFER order = {0};
     cluster_begin_order(cluster, ORDER_CUT_RECORDS, &order);
     field_put(&order, bounds);
-    return shuffle(cluster, &order, errands, NULL,
-                   (uint32_t)(bounds.size / sizeof(struct mark)) + 1, err);
+    return shuffle(cluster, &order, remote_tasks, NULL,
+                   (uint32_t)(bounds.size / sizeof(struct boundary_key)) + 1, err);
 }
 
-int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *errands, const char *cuts,
-                          uint32_t partitions, struct error *err)
+int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *remote_tasks,
+                          const char *cuts, uint32_t partitions, struct error *err)
 {
     SCOPED_BUFFER order = {0};
     cluster_begin_order(cluster, ORDER_CUT_LINES, &order);
-    return shuffle(cluster, &order, errands, cuts, partitions, err);
+    return shuffle(cluster, &order, remote_tasks, cuts, partitions, err);
 }
 
-int cluster_fetch(struct cluster *cluster, const struct buffer *errands, data_taker *take,
+int cluster_fetch(struct cluster *cluster, const struct buffer *remote_tasks, data_taker *take,
                   void *owner, struct error *err)
 {
-    if (name_outputs(cluster, errands, NULL, err) < 0 ||
+    if (name_outputs(cluster, remote_tasks, NULL, err) < 0 ||
         send_request(cluster, MESSAGE_FETCH, 0, err) < 0)
         return error_status(err);
     SCOPED_MESSAGE data = {0};

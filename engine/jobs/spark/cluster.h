@@ -5,7 +5,7 @@
 #include "engine/jobs/spark/order.h"
 
 /* One task of a step. */
-struct errand {
+struct remote_task {
     struct share share;
     const char *input_file; /* a mapper's */
     uint64_t weight;        /* what it adds to the progress */
@@ -17,16 +17,16 @@ struct errand {
     size_t index_bytes;
 };
 
-#define ERRANDS(buffer) BUFFER_ITEMS(buffer, struct errand)
+#define REMOTE_TASKS(buffer) BUFFER_ITEMS(buffer, struct remote_task)
 
-static inline uint32_t errand_count(const struct buffer *errands)
+static inline uint32_t remote_task_count(const struct buffer *remote_tasks)
 {
-    return (uint32_t)BUFFER_COUNT(errands, struct errand);
+    return (uint32_t)BUFFER_COUNT(remote_tasks, struct remote_task);
 }
 
-uint64_t errands_output_bytes(const struct buffer *errands);
+uint64_t remote_tasks_output_bytes(const struct buffer *remote_tasks);
 /* Appends tasks numbered from 0, one for each partition of the last shuffle. */
-int errands_add(struct buffer *errands, uint32_t count, struct error *err);
+int remote_tasks_add(struct buffer *remote_tasks, uint32_t count, struct error *err);
 
 struct cluster {
     struct work *work;
@@ -62,32 +62,33 @@ struct assignment {
     bool is_fetched;  /* and not shuffled */
 };
 
-/* Runs the tasks, which are struct errand *, and fills in their reports. A failed command ends it.
+/* Runs the tasks, which are struct remote_task *, and fills in their reports. A failed command ends
+ * it.
  */
 int cluster_run(struct cluster *cluster, const struct assignment *assignment,
                 const struct buffer *tasks, struct error *err);
-/* Sorts out the records of the tasks' outputs, by bounds that are each a struct mark. */
-int cluster_shuffle_records(struct cluster *cluster, const struct buffer *errands,
+/* Sorts out the records of the tasks' outputs, by bounds that are each a struct boundary_key. */
+int cluster_shuffle_records(struct cluster *cluster, const struct buffer *remote_tasks,
                             struct text bounds, struct error *err);
 /* The same for lines. `cuts` holds a field of struct cut for each task. */
-int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *errands, const char *cuts,
-                          uint32_t partitions, struct error *err);
+int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *remote_tasks,
+                          const char *cuts, uint32_t partitions, struct error *err);
 
 typedef int data_taker(void *owner, struct text data, struct error *err);
 /* Brings the tasks' outputs here, in order. */
-int cluster_fetch(struct cluster *cluster, const struct buffer *errands, data_taker *take,
+int cluster_fetch(struct cluster *cluster, const struct buffer *remote_tasks, data_taker *take,
                   void *owner, struct error *err);
 
 /* steps.c: runs the root or one of its sides, and leaves the tasks that hold its result, in order.
  */
 int cluster_query(struct cluster *cluster, struct relation *root, const struct relation *relation,
-                  struct text brief, struct route ending, struct buffer *errands,
+                  struct text serialized_plan, struct route ending, struct buffer *remote_tasks,
                   struct error *err);
 /* step.c: runs one step's tasks, and keeps those that stand. With files, it makes the tasks. */
 int cluster_step(struct cluster *cluster, const struct assignment *assignment,
-                 const struct relation *relation, const struct route *route, struct buffer *errands,
-                 struct error *err);
+                 const struct relation *relation, const struct route *route,
+                 struct buffer *remote_tasks, struct error *err);
 /* commands.c: passes lines through the stage's commands, and leaves the tasks that hold the rows.
  */
-int cluster_commands(struct cluster *cluster, const struct relation *root, struct buffer *errands,
-                     struct error *err);
+int cluster_commands(struct cluster *cluster, const struct relation *root,
+                     struct buffer *remote_tasks, struct error *err);

@@ -6,7 +6,7 @@
 
 /* Deals lines to map tasks, knowing only their passages. */
 struct dealer {
-    struct liner liner;
+    struct line_encoder line_encoder;
     struct buffer *mappers;
     uint32_t label;
     uint64_t dealt_bytes, task_end; /* among the lines that have that label */
@@ -22,13 +22,14 @@ static void deal_passage(struct dealer *self, struct passage passage, uint64_t o
     uint64_t begin = self->dealt_bytes;
     self->dealt_bytes += passage.bytes;
     if (begin < self->task_end)
-        buffer_append(cuts, &(struct cut){offset, errand_count(self->mappers) - 1},
+        buffer_append(cuts, &(struct cut){offset, remote_task_count(self->mappers) - 1},
                       sizeof(struct cut));
     while (self->task_end <= self->dealt_bytes - passage.last_line_bytes) {
-        uint32_t number = errand_count(self->mappers);
-        struct errand mapper = {.share.number = number,
-                                .input_file = liner_file_name(&self->liner, passage.label),
-                                .weight = 1};
+        uint32_t number = remote_task_count(self->mappers);
+        struct remote_task mapper = {.share.number = number,
+                                     .input_file =
+                                         line_encoder_file_name(&self->line_encoder, passage.label),
+                                     .weight = 1};
         buffer_append(self->mappers, &mapper, sizeof mapper);
         buffer_append(cuts, &(struct cut){offset + MAX(self->task_end, begin) - begin, number},
                       sizeof(struct cut));
@@ -37,25 +38,26 @@ static void deal_passage(struct dealer *self, struct passage passage, uint64_t o
 }
 
 static int shuffle_lines(struct cluster *cluster, const struct relation *root,
-                         const struct buffer *errands, struct buffer *mappers, struct error *err)
+                         const struct buffer *remote_tasks, struct buffer *mappers,
+                         struct error *err)
 {
     struct dealer dealer = {.mappers = mappers};
-    liner_init(&dealer.liner, cluster->context, root);
+    line_encoder_init(&dealer.line_encoder, cluster->context, root);
     SCOPED_BUFFER all = {0};
     SCOPED_BUFFER cuts = {0};
-    for (uint32_t i = 0; i < errand_count(errands); i++, cuts.size = 0) {
-        const struct passage *passages = ERRANDS(errands)[i].index;
+    for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++, cuts.size = 0) {
+        const struct passage *passages = REMOTE_TASKS(remote_tasks)[i].index;
         uint64_t offset = 0;
-        for (size_t at = 0; at < ERRANDS(errands)[i].index_bytes / sizeof *passages;
+        for (size_t at = 0; at < REMOTE_TASKS(remote_tasks)[i].index_bytes / sizeof *passages;
              offset += passages[at++].bytes)
             deal_passage(&dealer, passages[at], offset, &cuts);
         field_put(&all, buffer_text(&cuts));
     }
     if (all.failed || cuts.failed || mappers->failed)
         return error_no_memory(err);
-    return mappers->size
-               ? cluster_shuffle_lines(cluster, errands, all.data, errand_count(mappers), err)
-               : 0;
+    return mappers->size ? cluster_shuffle_lines(cluster, remote_tasks, all.data,
+                                                 remote_task_count(mappers), err)
+                         : 0;
 }
 
 static int write_order(const struct cluster *cluster, bool is_map, struct buffer *order,
@@ -70,20 +72,22 @@ static int write_order(const struct cluster *cluster, bool is_map, struct buffer
     buffer_append_varint(order, stage->reducers);
     buffer_append_varint(order, stage->retries);
     buffer_append_varint(order, (uint64_t)stage->timeout_nanos);
-    return parcel_pack(cluster->work->files, order, err);
+    return file_bundle_pack(cluster->work->files, order, err);
 }
 
-static int run_all(struct cluster *cluster, bool is_map, struct buffer *errands, struct error *err)
+static int run_all(struct cluster *cluster, bool is_map, struct buffer *remote_tasks,
+                   struct error *err)
 {
     struct work *work = cluster->work;
     struct assignment assignment = {.doing = is_map ? "mapping" : "reducing",
                                     .command = is_map ? "map" : "reduce",
                                     .is_fetched = !is_map || !work->stage->reducers};
     SCOPED_BUFFER tasks = {0};
-    for (uint32_t i = 0; i < errand_count(errands); i++)
-        buffer_append(&tasks, &(struct errand *){&ERRANDS(errands)[i]}, sizeof(struct errand *));
+    for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++)
+        buffer_append(&tasks, &(struct remote_task *){&REMOTE_TASKS(remote_tasks)[i]},
+                      sizeof(struct remote_task *));
     work->progress->bytes_done = 0;
-    work->progress->bytes_total = errand_count(errands);
+    work->progress->bytes_total = remote_task_count(remote_tasks);
     int status = write_order(cluster, is_map, &assignment.order, err);
     if (status == 0)
         status = cluster_run(cluster, &assignment, &tasks, err);
@@ -91,26 +95,27 @@ static int run_all(struct cluster *cluster, bool is_map, struct buffer *errands,
     return status;
 }
 
-int cluster_commands(struct cluster *cluster, const struct relation *root, struct buffer *errands,
-                     struct error *err)
+int cluster_commands(struct cluster *cluster, const struct relation *root,
+                     struct buffer *remote_tasks, struct error *err)
 {
     unsigned reducers = cluster->work->stage->reducers;
-    SCOPED_BUFFER lines = *errands;
-    *errands = (struct buffer){0};
-    if (shuffle_lines(cluster, root, &lines, errands, err) < 0 ||
-        run_all(cluster, true, errands, err) < 0)
+    SCOPED_BUFFER lines = *remote_tasks;
+    *remote_tasks = (struct buffer){0};
+    if (shuffle_lines(cluster, root, &lines, remote_tasks, err) < 0 ||
+        run_all(cluster, true, remote_tasks, err) < 0)
         return error_status(err);
     if (!reducers)
         return 0;
     SCOPED_BUFFER bounds = {0};
     for (uint32_t partition = 1; partition < reducers; partition++) {
-        struct mark bound = pair_partition_mark(partition);
+        struct boundary_key bound = pair_partition_boundary_key(partition);
         buffer_append(&bounds, &bound, sizeof bound);
     }
     if (buffer_check(&bounds, err) < 0 ||
-        cluster_shuffle_records(cluster, errands, buffer_text(&bounds), err) < 0)
+        cluster_shuffle_records(cluster, remote_tasks, buffer_text(&bounds), err) < 0)
         return error_status(err);
-    errands->size = 0;
-    return errands_add(errands, reducers, err) < 0 ? error_status(err)
-                                                   : run_all(cluster, false, errands, err);
+    remote_tasks->size = 0;
+    return remote_tasks_add(remote_tasks, reducers, err) < 0
+               ? error_status(err)
+               : run_all(cluster, false, remote_tasks, err);
 }

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { MOST_PARCEL_BYTES = 256 << 20 };
+enum { MOST_FILE_BUNDLE_BYTES = 256 << 20 };
 
 static int pack_entry(const char *path, struct buffer *out, struct error *err)
 {
@@ -17,7 +17,7 @@ static int pack_entry(const char *path, struct buffer *out, struct error *err)
         return error_from_errno(err, "examine", path);
     if (!S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode) && !S_ISREG(status.st_mode))
         return 0;
-    if (out->size + (size_t)status.st_size > MOST_PARCEL_BYTES)
+    if (out->size + (size_t)status.st_size > MOST_FILE_BUNDLE_BYTES)
         return error_set(err, EFBIG,
                          "with %s, the job's files pass the limit of 256 MiB that is sent "
                          "to Spark's workers; put it on a shared filesystem and link to it",
@@ -25,17 +25,17 @@ static int pack_entry(const char *path, struct buffer *out, struct error *err)
     buffer_append_varint(out, status.st_mode);
     field_put(out, text_of(path_base(path)));
     if (S_ISDIR(status.st_mode))
-        return parcel_pack(path, out, err);
+        return file_bundle_pack(path, out, err);
     SCOPED_BUFFER bytes = {0};
     struct path target = {0};
     if (S_ISLNK(status.st_mode) ? readlink(path, target.text, sizeof target.text - 1) < 0
-                                : file_load(path, MOST_PARCEL_BYTES, &bytes, err) < 0)
+                                : file_load(path, MOST_FILE_BUNDLE_BYTES, &bytes, err) < 0)
         return error_from_errno(err, "read", path);
     field_put(out, S_ISLNK(status.st_mode) ? text_of(target.text) : buffer_text(&bytes));
     return 0;
 }
 
-int parcel_pack(const char *folder, struct buffer *out, struct error *err)
+int file_bundle_pack(const char *folder, struct buffer *out, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     SCOPED_BUFFER names = {0};
@@ -52,7 +52,7 @@ int parcel_pack(const char *folder, struct buffer *out, struct error *err)
 static int unpack_entry(const char **from, const char *path, mode_t mode, struct error *err)
 {
     if (S_ISDIR(mode))
-        return parcel_unpack(from, path, err);
+        return file_bundle_unpack(from, path, err);
     struct text bytes = field_take(from);
     if (S_ISLNK(mode))
         return symlink(bytes.data, path) < 0 ? error_from_errno(err, "create", path) : 0;
@@ -60,7 +60,7 @@ static int unpack_entry(const char **from, const char *path, mode_t mode, struct
     return fd < 0 ? error_from_errno(err, "create", path) : scratch_write(fd, bytes, 0, err);
 }
 
-int parcel_unpack(const char **from, const char *folder, struct error *err)
+int file_bundle_unpack(const char **from, const char *folder, struct error *err)
 {
     if (folder_make(folder, err) < 0)
         return error_status(err);

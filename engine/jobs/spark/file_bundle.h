@@ -3,6 +3,6 @@
 
 #include "engine/base/buffer.h"
 
-int parcel_pack(const char *folder, struct buffer *out, struct error *err);
-/* Makes the folder, and moves past the parcel. */
-int parcel_unpack(const char **from, const char *folder, struct error *err);
+int file_bundle_pack(const char *folder, struct buffer *out, struct error *err);
+/* Makes the folder, and moves past the file bundle. */
+int file_bundle_unpack(const char **from, const char *folder, struct error *err);

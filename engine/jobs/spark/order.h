@@ -1,16 +1,15 @@
 /*
- * A stage runs on Spark as a chain of steps, each a phase of the local engine. A step's tasks read
- * files, or one partition of what earlier steps made, and Spark keeps their outputs. They report to
- * the coordinator, which confirms them in input order as phase_run() would, and chooses the bounds
- * of the next shuffle from their samples.
+ * A stage runs on Spark as a chain of steps, each a pipeline of the local engine. A step's tasks
+ * read files, or one partition of what earlier steps made, and Spark keeps their outputs. They
+ * report to the coordinator, which confirms them in input order as pipeline_run() would, and
+ * chooses the bounds of the next shuffle from their samples.
  *
  * An order's body is a struct order, the site, and then for
- *   ORDER_QUERY        a struct route, the brief, and the records of each join's other side
- *   ORDER_MAP, _REDUCE the stage's commands and the job's files
- *   ORDER_CUT_RECORDS  a struct mark for each partition but the first
- * A share's body is a struct share and a mapper's file name, or for ORDER_CUT_LINES struct cuts.
- * A report's is a struct report, the error's message, the fault's, the index, the log and the
- * counters.
+ *   ORDER_QUERY        a struct route, the serialized plan, and the records of each join's other
+ * side ORDER_MAP, _REDUCE the stage's commands and the job's files ORDER_CUT_RECORDS  a struct
+ * boundary_key for each partition but the first A share's body is a struct share and a mapper's
+ * file name, or for ORDER_CUT_LINES struct cuts. A report's is a struct report, the error's
+ * message, the fault's, the index, the log and the counters.
  */
 #pragma once
 
@@ -71,7 +70,7 @@ struct report {
 
 /* The index of an output of records holds these: a key, and the bytes from there to the next. */
 struct sample {
-    struct mark mark;
+    struct boundary_key boundary;
     uint64_t bytes;
 };
 

@@ -24,22 +24,23 @@ static int store_blocks(void *owner, struct text blocks, struct error *err)
 }
 
 static int compute(struct spark_stage *self, struct cluster *cluster, struct relation *root,
-                   struct text brief, struct error *err)
+                   struct text serialized_plan, struct error *err)
 {
     struct work *work = self->work;
     bool has_commands = stage_has_commands(work->stage);
-    SCOPED_BUFFER errands = {0};
-    if (cluster_query(cluster, root, root, brief,
-                      (struct route){.to = has_commands ? TO_LINES : TO_ROWS}, &errands, err) < 0 ||
-        (has_commands && cluster_commands(cluster, root, &errands, err) < 0))
+    SCOPED_BUFFER remote_tasks = {0};
+    if (cluster_query(cluster, root, root, serialized_plan,
+                      (struct route){.to = has_commands ? TO_LINES : TO_ROWS}, &remote_tasks,
+                      err) < 0 ||
+        (has_commands && cluster_commands(cluster, root, &remote_tasks, err) < 0))
         return error_status(err);
     work_note(work, "fetching the rows from Spark");
     work->progress->bytes_done = 0;
-    work->progress->bytes_total = errands_output_bytes(&errands);
+    work->progress->bytes_total = remote_tasks_output_bytes(&remote_tasks);
     if (rows_writer_begin(
             &self->writer, &self->rows->output, has_commands ? PAIR_COLUMNS : root->plan.names,
             has_commands ? COUNT_OF(PAIR_COLUMNS) : root->plan.columns.count, err) < 0 ||
-        cluster_fetch(cluster, &errands, store_blocks, self, err) < 0)
+        cluster_fetch(cluster, &remote_tasks, store_blocks, self, err) < 0)
         return error_status(err);
     return rows_writer_finish(&self->writer, err);
 }
@@ -50,24 +51,26 @@ static int write_rows(struct context *context, struct request *request, struct o
 {
     struct spark_stage *self = CONTAINER_OF(output, struct spark_stage, restarter.output);
     struct relation *root = &request->relation;
-    SCOPED_BUFFER brief = {0};
+    SCOPED_BUFFER serialized_plan = {0};
     if (plan_trim(&root->plan, &root->plan.columns, err) < 0 ||
-        brief_write(self->work, root, &brief, err) < 0)
+        serialized_plan_write(self->work, root, &serialized_plan, err) < 0)
         return error_status(err);
     struct cluster cluster;
     int status = cluster_open(&cluster, self->work, context, err);
     if (status == 0)
-        status = compute(self, &cluster, root, buffer_text(&brief), err);
+        status = compute(self, &cluster, root, buffer_text(&serialized_plan), err);
     cluster_close(&cluster, err);
     return status;
 }
 
-static int commit_names(struct oper *discovery, const struct buffer *errands, struct error *err)
+static int commit_names(struct oper *discovery, const struct buffer *remote_tasks,
+                        struct error *err)
 {
-    for (uint32_t i = 0; i < errand_count(errands); i++) {
-        const struct errand *errand = &ERRANDS(errands)[i];
-        struct task task = {.first_part = errand->share.first_part,
-                            .bytes = {.data = (char *)errand->index, .size = errand->index_bytes}};
+    for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++) {
+        const struct remote_task *remote_task = &REMOTE_TASKS(remote_tasks)[i];
+        struct task task = {
+            .first_part = remote_task->share.first_part,
+            .bytes = {.data = (char *)remote_task->index, .size = remote_task->index_bytes}};
         if (discovery->ops->commit(discovery, &task, err) < 0)
             return error_status(err);
     }
@@ -80,23 +83,23 @@ static bool is_worth_a_cluster(const struct scanner *scanner)
 }
 
 /* The one scan that planning makes is through JSON or XML, for the columns' names. */
-static int survey(struct phase *phase, struct scanner *scanner, const struct relation *unplanned,
-                  struct error *err)
+static int survey(struct pipeline *pipeline, struct scanner *scanner,
+                  const struct relation *unplanned, struct error *err)
 {
-    struct spark_stage *self = CONTAINER_OF(phase->context->engine, struct spark_stage, planner);
+    struct spark_stage *self = CONTAINER_OF(pipeline->context->engine, struct spark_stage, planner);
     if (!is_worth_a_cluster(scanner))
-        return phase_run(phase, err);
-    SCOPED_BUFFER brief = {0};
-    SCOPED_BUFFER errands = {0};
-    if (brief_write(self->work, self->root, &brief, err) < 0)
+        return pipeline_run(pipeline, err);
+    SCOPED_BUFFER serialized_plan = {0};
+    SCOPED_BUFFER remote_tasks = {0};
+    if (serialized_plan_write(self->work, self->root, &serialized_plan, err) < 0)
         return error_status(err);
     struct cluster cluster;
-    if (cluster_open(&cluster, self->work, phase->context, err) == 0 &&
+    if (cluster_open(&cluster, self->work, pipeline->context, err) == 0 &&
         cluster_query(&cluster, self->root, CONTAINER_OF(scanner->table, struct relation, table),
-                      buffer_text(&brief),
-                      (struct route){.to = TO_NAMES, .skips_bad = phase->skips_bad}, &errands,
-                      err) == 0)
-        commit_names(phase->first, &errands, err);
+                      buffer_text(&serialized_plan),
+                      (struct route){.to = TO_NAMES, .skips_bad = pipeline->skips_bad},
+                      &remote_tasks, err) == 0)
+        commit_names(pipeline->first, &remote_tasks, err);
     cluster_close(&cluster, err);
     return err->code ? error_status(err) : 0;
 }
@@ -110,17 +113,17 @@ static struct engine planner_of(const struct engine *engine)
                            .block_bytes = engine->block_bytes,
                            .held_limit = engine->held_limit,
                            .pool = engine->pool,
-                           .shelf = engine->shelf,
+                           .disk_cache = engine->disk_cache,
                            .probe = engine->probe,
                            .scan = survey};
 }
 
-static int survey_if_small(struct phase *phase, struct scanner *scanner,
+static int survey_if_small(struct pipeline *pipeline, struct scanner *scanner,
                            const struct relation *unplanned, struct error *err)
 {
     return is_worth_a_cluster(scanner)
                ? error_set(err, ENOTSUP, "its columns are left for Spark to find")
-               : phase_run(phase, err);
+               : pipeline_run(pipeline, err);
 }
 
 struct engine spark_checking_engine(const struct engine *engine)

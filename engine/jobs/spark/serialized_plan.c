@@ -5,22 +5,23 @@
 
 #include <stdlib.h>
 
-/* What a brief holds of a file, beside its texts. */
+/* What a serialized plan holds of a file, beside its texts. */
 struct file_facts {
     struct identity identity;
     uint64_t fingerprint, data_offset;
-    uint32_t shape; /* KEY_ABSENT if it was never opened */
+    uint32_t file_schema; /* KEY_ABSENT if it was never opened */
     enum access access;
     bool is_compressed, is_transcoded, has_encoding, is_surveyed;
 };
 
 struct file_head {
-    struct text shape;
+    struct text file_schema;
     uint64_t data_offset;
     bool is_surveyed;
 };
 
-/* The parser asks a store which names are inputs. A brief holds the answers that were not ENOENT.
+/* The parser asks a store which names are inputs. A serialized plan holds the answers that were not
+ * ENOENT.
  */
 struct answers {
     struct store store;
@@ -109,11 +110,12 @@ static int write_file(const struct table_file *file, struct buffer *out, struct 
             input->path);
     if (is_rows && stage_rows_locate(input, &real_path, err) < 0)
         return error_status(err);
-    struct file_facts facts = {input->identity,   input->fingerprint,
-                               file->data_offset, file->layout ? file->layout->id : KEY_ABSENT,
-                               input->access,     input->compression,
-                               input->transcoder, input->encoding,
-                               file->is_surveyed};
+    struct file_facts facts = {
+        input->identity,   input->fingerprint,
+        file->data_offset, file->column_map ? file->column_map->id : KEY_ABSENT,
+        input->access,     input->compression,
+        input->transcoder, input->encoding,
+        file->is_surveyed};
     buffer_append(out, &facts, sizeof facts);
     field_put_string(out, input->path);
     field_put_string(out, is_rows ? real_path.text : NULL);
@@ -128,9 +130,9 @@ static int write_relation(const struct relation *relation, struct buffer *out, s
     for (uint32_t i = 0; i < relation->side_count; i++)
         if (write_relation(&relation->sides[i], out, err) < 0)
             return error_status(err);
-    buffer_append_varint(out, table->shapes.count);
-    for (uint32_t id = 0; id < table->shapes.count; id++)
-        field_put(out, key_table_key(&table->shapes, id));
+    buffer_append_varint(out, table->file_schemas.count);
+    for (uint32_t id = 0; id < table->file_schemas.count; id++)
+        field_put(out, key_table_key(&table->file_schemas, id));
     buffer_append_varint(out, table->count);
     for (uint32_t place = 0; place < table->count; place++)
         if (write_file(&table->files[place], out, err) < 0)
@@ -138,8 +140,8 @@ static int write_relation(const struct relation *relation, struct buffer *out, s
     return buffer_check(out, err);
 }
 
-int brief_write(const struct work *work, struct relation *root, struct buffer *out,
-                struct error *err)
+int serialized_plan_write(const struct work *work, struct relation *root, struct buffer *out,
+                          struct error *err)
 {
     return write_query(work, root->query, out, err) < 0 ? error_status(err)
                                                         : write_relation(root, out, err);
@@ -154,8 +156,8 @@ static int open_rows(struct store *store, const char *path, struct stream **out,
     return error_status(err);
 }
 
-static int read_file(struct briefing *self, struct relation *relation, const struct text *shapes,
-                     const char **from, struct error *err)
+static int read_file(struct restored_plan *self, struct relation *relation,
+                     const struct text *file_schemas, const char **from, struct error *err)
 {
     const struct catalog *catalog = self->context.engine->catalog;
     struct file_facts facts;
@@ -181,14 +183,15 @@ static int read_file(struct briefing *self, struct relation *relation, const str
         file.store = &place->store;
         file.format = &rows_format;
     }
-    struct file_head head = {facts.shape == KEY_ABSENT ? (struct text){0} : shapes[facts.shape],
+    struct file_head head = {facts.file_schema == KEY_ABSENT ? (struct text){0}
+                                                             : file_schemas[facts.file_schema],
                              facts.data_offset, facts.is_surveyed};
     buffer_append(&self->heads, &head, sizeof head);
     buffer_append(&relation->listing.files, &file, sizeof file);
     return self->heads.failed ? error_no_memory(err) : buffer_check(&relation->listing.files, err);
 }
 
-static int read_relation(struct briefing *self, const struct query *query,
+static int read_relation(struct restored_plan *self, const struct query *query,
                          struct relation *relation, const char **from, struct error *err)
 {
     if (relation_begin(query, relation, err) < 0)
@@ -197,53 +200,53 @@ static int read_relation(struct briefing *self, const struct query *query,
         if (step->side && read_relation(self, step->side, &relation->sides[relation->side_count++],
                                         from, err) < 0)
             return error_status(err);
-    size_t shape_count = varint_take(from);
-    struct text *shapes = ARENA_NEW(&self->arena, struct text, shape_count + 1);
-    if (!shapes)
+    size_t file_schema_count = varint_take(from);
+    struct text *file_schemas = ARENA_NEW(&self->arena, struct text, file_schema_count + 1);
+    if (!file_schemas)
         return error_no_memory(err);
-    for (size_t id = 0; id < shape_count; id++)
-        shapes[id] = field_take(from);
+    for (size_t id = 0; id < file_schema_count; id++)
+        file_schemas[id] = field_take(from);
     for (size_t left = varint_take(from); left; left--)
-        if (read_file(self, relation, shapes, from, err) < 0)
+        if (read_file(self, relation, file_schemas, from, err) < 0)
             return error_status(err);
     return 0;
 }
 
-/* The shapes are final, so no file is read through for its names again. */
+/* The schemas are final, so no file is read through for its names again. */
 static int recall_heads(struct context *context, struct table *table, bool thorough,
                         struct error *err)
 {
-    const struct briefing *self = CONTAINER_OF(context, struct briefing, context);
+    const struct restored_plan *self = CONTAINER_OF(context, struct restored_plan, context);
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
         struct file_head head = BUFFER_ITEMS(&self->heads, struct file_head)[file->number - 1];
         if (!table_needs_head(file, thorough))
             continue;
-        if (!head.shape.size)
+        if (!head.file_schema.size)
             return error_set(err, EIO, "the plan lacks the head of %s", file->input->path);
         file->data_offset = head.data_offset;
-        if (table_set_encoded_shape(table, file, head.shape, err) < 0)
+        if (table_set_encoded_file_schema(table, file, head.file_schema, err) < 0)
             return error_status(err);
     }
     return 0;
 }
 
-int briefing_open(struct briefing *self, struct engine *engine, struct progress *progress,
-                  const char *brief, struct error *err)
+int restored_plan_open(struct restored_plan *self, struct engine *engine, struct progress *progress,
+                       const char *serialized_plan, struct error *err)
 {
     context_init(&self->context, engine, progress);
-    const char *path = field_take(&brief).data;
-    self->tree.stage_prefix = field_take_string(&brief);
-    struct answers answers = {.store.stat = repeat_answer, .given = field_take(&brief)};
+    const char *path = field_take(&serialized_plan).data;
+    self->tree.stage_prefix = field_take_string(&serialized_plan);
+    struct answers answers = {.store.stat = repeat_answer, .given = field_take(&serialized_plan)};
     struct catalog catalog = *engine->catalog;
     catalog.store = &answers.store;
     if (query_parse(&catalog, path, &self->tree, err) < 0 ||
-        read_relation(self, self->tree.root, &self->root, &brief, err) < 0)
+        read_relation(self, self->tree.root, &self->root, &serialized_plan, err) < 0)
         return error_status(err);
     relations_list(&self->root, &self->relations);
     return buffer_check(&self->relations, err);
 }
 
-int briefing_plan(struct briefing *self, struct error *err)
+int restored_plan_bind(struct restored_plan *self, struct error *err)
 {
     self->context.engine->probe = recall_heads;
     if (relation_plan(&self->context, &self->root, err) < 0)
@@ -251,7 +254,7 @@ int briefing_plan(struct briefing *self, struct error *err)
     return plan_trim(&self->root.plan, &self->root.plan.columns, err);
 }
 
-int briefing_restore_tables(struct briefing *self, struct error *err)
+int restored_plan_open_tables(struct restored_plan *self, struct error *err)
 {
     uint32_t number = 0;
     for (size_t i = 0; i < BUFFER_COUNT(&self->relations, struct relation *); i++) {
@@ -268,15 +271,15 @@ int briefing_restore_tables(struct briefing *self, struct error *err)
                                     .data_offset = head.data_offset,
                                     .number = number,
                                     .is_surveyed = head.is_surveyed};
-            if (head.shape.size &&
-                table_set_encoded_shape(table, &table->files[place], head.shape, err) < 0)
+            if (head.file_schema.size && table_set_encoded_file_schema(table, &table->files[place],
+                                                                       head.file_schema, err) < 0)
                 return error_status(err);
         }
     }
     return 0;
 }
 
-void briefing_free(struct briefing *self)
+void restored_plan_free(struct restored_plan *self)
 {
     relation_free(&self->root);
     query_tree_free(&self->tree);

@@ -10,11 +10,11 @@
 void relations_list(struct relation *root, struct buffer *out);
 
 /* Fails for an input that no worker could read. */
-int brief_write(const struct work *work, struct relation *root, struct buffer *out,
-                struct error *err);
+int serialized_plan_write(const struct work *work, struct relation *root, struct buffer *out,
+                          struct error *err);
 
 /* Starts zeroed. */
-struct briefing {
+struct restored_plan {
     struct context context;
     struct query_tree tree;
     struct relation root;
@@ -23,13 +23,14 @@ struct briefing {
     struct arena arena;
 };
 
-/* The brief must outlast the briefing. Then comes one of the next two. */
-int briefing_open(struct briefing *briefing, struct engine *engine, struct progress *progress,
-                  const char *brief, struct error *err);
+/* The serialized plan must outlast the briefing. Then comes one of the next two. */
+int restored_plan_open(struct restored_plan *restored_plan, struct engine *engine,
+                       struct progress *progress, const char *serialized_plan, struct error *err);
 /* Takes over the engine's probe hook. */
-int briefing_plan(struct briefing *briefing, struct error *err);
-/* For a brief written while files were being surveyed: makes the tables as they then were. */
-int briefing_restore_tables(struct briefing *briefing, struct error *err);
-void briefing_free(struct briefing *briefing);
+int restored_plan_bind(struct restored_plan *restored_plan, struct error *err);
+/* For a serialized plan written while files were being surveyed: makes the tables as they then
+ * were. */
+int restored_plan_open_tables(struct restored_plan *restored_plan, struct error *err);
+void restored_plan_free(struct restored_plan *restored_plan);
 /* Checks that this machine has the file as listed, and gives it the identity that it has here. */
 int file_reach(struct input_file *file, struct error *err);

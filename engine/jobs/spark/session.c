@@ -29,7 +29,7 @@ struct spark_session {
     struct spark_session *next;
     const char *master; /* empty for the one in Spark's own settings */
     int folder, log, lifeline;
-    pid_t guard;
+    pid_t supervisor;
     _Atomic bool has_listened;
 };
 
@@ -54,12 +54,12 @@ static int try_connect(const struct spark_session *session)
 /* A cluster manager takes an application whose driver is simply killed for a failed one. */
 static void session_end(struct spark_session *session)
 {
-    SCOPED_FD fd = session->guard ? try_connect(session) : -1;
+    SCOPED_FD fd = session->supervisor ? try_connect(session) : -1;
     if (fd >= 0 && message_send(fd, MESSAGE_STOP, 0, (struct text){0}, &(struct error){0}) == 0)
         has_ended(session, STOP_MILLIS);
     fd_drop(&session->lifeline);
-    if (session->guard)
-        waitpid(session->guard, NULL, 0);
+    if (session->supervisor)
+        waitpid(session->supervisor, NULL, 0);
     fd_drop(&session->folder);
     fd_drop(&session->log);
     free(session);
@@ -101,14 +101,14 @@ static int submit(struct spark_session *session, const struct work *work, struct
         return error_from_errno(err, "start", "spark-submit");
     session->lifeline = pair[0];
     const int ends[] = {nothing, session->log, session->log, pair[1]};
-    int code = guard_spawn(&(struct guarded){work->job, SUBMIT, folder.text, variables, ends},
-                           &session->guard);
+    int code = supervisor_spawn(&(struct guarded){work->job, SUBMIT, folder.text, variables, ends},
+                                &session->supervisor);
     close(pair[1]);
     errno = code;
     return code ? error_from_errno(err, "start", "spark-submit") : 0;
 }
 
-static bool is_over(const struct spark_session *session)
+static bool is_cancelled(const struct spark_session *session)
 {
     if (!session->has_listened)
         return has_ended(session, 0);
@@ -121,7 +121,7 @@ static struct spark_session *find_or_start(struct work *work, struct error *err)
 {
     const char *master = work->stage->values[KEY_MASTER] ? work->stage->values[KEY_MASTER] : "";
     struct spark_session *session = work->spark_sessions->first;
-    while (session && (strcmp(session->master, master) != 0 || is_over(session)))
+    while (session && (strcmp(session->master, master) != 0 || is_cancelled(session)))
         session = session->next;
     if (session)
         return session;

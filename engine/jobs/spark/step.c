@@ -10,35 +10,36 @@ enum { MOST_READ = 64, WAVE_GROWTH = 4 };
 struct tally {
     struct cluster *cluster;
     const struct assignment *assignment;
-    struct errand *errands;
+    struct remote_task *remote_tasks;
     struct oper *heads[LIMIT_STEPS];
     uint32_t head_count;
-    struct task task; /* stands for each errand in turn before the heads */
+    struct task task; /* stands for each remote task in turn before the heads */
 };
 
-static void add_errand(struct buffer *errands, struct errand errand)
+static void add_remote_task(struct buffer *remote_tasks, struct remote_task remote_task)
 {
-    errand.share.number = errand_count(errands);
-    buffer_append(errands, &errand, sizeof errand);
+    remote_task.share.number = remote_task_count(remote_tasks);
+    buffer_append(remote_tasks, &remote_task, sizeof remote_task);
 }
 
 static void split_file(const struct table_file *file, uint32_t place, uint64_t target,
-                       struct buffer *errands)
+                       struct buffer *remote_tasks)
 {
     uint64_t size = file->input->identity.size, count = (size + target - 1) / target;
     uint64_t first = MIN(file->data_offset, size), length = (size - first) / count + 1;
     for (uint64_t begin = file->data_offset, end = 0; end != UINT64_MAX; begin = end) {
         end = begin + length < size ? begin + length : UINT64_MAX;
         bool is_first = begin == file->data_offset;
-        add_errand(errands, (struct errand){.share = {.first_part = place,
-                                                      .split = {begin, end, .exact = is_first}},
-                                            .weight = MIN(end, size) - (is_first ? 0 : begin)});
+        add_remote_task(remote_tasks,
+                        (struct remote_task){.share = {.first_part = place,
+                                                       .split = {begin, end, .exact = is_first}},
+                                             .weight = MIN(end, size) - (is_first ? 0 : begin)});
     }
 }
 
 /* A file that must be decoded from its start is one task's. */
 static int share_files(const struct cluster *cluster, const struct table *table,
-                       const struct plan *plan, struct buffer *errands, struct error *err)
+                       const struct plan *plan, struct buffer *remote_tasks, struct error *err)
 {
     struct scanner scanner;
     scanner_init(&scanner, cluster->context, table, plan);
@@ -47,108 +48,108 @@ static int share_files(const struct cluster *cluster, const struct table *table,
         total += scanner_reads(&scanner, file) ? scanner_weigh(&scanner, file) : 0;
     uint64_t target =
         cluster_task_bytes(cluster, total, MOST_READ * cluster->work->engine->task_bytes);
-    for (uint32_t place = 0; place < table->count && !errands->failed; place++) {
+    for (uint32_t place = 0; place < table->count && !remote_tasks->failed; place++) {
         const struct table_file *file = &table->files[place];
         if (!scanner_reads(&scanner, file))
             continue;
-        if (file->layout->shape.splittable && !input_file_is_decoded(file->input) &&
+        if (file->column_map->file_schema.splittable && !input_file_is_decoded(file->input) &&
             file->input->identity.size > target) {
-            split_file(file, place, target, errands);
+            split_file(file, place, target, remote_tasks);
             gathered = 0;
             continue;
         }
         uint64_t weight = scanner_weigh(&scanner, file);
         if (!gathered || gathered + weight / 2 > target) {
-            add_errand(errands, (struct errand){.share.first_part = place});
+            add_remote_task(remote_tasks, (struct remote_task){.share.first_part = place});
             gathered = 0;
         }
-        if (errands->failed)
+        if (remote_tasks->failed)
             break;
-        struct errand *last = &ERRANDS(errands)[errand_count(errands) - 1];
+        struct remote_task *last = &REMOTE_TASKS(remote_tasks)[remote_task_count(remote_tasks) - 1];
         last->share.part_count = place + 1 - last->share.first_part;
         last->weight += file->input->identity.size;
         gathered += weight;
     }
     scanner_free(&scanner);
-    return buffer_check(errands, err);
+    return buffer_check(remote_tasks, err);
 }
 
-static void enlist(struct tally *tally, struct errand *errand, struct buffer *tasks)
+static void enlist(struct tally *tally, struct remote_task *remote_task, struct buffer *tasks)
 {
     for (uint32_t place = 0; place < tally->head_count; place++) {
         tally->heads[place]->ops->prepare(tally->heads[place], &tally->task);
-        errand->share.allowed[place] = tally->task.quotas[place].allowed;
+        remote_task->share.allowed[place] = tally->task.quotas[place].allowed;
     }
-    buffer_append(tasks, &errand, sizeof(struct errand *));
+    buffer_append(tasks, &remote_task, sizeof(struct remote_task *));
 }
 
-/* Whether the errand began where the one before it stopped. */
-static bool fits(const struct tally *tally, const struct errand *errand)
+/* Whether the remote task began where the one before it stopped. */
+static bool fits(const struct tally *tally, const struct remote_task *remote_task)
 {
-    const struct share *share = &errand->share;
+    const struct share *share = &remote_task->share;
     if (!tally->assignment->reads_files || share->part_count || !share->number ||
-        errand[-1].share.first_part != share->first_part)
+        remote_task[-1].share.first_part != share->first_part)
         return true;
-    return (share->split.exact ? share->split.begin : errand->report.started_at) ==
-           errand[-1].report.stopped_at;
+    return (share->split.exact ? share->split.begin : remote_task->report.started_at) ==
+           remote_task[-1].report.stopped_at;
 }
 
-static bool holds(struct tally *tally, const struct errand *errand)
+static bool holds(struct tally *tally, const struct remote_task *remote_task)
 {
     struct task *task = &tally->task;
-    bool held = fits(tally, errand);
-    task->fault.code = errand->report.fault_code;
+    bool held = fits(tally, remote_task);
+    task->fault.code = remote_task->report.fault_code;
     for (uint32_t place = 0; place < tally->head_count && held; place++) {
         task->quotas[place] =
-            (struct quota){errand->share.allowed[place], errand->report.used[place]};
+            (struct quota){remote_task->share.allowed[place], remote_task->report.used[place]};
         held = tally->heads[place]->ops->confirm(tally->heads[place], task);
     }
     return held;
 }
 
-static bool read_to_its_end(const struct errand *errand)
+static bool read_to_its_end(const struct remote_task *remote_task)
 {
-    const struct report *report = &errand->report;
+    const struct report *report = &remote_task->report;
     return !report->error_code && !report->fault_code && report->started_at != OFFSET_UNKNOWN &&
-           report->stopped_at >= errand->share.split.end;
+           report->stopped_at >= remote_task->share.split.end;
 }
 
-/* Redoes the errand, and with it the later ones that do not seem to fit either. */
+/* Redoes the remote task, and with it the later ones that do not seem to fit either. */
 static int redo(struct tally *tally, uint32_t first, uint32_t end, struct error *err)
 {
     SCOPED_BUFFER tasks = {0};
     for (uint32_t place = first; place < end; place++) {
-        struct errand *errand = &tally->errands[place];
-        bool is_misplaced = !fits(tally, errand);
-        if (place > first && (!is_misplaced || !read_to_its_end(errand - 1)))
+        struct remote_task *remote_task = &tally->remote_tasks[place];
+        bool is_misplaced = !fits(tally, remote_task);
+        if (place > first && (!is_misplaced || !read_to_its_end(remote_task - 1)))
             continue;
         if (is_misplaced)
-            errand->share.split = (struct split){errand[-1].report.stopped_at,
-                                                 errand->share.split.end, .exact = true};
-        enlist(tally, errand, &tasks);
+            remote_task->share.split = (struct split){remote_task[-1].report.stopped_at,
+                                                      remote_task->share.split.end, .exact = true};
+        enlist(tally, remote_task, &tasks);
         tally->cluster->work->engine->stats.tasks_redone++;
     }
     return cluster_run(tally->cluster, tally->assignment, &tasks, err);
 }
 
-static int commit(struct tally *tally, const struct errand *errand, struct error *err)
+static int commit(struct tally *tally, const struct remote_task *remote_task, struct error *err)
 {
     struct context *context = tally->cluster->context;
     struct error fault = {0};
-    if (errand->report.error_code)
-        return error_set(err, errand->report.error_code, "%s", errand->error);
+    if (remote_task->report.error_code)
+        return error_set(err, remote_task->report.error_code, "%s", remote_task->error);
     if (tally->task.fault.code) {
-        error_record(&fault, tally->task.fault.code, "%s", errand->fault);
-        return locate_fault(context, errand->report.fault_origin, &fault, err);
+        error_record(&fault, tally->task.fault.code, "%s", remote_task->fault);
+        return locate_fault(context, remote_task->report.fault_origin, &fault, err);
     }
-    context->provisional |= errand->report.provisional;
+    context->provisional |= remote_task->report.provisional;
     int status = 0;
     for (uint32_t place = 0; place < tally->head_count; place++)
         status |= tally->heads[place]->ops->commit(tally->heads[place], &tally->task, err);
     return status;
 }
 
-/* Returns how many errands stand. A head: may need few, so then they run in growing waves. */
+/* Returns how many remote tasks stand. A head: may need few, so then they run in growing waves. */
 static int64_t run_waves(struct tally *tally, uint32_t count, struct error *err)
 {
     uint64_t wave = tally->head_count ? tally->cluster->slots : count;
@@ -156,14 +157,14 @@ static int64_t run_waves(struct tally *tally, uint32_t count, struct error *err)
         SCOPED_BUFFER tasks = {0};
         uint32_t end = (uint32_t)MIN(next + wave, count);
         for (uint32_t place = next; place < end; place++)
-            enlist(tally, &tally->errands[place], &tasks);
+            enlist(tally, &tally->remote_tasks[place], &tasks);
         if (cluster_run(tally->cluster, tally->assignment, &tasks, err) < 0)
             return error_status(err);
         for (; next < end; next++) {
-            while (!holds(tally, &tally->errands[next]))
+            while (!holds(tally, &tally->remote_tasks[next]))
                 if (redo(tally, next, end, err) < 0)
                     return error_status(err);
-            int status = commit(tally, &tally->errands[next], err);
+            int status = commit(tally, &tally->remote_tasks[next], err);
             if (status)
                 return status < 0 ? (int64_t)status : next + 1;
         }
@@ -184,18 +185,18 @@ static int verify_files(const struct table *table, struct error *err)
 }
 
 int cluster_step(struct cluster *cluster, const struct assignment *assignment,
-                 const struct relation *relation, const struct route *route, struct buffer *errands,
-                 struct error *err)
+                 const struct relation *relation, const struct route *route,
+                 struct buffer *remote_tasks, struct error *err)
 {
     struct progress *progress = cluster->work->progress;
     if (assignment->reads_files &&
-        share_files(cluster, &relation->table, route_plan(route, relation), errands, err) < 0)
+        share_files(cluster, &relation->table, route_plan(route, relation), remote_tasks, err) < 0)
         return error_status(err);
     progress->bytes_done = progress->bytes_total = 0;
-    for (uint32_t i = 0; i < errand_count(errands); i++)
-        progress->bytes_total += ERRANDS(errands)[i].weight;
+    for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++)
+        progress->bytes_total += REMOTE_TASKS(remote_tasks)[i].weight;
     struct tally tally = {
-        .cluster = cluster, .assignment = assignment, .errands = ERRANDS(errands)};
+        .cluster = cluster, .assignment = assignment, .remote_tasks = REMOTE_TASKS(remote_tasks)};
     for (uint32_t number = route->first; number < route->end && !err->code; number++) {
         const struct stage *stage = plan_stage(&relation->plan, number);
         if (stage->kind != STAGE_HEAD)
@@ -206,11 +207,11 @@ int cluster_step(struct cluster *cluster, const struct assignment *assignment,
             error_no_memory(err);
     }
     int64_t standing =
-        err->code ? error_status(err) : run_waves(&tally, errand_count(errands), err);
+        err->code ? error_status(err) : run_waves(&tally, remote_task_count(remote_tasks), err);
     for (uint32_t place = 0; place < tally.head_count; place++)
         tally.heads[place]->ops->release(tally.heads[place]);
     if (standing < 0)
         return error_status(err);
-    errands->size = (size_t)standing * sizeof(struct errand);
+    remote_tasks->size = (size_t)standing * sizeof(struct remote_task);
     return assignment->reads_files ? verify_files(&relation->table, err) : 0;
 }

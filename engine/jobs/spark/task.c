@@ -16,11 +16,11 @@ int worker_receive(struct message *data, struct error *err)
 
 int sorter_load(struct sorter *sorter, struct buffer *records, struct error *err)
 {
-    struct piece_list pieces = {0};
+    struct block_list blocks = {0};
     size_t spacing = MAX(records->size, sorter->context->engine->task_bytes) / 256;
-    if (records_seal(sorter->context, records, spacing, false, &pieces, err) == 0)
-        sorter_add(sorter, &pieces, err);
-    piece_list_free(sorter->context, &pieces);
+    if (records_seal(sorter->context, records, spacing, false, &blocks, err) == 0)
+        sorter_add(sorter, &blocks, err);
+    block_list_free(sorter->context, &blocks);
     return err->code ? error_status(err) : 0;
 }
 
@@ -40,20 +40,20 @@ int worker_send(struct worker *worker, struct text data, struct error *err)
     return data.size ? message_send(STDIN_FILENO, MESSAGE_DATA, 0, data, err) : 0;
 }
 
-int worker_send_pieces(struct worker *worker, struct context *context,
-                       const struct piece_list *pieces, struct error *err)
+int worker_send_blocks(struct worker *worker, struct context *context,
+                       const struct block_list *blocks, struct error *err)
 {
     SCOPED_BUFFER room = {0};
     struct text bytes;
-    for (const struct piece *piece = pieces->first; piece; piece = piece->next)
-        if (piece_view(context, piece, &room, &bytes, err) < 0 ||
+    for (const struct spill_block *block = blocks->first; block; block = block->next)
+        if (spill_block_view(context, block, &room, &bytes, err) < 0 ||
             worker_send(worker, bytes, err) < 0)
             return error_status(err);
     return 0;
 }
 
 struct shipment {
-    struct sorted_feed feed;
+    struct sorted_source source;
     struct worker *worker;
     const struct sorter *sorter;
     uint64_t spacing;
@@ -69,20 +69,21 @@ static void take_samples(struct shipment *self, struct text records)
             struct text key = record_key(record);
             if (self->sample.bytes)
                 buffer_append(&self->worker->index, &self->sample, sizeof self->sample);
-            self->sample = (struct sample){.mark.key_size = (uint8_t)MIN(key.size, MARK_KEY_BYTES)};
-            memcpy(self->sample.mark.key, key.data, self->sample.mark.key_size);
+            self->sample =
+                (struct sample){.boundary.key_size = (uint8_t)MIN(key.size, BOUNDARY_KEY_BYTES)};
+            memcpy(self->sample.boundary.key, key.data, self->sample.boundary.key_size);
         }
         self->sample.bytes += record_size(record);
     }
 }
 
-static int ship(struct sorted_feed *feed, struct merge *merge)
+static int ship(struct sorted_source *source, struct merge *merge)
 {
-    struct shipment *self = (struct shipment *)feed;
+    struct shipment *self = (struct shipment *)source;
     struct task *task = merge->task;
     struct buffer *out = &task->bytes;
     while (merge->record) {
-        while (merge->record && out->size < task_piece_bytes(task)) {
+        while (merge->record && out->size < task_block_bytes(task)) {
             if (self->sorter->fold) {
                 self->sorter->fold(self->sorter->owner, merge, out);
             } else {
@@ -104,13 +105,14 @@ static int ship(struct sorted_feed *feed, struct merge *merge)
 
 int worker_send_records(struct worker *worker, struct sorter *sorter, struct error *err)
 {
-    struct shipment self = {.feed.read = ship, .worker = worker, .sorter = sorter};
-    if (sorter_drain(sorter, true, &self.feed, err) < 0)
+    struct shipment self = {.source.read = ship, .worker = worker, .sorter = sorter};
+    if (sorter_drain(sorter, true, &self.source, err) < 0)
         return error_status(err);
-    for (uint32_t i = 0; i < self.feed.run_count; i++)
-        self.spacing += self.feed.runs[i].size;
+    for (uint32_t i = 0; i < self.source.run_count; i++)
+        self.spacing += self.source.runs[i].size;
     self.spacing = MIN(self.spacing / SAMPLES_PER_TASK, worker->engine.task_bytes);
-    return phase_run(&(struct phase){.context = sorter->context, .feed = &self.feed.base}, err);
+    return pipeline_run(&(struct pipeline){.context = sorter->context, .source = &self.source.base},
+                        err);
 }
 
 /*

@@ -1,4 +1,4 @@
-/* One map or reduce task, run by a crew of one just as on the coordinator's own machine. */
+/* One map or reduce task, run by a command pool of one just as on the coordinator's own machine. */
 #include "engine/jobs/spark/file_bundle.h"
 #include "engine/jobs/spark/worker.h"
 #include "engine/jobs/streaming/line_encoder.h"
@@ -14,8 +14,8 @@ struct command_task {
     struct stage_spec stage;
     struct context context;
     struct sorter sorter; /* a mapper's output, or a reducer's input */
-    struct crew crew;
-    struct sorted_feed sorted;
+    struct command_pool command_pool;
+    struct sorted_source sorted;
     char status[256];
 };
 
@@ -25,7 +25,7 @@ static void put_entry(struct buffer *log, enum log_kind kind, struct text line)
     field_put(log, line);
 }
 
-/* Only the crew's one thread logs. */
+/* Only the command pool's one thread logs. */
 static void keep_line(struct work *work, const char *task, struct text line)
 {
     struct buffer *log = &((struct command_task *)work)->worker->log;
@@ -57,15 +57,15 @@ static void keep_counters(struct work *work, json_t *counters, int sign)
 
 static bool is_shuffled(const struct command_task *self)
 {
-    return self->crew.is_map && self->stage.reducers;
+    return self->command_pool.is_map && self->stage.reducers;
 }
 
-static int commit(struct crew *crew, struct piece_list *pieces, struct error *err)
+static int commit(struct command_pool *command_pool, struct block_list *blocks, struct error *err)
 {
-    struct command_task *self = CONTAINER_OF(crew, struct command_task, crew);
+    struct command_task *self = CONTAINER_OF(command_pool, struct command_task, command_pool);
     if (!is_shuffled(self))
-        return worker_send_pieces(self->worker, &self->context, pieces, err);
-    return sorter_add(&self->sorter, pieces, err) < 0
+        return worker_send_blocks(self->worker, &self->context, blocks, err);
+    return sorter_add(&self->sorter, blocks, err) < 0
                ? error_status(err)
                : worker_send_records(self->worker, &self->sorter, err);
 }
@@ -77,20 +77,20 @@ static int feed_mapper(struct command_task *self, struct error *err)
     int status;
     while ((status = worker_receive(&data, err)) > 0)
         for (struct text runs = buffer_text(&data.body); runs.size;)
-            if (crew_feed(&self->crew, run_take(&runs, &label), err) < 0)
+            if (command_pool_feed(&self->command_pool, run_take(&runs, &label), err) < 0)
                 return error_status(err);
     return status;
 }
 
-static int read_sorted(struct sorted_feed *feed, struct merge *merge)
+static int read_sorted(struct sorted_source *source, struct merge *merge)
 {
-    struct command_task *self = feed->owner;
+    struct command_task *self = source->owner;
     struct task *task = merge->task;
     for (struct buffer *lines = &task->bytes; merge->record; lines->size = 0) {
-        for (; merge->record && lines->size < task_piece_bytes(task); merge_next(merge))
+        for (; merge->record && lines->size < task_block_bytes(task); merge_next(merge))
             pair_append_line(merge->record, lines);
         if (buffer_check(lines, &task->error) < 0 ||
-            crew_feed(&self->crew, buffer_text(lines), &task->error) < 0)
+            command_pool_feed(&self->command_pool, buffer_text(lines), &task->error) < 0)
             return error_status(&task->error);
     }
     return 0;
@@ -98,10 +98,11 @@ static int read_sorted(struct sorted_feed *feed, struct merge *merge)
 
 static int feed_reducer(struct command_task *self, struct error *err)
 {
-    self->sorted = (struct sorted_feed){.read = read_sorted, .owner = self};
+    self->sorted = (struct sorted_source){.read = read_sorted, .owner = self};
     if (worker_receive_records(&self->sorter, err) < 0 ||
         sorter_drain(&self->sorter, true, &self->sorted, err) < 0 ||
-        phase_run(&(struct phase){.context = &self->context, .feed = &self->sorted.base}, err) < 0)
+        pipeline_run(&(struct pipeline){.context = &self->context, .source = &self->sorted.base},
+                     err) < 0)
         return error_status(err);
     sorter_free(&self->sorter);
     return 0;
@@ -127,12 +128,12 @@ static int perform(struct command_task *self, struct error *err)
     struct share share;
     field_take_struct(&from, &share, sizeof share);
     read_stage(self, &worker->order);
-    self->crew.count = share.number;
-    if (parcel_unpack(&worker->order, self->work.files, err) < 0 ||
-        crew_open_task(&self->crew, field_take_string(&from), err) < 0 ||
-        (self->crew.is_map ? feed_mapper : feed_reducer)(self, err) < 0)
+    self->command_pool.count = share.number;
+    if (file_bundle_unpack(&worker->order, self->work.files, err) < 0 ||
+        command_pool_open_task(&self->command_pool, field_take_string(&from), err) < 0 ||
+        (self->command_pool.is_map ? feed_mapper : feed_reducer)(self, err) < 0)
         return error_status(err);
-    crew_finish(&self->crew, &worker->error);
+    command_pool_finish(&self->command_pool, &worker->error);
     if (*self->status)
         put_entry(&worker->log, LOG_STATUS, text_of(self->status));
     /* A command need not make the same bytes twice, unless they are fetched in several parts. */
@@ -142,12 +143,12 @@ static int perform(struct command_task *self, struct error *err)
 
 int task_command(struct worker *worker, bool is_map, struct error *err)
 {
-    static const struct audience audience = {
+    static const struct observer observer = {
         .log = keep_line, .note = drop_note, .status = keep_status, .count = keep_counters};
     json_auto_t *counters = json_object();
     struct path files = path_of("%s/files", worker->engine.cache_folder);
     struct command_task self = {
-        .work = {.audience = &audience,
+        .work = {.observer = &observer,
                  .engine = &worker->engine,
                  .stage = &self.stage,
                  .files = files.text,
@@ -156,10 +157,10 @@ int task_command(struct worker *worker, bool is_map, struct error *err)
                  .killed = &worker->progress.cancelled},
         .worker = worker,
         .sorter.context = &self.context,
-        .crew = {&self.work, &self.context, is_map, commit, .counters = counters}};
+        .command_pool = {&self.work, &self.context, is_map, commit, .counters = counters}};
     context_init(&self.context, &worker->engine, &worker->progress);
     int status = counters ? perform(&self, err) : error_no_memory(err);
-    crew_dismiss(&self.crew);
+    command_pool_dismiss(&self.command_pool);
     sorter_free(&self.sorter);
     context_free(&self.context);
     return status;

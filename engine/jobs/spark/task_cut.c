@@ -9,23 +9,23 @@ static int send_part(uint32_t target, struct text bytes, struct error *err)
     return bytes.size ? message_send(STDIN_FILENO, MESSAGE_DATA, target, bytes, err) : 0;
 }
 
-static struct mark bound_at(struct text bounds, uint32_t place)
+static struct boundary_key bound_at(struct text bounds, uint32_t place)
 {
-    struct mark mark;
-    memcpy(&mark, bounds.data + place * sizeof mark, sizeof mark);
-    return mark;
+    struct boundary_key boundary;
+    memcpy(&boundary, bounds.data + place * sizeof boundary, sizeof boundary);
+    return boundary;
 }
 
 int task_cut_records(struct text bounds, struct error *err)
 {
     SCOPED_MESSAGE data = {0};
-    uint32_t target = 0, last = (uint32_t)(bounds.size / sizeof(struct mark));
+    uint32_t target = 0, last = (uint32_t)(bounds.size / sizeof(struct boundary_key));
     int status;
     while ((status = worker_receive(&data, err)) > 0) {
         const char *begin = data.body.data, *end = begin + data.body.size;
         for (const char *at = begin; target < last; target++, begin = at) {
-            struct mark upper = bound_at(bounds, target);
-            while (at < end && text_compare(record_key(at), mark_key(&upper)) < 0)
+            struct boundary_key upper = bound_at(bounds, target);
+            while (at < end && text_compare(record_key(at), boundary_key_text(&upper)) < 0)
                 at += record_size(at);
             if (at == end)
                 break;

@@ -1,4 +1,5 @@
-/* One task of a query's step: a phase of one task, whose outcome is sent on and not committed. */
+/* One task of a query's step: a pipeline of one task, whose outcome is sent on and not committed.
+ */
 #include "engine/exec/operators/operators.h"
 #include "engine/exec/operators/writer.h"
 #include "engine/exec/scan/scan.h"
@@ -9,30 +10,30 @@
 #include "engine/jobs/streaming/line_encoder.h"
 
 struct query_task {
-    struct feed feed;
+    struct row_source source;
     struct worker *worker;
-    struct briefing briefing;
+    struct restored_plan restored_plan;
     struct route route;
     struct share share;
     struct relation *relation;
     bool has_begun;
 
     struct scanner scanner;
-    struct shuffle *feeder;              /* NULL if the scanner feeds it */
+    struct shuffle *source_owner;        /* NULL if the scanner sources it */
     struct oper *opers[LIMIT_STEPS + 1]; /* the feeder, and those that need releasing */
     uint32_t oper_count, heads;
     struct oper *first, **link;
     struct shuffle *taker; /* the last operator, unless it is one of the next three */
     struct oper ignorer;
     struct writer writer;
-    struct liner liner;
+    struct line_encoder line_encoder;
     struct sink sink;
-    struct piece_list pieces;
+    struct block_list blocks;
 };
 
 static struct relation *relation_at(const struct query_task *self, uint32_t number)
 {
-    return BUFFER_ITEMS(&self->briefing.relations, struct relation *)[number];
+    return BUFFER_ITEMS(&self->restored_plan.relations, struct relation *)[number];
 }
 
 static struct oper *make_operator(struct query_task *self, const struct relation *relation,
@@ -40,7 +41,7 @@ static struct oper *make_operator(struct query_task *self, const struct relation
 {
     const struct plan *plan = &relation->plan;
     struct oper *oper =
-        oper_new(&self->briefing.context, plan, plan_stage(plan, number), &self->heads);
+        oper_new(&self->restored_plan.context, plan, plan_stage(plan, number), &self->heads);
     if (!oper)
         error_no_memory(err);
     else
@@ -82,7 +83,7 @@ static int add_last_operator(struct query_task *self, struct error *err)
 {
     const struct route *route = &self->route;
     const struct plan *plan = &self->relation->plan;
-    struct context *context = &self->briefing.context;
+    struct context *context = &self->restored_plan.context;
     if (route->to == TO_NAMES) {
         static const struct oper_ops ops = {.push = ignore_rows};
         self->ignorer.ops = &ops;
@@ -97,8 +98,8 @@ static int add_last_operator(struct query_task *self, struct error *err)
         return 0;
     }
     if (route->to == TO_LINES) {
-        liner_init(&self->liner, context, self->relation);
-        append(self, &self->liner.base);
+        line_encoder_init(&self->line_encoder, context, self->relation);
+        append(self, &self->line_encoder.base);
         return 0;
     }
     struct oper *oper = route->to == TO_JOIN ? make_operator(self, relation_at(self, route->parent),
@@ -129,9 +130,9 @@ static int add_operators(struct query_task *self, struct error *err)
 static int open_files(struct query_task *self, struct error *err)
 {
     const struct table *table = &self->relation->table;
-    scanner_init(&self->scanner, &self->briefing.context, table,
+    scanner_init(&self->scanner, &self->restored_plan.context, table,
                  route_plan(&self->route, self->relation));
-    self->feed = self->scanner.base;
+    self->source = self->scanner.base;
     struct table_file *file = table->files + self->share.first_part;
     for (uint32_t i = 0; i < MAX(self->share.part_count, 1); i++, file++)
         if (scanner_reads(&self->scanner, file) && file_reach(file->input, err) < 0)
@@ -144,24 +145,24 @@ static int open_records(struct query_task *self, struct error *err)
     struct oper *oper = make_operator(self, self->relation, self->route.first - 1, err);
     if (!oper)
         return error_status(err);
-    struct feed *feed = NULL;
+    struct row_source *source = NULL;
     bool is_by_position = self->route.from == FROM_POSITIONS;
-    self->feeder = (struct shuffle *)oper;
+    self->source_owner = (struct shuffle *)oper;
     if (is_by_position)
-        self->feeder->sorter.fold = NULL;
-    if (self->feeder->stage->kind == STAGE_JOIN)
+        self->source_owner->sorter.fold = NULL;
+    if (self->source_owner->stage->kind == STAGE_JOIN)
         join_turn_to_sorting(oper);
-    if (worker_receive_records(&self->feeder->sorter, err) < 0 ||
-        (is_by_position ? shuffle_drain_rows : oper->ops->drain)(oper, &feed, err) < 0)
+    if (worker_receive_records(&self->source_owner->sorter, err) < 0 ||
+        (is_by_position ? shuffle_drain_rows : oper->ops->drain)(oper, &source, err) < 0)
         return error_status(err);
-    self->feed = *feed;
+    self->source = *source;
     return 0;
 }
 
-/* The index orders positions. It is never 0, since a phase's first task may write early. */
-static int next(struct feed *feed, struct task *task, struct error *err)
+/* The index orders positions. It is never 0, since a pipeline's first task may write early. */
+static int next(struct row_source *source, struct task *task, struct error *err)
 {
-    struct query_task *self = (struct query_task *)feed;
+    struct query_task *self = (struct query_task *)source;
     if (self->has_begun)
         return STOP;
     self->has_begun = true;
@@ -172,23 +173,23 @@ static int next(struct feed *feed, struct task *task, struct error *err)
     return 0;
 }
 
-static int run(struct feed *feed, struct task *task)
+static int run(struct row_source *source, struct task *task)
 {
-    struct query_task *self = (struct query_task *)feed;
+    struct query_task *self = (struct query_task *)source;
     for (uint32_t place = 0; place < self->heads; place++)
         task->quotas[place].allowed = self->share.allowed[place];
-    if (!self->feeder)
+    if (!self->source_owner)
         return scanner_run(&self->scanner.base, task);
-    struct sorted_feed *sorted = &self->feeder->feed;
+    struct sorted_source *sorted = &self->source_owner->source;
     SCOPED_MERGE merge;
     merge_open(&merge, task, sorted->runs, sorted->run_count, (struct key_range){0});
     return sorted->read(sorted, &merge);
 }
 
 /* Takes the outcome away, since only the coordinator can tell whether it stands. */
-static bool take_outcome(struct feed *feed, struct task *task)
+static bool take_outcome(struct row_source *source, struct task *task)
 {
-    struct query_task *self = (struct query_task *)feed;
+    struct query_task *self = (struct query_task *)source;
     struct worker *worker = self->worker;
     if (self->route.to == TO_LINES)
         task_seal(task, 0);
@@ -203,8 +204,8 @@ static bool take_outcome(struct feed *feed, struct task *task)
                                      .provisional = task->provisional};
     for (uint32_t place = 0; place < self->heads; place++)
         worker->report.used[place] = task->quotas[place].used;
-    self->pieces = task->pieces;
-    task->pieces = (struct piece_list){0};
+    self->blocks = task->blocks;
+    task->blocks = (struct block_list){0};
     task->error.code = task->fault.code = 0;
     return true;
 }
@@ -229,15 +230,15 @@ static void index_lines(struct buffer *index, struct text runs)
 
 static int send_output(struct query_task *self, struct error *err)
 {
-    struct context *context = &self->briefing.context;
+    struct context *context = &self->restored_plan.context;
     if (self->taker)
-        return sorter_add(&self->taker->sorter, &self->pieces, err) < 0
+        return sorter_add(&self->taker->sorter, &self->blocks, err) < 0
                    ? error_status(err)
                    : worker_send_records(self->worker, &self->taker->sorter, err);
     SCOPED_BUFFER room = {0};
     struct text bytes;
-    for (const struct piece *piece = self->pieces.first; piece; piece = piece->next) {
-        if (piece_view(context, piece, &room, &bytes, err) < 0 ||
+    for (const struct spill_block *block = self->blocks.first; block; block = block->next) {
+        if (spill_block_view(context, block, &room, &bytes, err) < 0 ||
             worker_send(self->worker, bytes, err) < 0)
             return error_status(err);
         if (self->route.to == TO_LINES)
@@ -249,27 +250,27 @@ static int send_output(struct query_task *self, struct error *err)
 static int perform(struct query_task *self, struct error *err)
 {
     struct worker *worker = self->worker;
-    if (briefing_open(&self->briefing, &worker->engine, &worker->progress,
-                      field_take(&worker->order).data, err) < 0 ||
-        (self->route.to == TO_NAMES ? briefing_restore_tables : briefing_plan)(&self->briefing,
-                                                                               err) < 0)
+    if (restored_plan_open(&self->restored_plan, &worker->engine, &worker->progress,
+                           field_take(&worker->order).data, err) < 0 ||
+        (self->route.to == TO_NAMES ? restored_plan_open_tables
+                                    : restored_plan_bind)(&self->restored_plan, err) < 0)
         return error_status(err);
     self->relation = relation_at(self, self->route.relation);
     if ((self->route.from == FROM_FILES ? open_files : open_records)(self, err) < 0)
         return error_status(err);
     if (self->route.from == FROM_KEYS)
-        return worker_send_records(worker, &self->feeder->sorter, err);
-    self->feed.next = next;
-    self->feed.run = run;
-    self->feed.confirm = take_outcome;
-    self->feed.commit = NULL;
+        return worker_send_records(worker, &self->source_owner->sorter, err);
+    self->source.next = next;
+    self->source.run = run;
+    self->source.confirm = take_outcome;
+    self->source.commit = NULL;
     if (add_operators(self, err) < 0 ||
-        phase_run(&(struct phase){.context = &self->briefing.context,
-                                  .feed = &self->feed,
-                                  .first = self->first,
-                                  .plan = route_plan(&self->route, self->relation),
-                                  .skips_bad = self->route.skips_bad},
-                  err) < 0)
+        pipeline_run(&(struct pipeline){.context = &self->restored_plan.context,
+                                        .source = &self->source,
+                                        .first = self->first,
+                                        .plan = route_plan(&self->route, self->relation),
+                                        .skips_bad = self->route.skips_bad},
+                     err) < 0)
         return error_status(err);
     if (worker->error.code)
         return error_copy(err, &worker->error);
@@ -285,11 +286,11 @@ int task_query(struct worker *worker, struct error *err)
     worker->is_repeatable = true;
     worker->report.started_at = OFFSET_UNKNOWN;
     perform(&self, &failure);
-    piece_list_free(&self.briefing.context, &self.pieces);
+    block_list_free(&self.restored_plan.context, &self.blocks);
     for (uint32_t i = 0; i < self.oper_count; i++)
         self.opers[i]->ops->release(self.opers[i]);
     scanner_free(&self.scanner);
-    briefing_free(&self.briefing);
+    restored_plan_free(&self.restored_plan);
     /* What is wrong with the data is reported. Anything else may go better on another try. */
     worker->error = failure;
     return !failure.code || failure.code == EINVAL || failure.code == INPUT_CHANGED

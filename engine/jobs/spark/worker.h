@@ -23,8 +23,8 @@ int sorter_load(struct sorter *sorter, struct buffer *records, struct error *err
 int worker_receive_records(struct sorter *sorter, struct error *err);
 
 int worker_send(struct worker *worker, struct text data, struct error *err);
-int worker_send_pieces(struct worker *worker, struct context *context,
-                       const struct piece_list *pieces, struct error *err);
+int worker_send_blocks(struct worker *worker, struct context *context,
+                       const struct block_list *blocks, struct error *err);
 /* Sends them merged and folded, and samples them for the index. */
 int worker_send_records(struct worker *worker, struct sorter *sorter, struct error *err);
 

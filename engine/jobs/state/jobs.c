@@ -115,9 +115,9 @@ int job_load_spec(const struct job *job, struct job_spec *spec, struct error *er
 
 static int forget_job(struct jobs *jobs, const char *name, struct error *err)
 {
-    ledger_begin(jobs->ledger, err);
-    ledger_drop_job(jobs->ledger, name, err);
-    return ledger_commit(jobs->ledger, err);
+    state_db_begin(jobs->state_db, err);
+    state_db_drop_job(jobs->state_db, name, err);
+    return state_db_commit(jobs->state_db, err);
 }
 
 static int add_job(struct jobs *jobs, const char *name, struct error *err)
@@ -167,7 +167,8 @@ static int erase(struct job *job, struct error *err)
     unlink(jobs_log(jobs, job->name).text);
     for (struct stage_record *record; (record = records); record_free(jobs, record))
         records = record->next;
-    /* What stays in the ledger is dropped at the next mount, or when the name is used again. */
+    /* What stays in the state database is dropped at the next mount, or when the name is used
+     * again. */
     forget_job(jobs, job->name, &(struct error){0});
     return 0;
 }
@@ -195,7 +196,7 @@ bool jobs_is_running(struct jobs *jobs, const char *name)
 struct loading {
     struct jobs *jobs;
     struct arena arena;
-    struct buffer orphans;    /* const char *: jobs in the ledger that have no folder */
+    struct buffer orphans;    /* const char *: jobs in the state database that have no folder */
     struct key_table outputs; /* that are still in use */
 };
 
@@ -249,10 +250,10 @@ static int sweep(struct loading *loading, struct error *err)
             folder_remove(path_of("%s%s", outputs.text, name).text);
     }
     folder_remove(path_of("%s/runs", jobs->settings.folder).text);
-    ledger_begin(jobs->ledger, err);
+    state_db_begin(jobs->state_db, err);
     for (size_t i = 0; i < BUFFER_COUNT(&loading->orphans, char *); i++)
-        ledger_drop_job(jobs->ledger, BUFFER_ITEMS(&loading->orphans, char *)[i], err);
-    return ledger_commit(jobs->ledger, err);
+        state_db_drop_job(jobs->state_db, BUFFER_ITEMS(&loading->orphans, char *)[i], err);
+    return state_db_commit(jobs->state_db, err);
 }
 
 static int load(struct jobs *jobs, struct error *err)
@@ -262,8 +263,8 @@ static int load(struct jobs *jobs, struct error *err)
     folder_names(jobs_files(jobs, "").text, &loading.arena, &names, err);
     for (size_t i = 0; i < BUFFER_COUNT(&names, char *) && !err->code; i++)
         add_job(jobs, BUFFER_ITEMS(&names, char *)[i], err);
-    if (ledger_read(jobs->ledger, &(struct ledger_reader){load_job, load_stage, &loading}, err) ==
-        0)
+    if (state_db_read(jobs->state_db, &(struct state_db_reader){load_job, load_stage, &loading},
+                      err) == 0)
         sweep(&loading, err);
     key_table_free(&loading.outputs);
     buffer_free(&loading.orphans);
@@ -288,7 +289,7 @@ static int claim_folder(struct jobs *jobs, struct error *err)
             return error_set(err, EBUSY, "%s is in use by another run", folder);
         nanosleep(&(struct timespec){.tv_nsec = 10 * NANOS_PER_MILLI}, NULL);
     }
-    return ledger_open(path_of("%s/ledger.sqlite", folder).text, &jobs->ledger, err);
+    return state_db_open(path_of("%s/ledger.sqlite", folder).text, &jobs->state_db, err);
 }
 
 int jobs_open(const struct jobs_settings *settings, struct engine *engine, struct catalog *catalog,
@@ -335,7 +336,7 @@ void jobs_close(struct jobs *jobs)
     for (struct job *job; (job = jobs->first); job_free(job))
         jobs->first = job->next;
     jobs->catalog->store = jobs->inputs;
-    ledger_close(jobs->ledger);
+    state_db_close(jobs->state_db);
     fd_drop(&jobs->folder_lock);
     buffer_free(&jobs->given_job);
     free(jobs);

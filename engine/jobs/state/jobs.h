@@ -24,7 +24,7 @@ struct jobs_settings {
 
 /* Who waits. A command that would wait for its own job gets EDEADLK. */
 struct asker {
-    struct patience *patience;
+    struct cancel_token *cancel_token;
     pid_t thread; /* or 0 */
 };
 

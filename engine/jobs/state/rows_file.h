@@ -4,8 +4,8 @@
  *
  *   header   "siftrows", the version (8 bytes)
  *   blocks   a mark (8), rows (4), body size (4), the body's checksum (8), and the body: for each
- *            column its size (4) and style (1), then each column's encoded values
- *   columns  for each, its style (1), its name and a NUL
+ *            column its size (4) and dialect (1), then each column's encoded values
+ *   columns  for each, its dialect (1), its name and a NUL
  *   trailer  struct rows_trailer
  */
 #pragma once
@@ -17,7 +17,7 @@
 enum { ROWS_VERSION = 1, ROWS_HEADER_BYTES = 16, ROWS_BLOCK_HEADER_BYTES = 24 };
 enum { ROWS_COLUMN_ENTRY_BYTES = 5 };
 
-_Static_assert(VALUE_TEXT == 6 && VALUE_BYTES == 10 && TEXT_TAG == 0x80 && STYLE_MEASURES == 32,
+_Static_assert(VALUE_TEXT == 6 && VALUE_BYTES == 10 && TEXT_TAG == 0x80 && DIALECT_MEASURES == 32,
                "values are stored by these numbers");
 
 struct rows_trailer {

@@ -27,8 +27,8 @@ static int read_exactly(struct input *input, void *to, size_t size, uint64_t off
     return got < 0 ? (int)got : (size_t)got == size ? 0 : damaged(input, err);
 }
 
-static int probe(struct input *input, const struct read_options *options, struct shape *shape,
-                 uint64_t *offset, struct error *err)
+static int probe(struct input *input, const struct read_options *options,
+                 struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     uint64_t size = input_file(input)->identity.size;
     char header[ROWS_HEADER_BYTES];
@@ -49,17 +49,17 @@ static int probe(struct input *input, const struct read_options *options, struct
     if (XXH3_64bits(end.data, end.size - sizeof trailer.checksum) != trailer.checksum)
         return damaged(input, err);
     for (size_t at = 0; at < end.size - sizeof trailer; at += strlen(end.data + at + 1) + 2) {
-        buffer_append_byte(&shape->styles, end.data[at]);
-        if (names_add(&shape->columns, text_of(end.data + at + 1), err) < 0)
+        buffer_append_byte(&file_schema->dialects, end.data[at]);
+        if (names_add(&file_schema->columns, text_of(end.data + at + 1), err) < 0)
             return error_status(err);
     }
-    buffer_append(&shape->dialect, &trailer.columns_offset, sizeof trailer.columns_offset);
-    shape->splittable = true;
+    buffer_append(&file_schema->syntax, &trailer.columns_offset, sizeof trailer.columns_offset);
+    file_schema->splittable = true;
     *offset = ROWS_HEADER_BYTES;
     return 0;
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
     buffer_printf(out, "a stage's rows");
 }
@@ -137,7 +137,7 @@ static int read_block(struct scan *scan, struct reading_window *window, struct b
     if (XXH3_64bits_withSeed(entry, *size - ROWS_BLOCK_HEADER_BYTES, block->batch.count) !=
         load_u64(bytes + 16))
         return damaged(scan->input, scan->err);
-    uint32_t width = names_count(&scan->shape->columns);
+    uint32_t width = names_count(&scan->file_schema->columns);
     const char *values = entry + (size_t)width * ROWS_COLUMN_ENTRY_BYTES;
     for (uint32_t column = 0; column < width; column++, entry += ROWS_COLUMN_ENTRY_BYTES) {
         block->columns[column] = values;
@@ -150,12 +150,13 @@ static int scan_blocks(struct scan *scan)
 {
     static const struct batch_ops ops = {.load = load, .origin = origin};
     struct split *split = scan->split;
-    uint64_t end = load_u64(scan->shape->dialect.data);
+    uint64_t end = load_u64(scan->file_schema->syntax.data);
     SCOPED_ARENA arena = {0};
     struct reading_window window = {0};
-    struct block block = {{&ops, 0},
-                          split->begin,
-                          ARENA_NEW(&arena, const char *, names_count(&scan->shape->columns) + 1)};
+    struct block block = {
+        {&ops, 0},
+        split->begin,
+        ARENA_NEW(&arena, const char *, names_count(&scan->file_schema->columns) + 1)};
     int status = !block.columns ? error_no_memory(scan->err)
                  : split->exact ? 0
                                 : find_mark(scan, &window, &block.offset, end);

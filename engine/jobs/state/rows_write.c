@@ -5,17 +5,17 @@
 
 struct column_digest {
     XXH3_state_t hash;
-    char style;
+    char dialect;
 };
 
 static char encode_column(const struct value *values, uint32_t count, struct buffer *out)
 {
-    unsigned style = 0;
+    unsigned dialect = 0;
     for (uint32_t row = 0; row < count; row++) {
-        style |= values[row].style;
+        dialect |= values[row].dialect;
         value_append(out, values[row]);
     }
-    return (char)style;
+    return (char)dialect;
 }
 
 int rows_block_encode(const struct cells *cells, struct buffer *out, struct error *err)
@@ -24,9 +24,9 @@ int rows_block_encode(const struct cells *cells, struct buffer *out, struct erro
     buffer_fill(out, 0, ROWS_BLOCK_HEADER_BYTES + (size_t)cells->columns * ROWS_COLUMN_ENTRY_BYTES);
     for (uint32_t column = 0; column < cells->columns && !out->failed; column++) {
         size_t begin = out->size;
-        char style = encode_column(cells_column(cells, column), cells->rows, out);
+        char dialect = encode_column(cells_column(cells, column), cells->rows, out);
         *store_u32(out->data + body + (size_t)column * ROWS_COLUMN_ENTRY_BYTES,
-                   (uint32_t)(out->size - begin)) = style;
+                   (uint32_t)(out->size - begin)) = dialect;
     }
     size_t size = out->size - body;
     if (out->failed || size > UINT32_MAX)
@@ -69,7 +69,7 @@ int rows_writer_append(struct rows_writer *writer, struct text blocks, struct er
         writer->rows += load_u32(blocks.data + at + 8);
         for (uint32_t i = 0; i < writer->width; i++, entry += ROWS_COLUMN_ENTRY_BYTES) {
             XXH3_128bits_update(&writer->columns[i].hash, values, load_u32(entry));
-            writer->columns[i].style = (char)(writer->columns[i].style | entry[4]);
+            writer->columns[i].dialect = (char)(writer->columns[i].dialect | entry[4]);
             values += load_u32(entry);
         }
     }
@@ -87,7 +87,7 @@ int rows_writer_finish(struct rows_writer *writer, struct error *err)
             cache_key_extend(trailer.digest, (struct text){(char *)&values, sizeof values});
         /* A column with no text in it spells nothing its own way. */
         buffer_append_byte(
-            &end, (char)(writer->columns[i].style ? writer->columns[i].style : STYLE_POINT));
+            &end, (char)(writer->columns[i].dialect ? writer->columns[i].dialect : DIALECT_POINT));
         buffer_append(&end, writer->names[i], strlen(writer->names[i]) + 1);
     }
     buffer_append(&end, &trailer, offsetof(struct rows_trailer, checksum));

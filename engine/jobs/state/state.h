@@ -1,9 +1,9 @@
 /*
- * What the files of engine/jobs share. One lock guards it all, and is never held across a sync
- * or a wait for a server. A change goes to the ledger first, and only then shows here.
+ * What the files of engine/jobs share. One lock supervisors it all, and is never held across a sync
+ * or a wait for a server. A change goes to the state database first, and only then shows here.
  *
  * The state folder holds:
- *   ledger.sqlite
+ *   state database.sqlite
  *   files/JOB/     the job's own files
  *   logs/JOB
  *   outputs/ID/    what one run of a stage made: `rows`, a file or a folder of them, and `out/`
@@ -84,7 +84,7 @@ struct jobs {
     struct engine *engine;
     struct jobs_settings settings;
     struct buffer given_job; /* the text of settings.job_file, read once */
-    struct ledger *ledger;
+    struct state_db *state_db;
     int folder_lock;
 
     pthread_mutex_t lock;
@@ -145,7 +145,7 @@ int job_check(struct job *job, const struct job_spec *spec, const char *files, s
 /* stage.c: takes a stage whose needs have ended to its own end. */
 void stage_perform(struct stage_run *self);
 /* report.c */
-extern const struct audience job_audience; /* for the work of a stage_run */
+extern const struct observer job_observer; /* for the work of a stage_run */
 PRINTF_LIKE(3) void run_log(struct job_run *run, bool is_routine, const char *format, ...);
 /* stage_store.c */
 extern const struct store stage_store;

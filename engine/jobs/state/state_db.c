@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-enum { LEDGER_VERSION = 1 };
+enum { STATE_DB_VERSION = 1 };
 
 const char *const STATE_NAMES[STATE_COUNT] = {"new",    "waiting",          "running", "succeeded",
                                               "failed", "dependent_failed", "skipped", "killed"};
@@ -23,23 +23,23 @@ static const char SCHEMA[] =
     "PRAGMA user_version = 1;"
     "COMMIT";
 
-struct ledger {
+struct state_db {
     pthread_mutex_t lock; /* held from begin to commit */
     sqlite3 *database;
 };
 
-static int fail(struct ledger *ledger, struct error *err)
+static int fail(struct state_db *state_db, struct error *err)
 {
-    return error_set(err, sqlite3_errcode(ledger->database) == SQLITE_FULL ? ENOSPC : EIO,
+    return error_set(err, sqlite3_errcode(state_db->database) == SQLITE_FULL ? ENOSPC : EIO,
                      "could not use the jobs' state in %s: %s",
-                     sqlite3_db_filename(ledger->database, "main"),
-                     sqlite3_errmsg(ledger->database));
+                     sqlite3_db_filename(state_db->database, "main"),
+                     sqlite3_errmsg(state_db->database));
 }
 
-static void execute(struct ledger *ledger, const char *sql, struct error *err)
+static void execute(struct state_db *state_db, const char *sql, struct error *err)
 {
-    if (!err->code && sqlite3_exec(ledger->database, sql, NULL, NULL, NULL) != SQLITE_OK)
-        fail(ledger, err);
+    if (!err->code && sqlite3_exec(state_db->database, sql, NULL, NULL, NULL) != SQLITE_OK)
+        fail(state_db, err);
 }
 
 static void statement_drop(sqlite3_stmt **statement)
@@ -49,12 +49,13 @@ static void statement_drop(sqlite3_stmt **statement)
 #define SCOPED_STATEMENT __attribute__((cleanup(statement_drop))) sqlite3_stmt
 
 /* `types` has a letter for each argument: Text, Int, Long, or Key by its address. */
-static sqlite3_stmt *prepare(struct ledger *ledger, struct error *err, const char *sql,
+static sqlite3_stmt *prepare(struct state_db *state_db, struct error *err, const char *sql,
                              const char *types, ...)
 {
     sqlite3_stmt *statement = NULL;
-    if (!err->code && sqlite3_prepare_v2(ledger->database, sql, -1, &statement, NULL) != SQLITE_OK)
-        fail(ledger, err);
+    if (!err->code &&
+        sqlite3_prepare_v2(state_db->database, sql, -1, &statement, NULL) != SQLITE_OK)
+        fail(state_db, err);
     va_list args;
     va_start(args, types);
     for (int place = 1; statement && *types; types++, place++) {
@@ -72,17 +73,17 @@ static sqlite3_stmt *prepare(struct ledger *ledger, struct error *err, const cha
 }
 
 /* Whether there is a row. */
-static bool step(struct ledger *ledger, sqlite3_stmt *statement, struct error *err)
+static bool step(struct state_db *state_db, sqlite3_stmt *statement, struct error *err)
 {
     int status = err->code ? SQLITE_DONE : sqlite3_step(statement);
     if (status != SQLITE_ROW && status != SQLITE_DONE)
-        fail(ledger, err);
+        fail(state_db, err);
     return status == SQLITE_ROW;
 }
 
-static void change(struct ledger *ledger, sqlite3_stmt *statement, struct error *err)
+static void change(struct state_db *state_db, sqlite3_stmt *statement, struct error *err)
 {
-    step(ledger, statement, err);
+    step(state_db, statement, err);
     sqlite3_finalize(statement);
 }
 
@@ -134,35 +135,37 @@ static void take_error(struct row *row, struct error *out)
     snprintf(out->message, sizeof out->message, "%s", take_text(row));
 }
 
-static int check_version(struct ledger *ledger, struct error *err)
+static int check_version(struct state_db *state_db, struct error *err)
 {
-    sqlite3_stmt *statement = prepare(ledger, err, "PRAGMA user_version", "");
-    int version = step(ledger, statement, err) ? sqlite3_column_int(statement, 0) : 0;
+    sqlite3_stmt *statement = prepare(state_db, err, "PRAGMA user_version", "");
+    int version = step(state_db, statement, err) ? sqlite3_column_int(statement, 0) : 0;
     sqlite3_finalize(statement);
-    if (version && version != LEDGER_VERSION)
+    if (version && version != STATE_DB_VERSION)
         return error_set(err, EINVAL,
                          "%s is in format %d, and this siftfs reads format %d; use the siftfs that "
                          "wrote it, or another -o state=DIR",
-                         sqlite3_db_filename(ledger->database, "main"), version, LEDGER_VERSION);
-    execute(ledger, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", err);
+                         sqlite3_db_filename(state_db->database, "main"), version,
+                         STATE_DB_VERSION);
+    execute(state_db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", err);
     if (!version)
-        execute(ledger, SCHEMA, err);
+        execute(state_db, SCHEMA, err);
     return err->code ? error_status(err) : 0;
 }
 
-int ledger_open(const char *path, struct ledger **out, struct error *err)
+int state_db_open(const char *path, struct state_db **out, struct error *err)
 {
-    struct ledger *ledger = *out = calloc(1, sizeof *ledger);
-    if (!ledger)
+    struct state_db *state_db = *out = calloc(1, sizeof *state_db);
+    if (!state_db)
         return error_no_memory(err);
-    if (sqlite3_open(path, &ledger->database) != SQLITE_OK)
-        return error_set(err, EIO, "could not open %s: %s", path, sqlite3_errmsg(ledger->database));
+    if (sqlite3_open(path, &state_db->database) != SQLITE_OK)
+        return error_set(err, EIO, "could not open %s: %s", path,
+                         sqlite3_errmsg(state_db->database));
     /* One process owns the folder, and without shared memory this works on any filesystem. */
-    execute(ledger, "PRAGMA locking_mode = EXCLUSIVE", err);
-    return check_version(ledger, err);
+    execute(state_db, "PRAGMA locking_mode = EXCLUSIVE", err);
+    return check_version(state_db, err);
 }
 
-static int read_job(struct row row, const struct ledger_reader *reader, struct error *err)
+static int read_job(struct row row, const struct state_db_reader *reader, struct error *err)
 {
     const char *job = take_text(&row);
     struct job_entry entry = {.state = take_state(&row)};
@@ -173,7 +176,7 @@ static int read_job(struct row row, const struct ledger_reader *reader, struct e
     return reader->job(reader->context, job, &entry, err);
 }
 
-static int read_stage(struct row row, const struct ledger_reader *reader, struct error *err)
+static int read_stage(struct row row, const struct state_db_reader *reader, struct error *err)
 {
     const char *job = take_text(&row), *stage = take_text(&row);
     struct stage_entry entry = {.state = take_state(&row)};
@@ -192,58 +195,59 @@ static int read_stage(struct row row, const struct ledger_reader *reader, struct
     entry.staged = take_id(&row);
     entry.staged_for = take_key(&row);
     return reader->stage(reader->context, job, stage, &entry,
-                         fence_load_json(text_of(take_text(&row)), 0, NULL), err);
+                         alloc_guard_load_json(text_of(take_text(&row)), 0, NULL), err);
 }
 
-int ledger_read(struct ledger *ledger, const struct ledger_reader *reader, struct error *err)
+int state_db_read(struct state_db *state_db, const struct state_db_reader *reader,
+                  struct error *err)
 {
-    SCOPED_STATEMENT *jobs = prepare(ledger, err, "SELECT * FROM jobs", "");
-    SCOPED_STATEMENT *stages = prepare(ledger, err, "SELECT * FROM stages", "");
-    while (step(ledger, jobs, err))
+    SCOPED_STATEMENT *jobs = prepare(state_db, err, "SELECT * FROM jobs", "");
+    SCOPED_STATEMENT *stages = prepare(state_db, err, "SELECT * FROM stages", "");
+    while (step(state_db, jobs, err))
         read_job((struct row){jobs, 0}, reader, err);
-    while (step(ledger, stages, err))
+    while (step(state_db, stages, err))
         read_stage((struct row){stages, 0}, reader, err);
     return err->code ? error_status(err) : 0;
 }
 
-void ledger_close(struct ledger *ledger)
+void state_db_close(struct state_db *state_db)
 {
-    if (ledger)
-        sqlite3_close(ledger->database);
-    free(ledger);
+    if (state_db)
+        sqlite3_close(state_db->database);
+    free(state_db);
 }
 
-void ledger_begin(struct ledger *ledger, struct error *err)
+void state_db_begin(struct state_db *state_db, struct error *err)
 {
-    pthread_mutex_lock(&ledger->lock);
-    execute(ledger, "BEGIN", err);
+    pthread_mutex_lock(&state_db->lock);
+    execute(state_db, "BEGIN", err);
 }
 
-int ledger_commit(struct ledger *ledger, struct error *err)
+int state_db_commit(struct state_db *state_db, struct error *err)
 {
-    execute(ledger, "COMMIT", err);
+    execute(state_db, "COMMIT", err);
     if (err->code)
-        execute(ledger, "ROLLBACK", &(struct error){0});
-    pthread_mutex_unlock(&ledger->lock);
+        execute(state_db, "ROLLBACK", &(struct error){0});
+    pthread_mutex_unlock(&state_db->lock);
     return err->code ? error_status(err) : 0;
 }
 
-void ledger_put_job(struct ledger *ledger, const char *job, const struct job_entry *entry,
-                    struct error *err)
+void state_db_put_job(struct state_db *state_db, const char *job, const struct job_entry *entry,
+                      struct error *err)
 {
-    change(ledger,
-           prepare(ledger, err, "REPLACE INTO jobs VALUES (?,?,?,?,?,?,?)", "TTLIIIT", job,
+    change(state_db,
+           prepare(state_db, err, "REPLACE INTO jobs VALUES (?,?,?,?,?,?,?)", "TTLIIIT", job,
                    STATE_NAMES[entry->state], entry->round, entry->is_unfinished, entry->is_rerun,
                    entry->error.code, entry->error.message),
            err);
 }
 
-void ledger_put_stage(struct ledger *ledger, const char *job, const char *stage,
-                      const struct stage_entry *entry, const json_t *counters, struct error *err)
+void state_db_put_stage(struct state_db *state_db, const char *job, const char *stage,
+                        const struct stage_entry *entry, const json_t *counters, struct error *err)
 {
     char *json = counters ? json_dumps(counters, JSON_COMPACT) : NULL;
-    change(ledger,
-           prepare(ledger, err,
+    change(state_db,
+           prepare(state_db, err,
                    "REPLACE INTO stages VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
                    "TTTITTITTKKKILLLTKT", job, stage, STATE_NAMES[entry->state], entry->reused,
                    entry->reason, entry->last_status, entry->error.code, entry->error.message,
@@ -254,42 +258,44 @@ void ledger_put_stage(struct ledger *ledger, const char *job, const char *stage,
     free(json);
 }
 
-void ledger_put_write(struct ledger *ledger, struct write_name name,
-                      const struct write_entry *entry, struct error *err)
+void state_db_put_write(struct state_db *state_db, struct write_name name,
+                        const struct write_entry *entry, struct error *err)
 {
     _Static_assert(WRITE_APPEND == 1 && WRITE_UPSERT == 3, "modes are stored by these numbers");
-    change(ledger,
-           prepare(ledger, err, "REPLACE INTO writes VALUES (?,?,?,?,?,?,?,?)", "TTTTIKLI",
+    change(state_db,
+           prepare(state_db, err, "REPLACE INTO writes VALUES (?,?,?,?,?,?,?,?)", "TTTTIKLI",
                    name.job, name.stage, name.destination, entry->token.text, entry->mode,
                    &entry->digest, entry->round, entry->is_done),
            err);
 }
 
-void ledger_drop_stage(struct ledger *ledger, const char *job, const char *stage, struct error *err)
+void state_db_drop_stage(struct state_db *state_db, const char *job, const char *stage,
+                         struct error *err)
 {
-    change(ledger,
-           prepare(ledger, err, "DELETE FROM stages WHERE job = ? AND stage = ?", "TT", job, stage),
-           err);
+    change(
+        state_db,
+        prepare(state_db, err, "DELETE FROM stages WHERE job = ? AND stage = ?", "TT", job, stage),
+        err);
 }
 
-void ledger_drop_job(struct ledger *ledger, const char *job, struct error *err)
+void state_db_drop_job(struct state_db *state_db, const char *job, struct error *err)
 {
-    change(ledger, prepare(ledger, err, "DELETE FROM jobs WHERE job = ?", "T", job), err);
-    change(ledger, prepare(ledger, err, "DELETE FROM stages WHERE job = ?", "T", job), err);
-    change(ledger, prepare(ledger, err, "DELETE FROM writes WHERE job = ?", "T", job), err);
+    change(state_db, prepare(state_db, err, "DELETE FROM jobs WHERE job = ?", "T", job), err);
+    change(state_db, prepare(state_db, err, "DELETE FROM stages WHERE job = ?", "T", job), err);
+    change(state_db, prepare(state_db, err, "DELETE FROM writes WHERE job = ?", "T", job), err);
 }
 
-int ledger_get_write(struct ledger *ledger, struct write_name name, struct write_entry *out,
-                     struct error *err)
+int state_db_get_write(struct state_db *state_db, struct write_name name, struct write_entry *out,
+                       struct error *err)
 {
-    pthread_mutex_lock(&ledger->lock);
-    struct row row = {prepare(ledger, err,
+    pthread_mutex_lock(&state_db->lock);
+    struct row row = {prepare(state_db, err,
                               "SELECT token, mode, digest, round, is_done FROM writes "
                               "WHERE job = ? AND stage = ? AND destination = ?",
                               "TTT", name.job, name.stage, name.destination),
                       0};
     *out = (struct write_entry){0};
-    if (step(ledger, row.statement, err)) {
+    if (step(state_db, row.statement, err)) {
         out->token = take_id(&row);
         out->mode = (enum write_mode)take_number(&row);
         out->digest = take_key(&row);
@@ -297,6 +303,6 @@ int ledger_get_write(struct ledger *ledger, struct write_name name, struct write
         out->is_done = take_number(&row);
     }
     sqlite3_finalize(row.statement);
-    pthread_mutex_unlock(&ledger->lock);
+    pthread_mutex_unlock(&state_db->lock);
     return err->code ? error_status(err) : 0;
 }

@@ -56,9 +56,9 @@ struct write_name {
     const char *job, *stage, *destination;
 };
 
-struct ledger;
+struct state_db;
 
-struct ledger_reader {
+struct state_db_reader {
     int (*job)(void *context, const char *job, const struct job_entry *entry, struct error *err);
     /* Takes over the counters, which may be NULL. */
     int (*stage)(void *context, const char *job, const char *stage, const struct stage_entry *entry,
@@ -66,22 +66,23 @@ struct ledger_reader {
     void *context;
 };
 
-int ledger_open(const char *path, struct ledger **out, struct error *err);
-int ledger_read(struct ledger *ledger, const struct ledger_reader *reader, struct error *err);
-void ledger_close(struct ledger *ledger); /* accepts NULL */
+int state_db_open(const char *path, struct state_db **out, struct error *err);
+int state_db_read(struct state_db *state_db, const struct state_db_reader *reader,
+                  struct error *err);
+void state_db_close(struct state_db *state_db); /* accepts NULL */
 
 /* The changes between these two hold together or not at all. `err` carries the first failure. */
-void ledger_begin(struct ledger *ledger, struct error *err);
-void ledger_put_job(struct ledger *ledger, const char *job, const struct job_entry *entry,
-                    struct error *err);
-void ledger_put_stage(struct ledger *ledger, const char *job, const char *stage,
-                      const struct stage_entry *entry, const json_t *counters, struct error *err);
-void ledger_put_write(struct ledger *ledger, struct write_name name,
-                      const struct write_entry *entry, struct error *err);
-void ledger_drop_stage(struct ledger *ledger, const char *job, const char *stage,
-                       struct error *err);
-void ledger_drop_job(struct ledger *ledger, const char *job, struct error *err);
-int ledger_commit(struct ledger *ledger, struct error *err);
+void state_db_begin(struct state_db *state_db, struct error *err);
+void state_db_put_job(struct state_db *state_db, const char *job, const struct job_entry *entry,
+                      struct error *err);
+void state_db_put_stage(struct state_db *state_db, const char *job, const char *stage,
+                        const struct stage_entry *entry, const json_t *counters, struct error *err);
+void state_db_put_write(struct state_db *state_db, struct write_name name,
+                        const struct write_entry *entry, struct error *err);
+void state_db_drop_stage(struct state_db *state_db, const char *job, const char *stage,
+                         struct error *err);
+void state_db_drop_job(struct state_db *state_db, const char *job, struct error *err);
+int state_db_commit(struct state_db *state_db, struct error *err);
 
-int ledger_get_write(struct ledger *ledger, struct write_name name, struct write_entry *out,
-                     struct error *err);
+int state_db_get_write(struct state_db *state_db, struct write_name name, struct write_entry *out,
+                       struct error *err);

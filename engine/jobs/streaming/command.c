@@ -21,7 +21,7 @@ enum {
 
 struct process {
     const struct command *command;
-    pid_t guard;
+    pid_t supervisor;
     struct pollfd channels[CHANNELS]; /* an fd is -1 once it has ended */
     struct buffer output, errors;     /* the lines not yet whole */
     struct excerpt last_error;
@@ -33,8 +33,8 @@ static void process_end(struct process *process)
 {
     for (int i = 0; i < CHANNELS; i++)
         fd_drop(&process->channels[i].fd);
-    if (process->guard > 0)
-        waitpid(process->guard, NULL, 0);
+    if (process->supervisor > 0)
+        waitpid(process->supervisor, NULL, 0);
     buffer_free(&process->output);
     buffer_free(&process->errors);
 }
@@ -72,9 +72,9 @@ static int process_start(struct process *process, const char *folder, struct err
     }
     if (!code) {
         fcntl(process->channels[OUTPUT].fd, F_SETPIPE_SZ, READ_BYTES);
-        code = guard_spawn(
+        code = supervisor_spawn(
             &(struct guarded){command->work->job, command->line, folder, command->variables, ends},
-            &process->guard);
+            &process->supervisor);
     }
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         fd_drop(&ends[i]);
@@ -206,7 +206,7 @@ static void read_wait_status(struct process *process)
 }
 
 /* Its output is whole only once every process that could write to it has let go. */
-static bool is_over(const struct process *process)
+static bool is_cancelled(const struct process *process)
 {
     return process->has_ended && (process->wait_status || process->channels[OUTPUT].fd < 0);
 }
@@ -215,7 +215,7 @@ static int process_follow(struct process *process, struct error *err)
 {
     const struct command *command = process->command;
     struct pollfd *channels = process->channels;
-    while (!is_over(process)) {
+    while (!is_cancelled(process)) {
         if (*command->abandoned || command->work->progress->cancelled)
             return error_set(err, ECANCELED, "cancelled");
         if (command->deadline && clock_nanos(CLOCK_MONOTONIC) > command->deadline)
@@ -230,8 +230,8 @@ static int process_follow(struct process *process, struct error *err)
     }
     /* Whatever it left running is ended first, so that its stderr comes to an end. */
     shutdown(channels[LIFELINE].fd, SHUT_WR);
-    waitpid(process->guard, NULL, 0);
-    process->guard = 0;
+    waitpid(process->supervisor, NULL, 0);
+    process->supervisor = 0;
     while (channels[ERRORS].fd >= 0 && poll(&channels[ERRORS], 1, 0) > 0)
         if (read_errors(process, err) < 0)
             return error_status(err);

@@ -16,7 +16,7 @@ int run_end(struct task *task, size_t begin, uint32_t label)
     if (!out->failed)
         store_u32(store_u32(out->data + begin - RUN_HEADER_BYTES, label),
                   (uint32_t)(out->size - begin));
-    return task_seal(task, task_piece_bytes(task));
+    return task_seal(task, task_block_bytes(task));
 }
 
 static void append_field(struct buffer *out, struct value value, bool is_text, char ending)
@@ -45,7 +45,7 @@ static void append_field(struct buffer *out, struct value value, bool is_text, c
 static int make_lines(struct oper *oper, struct frame *frame, const struct cells *cells,
                       const uint16_t *rows)
 {
-    const struct liner *self = (struct liner *)oper;
+    const struct line_encoder *self = (struct line_encoder *)oper;
     struct buffer *out = &frame->task->bytes;
     for (uint32_t row = 0; row < cells->rows;) {
         uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
@@ -65,7 +65,7 @@ static int make_lines(struct oper *oper, struct frame *frame, const struct cells
 
 static int push(struct oper *oper, struct frame *frame)
 {
-    const struct expr_list *columns = &((struct liner *)oper)->relation->plan.columns;
+    const struct expr_list *columns = &((struct line_encoder *)oper)->relation->plan.columns;
     return frame_gather(frame, frame_selection(frame),
                         &(struct gather){columns, columns->count, make_lines, oper});
 }
@@ -81,24 +81,26 @@ static bool is_text_source(const struct relation *relation)
     return is_text;
 }
 
-void liner_init(struct liner *liner, const struct context *context, const struct relation *relation)
+void line_encoder_init(struct line_encoder *line_encoder, const struct context *context,
+                       const struct relation *relation)
 {
-    *liner = (struct liner){.base.ops = &liner->ops,
-                            .ops.push = push,
-                            .context = context,
-                            .relation = relation,
-                            .is_text = is_text_source(relation),
-                            .is_by_file = true};
+    *line_encoder = (struct line_encoder){.base.ops = &line_encoder->ops,
+                                          .ops.push = push,
+                                          .context = context,
+                                          .relation = relation,
+                                          .is_text = is_text_source(relation),
+                                          .is_by_file = true};
     for (const struct step *step = relation->query->steps; step; step = step->next)
-        liner->is_by_file &=
+        line_encoder->is_by_file &=
             step->kind != STEP_SORT && step->kind != STEP_BY && step->kind != STEP_AGG;
 }
 
-const char *liner_file_name(const struct liner *liner, uint32_t label)
+const char *line_encoder_file_name(const struct line_encoder *line_encoder, uint32_t label)
 {
-    const struct listing *listing = &liner->relation->listing;
+    const struct listing *listing = &line_encoder->relation->listing;
     if (label)
-        return BUFFER_ITEMS(&liner->context->files, struct table_file *)[label - 1]->input->path;
+        return BUFFER_ITEMS(&line_encoder->context->files, struct table_file *)[label - 1]
+            ->input->path;
     return listing_count(listing) == 1 ? listing_file(listing, 0)->path
-                                       : liner->relation->query->source;
+                                       : line_encoder->relation->query->source;
 }

@@ -20,7 +20,7 @@ static inline struct text run_take(struct text *runs, uint32_t *label)
 }
 
 /* A run's label is its file's number, or 0 if the query mixes the files' rows. */
-struct liner {
+struct line_encoder {
     struct oper base;
     struct oper_ops ops; /* its owner may add a commit */
     const struct context *context;
@@ -28,10 +28,10 @@ struct liner {
     bool is_text, is_by_file;
 };
 
-void liner_init(struct liner *liner, const struct context *context,
-                const struct relation *relation);
+void line_encoder_init(struct line_encoder *line_encoder, const struct context *context,
+                       const struct relation *relation);
 /* What a mapper is told that its file is. */
-const char *liner_file_name(const struct liner *liner, uint32_t label);
+const char *line_encoder_file_name(const struct line_encoder *line_encoder, uint32_t label);
 
 /*
  * A map task takes the lines that start in the next so many bytes of one file's lines. It is small

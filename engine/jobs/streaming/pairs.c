@@ -67,10 +67,10 @@ uint32_t pair_partition(const char *record)
     return (uint32_t)key[0] << 8 | key[1];
 }
 
-struct mark pair_partition_mark(uint32_t partition)
+struct boundary_key pair_partition_boundary_key(uint32_t partition)
 {
-    return (struct mark){.key = {(char)(partition >> 8), (char)partition},
-                         .key_size = PARTITION_BYTES};
+    return (struct boundary_key){.key = {(char)(partition >> 8), (char)partition},
+                                 .key_size = PARTITION_BYTES};
 }
 
 void pair_append_line(const char *record, struct buffer *lines)
@@ -89,7 +89,7 @@ void pair_append_line(const char *record, struct buffer *lines)
 
 static struct value value_of_field(struct text field)
 {
-    return field.size ? value_of_bytes(VALUE_TEXT, field, STYLE_POINT) : value_missing();
+    return field.size ? value_of_bytes(VALUE_TEXT, field, DIALECT_POINT) : value_missing();
 }
 
 int pairs_to_blocks(struct text lines, struct buffer *blocks, struct error *err)

@@ -11,13 +11,13 @@ struct streaming {
     struct context context; /* of the shuffle, which outlasts the query's */
     struct sorter sorter;
     struct rows_writer writer;
-    struct crew mappers, reducers;
+    struct command_pool mappers, reducers;
 
-    struct liner liner;
+    struct line_encoder line_encoder;
     uint32_t fed_file;
     uint64_t fed_bytes, task_end; /* among that file's lines */
 
-    struct sorted_feed sorted;
+    struct sorted_source sorted;
 };
 
 #define STREAMING_OF(pointer, member) CONTAINER_OF(pointer, struct streaming, member)
@@ -27,33 +27,35 @@ typedef int run_taker(struct streaming *self, uint32_t label, struct text lines,
 static int take_runs(struct streaming *self, struct task *task, run_taker *take, struct error *err)
 {
     SCOPED_BUFFER room = {0};
-    for (const struct piece *piece = task->pieces.first;; piece = piece->next) {
+    for (const struct spill_block *block = task->blocks.first;; block = block->next) {
         struct text runs = buffer_text(&task->bytes);
-        if (piece && piece_view(task_context(task), piece, &room, &runs, err) < 0)
+        if (block && spill_block_view(task_context(task), block, &room, &runs, err) < 0)
             return error_status(err);
         for (uint32_t label; runs.size;) {
             struct text lines = run_take(&runs, &label);
             if (take(self, label, lines, err) < 0)
                 return error_status(err);
         }
-        if (!piece)
+        if (!block)
             return 0;
     }
 }
 
 static int feed_mappers(struct streaming *self, uint32_t file, struct text lines, struct error *err)
 {
-    struct crew *crew = &self->mappers;
+    struct command_pool *command_pool = &self->mappers;
     if (file != self->fed_file)
         self->fed_bytes = self->task_end = 0;
     self->fed_file = file;
     while (lines.size) {
-        for (; self->fed_bytes >= self->task_end; self->task_end += map_task_bytes(crew->count - 1))
-            if (crew_start_task(crew, err) < 0 ||
-                crew_open_task(crew, liner_file_name(&self->liner, file), err) < 0)
+        for (; self->fed_bytes >= self->task_end;
+             self->task_end += map_task_bytes(command_pool->count - 1))
+            if (command_pool_start_task(command_pool, err) < 0 ||
+                command_pool_open_task(command_pool,
+                                       line_encoder_file_name(&self->line_encoder, file), err) < 0)
                 return error_status(err);
         struct text own = lines_starting_within(lines, self->task_end - self->fed_bytes);
-        if (crew_feed(crew, own, err) < 0)
+        if (command_pool_feed(command_pool, own, err) < 0)
             return error_status(err);
         self->fed_bytes += own.size;
         lines = text_between(own.data + own.size, lines.data + lines.size);
@@ -63,7 +65,7 @@ static int feed_mappers(struct streaming *self, uint32_t file, struct text lines
 
 static int commit_lines(struct oper *oper, struct task *task, struct error *err)
 {
-    return take_runs(STREAMING_OF(oper, liner.base), task, feed_mappers, err);
+    return take_runs(STREAMING_OF(oper, line_encoder.base), task, feed_mappers, err);
 }
 
 /* Takes the place of the request's leaf. */
@@ -72,52 +74,54 @@ static int map_rows(struct context *context, struct request *request, struct out
 {
     struct streaming *self = STREAMING_OF(output, restarter.output);
     struct plan *plan = &request->relation.plan;
-    liner_init(&self->liner, context, &request->relation);
-    self->liner.ops.commit = commit_lines;
+    line_encoder_init(&self->line_encoder, context, &request->relation);
+    self->line_encoder.ops.commit = commit_lines;
     self->fed_bytes = self->task_end = 0;
     if (rows_writer_begin(&self->writer, &self->rows->output, PAIR_COLUMNS, COUNT_OF(PAIR_COLUMNS),
                           err) < 0 ||
         plan_trim(plan, &plan->columns, err) < 0 ||
-        relation_run(context, &request->relation, &self->liner.base, err) < 0)
+        relation_run(context, &request->relation, &self->line_encoder.base, err) < 0)
         return error_status(err);
-    return crew_finish(&self->mappers, err);
+    return command_pool_finish(&self->mappers, err);
 }
 
 static bool restart(struct restartable *restarter)
 {
     struct streaming *self = STREAMING_OF(restarter, restarter);
-    crew_dismiss(&self->mappers);
+    command_pool_dismiss(&self->mappers);
     sorter_free(&self->sorter);
     work_count(self->work, self->mappers.counters, -1);
     json_object_clear(self->mappers.counters);
     return self->rows->restart(self->rows);
 }
 
-static int write_blocks(struct streaming *self, const struct piece_list *pieces, struct error *err)
+static int write_blocks(struct streaming *self, const struct block_list *blocks, struct error *err)
 {
     SCOPED_BUFFER room = {0};
-    struct text blocks;
-    for (const struct piece *piece = pieces->first; piece; piece = piece->next)
-        if (piece_view(&self->context, piece, &room, &blocks, err) < 0 ||
-            rows_writer_append(&self->writer, blocks, err) < 0)
+    struct text rows;
+    for (const struct spill_block *block = blocks->first; block; block = block->next)
+        if (spill_block_view(&self->context, block, &room, &rows, err) < 0 ||
+            rows_writer_append(&self->writer, rows, err) < 0)
             return error_status(err);
     return 0;
 }
 
-static int commit_map(struct crew *crew, struct piece_list *pieces, struct error *err)
+static int commit_map(struct command_pool *command_pool, struct block_list *blocks,
+                      struct error *err)
 {
-    struct streaming *self = STREAMING_OF(crew, mappers);
-    return self->work->stage->reducers ? sorter_add(&self->sorter, pieces, err)
-                                       : write_blocks(self, pieces, err);
+    struct streaming *self = STREAMING_OF(command_pool, mappers);
+    return self->work->stage->reducers ? sorter_add(&self->sorter, blocks, err)
+                                       : write_blocks(self, blocks, err);
 }
 
-static int commit_reduce(struct crew *crew, struct piece_list *pieces, struct error *err)
+static int commit_reduce(struct command_pool *command_pool, struct block_list *blocks,
+                         struct error *err)
 {
-    crew->work->progress->bytes_done++;
-    return write_blocks(STREAMING_OF(crew, reducers), pieces, err);
+    command_pool->work->progress->bytes_done++;
+    return write_blocks(STREAMING_OF(command_pool, reducers), blocks, err);
 }
 
-static int read_sorted(struct sorted_feed *feed, struct merge *merge)
+static int read_sorted(struct sorted_source *source, struct merge *merge)
 {
     struct task *task = merge->task;
     while (merge->record) {
@@ -127,7 +131,7 @@ static int read_sorted(struct sorted_feed *feed, struct merge *merge)
             pair_append_line(merge->record, &task->bytes);
             merge_next(merge);
         } while (merge->record && pair_partition(merge->record) == partition &&
-                 task->bytes.size < task_piece_bytes(task));
+                 task->bytes.size < task_block_bytes(task));
         if (run_end(task, begin, partition) < 0 || task_check(task) < 0)
             return error_status(&task->error);
     }
@@ -135,10 +139,11 @@ static int read_sorted(struct sorted_feed *feed, struct merge *merge)
 }
 
 /* As in Hadoop, a reducer runs even if no key falls to it. */
-static int reach_partition(struct crew *crew, uint32_t partition, struct error *err)
+static int reach_partition(struct command_pool *command_pool, uint32_t partition, struct error *err)
 {
-    while (crew->count <= partition)
-        if (crew_start_task(crew, err) < 0 || crew_open_task(crew, NULL, err) < 0)
+    while (command_pool->count <= partition)
+        if (command_pool_start_task(command_pool, err) < 0 ||
+            command_pool_open_task(command_pool, NULL, err) < 0)
             return error_status(err);
     return 0;
 }
@@ -148,12 +153,12 @@ static int feed_reducers(struct streaming *self, uint32_t partition, struct text
 {
     return reach_partition(&self->reducers, partition, err) < 0
                ? error_status(err)
-               : crew_feed(&self->reducers, lines, err);
+               : command_pool_feed(&self->reducers, lines, err);
 }
 
-static int commit_sorted(struct feed *feed, struct task *task, struct error *err)
+static int commit_sorted(struct row_source *source, struct task *task, struct error *err)
 {
-    return take_runs(STREAMING_OF(feed, sorted.base), task, feed_reducers, err);
+    return take_runs(STREAMING_OF(source, sorted.base), task, feed_reducers, err);
 }
 
 static int reduce(struct streaming *self, struct error *err)
@@ -162,14 +167,14 @@ static int reduce(struct streaming *self, struct error *err)
     work_note(work, "reducing");
     work->progress->bytes_done = 0;
     work->progress->bytes_total = work->stage->reducers;
-    self->sorted = (struct sorted_feed){.base.commit = commit_sorted, .read = read_sorted};
+    self->sorted = (struct sorted_source){.base.commit = commit_sorted, .read = read_sorted};
     if (sorter_drain(&self->sorter, false, &self->sorted, err) < 0 ||
-        phase_run(&(struct phase){.context = &self->context, .feed = &self->sorted.base}, err) <
-            0 ||
+        pipeline_run(&(struct pipeline){.context = &self->context, .source = &self->sorted.base},
+                     err) < 0 ||
         reach_partition(&self->reducers, work->stage->reducers - 1, err) < 0)
         return error_status(err);
     sorter_free(&self->sorter);
-    return crew_finish(&self->reducers, err);
+    return command_pool_finish(&self->reducers, err);
 }
 
 static int map_and_reduce(struct streaming *self, struct error *err)
@@ -198,9 +203,9 @@ int streaming_run(struct work *work, struct restartable *rows, struct error *err
         .reducers = {work, &self.context, false, commit_reduce, .counters = counters}};
     context_init(&self.context, work->engine, work->progress);
     int status = counters ? map_and_reduce(&self, err) : error_no_memory(err);
-    crew_dismiss(&self.mappers);
-    crew_dismiss(&self.reducers);
-    sorted_feed_free(&self.sorted);
+    command_pool_dismiss(&self.mappers);
+    command_pool_dismiss(&self.reducers);
+    sorted_source_free(&self.sorted);
     sorter_free(&self.sorter);
     rows_writer_free(&self.writer);
     context_free(&self.context);

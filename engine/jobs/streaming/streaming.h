@@ -1,7 +1,7 @@
 /*
  * map, combine and reduce on this machine. The query's rows become lines, which are cut into
  * map tasks. Their output goes through the engine's sorter, by partition and key, and each
- * partition's lines feed one reduce task. Tasks run side by side, and are committed in order.
+ * partition's lines source one reduce task. Tasks run side by side, and are committed in order.
  */
 #pragma once
 
@@ -18,40 +18,41 @@ extern const char *const PAIR_COLUMNS[2];
 void pairs_to_records(struct text lines, unsigned partitions, struct buffer *records);
 uint32_t pair_partition(const char *record);
 /* The bound that the keys of a partition start at. */
-struct mark pair_partition_mark(uint32_t partition);
+struct boundary_key pair_partition_boundary_key(uint32_t partition);
 void pair_append_line(const char *record, struct buffer *lines);
 /* Appends the lines as blocks of rows with the columns key and value. */
 int pairs_to_blocks(struct text lines, struct buffer *blocks, struct error *err);
 
-/* crew.c */
+/* command pool.c */
 
-struct crew_task;
+struct command_pool_task;
 
 /* The tasks of one kind, map or reduce. Starts zeroed, but for the fields up to `commit`. */
-struct crew {
+struct command_pool {
     struct work *work;
     struct context *context;
     bool is_map;
     /* Takes a task's output: sorted records if there is a shuffle after it, or else blocks. */
-    int (*commit)(struct crew *crew, struct piece_list *pieces, struct error *err);
+    int (*commit)(struct command_pool *command_pool, struct block_list *blocks, struct error *err);
     json_t *counters; /* of the tasks committed */
 
-    struct crew_task *filling;      /* the one whose input is being gathered */
-    struct crew_task *first, *last; /* those started and not yet committed */
+    struct command_pool_task *filling;      /* the one whose input is being gathered */
+    struct command_pool_task *first, *last; /* those started and not yet committed */
     uint32_t started, count;
     _Atomic bool abandoned;
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* supervisors the rest */
     pthread_cond_t task_ended;
     uint32_t running;
     struct error failure; /* the first */
 };
 
 /* Only one thread calls these. A task is opened, given its input, and started. */
-int crew_open_task(struct crew *crew, const char *input_file, struct error *err);
-int crew_feed(struct crew *crew, struct text lines, struct error *err);
+int command_pool_open_task(struct command_pool *command_pool, const char *input_file,
+                           struct error *err);
+int command_pool_feed(struct command_pool *command_pool, struct text lines, struct error *err);
 /* Does nothing if no task is open. Waits for earlier ones if too many are at work. */
-int crew_start_task(struct crew *crew, struct error *err);
+int command_pool_start_task(struct command_pool *command_pool, struct error *err);
 /* Starts any open task, and waits for all. */
-int crew_finish(struct crew *crew, struct error *err);
-/* Ends the tasks that are left. The crew can then begin again. */
-void crew_dismiss(struct crew *crew);
+int command_pool_finish(struct command_pool *command_pool, struct error *err);
+/* Ends the tasks that are left. The command pool can then begin again. */
+void command_pool_dismiss(struct command_pool *command_pool);

@@ -19,7 +19,7 @@ static _Noreturn void become_command(const char *command)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    close(GUARD_LIFELINE);
+    close(SUPERVISOR_LIFELINE);
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     execl("/bin/sh", "sh", "-c", command, NULL);
@@ -31,7 +31,7 @@ static _Noreturn void become_command(const char *command)
 static bool watch(pid_t command, int signals)
 {
     bool is_reaped = false;
-    struct pollfd events[] = {{GUARD_LIFELINE, POLLIN, 0}, {signals, POLLIN, 0}};
+    struct pollfd events[] = {{SUPERVISOR_LIFELINE, POLLIN, 0}, {signals, POLLIN, 0}};
     while (poll(events, COUNT_OF(events), -1) >= 0 && !events[0].revents) {
         struct signalfd_siginfo signal;
         if (read(signals, &signal, sizeof signal) < 0)
@@ -39,14 +39,15 @@ static bool watch(pid_t command, int signals)
         int status;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
             if (ended == command)
-                send(GUARD_LIFELINE, &status, sizeof status, MSG_NOSIGNAL);
+                send(SUPERVISOR_LIFELINE, &status, sizeof status, MSG_NOSIGNAL);
             is_reaped |= ended == command;
         }
     }
     return is_reaped;
 }
 
-/* Orphans fall to the guard, even those that left the command's group, so this reaches them all. */
+/* Orphans fall to the supervisor, even those that left the command's group, so this reaches them
+ * all. */
 static void end_descendants(void)
 {
     for (bool any = true; any;) {
@@ -61,16 +62,16 @@ static void end_descendants(void)
     }
 }
 
-void guard_main(int argc, char **argv)
+void supervisor_main(int argc, char **argv)
 {
-    if (argc != 3 || strcmp(argv[0], GUARD_NAME) != 0)
+    if (argc != 3 || strcmp(argv[0], SUPERVISOR_NAME) != 0)
         return;
     sigset_t all, ended;
     sigfillset(&all);
     sigemptyset(&ended);
     sigaddset(&ended, SIGCHLD);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    prctl(PR_SET_NAME, GUARD_NAME);
+    prctl(PR_SET_NAME, SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int signals = signalfd(-1, &ended, SFD_CLOEXEC);
     pid_t command = signals < 0 ? -1 : fork();
@@ -104,13 +105,13 @@ static void gather_environment(char *const *own, struct buffer *out)
     while (*own++);
 }
 
-int guard_spawn(const struct guarded *command, pid_t *guard)
+int supervisor_spawn(const struct guarded *command, pid_t *supervisor)
 {
     SCOPED_BUFFER environment = {0};
     gather_environment(command->variables, &environment);
     if (environment.failed)
         return ENOMEM;
-    char *arguments[] = {GUARD_NAME, (char *)command->job, (char *)command->line, NULL};
+    char *arguments[] = {SUPERVISOR_NAME, (char *)command->job, (char *)command->line, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t all;
@@ -119,11 +120,12 @@ int guard_spawn(const struct guarded *command, pid_t *guard)
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
     int code = posix_spawn_file_actions_init(&actions);
-    for (int fd = 0; fd <= GUARD_LIFELINE && !code; fd++)
+    for (int fd = 0; fd <= SUPERVISOR_LIFELINE && !code; fd++)
         code = posix_spawn_file_actions_adddup2(&actions, command->ends[fd], fd);
-    if (!code && !(code = posix_spawn_file_actions_addclosefrom_np(&actions, GUARD_LIFELINE + 1)) &&
+    if (!code &&
+        !(code = posix_spawn_file_actions_addclosefrom_np(&actions, SUPERVISOR_LIFELINE + 1)) &&
         !(code = posix_spawn_file_actions_addchdir_np(&actions, command->folder)))
-        code = posix_spawn(guard, "/proc/self/exe", &actions, &attributes, arguments,
+        code = posix_spawn(supervisor, "/proc/self/exe", &actions, &attributes, arguments,
                            BUFFER_ITEMS(&environment, char *));
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
@@ -138,7 +140,7 @@ static pid_t parent_of(pid_t thread)
     return line ? (pid_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
 }
 
-struct path guard_job_of(pid_t thread)
+struct path supervisor_job_of(pid_t thread)
 {
     pid_t parent;
     while (thread > 0 && (parent = parent_of(thread)) != getpid())
@@ -147,6 +149,7 @@ struct path guard_job_of(pid_t thread)
     if (thread > 0)
         file_load(path_of("/proc/%d/cmdline", (int)thread).text, 4 * KIB, &arguments,
                   &(struct error){0});
-    bool is_guard = arguments.size > sizeof GUARD_NAME && !strcmp(arguments.data, GUARD_NAME);
-    return path_of("%s", is_guard ? arguments.data + sizeof GUARD_NAME : "");
+    bool is_supervisor =
+        arguments.size > sizeof SUPERVISOR_NAME && !strcmp(arguments.data, SUPERVISOR_NAME);
+    return path_of("%s", is_supervisor ? arguments.data + sizeof SUPERVISOR_NAME : "");
 }

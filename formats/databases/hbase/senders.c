@@ -16,7 +16,7 @@ struct changes {
 };
 
 struct senders {
-    struct patience patience;
+    struct cancel_token cancel_token;
     struct hbase *hbase;
     const char *table;
     pthread_t threads[SENDERS];
@@ -74,7 +74,7 @@ static void *work(void *argument)
 {
     struct senders *self = argument;
     struct changes own = {0};
-    patience_adopt(&self->patience);
+    cancel_token_adopt(&self->cancel_token);
     pthread_mutex_lock(&self->lock);
     while (!self->is_stopping && !self->failure.code) {
         if (changes_are_empty(&self->queued)) {
@@ -98,9 +98,9 @@ static void *work(void *argument)
     return NULL;
 }
 
-static bool is_stopping(struct patience *patience)
+static bool is_stopping(struct cancel_token *cancel_token)
 {
-    return ((struct senders *)patience)->is_stopping;
+    return ((struct senders *)cancel_token)->is_stopping;
 }
 
 int senders_start(struct hbase *hbase, const char *table, struct senders **out, struct error *err)
@@ -108,7 +108,7 @@ int senders_start(struct hbase *hbase, const char *table, struct senders **out, 
     struct senders *self = malloc(sizeof *self);
     if (!self)
         return error_no_memory(err);
-    *self = (struct senders){.patience = {is_stopping},
+    *self = (struct senders){.cancel_token = {is_stopping},
                              .hbase = hbase,
                              .table = table,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -129,7 +129,7 @@ static int await_room(struct senders *self, bool until_idle, struct error *err)
 {
     while (!self->failure.code &&
            (!changes_are_empty(&self->queued) || (until_idle && self->busy_count))) {
-        if (patience_is_over())
+        if (cancel_is_requested())
             return error_set(err, ECANCELED, "cancelled");
         struct timespec until = timespec_of(clock_nanos(CLOCK_MONOTONIC) + 50 * NANOS_PER_MILLI);
         pthread_cond_clockwait(&self->has_room, &self->lock, CLOCK_MONOTONIC, &until);

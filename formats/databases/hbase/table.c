@@ -16,8 +16,8 @@ enum content { BYTES_UNLESS_PLAIN, BYTES_UNLESS_UTF8, BYTES_ALWAYS };
 
 struct cell_reader {
     struct hbase_scan base;
-    struct key_table columns; /* as HBase spells them; an id is the place in the shape */
-    struct shape *head;       /* while probing */
+    struct key_table columns; /* as HBase spells them; an id is the place in the schema */
+    struct file_schema *head; /* while probing */
     struct scan *scan;        /* otherwise */
     struct buffer contents;   /* a byte of enum content for each column */
     struct buffer name;
@@ -88,21 +88,23 @@ static struct hbase_scan survey_of(const struct hbase_table *table, struct error
                                .end_row = pass_row};
 }
 
-/* The dialect is the table's list of columns of bytes, which is empty unless siftfs made it. */
-static int probe(struct input *input, const struct read_options *options, struct shape *shape,
-                 uint64_t *offset, struct error *err)
+/* The syntax is the table's list of columns of bytes, which is empty unless siftfs made it. */
+static int probe(struct input *input, const struct read_options *options,
+                 struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     const struct hbase_table *table = (struct hbase_table *)input_stream(input);
     SCOPED_HTTP_REPLY schema = {0};
-    SCOPED_READER self = {.base = survey_of(table, err), .head = shape};
+    SCOPED_READER self = {.base = survey_of(table, err), .head = file_schema};
     self.base.most_cells = HEAD_CELLS;
     if (hbase_get_schema(table->hbase, table->name, &schema, err) < 0 ||
-        names_add(&shape->columns, text_of(KEY_COLUMN), err) < 0 || hbase_scan_run(&self.base) < 0)
+        names_add(&file_schema->columns, text_of(KEY_COLUMN), err) < 0 ||
+        hbase_scan_run(&self.base) < 0)
         return error_status(err);
-    buffer_append_text(&shape->dialect,
+    buffer_append_text(&file_schema->syntax,
                        hbase_attribute(buffer_text(&schema.body), BYTES_ATTRIBUTE));
-    buffer_fill(&shape->styles, (char)style_of_late_column(options), names_count(&shape->columns));
-    shape->splittable = shape->open_ended = true;
+    buffer_fill(&file_schema->dialects, (char)dialect_of_late_column(options),
+                names_count(&file_schema->columns));
+    file_schema->splittable = file_schema->open_ended = true;
     *offset = 0;
     return 0;
 }
@@ -117,9 +119,9 @@ static void set_cell(struct cell_reader *self, uint32_t column, struct text byte
         (content == BYTES_UNLESS_PLAIN && memchr(bytes.data, 0, bytes.size)))
         *cell = binary_value(bytes, arena);
     else
-        *cell = value_copy(
-            value_of_bytes(VALUE_TEXT, bytes, (uint8_t)self->scan->shape->styles.data[column]),
-            arena);
+        *cell = value_copy(value_of_bytes(VALUE_TEXT, bytes,
+                                          (uint8_t)self->scan->file_schema->dialects.data[column]),
+                           arena);
 }
 
 static bool is_wanted(const struct scan *scan, uint32_t column)
@@ -166,12 +168,12 @@ static int end_row(struct hbase_scan *base)
 
 static int learn_columns(struct cell_reader *self)
 {
-    const struct shape *shape = self->scan->shape;
-    const struct buffer *list = &shape->dialect;
+    const struct file_schema *file_schema = self->scan->file_schema;
+    const struct buffer *list = &file_schema->syntax;
     SCOPED_BUFFER listed = {0};
-    for (uint32_t column = 0; column < names_count(&shape->columns); column++) {
+    for (uint32_t column = 0; column < names_count(&file_schema->columns); column++) {
         self->name.size = listed.size = 0;
-        hbase_column_append(&self->name, names_at(&shape->columns, column));
+        hbase_column_append(&self->name, names_at(&file_schema->columns, column));
         hbase_listed_append(&listed, buffer_text(&self->name));
         if (self->name.failed || listed.failed ||
             key_table_add(&self->columns, buffer_text(&self->name)) != column)
@@ -188,7 +190,7 @@ static int learn_columns(struct cell_reader *self)
 /* A scanner that names columns leaves out the rows that lack them, so it is all values or none. */
 static int prepare_rows(struct cell_reader *self)
 {
-    uint32_t width = names_count(&self->scan->shape->columns);
+    uint32_t width = names_count(&self->scan->file_schema->columns);
     self->base.detail = DETAIL_KEYS;
     for (uint32_t column = 1; column < width; column++)
         self->base.detail = is_wanted(self->scan, column) ? DETAIL_VALUES : self->base.detail;
@@ -266,7 +268,7 @@ static int scan_regions(struct scan *scan)
     return status ? status : row_buffer_emit(&self.rows, scan);
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
     buffer_printf(out, "hbase, scanned by region");
 }

@@ -246,11 +246,11 @@ static void stop_statement(const struct sql_link *link)
     char kill[40];
     hasty.timeout_seconds = 1;
     snprintf(kill, sizeof kill, "KILL %" PRIu64, link->session);
-    struct patience *patience = patience_adopt(NULL);
+    struct cancel_token *cancel_token = cancel_token_adopt(NULL);
     if (sql_connect(link->driver, &hasty, &other, &ignored) == 0)
         sql_run(other, kill, &ignored);
     sql_disconnect(&other);
-    patience_adopt(patience);
+    cancel_token_adopt(cancel_token);
 }
 
 void maria_disconnect(struct sql_link *base)

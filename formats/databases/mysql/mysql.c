@@ -59,12 +59,13 @@ static enum sql_kind kind_of(const char *type)
         [SQL_TIME] = " datetime timestamp ",
         [SQL_JSON] = " json ",
         [SQL_BYTES] = " binary varbinary tinyblob blob mediumblob longblob vector "};
-    static const char shapes[] = " geometry point linestring polygon multipoint multilinestring"
-                                 " multipolygon geometrycollection geomcollection ";
+    static const char file_schemas[] =
+        " geometry point linestring polygon multipoint multilinestring"
+        " multipolygon geometrycollection geomcollection ";
     for (size_t kind = 0; kind < COUNT_OF(types); kind++)
         if (types[kind] && is_among(type, strlen(type), types[kind]))
             return (enum sql_kind)kind;
-    return is_among(type, strlen(type), shapes) ? SQL_BYTES : SQL_TEXT;
+    return is_among(type, strlen(type), file_schemas) ? SQL_BYTES : SQL_TEXT;
 }
 
 static struct sql_column column_of(const char *const *row, struct arena *arena)
@@ -229,7 +230,7 @@ static int drop_if_orphaned(struct sql_link *link, const char *draft, struct err
     if (found <= 0)
         return found;
     if ((found = sql_ask(link, FIND_TABLE, NULL, NULL, err)) < 0 ||
-        (found && sql_ledger_drop_draft(link, token, err) < 0))
+        (found && sql_commit_tokens_drop_draft(link, token, err) < 0))
         return error_status(err);
     return sql_run(link, "DO RELEASE_LOCK(@v1)", err);
 }

@@ -49,7 +49,7 @@ static const char *to_number(struct value *value, struct arena *arena)
     struct value number;
     enum reading reading = LIKELY(number_read_short(*value, &number))
                                ? READ_OK
-                               : number_read(value_bytes(*value), value->style, arena, &number);
+                               : number_read(value_bytes(*value), value->dialect, arena, &number);
     if (reading == READ_OK)
         *value = number;
     else if (is_word(*value, "true") || is_word(*value, "false"))
@@ -79,7 +79,7 @@ static struct value spell_out(double real, struct arena *arena)
     if (places)
         text[size++ - places] = '.';
     struct value exact = value_missing();
-    number_read((struct text){text, (size_t)(size + zeros)}, STYLE_POINT, arena, &exact);
+    number_read((struct text){text, (size_t)(size + zeros)}, DIALECT_POINT, arena, &exact);
     return exact;
 }
 
@@ -141,7 +141,7 @@ static const char *to_time(struct value *value, const struct sql_column *column)
     const char *problem = "which is not a date or a time";
     if (value_is_text(*value)) {
         struct value time;
-        enum reading reading = time_read(value_bytes(*value), value->style, &time);
+        enum reading reading = time_read(value_bytes(*value), value->dialect, &time);
         if (reading != READ_OK)
             return text_is(value_bytes(*value), "infinity") ||
                            text_is(value_bytes(*value), "-infinity")

@@ -50,7 +50,7 @@ int sql_database_try(struct sql_database *database, sql_step *step, void *contex
         }
         bool was_lost = link && link->health == SQL_LOST;
         sql_disconnect(&link);
-        if (!was_lost || patience_is_over() || (!was_idle && ++retries > MOST_RETRIES))
+        if (!was_lost || cancel_is_requested() || (!was_idle && ++retries > MOST_RETRIES))
             return error_copy(err, &failure);
         stale += was_idle;
         waiting_begin();

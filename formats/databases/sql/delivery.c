@@ -53,10 +53,11 @@ static int inquire(struct sql_link *link, void *context, struct error *err)
     const struct sql_writer *writer = writer_of(self);
     int found;
     link->is_writing = true;
-    if (sql_ledger_open(link, err) < 0 ||
+    if (sql_commit_tokens_open(link, err) < 0 ||
         (writer->claim_draft && writer->claim_draft(link, self->token.digits, err) < 0) ||
         sql_run(link, writer->begin, err) < 0 ||
-        (found = sql_ledger_add(link, &self->token, err)) < 0 || sql_run(link, "ROLLBACK", err) < 0)
+        (found = sql_commit_tokens_add(link, &self->token, err)) < 0 ||
+        sql_run(link, "ROLLBACK", err) < 0)
         return error_status(err);
     self->was_committed = found;
     return found ? 0 : find_table(self, link, err);
@@ -203,7 +204,7 @@ static void end_transaction(struct sql_delivery *self)
     /* A draft that stays is hidden, and the next write to this database drops it. */
     if (self->draft && self->link->health == SQL_READY &&
         sql_run(self->link, "ROLLBACK", &ignored) == 0)
-        sql_ledger_drop_draft(self->link, self->token.digits, &ignored);
+        sql_commit_tokens_drop_draft(self->link, self->token.digits, &ignored);
     sql_disconnect(&self->link);
     sql_table_free(&self->made);
     self->draft = NULL;
@@ -225,7 +226,7 @@ static int begin(struct sink *sink, struct error *err)
         sql_database_try(self->database, open_transaction, self, &self->link, err) < 0 ||
         (self->table.exists ? match_columns(self, &self->table, err)
                             : create_table(self, sink, err)) < 0 ||
-        (found = sql_ledger_add(self->link, &self->token, err)) < 0)
+        (found = sql_commit_tokens_add(self->link, &self->token, err)) < 0)
         return error_status(err);
     if (found)
         return refuse(self, EEXIST, "has just had this same write from another run", err);

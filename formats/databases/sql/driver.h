@@ -155,6 +155,6 @@ struct sql_driver {
 };
 
 #define SQL_OWN_PREFIX "_siftfs_"
-#define SQL_LEDGER SQL_OWN_PREFIX "writes"
+#define SQL_COMMIT_TOKENS SQL_OWN_PREFIX "writes"
 #define SQL_DRAFT_PREFIX SQL_OWN_PREFIX "new_"
 #define SQL_STAGED SQL_OWN_PREFIX "rows"

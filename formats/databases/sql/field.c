@@ -19,9 +19,9 @@ static struct value failure(const char *message)
 static struct value read_exact(struct value digits, struct arena *arena)
 {
     struct value number;
-    digits.style = STYLE_POINT;
+    digits.dialect = DIALECT_POINT;
     if (LIKELY(number_read_short(digits, &number)) ||
-        number_read(value_bytes(digits), STYLE_POINT, arena, &number) == READ_OK)
+        number_read(value_bytes(digits), DIALECT_POINT, arena, &number) == READ_OK)
         return number;
     /* NaN and the infinities. */
     return value_double(strtod(digits.data, NULL));
@@ -45,7 +45,7 @@ static struct value read_json(struct value json, struct arena *arena)
     if (nested_open(json, &(struct nested_cursor){0}) != NESTED_VALID)
         return json;
     return value_of_bytes(VALUE_NESTED, nested_compact(utf8_trim(value_bytes(json)), arena),
-                          json.style | NESTED_TYPED);
+                          json.dialect | NESTED_TYPED);
 }
 
 struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kind,
@@ -58,7 +58,7 @@ struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kin
     if (kind == SQL_BYTES && reading->has_raw_bytes)
         return binary_value(field, reading->arena);
     struct value time,
-        copy = value_copy(value_of_bytes(VALUE_STRING, field, reading->style), reading->arena);
+        copy = value_copy(value_of_bytes(VALUE_STRING, field, reading->dialect), reading->arena);
     if (UNLIKELY(copy.type == VALUE_MISSING))
         return copy;
     switch (kind) {

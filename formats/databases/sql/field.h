@@ -5,7 +5,7 @@
 
 struct sql_reading {
     struct arena *arena;
-    unsigned style;
+    unsigned dialect;
     bool has_raw_bytes;
 };
 

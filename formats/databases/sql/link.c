@@ -100,7 +100,7 @@ static bool is_ready(const struct sql_link *link, struct pollfd *wanted)
     waiting_begin();
     do
         ready = poll(wanted, 1, WAIT_STEP_MILLIS) > 0;
-    while (!ready && !patience_is_over() && clock_nanos(CLOCK_MONOTONIC) < end);
+    while (!ready && !cancel_is_requested() && clock_nanos(CLOCK_MONOTONIC) < end);
     waiting_end();
     return ready;
 }
@@ -113,11 +113,11 @@ int sql_wait(struct sql_link *link, int socket, short events, struct error *err)
     do {
         if (is_ready(link, &wanted))
             return 0;
-    } while (link->is_writing && !patience_is_over() && is_working(link));
+    } while (link->is_writing && !cancel_is_requested() && is_working(link));
     if (poll(&wanted, 1, 0) > 0)
         return 0;
     link->health = SQL_BUSY;
-    if (patience_is_over())
+    if (cancel_is_requested())
         return error_set(err, ECANCELED, "cancelled");
     return error_set(err, EIO,
                      "%s: the server gave no answer for %u s; if it is only slow, raise timeout in "

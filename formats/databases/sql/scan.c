@@ -24,40 +24,42 @@ static struct sql_snapshot *snapshot_of(const struct input *input)
 }
 
 /* All that a scan relies on, so that it can tell whether the table has been altered. */
-static void write_dialect(const struct sql_table *table, struct buffer *out)
+static void write_syntax(const struct sql_table *table, struct buffer *out)
 {
     buffer_append_byte(out, (char)(table->range_key != NULL));
     for (uint32_t column = 0; column < table->width; column++)
         buffer_append(out, table->columns[column].name, strlen(table->columns[column].name) + 1);
 }
 
-static int probe(struct input *input, const struct read_options *options, struct shape *shape,
-                 uint64_t *offset, struct error *err)
+static int probe(struct input *input, const struct read_options *options,
+                 struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     const struct sql_table *table = &snapshot_of(input)->table;
     if (sql_snapshot_describe(snapshot_of(input), err) < 0)
         return error_status(err);
     for (uint32_t column = 0; column < table->width; column++)
-        if (names_add(&shape->columns, text_of(table->columns[column].name), err) < 0)
+        if (names_add(&file_schema->columns, text_of(table->columns[column].name), err) < 0)
             return error_status(err);
-    buffer_fill(&shape->styles, (char)style_of_late_column(options), table->width);
-    write_dialect(table, &shape->dialect);
-    shape->splittable = table->range_key;
+    buffer_fill(&file_schema->dialects, (char)dialect_of_late_column(options), table->width);
+    write_syntax(table, &file_schema->syntax);
+    file_schema->splittable = table->range_key;
     *offset = 0;
     return 0;
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
-    buffer_printf(out, "a server's table, %u columns, %s", names_count(&shape->columns),
-                  shape->splittable ? "in ranges of one snapshot" : "in one pass");
+    buffer_printf(out, "a server's table, %u columns, %s", names_count(&file_schema->columns),
+                  file_schema->splittable ? "in ranges of one snapshot" : "in one pass");
 }
 
 static int flush(struct cursor *cursor)
 {
     struct scan *scan = cursor->scan;
     int status = row_buffer_emit(&cursor->rows, scan);
-    return status ? status : patience_is_over() ? error_set(scan->err, ECANCELED, "cancelled") : 0;
+    return status                  ? status
+           : cancel_is_requested() ? error_set(scan->err, ECANCELED, "cancelled")
+                                   : 0;
 }
 
 static int keep_row(struct cursor *cursor)
@@ -80,7 +82,8 @@ static int read_row(struct cursor *cursor, const struct text *fields)
 {
     const uint32_t *picks = BUFFER_ITEMS(&cursor->select->picks, uint32_t);
     struct value *cells = row_buffer_next(&cursor->rows);
-    struct sql_reading reading = {&cursor->rows.arena, style_of_late_column(cursor->scan->options),
+    struct sql_reading reading = {&cursor->rows.arena,
+                                  dialect_of_late_column(cursor->scan->options),
                                   cursor->snapshot->database->driver->reader->gives_raw_bytes};
     cursor->offset++;
     for (size_t i = 0; i < BUFFER_COUNT(&cursor->select->picks, uint32_t); i++) {
@@ -110,7 +113,7 @@ static int take_row(void *context, const struct text *fields, uint32_t count, st
 {
     struct cursor *cursor = context;
     if (cursor->outcome)
-        return ++cursor->offset % DRAINED_BETWEEN_CHECKS == 0 && patience_is_over()
+        return ++cursor->offset % DRAINED_BETWEEN_CHECKS == 0 && cancel_is_requested()
                    ? error_set(err, ECANCELED, "cancelled")
                    : 0;
     if (count != MAX(BUFFER_COUNT(&cursor->select->picks, uint32_t), 1))
@@ -124,11 +127,11 @@ static int take_row(void *context, const struct text *fields, uint32_t count, st
 static int read_split(struct scan *scan, struct sql_link *link)
 {
     const struct sql_snapshot *snapshot = snapshot_of(scan->input);
-    SCOPED_BUFFER dialect = {0};
-    write_dialect(&snapshot->table, &dialect);
-    if (dialect.failed)
+    SCOPED_BUFFER syntax = {0};
+    write_syntax(&snapshot->table, &syntax);
+    if (syntax.failed)
         return error_no_memory(scan->err);
-    if (!text_equal(buffer_text(&dialect), buffer_text(&scan->shape->dialect)))
+    if (!text_equal(buffer_text(&syntax), buffer_text(&scan->file_schema->syntax)))
         return error_set(scan->err, INPUT_CHANGED, "%s was altered while it was being read",
                          input_file(scan->input)->path);
     SCOPED_SQL_SELECT select = {0};

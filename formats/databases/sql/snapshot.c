@@ -98,7 +98,7 @@ int sql_snapshot_take(struct sql_snapshot *snapshot, struct sql_link **out, stru
 {
     *out = NULL;
     pthread_mutex_lock(&snapshot->lock);
-    while (!*out && !snapshot->failure.code && !patience_is_over()) {
+    while (!*out && !snapshot->failure.code && !cancel_is_requested()) {
         if ((*out = snapshot->idle))
             snapshot->idle = (*out)->next;
         else if (snapshot->links < snapshot->most_links)

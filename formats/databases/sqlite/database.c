@@ -26,7 +26,7 @@ static int stat_unless_guest_opens(const char *path, struct stat *out)
 /* A guest could put a link to /proc/self/fd in a path that has just been checked. */
 static int open_without_magic_links(const char *path, int flags, int mode)
 {
-    if (!viewer_current())
+    if (!credentials_current())
         return open(path, flags, mode);
     struct open_how how = {(unsigned)flags, flags & O_CREAT ? (unsigned)mode : 0,
                            RESOLVE_NO_MAGICLINKS};
@@ -46,7 +46,7 @@ __attribute__((constructor)) static void configure_library(void)
 
 static int wait_for_lock(void *unused, int polls)
 {
-    if (polls >= LOCK_POLLS || patience_is_over())
+    if (polls >= LOCK_POLLS || cancel_is_requested())
         return false;
     waiting_begin();
     sqlite3_sleep(LOCK_POLL_MILLIS);
@@ -56,7 +56,7 @@ static int wait_for_lock(void *unused, int polls)
 
 static int is_unwanted(void *unused)
 {
-    return patience_is_over();
+    return cancel_is_requested();
 }
 
 static int on_close(unsigned event, void *unused, void *db, void *detail)
@@ -67,7 +67,7 @@ static int on_close(unsigned event, void *unused, void *db, void *detail)
 
 int sqlite_connect(const char *file, int flags, const char *label, sqlite3 **out, struct error *err)
 {
-    opens_for_guest = viewer_current();
+    opens_for_guest = credentials_current();
     int code = sqlite3_open_v2(file, out, flags | SQLITE_OPEN_NOMUTEX, NULL);
     opens_for_guest = false;
     if (code != SQLITE_OK) {

@@ -23,7 +23,7 @@ struct cursor {
     sqlite3_stmt *statement;
     struct buffer picks;
     struct row_buffer rows;
-    unsigned style;
+    unsigned dialect;
     int64_t row; /* the latest rowid, or else its number from 1 */
 };
 
@@ -33,7 +33,7 @@ static const struct sqlite_table *table_of(const struct input *input)
 }
 
 /* Everything that a scan relies on, so that it can tell whether the table was altered since. */
-static void write_dialect(const struct sqlite_table *table, struct buffer *out)
+static void write_syntax(const struct sqlite_table *table, struct buffer *out)
 {
     buffer_append_byte(out, (char)(table->rowid != NULL));
     for (const struct sqlite_column *column = table->columns;
@@ -41,29 +41,29 @@ static void write_dialect(const struct sqlite_table *table, struct buffer *out)
         buffer_append(out, column->name, strlen(column->name) + 1);
 }
 
-static int probe(struct input *input, const struct read_options *options, struct shape *shape,
-                 uint64_t *offset, struct error *err)
+static int probe(struct input *input, const struct read_options *options,
+                 struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     const struct sqlite_table *table = table_of(input);
     for (uint32_t column = 0; column < table->width; column++) {
-        struct value name =
-            value_of_any_bytes(text_of(table->columns[column].name), 0, &shape->columns.arena);
-        if (shape->columns.arena.failed)
+        struct value name = value_of_any_bytes(text_of(table->columns[column].name), 0,
+                                               &file_schema->columns.arena);
+        if (file_schema->columns.arena.failed)
             return error_no_memory(err);
-        if (names_add(&shape->columns, value_bytes(name), err) < 0)
+        if (names_add(&file_schema->columns, value_bytes(name), err) < 0)
             return error_status(err);
     }
-    buffer_fill(&shape->styles, (char)style_of_late_column(options), table->width);
-    write_dialect(table, &shape->dialect);
-    shape->splittable = table->rowid != NULL;
+    buffer_fill(&file_schema->dialects, (char)dialect_of_late_column(options), table->width);
+    write_syntax(table, &file_schema->syntax);
+    file_schema->splittable = table->rowid != NULL;
     *offset = 0;
     return 0;
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
-    buffer_printf(out, "sqlite, %u columns, %s", names_count(&shape->columns),
-                  shape->splittable ? "in ranges of rowids" : "in one pass");
+    buffer_printf(out, "sqlite, %u columns, %s", names_count(&file_schema->columns),
+                  file_schema->splittable ? "in ranges of rowids" : "in one pass");
 }
 
 /* The decimal that was meant, if the column's scale can tell it. */
@@ -96,13 +96,14 @@ static struct value value_of_text(struct cursor *cursor, const struct sqlite_col
     if (utf8_valid_prefix(text) != text.size)
         return (struct value){.type = VALUE_FAILED};
     enum value_type type = column->declared == DECLARED_TIME ? VALUE_TEXT : VALUE_STRING;
-    struct value value = value_copy(value_of_bytes(type, text, cursor->style), &cursor->rows.arena);
+    struct value value =
+        value_copy(value_of_bytes(type, text, cursor->dialect), &cursor->rows.arena);
     if (column->declared != DECLARED_JSON ||
         nested_open(value, &(struct nested_cursor){0}) != NESTED_VALID)
         return value;
     return value_of_bytes(VALUE_NESTED,
                           nested_compact(utf8_trim(value_bytes(value)), &cursor->rows.arena),
-                          cursor->style | NESTED_TYPED);
+                          cursor->dialect | NESTED_TYPED);
 }
 
 static struct value value_of_stored(struct cursor *cursor, const struct sqlite_column *column,
@@ -246,16 +247,16 @@ static int read_rows(struct cursor *cursor, sqlite3 *db)
 static int scan_table(struct scan *scan)
 {
     const struct sqlite_table *table = table_of(scan->input);
-    SCOPED_BUFFER dialect = {0};
-    write_dialect(table, &dialect);
-    if (dialect.failed)
+    SCOPED_BUFFER syntax = {0};
+    write_syntax(table, &syntax);
+    if (syntax.failed)
         return error_no_memory(scan->err);
-    if (!text_equal(buffer_text(&dialect), buffer_text(&scan->shape->dialect)))
+    if (!text_equal(buffer_text(&syntax), buffer_text(&scan->file_schema->syntax)))
         return error_set(scan->err, INPUT_CHANGED, "%s was altered while it was being read",
                          table->label);
     struct split *split = scan->split;
     split->stopped_at = MIN(split->end, input_file(scan->input)->identity.size);
-    struct cursor cursor = {scan, table, .style = style_of_late_column(scan->options)};
+    struct cursor cursor = {scan, table, .dialect = dialect_of_late_column(scan->options)};
     sqlite3 *db = snapshot_take(table->snapshot);
     int status = prepare(&cursor, db);
     if (status == 0)

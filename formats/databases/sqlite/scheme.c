@@ -41,7 +41,7 @@ static int wait_for_lock(void *context, int polls)
 {
     struct sqlite_link *link = context;
     link->polls = polls && writers == link->holds_lock ? link->polls + 1 : 0;
-    if (patience_is_over() ||
+    if (cancel_is_requested() ||
         link->polls > link->base.settings->timeout_seconds * (1000 / LOCK_POLL_MILLIS))
         return false;
     sqlite3_sleep(LOCK_POLL_MILLIS);
@@ -182,7 +182,7 @@ static bool would_change_text(const struct sql_column *column, struct value valu
     struct value_room room;
     struct text text = value_bytes(value);
     if (memchr(text.data, ',', text.size) ||
-        number_read(text, STYLE_POINT, &arena, &number) != READ_OK)
+        number_read(text, DIALECT_POINT, &arena, &number) != READ_OK)
         return false;
     return number.type != VALUE_DECIMAL || number.scale ||
            !text_equal(value_text(number, &room), text);
@@ -263,10 +263,10 @@ struct relay {
     void *context;
 };
 
-static int hide_ledger(void *context, const char *name, const struct store_entry *entry)
+static int hide_commit_tokens(void *context, const char *name, const struct store_entry *entry)
 {
     const struct relay *relay = context;
-    return strcmp(name, SQL_LEDGER) != 0 ? relay->visit(relay->context, name, entry) : 0;
+    return strcmp(name, SQL_COMMIT_TOKENS) != 0 ? relay->visit(relay->context, name, entry) : 0;
 }
 
 /* The first write makes the file. */
@@ -278,7 +278,7 @@ static int list(struct store *store, const char *path, store_visitor *visit, voi
         return error_set(err, ENOENT, "%s/%s is not a folder", settings->name, path);
     if (settings->writable && access(settings->url, F_OK) < 0 && errno == ENOENT)
         return 0;
-    return sqlite_tables_list(settings->url, settings->name, hide_ledger,
+    return sqlite_tables_list(settings->url, settings->name, hide_commit_tokens,
                               &(struct relay){visit, context}, err);
 }
 

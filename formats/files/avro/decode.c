@@ -80,7 +80,7 @@ ALWAYS_INLINE struct value take_value(struct avro_decoder *decoder, const struct
     struct wire *wire = &decoder->wire;
     switch (node->kind) {
     case AVRO_STRING:
-        return value_of_bytes(VALUE_STRING, take_string(decoder), decoder->style);
+        return value_of_bytes(VALUE_STRING, take_string(decoder), decoder->dialect);
     case AVRO_INT32:
     case AVRO_INT64: {
         int64_t number = wire_take_long(wire);
@@ -111,7 +111,7 @@ ALWAYS_INLINE struct value take_value(struct avro_decoder *decoder, const struct
         if (!take_place(wire, node, &place))
             return value_missing();
         return value_of_bytes(VALUE_STRING, avro_member_name(&decoder->types, node, place),
-                              decoder->style);
+                              decoder->dialect);
     }
     case AVRO_BYTES:
     case AVRO_FIXED:
@@ -214,7 +214,7 @@ static struct value take_nested(struct avro_decoder *decoder, const struct avro_
     if (!is_wanted || decoder->wire.fault)
         return value_missing();
     return value_copy(
-        value_of_bytes(VALUE_NESTED, buffer_text(&decoder->json), decoder->style | NESTED_TYPED),
+        value_of_bytes(VALUE_NESTED, buffer_text(&decoder->json), decoder->dialect | NESTED_TYPED),
         decoder->arena);
 }
 

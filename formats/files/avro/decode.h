@@ -10,7 +10,7 @@ struct avro_decoder {
     struct avro_types types;
     struct wire wire; /* a fault here leaves the rest of the block unreadable */
     struct arena *arena;
-    unsigned style;
+    unsigned dialect;
     const char *flaw; /* what a value holds that makes just its record bad */
     struct buffer json;
 };

@@ -185,7 +185,7 @@ bool avro_encode_absent(struct avro_encoder *encoder, const struct avro_member *
     struct text json = text_of(encoder->types.strings + field->fallback);
     struct nested_cursor cursor;
     struct value fallback = value_missing();
-    if (nested_open(value_of_bytes(VALUE_NESTED, json, STYLE_POINT), &cursor) == NESTED_VALID)
+    if (nested_open(value_of_bytes(VALUE_NESTED, json, DIALECT_POINT), &cursor) == NESTED_VALID)
         nested_next(&cursor, &encoder->arena, NULL, &fallback);
     bool was_in_default = encoder->in_default;
     encoder->in_default = true;

@@ -55,8 +55,8 @@ static int read_header(struct window *window, struct header *out, struct error *
     }
 }
 
-int avro_header_probe(struct input *input, const struct read_options *options, struct shape *shape,
-                      uint64_t *offset, struct error *err)
+int avro_header_probe(struct input *input, const struct read_options *options,
+                      struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input};
     struct header header = {0};
@@ -69,20 +69,20 @@ int avro_header_probe(struct input *input, const struct read_options *options, s
             err, EINVAL,
             "the codec \"%s\" is none of null, deflate, snappy, zstandard, bzip2 and xz",
             excerpt_of(header.codec).text);
-    struct avro_dialect dialect = {(uint64_t)(header.sync.data - window.bytes.data),
-                                   .codec = codec};
+    struct avro_syntax syntax = {(uint64_t)(header.sync.data - window.bytes.data), .codec = codec};
     if (input_file_is_decoded(input_file(input)))
-        memcpy(dialect.sync, header.sync.data, AVRO_SYNC_BYTES);
-    buffer_append(&shape->dialect, &dialect, sizeof dialect);
-    if (avro_types_compile(header.schema, NAMES_ANY, &shape->dialect, err) < 0)
+        memcpy(syntax.sync, header.sync.data, AVRO_SYNC_BYTES);
+    buffer_append(&file_schema->syntax, &syntax, sizeof syntax);
+    if (avro_types_compile(header.schema, NAMES_ANY, &file_schema->syntax, err) < 0)
         return error_status(err);
-    struct avro_types types = avro_types_of(shape);
+    struct avro_types types = avro_types_of(file_schema);
     for (uint32_t column = 0; column < avro_column_count(&types); column++)
-        if (names_add(&shape->columns, avro_column_name(&types, column), err) < 0)
+        if (names_add(&file_schema->columns, avro_column_name(&types, column), err) < 0)
             return error_status(err);
-    buffer_fill(&shape->styles, (char)style_of_late_column(options), avro_column_count(&types));
-    shape->splittable = true;
-    *offset = dialect.sync_offset;
+    buffer_fill(&file_schema->dialects, (char)dialect_of_late_column(options),
+                avro_column_count(&types));
+    file_schema->splittable = true;
+    *offset = syntax.sync_offset;
     return 0;
 }
 

@@ -9,26 +9,26 @@
 #include "formats/files/avro/types.h"
 #include "formats/files/avro/wire.h"
 
-/* A shape's dialect. The table of types follows it. */
-struct avro_dialect {
+/* A schema's syntax. The table of types follows it. */
+struct avro_syntax {
     uint64_t sync_offset;
-    /* Zeros where a scan can read the file's own cheaply, so that files may share one shape. */
+    /* Zeros where a scan can read the file's own cheaply, so that files may share one schema. */
     char sync[AVRO_SYNC_BYTES];
     uint64_t codec;
 };
 
-static inline const struct avro_dialect *avro_dialect_of(const struct shape *shape)
+static inline const struct avro_syntax *avro_syntax_of(const struct file_schema *file_schema)
 {
-    return (const void *)shape->dialect.data;
+    return (const void *)file_schema->syntax.data;
 }
 
-static inline struct avro_types avro_types_of(const struct shape *shape)
+static inline struct avro_types avro_types_of(const struct file_schema *file_schema)
 {
-    return avro_types_view(shape->dialect.data + sizeof(struct avro_dialect));
+    return avro_types_view(file_schema->syntax.data + sizeof(struct avro_syntax));
 }
 
-int avro_header_probe(struct input *input, const struct read_options *options, struct shape *shape,
-                      uint64_t *offset, struct error *err);
+int avro_header_probe(struct input *input, const struct read_options *options,
+                      struct file_schema *file_schema, uint64_t *offset, struct error *err);
 /* Appends the text of the schema, and a NUL. */
 int avro_header_schema(struct input *input, struct buffer *out, struct error *err);
 /* The header of a file under snappy. */

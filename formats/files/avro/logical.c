@@ -53,7 +53,7 @@ static struct value failed(const char *reason)
 
 static struct value made(enum value_type type, const char *string)
 {
-    return string ? value_of_bytes(type, text_of(string), STYLE_POINT) : value_missing();
+    return string ? value_of_bytes(type, text_of(string), DIALECT_POINT) : value_missing();
 }
 
 struct value avro_logical_of_long(const struct avro_node *node, int64_t number, struct arena *arena)
@@ -71,7 +71,7 @@ struct value avro_logical_of_long(const struct avro_node *node, int64_t number, 
     struct value_room room;
     struct text whole = value_text(time, &room);
     struct text clock = text_between(whole.data + sizeof "1970-01-01", whole.data + whole.size - 1);
-    return value_copy(value_of_bytes(VALUE_STRING, clock, STYLE_POINT), arena);
+    return value_copy(value_of_bytes(VALUE_STRING, clock, DIALECT_POINT), arena);
 }
 
 static struct value wide_decimal(struct text bytes, uint32_t scale, struct arena *arena)
@@ -125,7 +125,7 @@ static struct value big_decimal(struct text bytes, struct arena *arena)
     struct text digits = value_text(number, &room);
     const char *whole =
         arena_printf(arena, "%.*s%0*d", (int)digits.size, digits.data, (int)-scale, 0);
-    if (!whole || number_read(text_of(whole), STYLE_POINT, arena, &number) != READ_OK)
+    if (!whole || number_read(text_of(whole), DIALECT_POINT, arena, &number) != READ_OK)
         return value_missing();
     return number;
 }

@@ -12,8 +12,8 @@ static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *resize(void *unused, void *old, size_t old_size, size_t size)
 {
     if (size)
-        return fence_resize(old, old_size, size);
-    fence_free(old);
+        return alloc_guard_resize(old, old_size, size);
+    alloc_guard_free(old);
     return NULL;
 }
 
@@ -35,7 +35,7 @@ static void respell_type_name(json_t *name)
 {
     const char *text = json_string_value(name);
     size_t size = json_string_length(name);
-    char *legal = fence_resize(NULL, 0, size * strlen("_x00") + 1), *to = legal;
+    char *legal = alloc_guard_resize(NULL, 0, size * strlen("_x00") + 1), *to = legal;
     for (size_t at = 0; at < size; at++) {
         bool starts_part = !at || text[at - 1] == '.';
         if (text[at] == '.' ||
@@ -94,7 +94,7 @@ struct parsing {
     bool has_lock;
 };
 
-/* Inside the fence no allocation returns a failure, and nothing needs to be freed. */
+/* Inside the allocation guard no allocation returns a failure, and nothing needs to be freed. */
 static int parse(void *context)
 {
     struct parsing *parsing = context;
@@ -122,7 +122,7 @@ int avro_parse(struct text text, enum avro_naming naming, avro_parse_taker *take
                struct error *err)
 {
     struct parsing parsing = {text, naming, take, context, err, false};
-    int status = fence_run(parse, &parsing, err);
+    int status = alloc_guard_run(parse, &parsing, err);
     if (parsing.has_lock)
         pthread_mutex_unlock(&library_lock);
     return status;

@@ -7,8 +7,8 @@
 #include <jansson.h>
 
 /*
- * Runs inside a fence, with which its arguments end. `parsed` has the structure of `json`, though
- * under NAMES_ANY not its names.
+ * Runs inside a allocation guard, with which its arguments end. `parsed` has the structure of
+ * `json`, though under NAMES_ANY not its names.
  */
 typedef int avro_parse_taker(void *context, avro_schema_t parsed, const json_t *json);
 

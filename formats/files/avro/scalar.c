@@ -22,7 +22,8 @@ static bool is_word(struct text text, const char *word)
 static struct value read_text(struct value value, struct arena *arena)
 {
     struct value read = value_narrow(value, arena);
-    if (!value_is_text(read) || text_read(value_bytes(value), value.style, arena, &read) == READ_OK)
+    if (!value_is_text(read) ||
+        text_read(value_bytes(value), value.dialect, arena, &read) == READ_OK)
         return read;
     struct text text = utf8_trim(value_bytes(value));
     if (is_word(text, "true") || is_word(text, "false"))

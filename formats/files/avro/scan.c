@@ -178,16 +178,16 @@ static int read_split(struct cursor *cursor)
 static int prepare(struct cursor *cursor, struct buffer *all)
 {
     struct scan *scan = cursor->scan;
-    const struct avro_dialect *dialect = avro_dialect_of(scan->shape);
+    const struct avro_syntax *syntax = avro_syntax_of(scan->file_schema);
     uint32_t width = avro_column_count(&cursor->decoder.types);
     if (!scan->wanted)
         buffer_fill(all, true, width);
     cursor->wanted = scan->wanted ? scan->wanted : (const bool *)all->data;
-    cursor->unpacker.codec = (enum avro_codec)dialect->codec;
-    memcpy(cursor->sync, dialect->sync, AVRO_SYNC_BYTES);
+    cursor->unpacker.codec = (enum avro_codec)syntax->codec;
+    memcpy(cursor->sync, syntax->sync, AVRO_SYNC_BYTES);
     if (buffer_check(all, scan->err) < 0 || (!input_file_is_decoded(input_file(scan->input)) &&
                                              input_read(scan->input, cursor->sync, AVRO_SYNC_BYTES,
-                                                        dialect->sync_offset, scan->err) < 0))
+                                                        syntax->sync_offset, scan->err) < 0))
         return error_status(scan->err);
     return row_buffer_init(&cursor->rows, width, scan->err);
 }
@@ -197,9 +197,9 @@ static int scan_split(struct scan *scan)
     SCOPED_BUFFER all = {0};
     struct cursor cursor = {.scan = scan,
                             .window = {.input = scan->input, .offset = scan->split->begin},
-                            .decoder = {.types = avro_types_of(scan->shape),
+                            .decoder = {.types = avro_types_of(scan->file_schema),
                                         .arena = &cursor.rows.arena,
-                                        .style = style_of_late_column(scan->options)}};
+                                        .dialect = dialect_of_late_column(scan->options)}};
     int status = prepare(&cursor, &all);
     if (status == 0)
         status = read_split(&cursor);
@@ -210,11 +210,11 @@ static int scan_split(struct scan *scan)
     return status;
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
     buffer_printf(out, "avro, codec %s, %u columns",
-                  avro_codec_name((enum avro_codec)avro_dialect_of(shape)->codec),
-                  names_count(&shape->columns));
+                  avro_codec_name((enum avro_codec)avro_syntax_of(file_schema)->codec),
+                  names_count(&file_schema->columns));
 }
 
 const struct format avro_format = {.name = "avro",

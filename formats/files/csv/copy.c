@@ -7,21 +7,21 @@
 static struct text field_as_written(const struct fields *fields, const uint32_t *ends,
                                     uint32_t column)
 {
-    const struct dialect *dialect = fields->dialect;
-    struct text text = raw_field(fields->block, ends + column, column + 1 == dialect->usual_fields);
+    const struct syntax *syntax = fields->syntax;
+    struct text text = raw_field(fields->block, ends + column, column + 1 == syntax->usual_fields);
     bool quoted = text.size && text.data[0] == '"';
     struct text inner = quoted ? (struct text){text.data + 1, text.size - 2} : text;
-    if (field_value(inner, fields->styles[column]).type == VALUE_MISSING)
+    if (field_value(inner, fields->dialects[column]).type == VALUE_MISSING)
         return (struct text){text.data, 0};
-    return quoted && !needs_quotes(inner, dialect->separator) ? inner : text;
+    return quoted && !needs_quotes(inner, syntax->separator) ? inner : text;
 }
 
 static char *rewrite_row(const struct fields *fields, const uint32_t *ends, char *to)
 {
-    for (uint32_t column = 0; column < fields->dialect->width; column++) {
+    for (uint32_t column = 0; column < fields->syntax->width; column++) {
         struct text text = field_as_written(fields, ends, column);
         to = copy_with_slack(to, text.data, text.size);
-        *to++ = fields->dialect->separator;
+        *to++ = fields->syntax->separator;
     }
     return to - 1;
 }
@@ -31,19 +31,19 @@ static bool may_differ(const struct fields *fields, const uint32_t *ends)
 {
     bool differs = false;
     ends--;
-    for (uint32_t column = 0; column < fields->dialect->width; column++) {
+    for (uint32_t column = 0; column < fields->syntax->width; column++) {
         char first = fields->block[(uint32_t)(ends[column] + 1)];
         differs |=
-            (first == '"') | (!is_digit(first) & !!(fields->styles[column] & STYLE_MEASURES));
+            (first == '"') | (!is_digit(first) & !!(fields->dialects[column] & DIALECT_MEASURES));
     }
     return differs;
 }
 
 ALWAYS_INLINE struct text row_text(const struct fields *fields, const uint32_t *ends)
 {
-    const struct dialect *dialect = fields->dialect;
-    struct text last = raw_field(fields->block, ends + dialect->width - 1,
-                                 dialect->width == dialect->usual_fields);
+    const struct syntax *syntax = fields->syntax;
+    struct text last =
+        raw_field(fields->block, ends + syntax->width - 1, syntax->width == syntax->usual_fields);
     return text_between(fields->block + (uint32_t)(ends[-1] + 1), last.data + last.size);
 }
 
@@ -64,7 +64,7 @@ static bool stay_as_they_are(const struct fields *fields, const uint32_t *ends, 
     for (; columns; columns &= columns - 1) {
         uint32_t column = (uint32_t)__builtin_ctz(columns);
         if (field_as_written(fields, ends, column).size !=
-            raw_field(fields->block, ends + column, column + 1 == fields->dialect->usual_fields)
+            raw_field(fields->block, ends + column, column + 1 == fields->syntax->usual_fields)
                 .size)
             return false;
     }
@@ -75,16 +75,15 @@ static bool stay_as_they_are(const struct fields *fields, const uint32_t *ends, 
 AVX512_TARGET static char *copy_short_rows(const struct fields *shared, struct selection rows,
                                            char *to)
 {
-    const struct dialect dialect = *shared->dialect;
+    const struct syntax syntax = *shared->syntax;
     const char *block = shared->block;
     const uint32_t *all_ends = shared->index->ends;
-    __mmask16 all = (__mmask16)((1U << dialect.width) - 1);
-    __mmask16 measures = _mm_test_epi8_mask(_mm_maskz_loadu_epi8(all, shared->styles),
-                                            _mm_set1_epi8(STYLE_MEASURES));
+    __mmask16 all = (__mmask16)((1U << syntax.width) - 1);
+    __mmask16 measures = _mm_test_epi8_mask(_mm_maskz_loadu_epi8(all, shared->dialects),
+                                            _mm_set1_epi8(DIALECT_MEASURES));
     for (uint32_t i = 0; i < rows.count; i++) {
         const uint32_t *ends = all_ends + shared->firsts[rows.rows[i]];
-        const char *begin = block + (uint32_t)(ends[-1] + 1),
-                   *end = block + ends[dialect.width - 1];
+        const char *begin = block + (uint32_t)(ends[-1] + 1), *end = block + ends[syntax.width - 1];
         size_t size = (size_t)(end - begin) - (end[-1] == '\r');
         /* A row is read in whole registers, and slack follows only its end. */
         __m512i low = _mm512_loadu_si512(begin),
@@ -114,7 +113,7 @@ AVX512_TARGET static char *copy_short_rows(const struct fields *shared, struct s
 static char *copy_rows(const struct fields *fields, struct selection rows, char *to)
 {
 #ifdef __x86_64__
-    if (simd_has_avx512 && fields->dialect->width <= MOST_PICKED_FIELDS)
+    if (simd_has_avx512 && fields->syntax->width <= MOST_PICKED_FIELDS)
         return copy_short_rows(fields, rows, to);
 #endif
     for (uint32_t i = 0; i < rows.count; i++) {
@@ -127,7 +126,7 @@ static char *copy_rows(const struct fields *fields, struct selection rows, char 
 bool fields_write(struct batch *batch, struct selection rows, char separator, struct buffer *out)
 {
     const struct fields *fields = (struct fields *)batch;
-    if (separator != fields->dialect->separator || fields->dialect->padded)
+    if (separator != fields->syntax->separator || fields->syntax->padded)
         return false;
     if (!rows.count)
         return true;

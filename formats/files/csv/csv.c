@@ -3,35 +3,35 @@
 #include "engine/values/summary.h"
 #include "formats/files/csv/record.h"
 
-static int probe_csv(struct input *input, const struct read_options *options, struct shape *shape,
-                     uint64_t *offset, struct error *err)
+static int probe_csv(struct input *input, const struct read_options *options,
+                     struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
-    return csv_probe(input, options, ',', shape, offset, err);
+    return csv_probe(input, options, ',', file_schema, offset, err);
 }
 
-static int probe_tsv(struct input *input, const struct read_options *options, struct shape *shape,
-                     uint64_t *offset, struct error *err)
+static int probe_tsv(struct input *input, const struct read_options *options,
+                     struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
-    return csv_probe(input, options, '\t', shape, offset, err);
+    return csv_probe(input, options, '\t', file_schema, offset, err);
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
-    const struct dialect *dialect = dialect_of(shape);
+    const struct syntax *syntax = syntax_of(file_schema);
     buffer_printf(out, "csv, separator \"");
-    text_show((struct text){&dialect->separator, 1}, out);
-    buffer_printf(out, "\"%s, %s header, %u columns", dialect->padded ? " with padding" : "",
-                  dialect->has_header ? "a" : "no", dialect->width);
-    if (dialect->title_rows)
-        buffer_printf(out, ", title rows: %u", dialect->title_rows);
+    text_show((struct text){&syntax->separator, 1}, out);
+    buffer_printf(out, "\"%s, %s header, %u columns", syntax->padded ? " with padding" : "",
+                  syntax->has_header ? "a" : "no", syntax->width);
+    if (syntax->title_rows)
+        buffer_printf(out, ", title rows: %u", syntax->title_rows);
 }
 
-static int quote(struct input *input, const struct shape *shape, uint64_t offset,
+static int quote(struct input *input, const struct file_schema *file_schema, uint64_t offset,
                  struct buffer *out, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input, .offset = offset};
     struct record record;
-    if (record_next(&window, dialect_of(shape), LIMIT_RECORD_BYTES, &record, err) < 0)
+    if (record_next(&window, syntax_of(file_schema), LIMIT_RECORD_BYTES, &record, err) < 0)
         return error_status(err);
     buffer_append_text(out, record.text);
     return 0;

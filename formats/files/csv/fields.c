@@ -24,14 +24,14 @@ static struct text unpad(struct text text)
     return text;
 }
 
-static struct value decode_field(const struct fields *fields, struct text text, unsigned style,
+static struct value decode_field(const struct fields *fields, struct text text, unsigned dialect,
                                  struct arena *arena)
 {
-    if (fields->dialect->padded)
+    if (fields->syntax->padded)
         text = unpad(text);
     if (!text.size)
         return value_missing();
-    return field_value(text.data[0] == '"' ? unquote(fields, text, arena) : text, style);
+    return field_value(text.data[0] == '"' ? unquote(fields, text, arena) : text, dialect);
 }
 
 /* Whether a quoted field may have a quote inside. Exact up to 16 bytes. */
@@ -55,7 +55,7 @@ ALWAYS_INLINE size_t load_plain(const struct fields *fields, uint32_t column, st
     const uint32_t *ends = fields->index->ends + column, *firsts = fields->firsts;
     const uint32_t *dense = ends + firsts[rows.rows[0]];
     const char *block = fields->block;
-    uint64_t tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
+    uint64_t tag = value_tag(0, VALUE_TEXT, fields->dialects[column]);
     bool has_doubled = fields->index->has_doubled_quotes;
     size_t i = 0, stride = fields->stride;
 #pragma GCC unroll 2
@@ -81,8 +81,8 @@ ALWAYS_INLINE size_t load_plain(const struct fields *fields, uint32_t column, st
 __attribute__((noinline)) static size_t load_some(const struct fields *fields, uint32_t column,
                                                   struct selection rows, struct value *out)
 {
-    bool is_last = column + 1 == fields->dialect->usual_fields,
-         measures = fields->styles[column] & STYLE_MEASURES;
+    bool is_last = column + 1 == fields->syntax->usual_fields,
+         measures = fields->dialects[column] & DIALECT_MEASURES;
     bool is_dense = fields->stride && rows.rows[rows.count - 1] - rows.rows[0] + 1U == rows.count;
     const uint32_t *first = fields->index->ends + column + fields->firsts[rows.rows[0]];
     if (*raw_field(fields->block, first, false).data == '"')
@@ -104,9 +104,9 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
                  struct arena *arena)
 {
     const struct fields *fields = (struct fields *)batch;
-    const struct dialect *dialect = fields->dialect;
+    const struct syntax *syntax = fields->syntax;
     const uint32_t *ends = fields->index->ends + column;
-    bool may_be_plain = !dialect->padded && !is_digit(dialect->separator);
+    bool may_be_plain = !syntax->padded && !is_digit(syntax->separator);
     for (uint32_t i = 0; i < rows.count; i++) {
         if (may_be_plain)
             i += load_some(fields, column, (struct selection){rows.rows + i, rows.count - i},
@@ -114,8 +114,8 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
         if (i < rows.count)
             out[i] = decode_field(fields,
                                   raw_field(fields->block, ends + fields->firsts[rows.rows[i]],
-                                            column + 1 == dialect->usual_fields),
-                                  fields->styles[column], arena);
+                                            column + 1 == syntax->usual_fields),
+                                  fields->dialects[column], arena);
     }
 }
 
@@ -126,12 +126,12 @@ static bool load_numbers(struct batch *batch, uint32_t column, struct selection 
 #ifdef __x86_64__
     const struct fields *fields = (struct fields *)batch;
     if (simd_has_avx512 && fields->stride && rows.count == batch->count &&
-        fields->styles[column] & STYLE_MEASURES &&
+        fields->dialects[column] & DIALECT_MEASURES &&
         !(fields->index->has_seen_return && column + 1 == fields->stride) &&
         *raw_field(fields->block, fields->index->ends + fields->firsts[0] + column, false).data !=
             '"') {
         uint64_t words[BATCH_ROWS], tags[BATCH_ROWS],
-            tag = value_tag(0, VALUE_TEXT, fields->styles[column]);
+            tag = value_tag(0, VALUE_TEXT, fields->dialects[column]);
         const uint32_t *ends = fields->index->ends + fields->firsts[0] + column;
         const char *block = fields->block;
 #pragma GCC unroll 4
@@ -166,7 +166,7 @@ static uint32_t sift_equal(struct batch *batch, uint32_t column, struct text tex
                            uint32_t count)
 {
     const struct fields *fields = (struct fields *)batch;
-    if (fields->dialect->padded || memchr(text.data, '"', text.size))
+    if (fields->syntax->padded || memchr(text.data, '"', text.size))
         return count;
     const uint32_t *starts = fields->index->ends + column - 1, *firsts = fields->firsts;
     const char *block = fields->block;

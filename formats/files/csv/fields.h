@@ -8,8 +8,8 @@
 
 struct fields {
     struct batch batch;
-    const struct dialect *dialect;
-    const uint8_t *styles;
+    const struct syntax *syntax;
+    const uint8_t *dialects;
     const char *block;
     uint64_t block_offset;
     const struct index *index; /* ends[-1] is -1, as if a line ended just before the block */

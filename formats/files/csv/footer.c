@@ -8,16 +8,16 @@
 
 int footer_count_following(struct scan *scan, uint64_t offset, int most)
 {
-    const struct dialect *dialect = dialect_of(scan->shape);
+    const struct syntax *syntax = syntax_of(scan->file_schema);
     SCOPED_WINDOW window = {.input = scan->input, .offset = offset};
     int count = 0;
     while (count < most) {
         struct record record;
-        if (record_next(&window, dialect, LIMIT_RECORD_BYTES, &record, scan->err) < 0)
+        if (record_next(&window, syntax, LIMIT_RECORD_BYTES, &record, scan->err) < 0)
             return error_status(scan->err);
         if (!record.size)
             break;
-        count += !record_is_blank(&record, dialect);
+        count += !record_is_blank(&record, syntax);
         window_advance(&window, record.size);
     }
     return count;
@@ -61,7 +61,7 @@ int footer_emit(struct scan *scan, struct batch *batch, uint64_t end_offset)
 {
     int footer = scan->options->footer;
     bool is_doubtful =
-        footer == SETTING_OPEN && looks_like_totals(batch, dialect_of(scan->shape)->width);
+        footer == SETTING_OPEN && looks_like_totals(batch, syntax_of(scan->file_schema)->width);
     if (footer <= 0 && !is_doubtful)
         return scan->emit(scan, batch);
     int wanted = MAX(footer, 1), following = footer_count_following(scan, end_offset, wanted);

@@ -10,7 +10,7 @@ const struct value *sample_cells(struct sample *sample, uint32_t row)
 {
     struct sample_row *own = &sample->rows[row];
     if (!own->cells && !own->record.fault && own->record.fields <= 2 * LIMIT_COLUMNS)
-        own->cells = record_split(&own->record, &sample->dialect, sample->arena);
+        own->cells = record_split(&own->record, &sample->syntax, sample->arena);
     return own->cells;
 }
 
@@ -57,8 +57,8 @@ static uint32_t filled_cells(struct sample *sample, uint32_t row)
 static int64_t cell_integer(struct sample *sample, uint32_t row, uint32_t column)
 {
     struct value value;
-    bool is_number =
-        number_read(cell_text(sample, row, column), STYLE_POINT, sample->arena, &value) == READ_OK;
+    bool is_number = number_read(cell_text(sample, row, column), DIALECT_POINT, sample->arena,
+                                 &value) == READ_OK;
     return is_number && value.type == VALUE_DECIMAL && !value.scale ? value.units : -1;
 }
 
@@ -213,8 +213,8 @@ static void divide(struct sample *sample, struct text text, bool at_end, bool fi
     bool after_blank = false;
     sample->count = 0;
     while (sample->count < SAMPLE_RECORDS && text.size &&
-           record_find(text, at_end, &sample->dialect, &record)) {
-        bool is_blank = record_is_blank(&record, &sample->dialect);
+           record_find(text, at_end, &sample->syntax, &record)) {
+        bool is_blank = record_is_blank(&record, &sample->syntax);
         if (!is_blank)
             sample->rows[sample->count++] = (struct sample_row){record, after_blank, NULL};
         after_blank = is_blank;
@@ -228,11 +228,11 @@ static void divide(struct sample *sample, struct text text, bool at_end, bool fi
 void sample_take(struct sample *sample, struct text text, bool at_end, char separator,
                  bool find_titles, struct arena *arena)
 {
-    sample->dialect = (struct dialect){.separator = separator};
+    sample->syntax = (struct syntax){.separator = separator};
     sample->arena = arena;
     divide(sample, text, at_end, find_titles);
     if (sample->count && is_padded(sample->rows[sample->header].record.text, separator)) {
-        sample->dialect.padded = true;
+        sample->syntax.padded = true;
         divide(sample, text, at_end, find_titles);
     }
 }

@@ -12,7 +12,7 @@ struct sample_row {
 };
 
 struct sample {
-    struct dialect dialect;
+    struct syntax syntax;
     struct arena *arena;
     struct sample_row rows[SAMPLE_RECORDS]; /* none is blank */
     uint32_t count;

@@ -10,7 +10,7 @@ struct lone_row {
     struct batch batch;
     const struct value *cells;
     uint32_t fields;
-    const uint8_t *styles;
+    const uint8_t *dialects;
     uint64_t offset;
 };
 
@@ -21,7 +21,7 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
     bool is_missing = column >= row->fields || row->cells[column].type == VALUE_MISSING;
     for (uint32_t i = 0; i < rows.count; i++)
         out[i] = is_missing ? value_missing()
-                            : field_value(value_bytes(row->cells[column]), row->styles[column]);
+                            : field_value(value_bytes(row->cells[column]), row->dialects[column]);
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -30,39 +30,39 @@ static struct origin origin(struct batch *batch, uint16_t row)
 }
 
 /* Files joined end to end repeat their header. In a lone column of words it may well be data. */
-static bool repeats_header(const struct shape *shape, struct text text)
+static bool repeats_header(const struct file_schema *file_schema, struct text text)
 {
     if (text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
         text = (struct text){text.data + 3, text.size - 3};
-    return text_equal(text, dialect_header(shape)) &&
-           (dialect_of(shape)->width > 1 || !(shape->styles.data[0] & STYLE_WORDS));
+    return text_equal(text, syntax_header(file_schema)) &&
+           (syntax_of(file_schema)->width > 1 || !(file_schema->dialects.data[0] & DIALECT_WORDS));
 }
 
 /* Returns why the record is bad, or NULL after setting the row's cells. */
 static const char *examine(const struct scan *scan, const struct record *record,
                            struct lone_row *row, struct arena *arena)
 {
-    const struct dialect *dialect = dialect_of(scan->shape);
+    const struct syntax *syntax = syntax_of(scan->file_schema);
     if (utf8_valid_prefix(record->text) < record->text.size)
         return NOT_UTF8;
     if (record->fault)
         return record_fault_text(record->fault);
-    bool is_short = record->fields < dialect->width && !scan->options->pad_short;
-    bool is_long = record->fields > dialect->width + dialect->spare;
+    bool is_short = record->fields < syntax->width && !scan->options->pad_short;
+    bool is_long = record->fields > syntax->width + syntax->spare;
     if (!is_short && !is_long)
-        row->cells = record_split(record, dialect, arena);
-    for (uint32_t field = dialect->width; row->cells && field < record->fields; field++)
+        row->cells = record_split(record, syntax, arena);
+    for (uint32_t field = syntax->width; row->cells && field < record->fields; field++)
         is_long |= row->cells[field].type != VALUE_MISSING &&
                    utf8_trim(value_bytes(row->cells[field])).size;
     if (!is_short && !is_long)
         return NULL;
     return arena_printf(arena, "%u field%s where the %s has %u%s", record->fields,
-                        record->fields == 1 ? "" : "s",
-                        dialect->has_header ? "header" : "first row", dialect->width,
-                        is_short              ? "; read:short=pad fills short rows"
-                        : dialect->width == 1 ? "; read:sep= names the separator, and read:skip= "
-                                                "passes over title lines"
-                                              : "");
+                        record->fields == 1 ? "" : "s", syntax->has_header ? "header" : "first row",
+                        syntax->width,
+                        is_short             ? "; read:short=pad fills short rows"
+                        : syntax->width == 1 ? "; read:sep= names the separator, and read:skip= "
+                                               "passes over title lines"
+                                             : "");
 }
 
 /* Whether the rest of the file is a last line that its writer has yet to finish. */
@@ -79,9 +79,9 @@ static bool is_unfinished(struct scan *scan, struct text rest, const struct reco
 int irregular_read(struct scan *scan, struct window *window)
 {
     static const struct batch_ops ops = {.load = load, .origin = origin};
-    const struct dialect *dialect = dialect_of(scan->shape);
+    const struct syntax *syntax = syntax_of(scan->file_schema);
     struct record record;
-    if (record_next(window, dialect, scan->split->exact ? LIMIT_RECORD_BYTES : MIB, &record,
+    if (record_next(window, syntax, scan->split->exact ? LIMIT_RECORD_BYTES : MIB, &record,
                     scan->err) < 0)
         return error_status(scan->err);
     if (record.fault == RECORD_TOO_LONG)
@@ -89,10 +89,13 @@ int irregular_read(struct scan *scan, struct window *window)
                    ? scan->refuse(scan, window->offset, record_fault_text(record.fault))
                    : GUESS_ABANDONED;
     struct text rest = window_text(window);
-    struct lone_row row = {
-        {&ops, 1}, NULL, record.fields, (const uint8_t *)scan->shape->styles.data, window->offset};
+    struct lone_row row = {{&ops, 1},
+                           NULL,
+                           record.fields,
+                           (const uint8_t *)scan->file_schema->dialects.data,
+                           window->offset};
     window_advance(window, record.size);
-    if (record_is_blank(&record, dialect) || repeats_header(scan->shape, record.text))
+    if (record_is_blank(&record, syntax) || repeats_header(scan->file_schema, record.text))
         return 0;
     scan->irregular_records += record_has_line_end(&record);
     SCOPED_ARENA arena = {0};

@@ -1,4 +1,4 @@
-/* Settles a file's dialect and columns from its head. */
+/* Settles a file's syntax and columns from its head. */
 #include "engine/base/utf8.h"
 #include "engine/values/dialect.h"
 #include "formats/files/csv/head.h"
@@ -36,9 +36,8 @@ static void choose_separator(struct sample *best, struct text text, bool at_end,
         sample_take(&other, text, at_end, *separator, find_titles, arena);
         uint32_t score = sample_score(&other);
         /* Commas are common inside fields, so on a tie another separator is likelier. */
-        if (score > best_score ||
-            (score && score == best_score && best->dialect.separator != '\t' &&
-             sample_measure_share(&other) >= sample_measure_share(best))) {
+        if (score > best_score || (score && score == best_score && best->syntax.separator != '\t' &&
+                                   sample_measure_share(&other) >= sample_measure_share(best))) {
             *best = other;
             best_score = score;
         }
@@ -87,7 +86,7 @@ static int judge_header(struct sample *sample, const struct read_options *option
         return error_set(err, EINVAL,
                          "the first row looks like data, not names; say read:header=no or "
                          "read:header=yes");
-    sample->dialect.has_header = verdict == HEADER_NAMES;
+    sample->syntax.has_header = verdict == HEADER_NAMES;
     return 0;
 }
 
@@ -111,7 +110,7 @@ static bool rows_trail_separators(struct sample *sample, uint32_t width)
 struct survey {
     struct scan scan;
     uint32_t width;
-    struct style_votes *votes;
+    struct dialect_votes *votes;
     bool *is_used;
     struct arena arena;
 };
@@ -124,13 +123,13 @@ static int survey_batch(struct scan *scan, struct batch *batch)
     for (uint32_t row = 0; row < batch->count; row++)
         rows[row] = (uint16_t)row;
     for (uint32_t column = 0; column < survey->width; column++) {
-        if (style_is_decided(&survey->votes[column]))
+        if (dialect_is_decided(&survey->votes[column]))
             continue;
         batch->ops->load(batch, column, (struct selection){rows, batch->count}, values,
                          &survey->arena);
         for (uint32_t row = 0; row < batch->count; row++)
             survey->is_used[column] |= values[row].type != VALUE_MISSING;
-        style_vote(&survey->votes[column], values, batch->count, &survey->arena);
+        dialect_vote(&survey->votes[column], values, batch->count, &survey->arena);
     }
     arena_reset(&survey->arena);
     return survey->arena.failed ? error_no_memory(scan->err) : 0;
@@ -153,38 +152,39 @@ static struct text column_name(const struct value *names, uint32_t column)
                                                         : text_of("");
 }
 
-static int settle_columns(struct survey *survey, const struct value *names, struct shape *shape,
-                          struct error *err)
+static int settle_columns(struct survey *survey, const struct value *names,
+                          struct file_schema *file_schema, struct error *err)
 {
-    struct dialect *dialect = (struct dialect *)(void *)shape->dialect.data;
-    while (dialect->width > 1 && !column_name(names, dialect->width - 1).size &&
-           !survey->is_used[dialect->width - 1]) {
-        dialect->width--;
-        dialect->spare++;
+    struct syntax *syntax = (struct syntax *)(void *)file_schema->syntax.data;
+    while (syntax->width > 1 && !column_name(names, syntax->width - 1).size &&
+           !survey->is_used[syntax->width - 1]) {
+        syntax->width--;
+        syntax->spare++;
     }
-    shape->styles.size = dialect->width;
-    style_settle(survey->votes, dialect->width, survey->scan.options->style,
-                 dialect->separator == ';' ? 0 : STYLE_POINT, (uint8_t *)shape->styles.data);
-    for (uint32_t column = 0; column < dialect->width; column++) {
+    file_schema->dialects.size = syntax->width;
+    dialect_settle(survey->votes, syntax->width, survey->scan.options->dialect,
+                   syntax->separator == ';' ? 0 : DIALECT_POINT,
+                   (uint8_t *)file_schema->dialects.data);
+    for (uint32_t column = 0; column < syntax->width; column++) {
         char numbered[16];
         struct text name = column_name(names, column);
         snprintf(numbered, sizeof numbered, "c%u", column + 1);
-        if (names_add(&shape->columns, name.size ? name : text_of(numbered), err) < 0)
+        if (names_add(&file_schema->columns, name.size ? name : text_of(numbered), err) < 0)
             return error_status(err);
     }
     return 0;
 }
 
 static int survey_head(struct input *input, const struct read_options *options,
-                       struct sample *sample, struct shape *shape, uint64_t offset,
+                       struct sample *sample, struct file_schema *file_schema, uint64_t offset,
                        struct error *err)
 {
-    uint32_t width = dialect_of(shape)->width;
+    uint32_t width = syntax_of(file_schema)->width;
     struct read_options lenient = *options;
     lenient.pad_short = true;
     struct split head = {.begin = offset, .end = offset + HEAD_BYTES, .exact = true};
     struct survey survey = {.scan = {.input = input,
-                                     .shape = shape,
+                                     .file_schema = file_schema,
                                      .options = &lenient,
                                      .split = &head,
                                      .block_bytes = 64 * KIB,
@@ -193,20 +193,20 @@ static int survey_head(struct input *input, const struct read_options *options,
                                      .reject = pass_over,
                                      .refuse = give_up},
                             .width = width,
-                            .votes = ARENA_NEW(sample->arena, struct style_votes, width),
+                            .votes = ARENA_NEW(sample->arena, struct dialect_votes, width),
                             .is_used = ARENA_NEW(sample->arena, bool, width)};
     const struct value *names =
-        sample->dialect.has_header ? sample_cells(sample, sample->header) : NULL;
-    buffer_fill(&shape->styles, 0, width);
-    if (sample->arena->failed || shape->styles.failed)
+        sample->syntax.has_header ? sample_cells(sample, sample->header) : NULL;
+    buffer_fill(&file_schema->dialects, 0, width);
+    if (sample->arena->failed || file_schema->dialects.failed)
         return error_no_memory(err);
     int status = csv_scan(&survey.scan);
     arena_free(&survey.arena);
-    return status < 0 ? status : settle_columns(&survey, names, shape, err);
+    return status < 0 ? status : settle_columns(&survey, names, file_schema, err);
 }
 
 int csv_probe(struct input *input, const struct read_options *options, char usual_separator,
-              struct shape *shape, uint64_t *offset, struct error *err)
+              struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input};
     SCOPED_ARENA arena = {0};
@@ -214,31 +214,31 @@ int csv_probe(struct input *input, const struct read_options *options, char usua
     *offset = 0;
     if (take_sample(&window, options, usual_separator, &sample, &arena, err) < 0)
         return error_status(err);
-    struct dialect *dialect = &sample.dialect;
+    struct syntax *syntax = &sample.syntax;
     struct text text = window_text(&window);
     if (!sample.count) {
         *offset = window.offset + text.size;
-        buffer_append(&shape->dialect, dialect, sizeof *dialect);
+        buffer_append(&file_schema->syntax, syntax, sizeof *syntax);
         return 0;
     }
     const struct record *first = &sample.rows[sample.header].record;
     *offset = window.offset + (uint64_t)(first->text.data - text.data);
     if (judge_header(&sample, options, err) < 0)
         return error_status(err);
-    dialect->width = dialect->usual_fields = first->fields;
-    if (sample.usual_fields > dialect->width && rows_trail_separators(&sample, dialect->width))
-        dialect->spare = sample.usual_fields - dialect->width;
-    if (sample.usual_fields <= dialect->width + dialect->spare && dialect->width > 1)
-        dialect->usual_fields = MAX(sample.usual_fields, dialect->width);
-    dialect->title_rows = sample.header;
-    dialect->line_end = first->size && first->text.data[first->size - 1] == '\r' ? '\r' : '\n';
-    buffer_append(&shape->dialect, dialect, sizeof *dialect);
-    if (dialect->has_header)
-        buffer_append_text(&shape->dialect, first->text);
-    shape->splittable = true;
-    uint64_t data_offset = *offset + (dialect->has_header ? first->size : 0);
-    if (buffer_check(&shape->dialect, err) < 0 ||
-        survey_head(input, options, &sample, shape, data_offset, err) < 0)
+    syntax->width = syntax->usual_fields = first->fields;
+    if (sample.usual_fields > syntax->width && rows_trail_separators(&sample, syntax->width))
+        syntax->spare = sample.usual_fields - syntax->width;
+    if (sample.usual_fields <= syntax->width + syntax->spare && syntax->width > 1)
+        syntax->usual_fields = MAX(sample.usual_fields, syntax->width);
+    syntax->title_rows = sample.header;
+    syntax->line_end = first->size && first->text.data[first->size - 1] == '\r' ? '\r' : '\n';
+    buffer_append(&file_schema->syntax, syntax, sizeof *syntax);
+    if (syntax->has_header)
+        buffer_append_text(&file_schema->syntax, first->text);
+    file_schema->splittable = true;
+    uint64_t data_offset = *offset + (syntax->has_header ? first->size : 0);
+    if (buffer_check(&file_schema->syntax, err) < 0 ||
+        survey_head(input, options, &sample, file_schema, data_offset, err) < 0)
         return error_status(err);
     *offset = data_offset;
     return 0;

@@ -7,9 +7,9 @@ static bool is_line_end(char c)
     return c == '\n' || c == '\r';
 }
 
-static const char *skip_padding(const char *at, const char *end, const struct dialect *dialect)
+static const char *skip_padding(const char *at, const char *end, const struct syntax *syntax)
 {
-    while (dialect->padded && at < end && *at == ' ')
+    while (syntax->padded && at < end && *at == ' ')
         at++;
     return at;
 }
@@ -24,23 +24,23 @@ static const char *skip_quoted(const char *at, const char *end)
     return at;
 }
 
-bool record_find(struct text text, bool at_end, const struct dialect *dialect, struct record *out)
+bool record_find(struct text text, bool at_end, const struct syntax *syntax, struct record *out)
 {
     const char *at = text.data, *end = text.data + text.size;
     *out = (struct record){.fields = 1};
     for (;; at++, out->fields++) {
-        at = skip_padding(at, end, dialect);
+        at = skip_padding(at, end, syntax);
         if (!out->fault && at < end && *at == '"') {
             const char *after = skip_quoted(at, end);
             if (!after && !at_end)
                 return false;
-            at = after ? skip_padding(after, end, dialect) : at;
-            if (at < end && *at != dialect->separator && !is_line_end(*at))
+            at = after ? skip_padding(after, end, syntax) : at;
+            if (at < end && *at != syntax->separator && !is_line_end(*at))
                 out->fault = after ? RECORD_AFTER_QUOTE : RECORD_OPEN_QUOTE;
         }
-        while (at < end && *at != dialect->separator && !is_line_end(*at))
+        while (at < end && *at != syntax->separator && !is_line_end(*at))
             at++;
-        if (at == end || *at != dialect->separator)
+        if (at == end || *at != syntax->separator)
             break;
     }
     if (!at_end && (at == end || (*at == '\r' && at + 1 == end)))
@@ -50,13 +50,13 @@ bool record_find(struct text text, bool at_end, const struct dialect *dialect, s
     return true;
 }
 
-int record_next(struct window *window, const struct dialect *dialect, size_t most_bytes,
+int record_next(struct window *window, const struct syntax *syntax, size_t most_bytes,
                 struct record *out, struct error *err)
 {
     if (window_fill(window, 1, err) < 0)
         return error_status(err);
     bool found;
-    while (!(found = record_find(window_text(window), window->at_end, dialect, out)) &&
+    while (!(found = record_find(window_text(window), window->at_end, syntax, out)) &&
            window_text(window).size <= most_bytes + 2)
         if (window_grow(window, err) < 0)
             return error_status(err);
@@ -65,10 +65,10 @@ int record_next(struct window *window, const struct dialect *dialect, size_t mos
     return 0;
 }
 
-bool record_is_blank(const struct record *record, const struct dialect *dialect)
+bool record_is_blank(const struct record *record, const struct syntax *syntax)
 {
     for (size_t at = 0; at < record->text.size; at++)
-        if (record->text.data[at] != dialect->separator && !is_space(record->text.data[at]))
+        if (record->text.data[at] != syntax->separator && !is_space(record->text.data[at]))
             return false;
     return true;
 }
@@ -99,7 +99,7 @@ static int is_nothing(unsigned char c)
     return 0;
 }
 
-struct value *record_split(const struct record *record, const struct dialect *dialect,
+struct value *record_split(const struct record *record, const struct syntax *syntax,
                            struct arena *arena)
 {
     struct value *values = ARENA_NEW(arena, struct value, record->fields);
@@ -108,8 +108,8 @@ struct value *record_split(const struct record *record, const struct dialect *di
     struct splitter splitter = {values, values + record->fields, arena};
     struct csv_parser parser;
     csv_init(&parser, CSV_EMPTY_IS_NULL);
-    csv_set_delim(&parser, (unsigned char)dialect->separator);
-    csv_set_space_func(&parser, dialect->padded ? is_padding : is_nothing);
+    csv_set_delim(&parser, (unsigned char)syntax->separator);
+    csv_set_space_func(&parser, syntax->padded ? is_padding : is_nothing);
     csv_set_blk_size(&parser, record->text.size + 2);
     size_t taken =
         csv_parse(&parser, record->text.data, record->text.size, take_field, NULL, &splitter);

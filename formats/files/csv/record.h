@@ -24,13 +24,13 @@ static inline bool record_has_line_end(const struct record *record)
 }
 
 /* False if more text is needed to tell. A record with an open quote ends with that quote's line. */
-bool record_find(struct text text, bool at_end, const struct dialect *dialect, struct record *out);
+bool record_find(struct text text, bool at_end, const struct syntax *syntax, struct record *out);
 /* Finds the record at the window's offset, reading on as needed. Does not advance. */
-int record_next(struct window *window, const struct dialect *dialect, size_t most_bytes,
+int record_next(struct window *window, const struct syntax *syntax, size_t most_bytes,
                 struct record *out, struct error *err);
 /* Whether it holds nothing but separators and white space. */
-bool record_is_blank(const struct record *record, const struct dialect *dialect);
+bool record_is_blank(const struct record *record, const struct syntax *syntax);
 /* Returns record->fields values, in the arena; NULL if memory runs out. The record is sound. */
-struct value *record_split(const struct record *record, const struct dialect *dialect,
+struct value *record_split(const struct record *record, const struct syntax *syntax,
                            struct arena *arena);
 const char *record_fault_text(enum record_fault fault);

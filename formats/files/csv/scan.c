@@ -8,7 +8,7 @@ enum { SPAN_AFTER_IRREGULAR = 256, LONGEST_SPAN = 1 << 20, GUESS_LOOKAHEAD = 409
 
 struct csv_reader {
     struct scan *scan;
-    const struct dialect *dialect;
+    const struct syntax *syntax;
     struct window window;
     indexer *find_ends;
     struct buffer ends;
@@ -29,12 +29,11 @@ ALWAYS_INLINE bool starts_oddly(const struct csv_reader *reader, const char *lin
 /* A line of the usual number of fields whose start or end calls for a closer look. */
 ALWAYS_INLINE bool is_odd(const struct csv_reader *reader, const char *block, const uint32_t *ends)
 {
-    const struct dialect *dialect = reader->dialect;
+    const struct syntax *syntax = reader->syntax;
     bool odd = starts_oddly(reader, block + (uint32_t)(ends[-1] + 1));
-    if (UNLIKELY(dialect->usual_fields > dialect->width)) {
-        uint32_t end = ends[dialect->usual_fields - 1],
-                 spare = dialect->usual_fields - dialect->width;
-        odd |= end - (block[end - 1] == '\r') - ends[dialect->width - 1] != spare;
+    if (UNLIKELY(syntax->usual_fields > syntax->width)) {
+        uint32_t end = ends[syntax->usual_fields - 1], spare = syntax->usual_fields - syntax->width;
+        odd |= end - (block[end - 1] == '\r') - ends[syntax->width - 1] != spare;
     }
     return odd;
 }
@@ -42,12 +41,12 @@ ALWAYS_INLINE bool is_odd(const struct csv_reader *reader, const char *block, co
 /* Whether an odd line is an ordinary record all the same, as one whose first field is empty is. */
 static bool is_ordinary(const struct csv_reader *reader, const char *block, const uint32_t *ends)
 {
-    const struct dialect *dialect = reader->dialect;
+    const struct syntax *syntax = reader->syntax;
     struct record line = {.text = text_between(block + (uint32_t)(ends[-1] + 1),
-                                               block + ends[dialect->usual_fields - 1])};
+                                               block + ends[syntax->usual_fields - 1])};
     line.text.size -= line.text.size && line.text.data[line.text.size - 1] == '\r';
-    struct text header = dialect_header(reader->scan->shape);
-    return dialect->usual_fields == dialect->width && !record_is_blank(&line, dialect) &&
+    struct text header = syntax_header(reader->scan->file_schema);
+    return syntax->usual_fields == syntax->width && !record_is_blank(&line, syntax) &&
            !(header.size && line.text.size >= header.size && line.text.size <= header.size + 3 &&
              !memcmp(line.text.data + line.text.size - header.size, header.data, header.size));
 }
@@ -71,12 +70,12 @@ static int flush(struct csv_reader *reader, uint32_t next)
 static bool is_uniform(const struct csv_reader *reader, const char *block)
 {
     const struct index *index = &reader->index;
-    uint32_t width = reader->dialect->usual_fields;
+    uint32_t width = reader->syntax->usual_fields;
     if ((uint64_t)index->lines * width > index->count)
         return false;
     const uint32_t *ends = index->ends, *last = ends + (size_t)index->lines * width;
-    char line_end = reader->dialect->line_end;
-    if (width > reader->dialect->width) {
+    char line_end = reader->syntax->line_end;
+    if (width > reader->syntax->width) {
         while (ends < last && block[ends[width - 1]] == line_end && !is_odd(reader, block, ends))
             ends += width;
         return ends == last;
@@ -93,7 +92,7 @@ static bool is_uniform(const struct csv_reader *reader, const char *block)
 
 static int take_uniform_lines(struct csv_reader *reader)
 {
-    uint32_t width = reader->dialect->usual_fields, next = 0;
+    uint32_t width = reader->syntax->usual_fields, next = 0;
     int status = 0;
     reader->fields.stride = width;
     for (uint32_t left = reader->index.lines; left && status == 0;) {
@@ -119,10 +118,10 @@ static int take_lines(struct csv_reader *reader, const char *block, size_t stop,
     int status = 0;
     for (uint32_t at = 0;
          at < reader->index.count && ends[at] < valid && line_start < stop && !status; at++) {
-        if (block[ends[at]] != reader->dialect->line_end)
+        if (block[ends[at]] != reader->syntax->line_end)
             continue;
         uint32_t size = ends[at] + 1 - line_start;
-        if (at + 1 - first == reader->dialect->usual_fields &&
+        if (at + 1 - first == reader->syntax->usual_fields &&
             (!is_odd(reader, block, ends + first) || is_ordinary(reader, block, ends + first))) {
             fields->firsts[fields->batch.count++] = first;
             status = fields->batch.count == BATCH_ROWS ? flush(reader, at + 1) : 0;
@@ -148,7 +147,7 @@ static int index_span(struct csv_reader *reader, struct text block)
         return error_no_memory(reader->scan->err);
     reader->index.ends = BUFFER_ITEMS(&reader->ends, uint32_t) + 1;
     reader->index.ends[-1] = UINT32_MAX;
-    reader->find_ends(block, reader->dialect->separator, reader->dialect->line_end, &reader->index);
+    reader->find_ends(block, reader->syntax->separator, reader->syntax->line_end, &reader->index);
     reader->fields.block = block.data;
     reader->fields.block_offset = reader->window.offset;
     return 0;
@@ -216,7 +215,7 @@ static int guess_start(struct csv_reader *reader)
             return error_status(err);
         struct text ahead = window_text(window);
         ahead.size = MIN(ahead.size, GUESS_LOOKAHEAD);
-        size_t closed_at = line ? 0 : find_closing_quote(ahead, reader->dialect->separator);
+        size_t closed_at = line ? 0 : find_closing_quote(ahead, reader->syntax->separator);
         if (!closed_at)
             break;
         window_advance(window, closed_at);
@@ -226,8 +225,8 @@ static int guess_start(struct csv_reader *reader)
 
 static void learn_odd_starts(struct csv_reader *reader)
 {
-    struct text header = dialect_header(reader->scan->shape);
-    const char starts[] = {reader->dialect->separator, ' ', '\t', '\r', '\n', '\v', '\f', '\xef'};
+    struct text header = syntax_header(reader->scan->file_schema);
+    const char starts[] = {reader->syntax->separator, ' ', '\t', '\r', '\n', '\v', '\f', '\xef'};
     for (size_t i = 0; i < sizeof starts; i++)
         reader->is_odd_start[(uint8_t)starts[i]] = true;
     reader->header_mask = load_prefix(&(uint64_t){UINT64_MAX}, header.size);
@@ -239,19 +238,19 @@ int csv_scan(struct scan *scan)
     struct split *split = scan->split;
     struct csv_reader reader = {
         .scan = scan,
-        .dialect = dialect_of(scan->shape),
+        .syntax = syntax_of(scan->file_schema),
         .window = {.input = scan->input, .offset = split->begin - !split->exact},
         .find_ends = index_choose(),
         .fields = {.batch.ops = &fields_ops,
-                   .dialect = dialect_of(scan->shape),
-                   .styles = (const uint8_t *)scan->shape->styles.data,
+                   .syntax = syntax_of(scan->file_schema),
+                   .dialects = (const uint8_t *)scan->file_schema->dialects.data,
                    .index = &reader.index},
         .span = scan->block_bytes};
     struct window *window = &reader.window;
     learn_odd_starts(&reader);
     int status = split->exact ? 0 : guess_start(&reader);
     split->started_at = status ? OFFSET_UNKNOWN : window->offset;
-    while (status == 0 && reader.dialect->width && window->offset < split->end) {
+    while (status == 0 && reader.syntax->width && window->offset < split->end) {
         if (window_text(window).size < reader.span)
             status = window_fill(window, MAX(reader.span, scan->block_bytes), scan->err);
         if (status || !window_text(window).size)

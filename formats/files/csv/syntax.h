@@ -2,8 +2,8 @@
 
 #include "engine/io/format.h"
 
-/* How one file is written. In a shape, the header's own text follows it. */
-struct dialect {
+/* How one file is written. In a schema, the header's own text follows it. */
+struct syntax {
     uint32_t width;        /* columns */
     uint32_t spare;        /* empty fields that a record may have after them */
     uint32_t usual_fields; /* in most records */
@@ -14,17 +14,17 @@ struct dialect {
     bool has_header;
 };
 
-static inline const struct dialect *dialect_of(const struct shape *shape)
+static inline const struct syntax *syntax_of(const struct file_schema *file_schema)
 {
-    return (const struct dialect *)(const void *)shape->dialect.data;
+    return (const struct syntax *)(const void *)file_schema->syntax.data;
 }
 
-static inline struct text dialect_header(const struct shape *shape)
+static inline struct text syntax_header(const struct file_schema *file_schema)
 {
-    return text_between(shape->dialect.data + sizeof(struct dialect),
-                        shape->dialect.data + shape->dialect.size);
+    return text_between(file_schema->syntax.data + sizeof(struct syntax),
+                        file_schema->syntax.data + file_schema->syntax.size);
 }
 
 int csv_probe(struct input *input, const struct read_options *options, char usual_separator,
-              struct shape *shape, uint64_t *offset, struct error *err);
+              struct file_schema *file_schema, uint64_t *offset, struct error *err);
 int csv_scan(struct scan *scan);

@@ -89,7 +89,7 @@ static int take_scalar(struct envelope *envelope, int next, const char *what, st
         const char *bound = next == '"' ? json_string_end(text.data, limit)
                                         : text.data + strcspn(text.data, ",]} \t\r\n");
         if (bound < limit || window->at_end) {
-            const char *end = skim_portable.skip_value(text.data, 0);
+            const char *end = fast_scan_portable.skip_value(text.data, 0);
             struct text token = text_between(text.data, bound);
             if (!end && bound < limit && utf8_valid_prefix(token) < token.size)
                 return refuse(envelope, NOT_UTF8);
@@ -142,7 +142,7 @@ static bool is_at_wanted(const struct envelope *envelope)
 static int note_candidate(struct envelope *envelope, uint32_t depth)
 {
     struct candidates *candidates = &envelope->candidates;
-    if (envelope->dialect.is_inferred && depth <= envelope->dialect.depth) {
+    if (envelope->syntax.is_inferred && depth <= envelope->syntax.depth) {
         error_record(&envelope->fault, EINVAL,
                      "both \"%s\" and \"%s\" are arrays of objects; read:record= picks one",
                      envelope_path_name(envelope->wanted).text,
@@ -172,14 +172,14 @@ static int pass_value(struct envelope *envelope, uint32_t depth, bool on_path)
     if (next != '{' && next != '[')
         return take_scalar(envelope, next, "a value", &(struct text){0});
     const char *begin = json_window_text(window).data;
-    const char *end = on_path ? NULL : skim_choose()->skip_value(begin, depth);
+    const char *end = on_path ? NULL : fast_scan_choose()->skip_value(begin, depth);
     if (!end && depth == LIMIT_NESTING)
         return refuse(envelope, TOO_DEEP);
     window_advance(window, end ? (size_t)(end - begin) : 1);
     if (end)
         return 0;
     if (is_wanted && next == '[') {
-        envelope->dialect.depth = depth;
+        envelope->syntax.depth = depth;
         return ARRAY_ENTERED;
     }
     char closer = (char)(next + 2);
@@ -256,7 +256,7 @@ static int enter_document(struct envelope *envelope, bool is_first)
                                     "array itself");
         if (!envelope->wanted.data || next != '{')
             return expected(envelope, next, is_first ? "an object" : "the end of the file");
-        if (envelope->dialect.is_inferred && !is_first)
+        if (envelope->syntax.is_inferred && !is_first)
             return refuse(envelope, "a second object follows a large one that holds an array; "
                                     "read:record= reads the array of each, and read:format=jsonl "
                                     "the objects themselves");
@@ -273,7 +273,7 @@ static int leave_array(struct envelope *envelope)
 {
     struct buffer *path = &envelope->path;
     int status = 0;
-    for (uint32_t depth = envelope->dialect.depth; depth && status == 0; depth--) {
+    for (uint32_t depth = envelope->syntax.depth; depth && status == 0; depth--) {
         const char *before = memrchr(path->data, '\0', path->size - 1);
         path->size = before ? (size_t)(before + 1 - path->data) : 0;
         if (take_comma(envelope, '}', &status) > 0)
@@ -296,7 +296,7 @@ static int pass_empty_arrays(struct envelope *envelope, int status)
 
 int envelope_find_first(struct envelope *envelope)
 {
-    if (!envelope->dialect.in_array)
+    if (!envelope->syntax.in_array)
         return envelope_find_next(envelope);
     return pass_empty_arrays(envelope, enter_document(envelope, true));
 }
@@ -304,7 +304,7 @@ int envelope_find_first(struct envelope *envelope)
 int envelope_find_next(struct envelope *envelope)
 {
     int status = 0;
-    if (!envelope->dialect.in_array) {
+    if (!envelope->syntax.in_array) {
         int next = peek_at_top(envelope);
         return MIN(next, 0);
     }

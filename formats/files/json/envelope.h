@@ -23,8 +23,8 @@ struct envelope {
     struct window *window;
     size_t block_bytes;
     struct error *err;
-    struct json_dialect dialect; /* its depth follows the array last entered */
-    struct text wanted;          /* the array's keys, with a dot or a NUL between them */
+    struct json_syntax syntax; /* its depth follows the array last entered */
+    struct text wanted;        /* the array's keys, with a dot or a NUL between them */
 
     struct buffer path; /* the keys that lead to the window's place, each ending in a NUL */
     struct candidates candidates;

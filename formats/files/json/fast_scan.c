@@ -7,13 +7,13 @@
 
 #include <ctype.h>
 
-const struct skim_ops *skim_choose(void)
+const struct fast_scan_ops *fast_scan_choose(void)
 {
 #ifdef __x86_64__
     if (simd_level == SIMD_AVX2)
-        return &skim_avx2;
+        return &fast_scan_avx2;
 #endif
-    return &skim_portable;
+    return &fast_scan_portable;
 }
 
 bool skimmer_init(struct skimmer *skimmer, const struct key_table *columns, const bool *wanted,
@@ -86,7 +86,7 @@ static const char *skip_digits(const char *at)
     return at;
 }
 
-const char *skim_any_number(const char *at)
+const char *fast_scan_any_number(const char *at)
 {
     at += *at == '-';
     at = *at == '0' ? at + 1 : skip_digits(at);
@@ -97,7 +97,7 @@ const char *skim_any_number(const char *at)
     return at;
 }
 
-const char *skim_escape(const char *at)
+const char *fast_scan_escape(const char *at)
 {
     if (at[1] != 'u')
         return at[1] && strchr("\"\\/bfnrt", at[1]) ? at + 2 : NULL;

@@ -50,15 +50,15 @@ struct skimmer {
     bool in_gap; /* it stopped just past a record, and not at the start of one */
 };
 
-struct skim_ops {
+struct fast_scan_ops {
     /* Takes records from the block's start while they start before `stop`. Returns how far. */
     size_t (*take_records)(struct skimmer *skimmer, const char *block, size_t stop);
     /* The end of the value, which lies inside `depth` others; NULL unless it is whole and valid. */
     const char *(*skip_value)(const char *at, uint32_t depth);
 };
 
-extern const struct skim_ops skim_portable, skim_avx2;
-const struct skim_ops *skim_choose(void);
+extern const struct fast_scan_ops fast_scan_portable, fast_scan_avx2;
+const struct fast_scan_ops *fast_scan_choose(void);
 
 /* With `wanted` for each column, or NULL for all. False if memory runs out. */
 bool skimmer_init(struct skimmer *skimmer, const struct key_table *columns, const bool *wanted,
@@ -70,5 +70,5 @@ struct lead *skimmer_find(struct skimmer *skimmer, struct text quoted);
 void lead_learn(struct lead *lead, struct text bytes, struct lead *next);
 
 /* For the loop: the end of any number or escape, or NULL. */
-const char *skim_any_number(const char *at);
-const char *skim_escape(const char *at);
+const char *fast_scan_any_number(const char *at);
+const char *fast_scan_escape(const char *at);

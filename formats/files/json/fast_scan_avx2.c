@@ -55,11 +55,12 @@ ALWAYS_INLINE SIMD_TARGET const char *skip_number(const char *at)
     uint32_t wrong = (within ^ (digits | points | minus)) | (points & (points - 1)) |
                      ((first | last) & ~digits) | (zeros & first & digits >> 1);
     if (UNLIKELY(wrong || !others || (at[size] | 0x20) == 'e'))
-        return skim_any_number(at);
+        return fast_scan_any_number(at);
     return at + size;
 }
 
 #include "formats/files/json/fast_scan_loop.h"
 
-const struct skim_ops skim_avx2 = {.take_records = take_records, .skip_value = skip_any_value};
+const struct fast_scan_ops fast_scan_avx2 = {.take_records = take_records,
+                                             .skip_value = skip_any_value};
 #endif

@@ -27,7 +27,7 @@ OUT_OF_LINE const char *skip_rest_of_string(const char *at, struct marks *marks)
         if (*at & 0x80) {
             first_high = at;
         } else {
-            if (*at != '\\' || !(at = skim_escape(at)))
+            if (*at != '\\' || !(at = fast_scan_escape(at)))
                 return NULL;
             marks->has_escapes = true;
         }

@@ -28,9 +28,10 @@ ALWAYS_INLINE const char *skip_plain(const char *at, bool stops_at_high)
 
 ALWAYS_INLINE const char *skip_number(const char *at)
 {
-    return skim_any_number(at);
+    return fast_scan_any_number(at);
 }
 
 #include "formats/files/json/fast_scan_loop.h"
 
-const struct skim_ops skim_portable = {.take_records = take_records, .skip_value = skip_any_value};
+const struct fast_scan_ops fast_scan_portable = {.take_records = take_records,
+                                                 .skip_value = skip_any_value};

@@ -29,14 +29,14 @@ static bool opens_object(const char *brace, const char *end)
     const char *at = skip_space(brace + 1);
     if (*at == '}' || end - at < 256)
         return *at == '}' || *at == '"' || at == end;
-    at = *at == '"' ? skim_choose()->skip_value(at, 0) : NULL;
+    at = *at == '"' ? fast_scan_choose()->skip_value(at, 0) : NULL;
     return at && *skip_space(at) == ':';
 }
 
 /* If the object is soon followed by the end of something that holds it, returns that place. */
 static const char *find_enclosing_end(const char *at, const char *limit, bool in_array)
 {
-    while (at < limit && (at = skim_choose()->skip_value(at, 0))) {
+    while (at < limit && (at = fast_scan_choose()->skip_value(at, 0))) {
         at = skip_space(at);
         if (*at == '}' || *at == ']' || (*at == ',') != in_array || *at == '"')
             return *at ? at : NULL;
@@ -72,7 +72,7 @@ int json_guess_start(struct scan *scan, struct window *window)
         struct text text = json_window_text(window);
         size_t stop = window->at_end ? text.size : text.size - lookahead;
         const char *start =
-            find_start(text, stop, lookahead, json_dialect_of(scan->shape)->in_array);
+            find_start(text, stop, lookahead, json_syntax_of(scan->file_schema)->in_array);
         if (start) {
             window_advance(window, (size_t)(start - text.data));
             return 1;

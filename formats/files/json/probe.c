@@ -35,12 +35,12 @@ static int note_bad(struct scan *scan, uint64_t offset, const char *reason, bool
 
 /* A fault in the head is the scan's to report, unless it leaves nothing to plan a query with. */
 static int find_columns(struct input *input, const struct read_options *options,
-                        struct shape *shape, uint64_t *offset, struct error *err)
+                        struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
-    const struct shape nameless = {.dialect = shape->dialect};
+    const struct file_schema nameless = {.syntax = file_schema->syntax};
     struct split head = {.begin = *offset};
     struct key_search search = {.scan = head_scan(input, options, &nameless, &head, err),
-                                .columns = &shape->columns};
+                                .columns = &file_schema->columns};
     search.scan.discover = add_key;
     search.scan.reject = note_bad;
     search.scan.refuse = note_fatal;
@@ -48,11 +48,11 @@ static int find_columns(struct input *input, const struct read_options *options,
         *offset = OFFSET_UNKNOWN;
         return error_status(err);
     }
-    if (search.fault.code && !names_count(&shape->columns)) {
+    if (search.fault.code && !names_count(&file_schema->columns)) {
         *offset = search.fault_offset;
         return error_copy(err, &search.fault);
     }
-    shape->open_ended = search.fault.code || input_reaches(input, head.stopped_at);
+    file_schema->open_ended = search.fault.code || input_reaches(input, head.stopped_at);
     return 0;
 }
 
@@ -68,7 +68,7 @@ static int pass_preamble(struct envelope *envelope, const struct read_options *o
     if (window_fill(window, 4 * KIB, envelope->err) < 0)
         return error_status(envelope->err);
     for (const char *at = json_window_text(window).data; json_is_space(*at); at++)
-        envelope->dialect.indent = *at == ' ' || *at == '\t' ? envelope->dialect.indent + 1 : 0;
+        envelope->syntax.indent = *at == ' ' || *at == '\t' ? envelope->syntax.indent + 1 : 0;
     return envelope_find_first(envelope);
 }
 
@@ -99,12 +99,12 @@ static int find_records(struct envelope *envelope, const struct read_options *op
         envelope->wanted = (struct text){keys->data, keys->size - 1};
     if (!envelope->wanted.data && first != '[')
         return 0;
-    envelope->dialect = (struct json_dialect){.in_array = true, .is_inferred = keys->size > 0};
+    envelope->syntax = (struct json_syntax){.in_array = true, .is_inferred = keys->size > 0};
     return envelope_find_first(envelope);
 }
 
 int json_probe(struct input *input, const struct read_options *options, bool may_unwrap,
-               struct shape *shape, uint64_t *offset, struct error *err)
+               struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input};
     SCOPED_BUFFER keys = {0};
@@ -118,13 +118,13 @@ int json_probe(struct input *input, const struct read_options *options, bool may
     *offset = status < 0 ? OFFSET_UNKNOWN : window.offset;
     if (status)
         return status < 0 ? status : error_copy(err, &envelope.fault);
-    shape->splittable = true;
-    buffer_append(&shape->dialect, &envelope.dialect, sizeof envelope.dialect);
-    buffer_append_text(&shape->dialect, buffer_text(&envelope.path));
-    if (buffer_check(&shape->dialect, err) < 0 ||
-        find_columns(input, options, shape, offset, err) < 0)
+    file_schema->splittable = true;
+    buffer_append(&file_schema->syntax, &envelope.syntax, sizeof envelope.syntax);
+    buffer_append_text(&file_schema->syntax, buffer_text(&envelope.path));
+    if (buffer_check(&file_schema->syntax, err) < 0 ||
+        find_columns(input, options, file_schema, offset, err) < 0)
         return error_status(err);
-    status = head_styles_settle(json_scan, input, options, *offset, shape, err);
+    status = head_dialects_settle(json_scan, input, options, *offset, file_schema, err);
     *offset = status < 0 ? OFFSET_UNKNOWN : *offset;
     return status;
 }

@@ -78,21 +78,21 @@ static const char *end_of_bad_lines(struct text text, uint32_t indent)
     return end;
 }
 
-static int find_end_of_bad(struct window *window, const struct json_dialect *dialect,
+static int find_end_of_bad(struct window *window, const struct json_syntax *syntax,
                            struct json_record *out, struct error *err)
 {
     for (;;) {
         struct text text = window_text(window);
         const char *limit = text.data + text.size;
-        const char *end = dialect->in_array ? balance(text.data, limit, false)
-                                            : end_of_bad_lines(text, dialect->indent);
+        const char *end = syntax->in_array ? balance(text.data, limit, false)
+                                           : end_of_bad_lines(text, syntax->indent);
         if (end == limit && !window->at_end && text.size <= LIMIT_RECORD_BYTES) {
             if (window_grow(window, err) < 0)
                 return error_status(err);
             continue;
         }
         out->is_fatal =
-            !end || end == text.data || (end == limit && (dialect->in_array || !window->at_end));
+            !end || end == text.data || (end == limit && (syntax->in_array || !window->at_end));
         out->text = text_between(text.data, out->is_fatal ? text.data : end);
         out->is_open_line = !out->is_fatal && line_end(text.data, limit) == limit && end == limit;
         while (out->text.size > 1 && json_is_space(out->text.data[out->text.size - 1]))
@@ -128,10 +128,10 @@ static void explain(const struct judgement *judgement, struct text text, uint64_
                      judgement->reason);
 }
 
-static int judge_whole(struct window *window, struct judgement *judgement, struct error *err)
+static int validate_whole(struct window *window, struct judgement *judgement, struct error *err)
 {
     for (;;) {
-        if (json_judge(window_text(window), judgement, err) < 0)
+        if (json_validate(window_text(window), judgement, err) < 0)
             return error_status(err);
         size_t size = window_text(window).size;
         /* A message quotes a little of what follows a fault. */
@@ -144,7 +144,7 @@ static int judge_whole(struct window *window, struct judgement *judgement, struc
     }
 }
 
-int json_record_find(struct window *window, const struct json_dialect *dialect,
+int json_record_find(struct window *window, const struct json_syntax *syntax,
                      struct json_record *out, struct error *err)
 {
     struct judgement judgement;
@@ -161,23 +161,23 @@ int json_record_find(struct window *window, const struct json_dialect *dialect,
         error_record(&out->fault, EINVAL,
                      "a record must be a JSON object, but byte %" PRIu64 " starts `%s`",
                      window->offset + 1, surroundings(start, MIN(start.size, 20)).text);
-        return find_end_of_bad(window, dialect, out, err);
+        return find_end_of_bad(window, syntax, out, err);
     }
-    if (judge_whole(window, &judgement, err) < 0)
+    if (validate_whole(window, &judgement, err) < 0)
         return error_status(err);
     text = window_text(window);
     if (judgement.verdict == JSON_TOO_DEEP || judgement.at > LIMIT_RECORD_BYTES) {
         out->is_fatal = true;
         error_record(&out->fault, EINVAL, "%s",
                      judgement.verdict == JSON_TOO_DEEP ? TOO_DEEP
-                     : dialect->in_array                ? TOO_LONG_RECORD
+                     : syntax->in_array                 ? TOO_LONG_RECORD
                                                         : TOO_LONG_RECORD
                          "; read:record= picks an array inside it");
         return 0;
     }
     if (judgement.verdict != JSON_SOUND) {
         explain(&judgement, text, window->offset, &out->fault);
-        int status = find_end_of_bad(window, dialect, out, err);
+        int status = find_end_of_bad(window, syntax, out, err);
         /* A minified file that is wrong, and not merely short, must not pass for an empty one. */
         out->is_open_line &= judgement.verdict == JSON_CUT_SHORT || window->offset > BOM_BYTES;
         return status;

@@ -1,6 +1,6 @@
 /*
- * One record in any state: the way taken by whatever the skimmer refuses. yajl judges it and says
- * what is wrong with it.
+ * One record in any state: the way taken by whatever the skimmer refuses. yajl validates it and
+ * says what is wrong with it.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct json_record {
 };
 
 /* Finds the record at the window's offset, reading on as needed. Does not advance. */
-int json_record_find(struct window *window, const struct json_dialect *dialect,
+int json_record_find(struct window *window, const struct json_syntax *syntax,
                      struct json_record *out, struct error *err);
 
 /* Just past the quote that closes the string at `at`; else its line's end, or `end`. */

@@ -8,11 +8,11 @@
 /* In the size of a nested value. */
 enum { SPAN_COMPACTED = 1 << 30 };
 
-ALWAYS_INLINE struct value string_value(struct text text, unsigned style)
+ALWAYS_INLINE struct value string_value(struct text text, unsigned dialect)
 {
-    return field_value(text, style).type == VALUE_MISSING
+    return field_value(text, dialect).type == VALUE_MISSING
                ? value_missing()
-               : value_of_bytes(VALUE_STRING, text, style);
+               : value_of_bytes(VALUE_STRING, text, dialect);
 }
 
 /* The compact form takes the value's place in the block, since each of `a.b, a.c` loads it anew. */
@@ -31,7 +31,7 @@ static struct text compact_once(char *block, struct span *span, struct arena *ar
     return (struct text){json.data, compact.size};
 }
 
-static struct value other_value(const struct json_rows *rows, struct span *span, unsigned style,
+static struct value other_value(const struct json_rows *rows, struct span *span, unsigned dialect,
                                 struct arena *arena)
 {
     struct text json = {rows->block + span->at, span->size};
@@ -41,7 +41,8 @@ static struct value other_value(const struct json_rows *rows, struct span *span,
         return value_bool(*json.data == 't');
     if (rows->skimmer.marks.has_escapes || rows->skimmer.marks.has_inner_space)
         json = compact_once(rows->block, span, arena);
-    return value_of_bytes(VALUE_NESTED, json, (style & (STYLE_MARK | STYLE_ORDER)) | NESTED_TYPED);
+    return value_of_bytes(VALUE_NESTED, json,
+                          (dialect & (DIALECT_MARK | DIALECT_ORDER)) | NESTED_TYPED);
 }
 
 static void load(struct batch *batch, uint32_t column, struct selection selection,
@@ -51,7 +52,7 @@ static void load(struct batch *batch, uint32_t column, struct selection selectio
     struct span *cells = rows->skimmer.cells + rows->skimmer.leads[column].cell;
     const char *block = rows->block;
     size_t stride = rows->skimmer.stride;
-    unsigned style = (uint8_t)rows->scan->shape->styles.data[column];
+    unsigned dialect = (uint8_t)rows->scan->file_schema->dialects.data[column];
     bool has_escapes = rows->skimmer.marks.has_escapes, has_numbers = false;
     for (uint32_t i = 0; i < selection.count; i++) {
         struct span *span = &cells[selection.rows[i] * stride];
@@ -60,13 +61,13 @@ static void load(struct batch *batch, uint32_t column, struct selection selectio
         if (*json.data == '"') {
             out[i] = string_value(has_escapes ? nested_unescape(json, arena)
                                               : (struct text){json.data + 1, json.size - 2},
-                                  style);
+                                  dialect);
         } else if (*json.data <= '9') {
             /* It waits as text, so that the numbers are read several at a time. */
-            out[i] = value_of_bytes(VALUE_TEXT, json, STYLE_POINT);
+            out[i] = value_of_bytes(VALUE_TEXT, json, DIALECT_POINT);
             has_numbers = true;
         } else {
-            out[i] = other_value(rows, span, style, arena);
+            out[i] = other_value(rows, span, dialect, arena);
         }
     }
     if (!has_numbers || numbers_read_short(out, selection.count))
@@ -85,12 +86,12 @@ static struct origin origin(struct batch *batch, uint16_t row)
 bool json_rows_init(struct json_rows *rows, struct scan *scan, struct arena *arena)
 {
     static const struct batch_ops ops = {.load = load, .origin = origin};
-    const struct key_table *columns = &scan->shape->columns.exact;
+    const struct key_table *columns = &scan->file_schema->columns.exact;
     *rows = (struct json_rows){.batch.ops = &ops, .scan = scan};
     const bool *wanted = scan->discover ? ARENA_NEW(arena, bool, columns->count) : scan->wanted;
     if (!skimmer_init(&rows->skimmer, columns, wanted, arena))
         return false;
-    rows->skimmer.in_array = json_dialect_of(scan->shape)->in_array;
+    rows->skimmer.in_array = json_syntax_of(scan->file_schema)->in_array;
     rows->skimmer.stops_at_new_keys = scan->discover;
     return true;
 }

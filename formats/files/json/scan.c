@@ -72,7 +72,7 @@ static int take_irregular(struct json_reader *reader)
     struct scan *scan = reader->scan;
     struct window *window = &reader->window;
     struct json_record record;
-    if (json_record_find(window, json_dialect_of(scan->shape), &record, scan->err) < 0)
+    if (json_record_find(window, json_syntax_of(scan->file_schema), &record, scan->err) < 0)
         return error_status(scan->err);
     if (record.is_fatal)
         return scan->refuse(scan, window->offset, record.fault.message);
@@ -102,7 +102,7 @@ static int take_records(struct json_reader *reader)
 {
     struct scan *scan = reader->scan;
     struct window *window = &reader->window;
-    const struct skim_ops *skim = skim_choose();
+    const struct fast_scan_ops *fast_scan = fast_scan_choose();
     int status = 0;
     while (status == 0 && window->offset < scan->split->end) {
         if (window_text(window).size <= reader->span / 2 &&
@@ -112,7 +112,7 @@ static int take_records(struct json_reader *reader)
         if (!block.size)
             break;
         size_t stop = MIN(block.size, scan->split->end - window->offset);
-        size_t taken = skim->take_records(&reader->rows.skimmer, block.data, stop);
+        size_t taken = fast_scan->take_records(&reader->rows.skimmer, block.data, stop);
         bool in_gap = reader->rows.skimmer.in_gap || !taken;
         status = json_rows_flush(&reader->rows, window);
         window_advance(window, taken);
@@ -127,7 +127,7 @@ static int take_records(struct json_reader *reader)
 int json_scan(struct scan *scan)
 {
     struct split *split = scan->split;
-    struct text path = json_dialect_path(scan->shape);
+    struct text path = json_syntax_path(scan->file_schema);
     SCOPED_ARENA arena = {0};
     struct json_reader reader = {
         .scan = scan,
@@ -135,7 +135,7 @@ int json_scan(struct scan *scan)
         .envelope = {.window = &reader.window,
                      .block_bytes = scan->block_bytes,
                      .err = scan->err,
-                     .dialect = *json_dialect_of(scan->shape),
+                     .syntax = *json_syntax_of(scan->file_schema),
                      .wanted = {path.size ? path.data : NULL, path.size - (path.size > 0)}},
         .span = scan->block_bytes};
     buffer_append_text(&reader.envelope.path, path);
@@ -145,13 +145,13 @@ int json_scan(struct scan *scan)
                                 : json_guess_start(scan, &reader.window);
     split->started_at = status > 0 ? reader.window.offset : OFFSET_UNKNOWN;
     /* An exact split may start where the file once ended, which need not be at a record. */
-    if (status > 0 && !reader.envelope.dialect.in_array && pass_gap(&reader) < 0)
+    if (status > 0 && !reader.envelope.syntax.in_array && pass_gap(&reader) < 0)
         status = error_status(scan->err);
     if (status > 0)
         status = take_records(&reader);
     split->stopped_at = reader.window.offset;
-    split->outlasts_growth = !reader.envelope.dialect.in_array && !path.size &&
-                             window_follows_whole_line(&reader.window);
+    split->outlasts_growth =
+        !reader.envelope.syntax.in_array && !path.size && window_follows_whole_line(&reader.window);
     skimmer_free(&reader.rows.skimmer);
     envelope_free(&reader.envelope);
     window_free(&reader.window);

@@ -4,24 +4,24 @@
 #include "engine/io/format.h"
 #include "formats/files/window.h"
 
-/* In a shape's dialect it is followed by the keys that lead to the array, each ending in a NUL. */
-struct json_dialect {
+/* In a schema's syntax it is followed by the keys that lead to the array, each ending in a NUL. */
+struct json_syntax {
     uint32_t depth;  /* how many objects lie around the array */
     uint32_t indent; /* of the first record, where there is no array */
     bool in_array;
     bool is_inferred; /* the array was picked without read:record=, so it must be the only one */
-    bool padding[2];  /* shapes are compared as bytes */
+    bool padding[2];  /* schemas are compared as bytes */
 };
 
-static inline const struct json_dialect *json_dialect_of(const struct shape *shape)
+static inline const struct json_syntax *json_syntax_of(const struct file_schema *file_schema)
 {
-    return (const void *)shape->dialect.data;
+    return (const void *)file_schema->syntax.data;
 }
 
-static inline struct text json_dialect_path(const struct shape *shape)
+static inline struct text json_syntax_path(const struct file_schema *file_schema)
 {
-    return text_between(shape->dialect.data + sizeof(struct json_dialect),
-                        shape->dialect.data + shape->dialect.size);
+    return text_between(file_schema->syntax.data + sizeof(struct json_syntax),
+                        file_schema->syntax.data + file_schema->syntax.size);
 }
 
 static inline bool json_is_space(char c)
@@ -38,7 +38,7 @@ static inline struct text json_window_text(struct window *window)
 }
 
 int json_probe(struct input *input, const struct read_options *options, bool may_unwrap,
-               struct shape *shape, uint64_t *offset, struct error *err);
+               struct file_schema *file_schema, uint64_t *offset, struct error *err);
 int json_scan(struct scan *scan);
 /* Moves to where the split's first record most likely starts. Returns 0 if it finds no place. */
 int json_guess_start(struct scan *scan, struct window *window);

@@ -111,7 +111,7 @@ static bool try_parse(struct trial *trial, struct text text, struct judgement *o
     return true;
 }
 
-int json_judge(struct text text, struct judgement *out, struct error *err)
+int json_validate(struct text text, struct judgement *out, struct error *err)
 {
     struct trial trial = {0};
     bool had_memory = try_parse(&trial, text, out);

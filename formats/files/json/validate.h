@@ -9,4 +9,4 @@ struct judgement {
     char reason[128]; /* if it is invalid */
 };
 
-int json_judge(struct text text, struct judgement *out, struct error *err);
+int json_validate(struct text text, struct judgement *out, struct error *err);

@@ -8,7 +8,7 @@
 struct lines {
     struct batch batch;
     struct scan *scan;
-    struct text_dialect dialect;
+    struct text_syntax syntax;
     uint32_t width, capacity;
     struct window window;
     const char *block;
@@ -80,18 +80,18 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
                  struct arena *arena)
 {
     const struct lines *lines = (struct lines *)batch;
-    unsigned style = (uint8_t)lines->scan->shape->styles.data[column];
-    if (lines->dialect.cut == CUT_NONE) {
+    unsigned dialect = (uint8_t)lines->scan->file_schema->dialects.data[column];
+    if (lines->syntax.cut == CUT_NONE) {
         for (uint32_t i = 0; i < rows.count; i++)
-            out[i] = value_of_bytes(VALUE_TEXT, lines->rows[rows.rows[i]], style);
+            out[i] = value_of_bytes(VALUE_TEXT, lines->rows[rows.rows[i]], dialect);
         return;
     }
     for (uint32_t i = 0; i < rows.count; i++) {
         size_t row = rows.rows[i];
-        struct text text = lines->dialect.cut == CUT_FIXED
+        struct text text = lines->syntax.cut == CUT_FIXED
                                ? cut_field(lines->rows[row], lines->fields[column], lines->is_ascii)
                                : lines->captures[row * lines->width + column];
-        out[i] = text.size ? field_value(text, style) : value_missing();
+        out[i] = text.size ? field_value(text, dialect) : value_missing();
     }
 }
 
@@ -122,7 +122,7 @@ static int look_ahead(struct lines *lines, int count)
 {
     while (count && !lines->in_footer) {
         struct text line = {0};
-        int found = line_take(&lines->ahead, lines->dialect.line_end, &line, lines->scan->err);
+        int found = line_take(&lines->ahead, lines->syntax.line_end, &line, lines->scan->err);
         if (found < 0)
             return found;
         lines->in_footer = !found;
@@ -164,13 +164,13 @@ static int reject_mismatch(struct lines *lines, struct text line, bool has_end)
 /* The line is at the window's offset. */
 static int take_line(struct lines *lines, struct text line, bool has_end, struct error *scratch)
 {
-    if (lines->in_footer || (lines->dialect.cut != CUT_NONE && is_blank(line)))
+    if (lines->in_footer || (lines->syntax.cut != CUT_NONE && is_blank(line)))
         return 0;
     if (!has_end && input_grew(lines->scan->input))
         return reject(lines, NULL, has_end);
     if (!lines->is_ascii && utf8_valid_prefix(line) < line.size)
         return reject(lines, NOT_UTF8, has_end);
-    if (lines->dialect.cut == CUT_PATTERN && capture(lines, line, scratch) <= 0)
+    if (lines->syntax.cut == CUT_PATTERN && capture(lines, line, scratch) <= 0)
         return reject_mismatch(lines, line, has_end);
     lines->rows[lines->batch.count++] = line;
     return lines->batch.count == lines->capacity ? flush(lines) : 0;
@@ -187,7 +187,7 @@ static int take_block(struct lines *lines, struct text block)
     int status = 0;
     for (const char *at = block.data, *stop = at + block.size;
          status == 0 && at < stop && lines->window.offset < scan->split->end;) {
-        const char *end = memchr(at, lines->dialect.line_end, (size_t)(stop - at));
+        const char *end = memchr(at, lines->syntax.line_end, (size_t)(stop - at));
         struct text line = text_between(at, end ? end : stop);
         size_t size = line.size + (end != NULL);
         line = without_return(line);
@@ -216,7 +216,7 @@ static int take_blocks(struct lines *lines)
         struct text block = window_text(window);
         if (!block.size)
             break;
-        const char *last = memrchr(block.data, lines->dialect.line_end, block.size);
+        const char *last = memrchr(block.data, lines->syntax.line_end, block.size);
         if (last)
             status = take_block(lines, text_between(block.data, last + 1));
         else if (window->at_end || block.size > LIMIT_RECORD_BYTES + 1)
@@ -235,7 +235,7 @@ static int find_start(struct lines *lines)
         if (window_fill(window, lines->scan->block_bytes, lines->scan->err) < 0)
             return error_status(lines->scan->err);
         struct text text = window_text(window);
-        const char *end = text.size ? memchr(text.data, lines->dialect.line_end, text.size) : NULL;
+        const char *end = text.size ? memchr(text.data, lines->syntax.line_end, text.size) : NULL;
         window_advance(window, end ? (size_t)(end + 1 - text.data) : text.size);
         if (end || window->at_end)
             return 1;
@@ -266,11 +266,11 @@ int lines_scan(struct scan *scan)
 {
     static const struct batch_ops ops = {.load = load, .origin = origin};
     struct split *split = scan->split;
-    uint32_t width = names_count(&scan->shape->columns);
+    uint32_t width = names_count(&scan->file_schema->columns);
     SCOPED_ARENA arena = {0};
     struct lines lines = {.batch.ops = &ops,
                           .scan = scan,
-                          .dialect = *text_dialect_of(scan->shape),
+                          .syntax = *text_syntax_of(scan->file_schema),
                           .width = width,
                           .capacity = batch_rows_for(width),
                           .window = {.input = scan->input, .offset = split->begin - !split->exact}};

@@ -5,14 +5,14 @@
 
 enum text_cut { CUT_NONE, CUT_FIXED, CUT_PATTERN };
 
-struct text_dialect {
+struct text_syntax {
     char line_end; /* LF, which may follow a CR; or CR alone */
     uint8_t cut;
 };
 
-static inline const struct text_dialect *text_dialect_of(const struct shape *shape)
+static inline const struct text_syntax *text_syntax_of(const struct file_schema *file_schema)
 {
-    return (const void *)shape->dialect.data;
+    return (const void *)file_schema->syntax.data;
 }
 
 /*

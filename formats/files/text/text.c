@@ -26,8 +26,8 @@ static char line_end_of(struct text head)
                : '\n';
 }
 
-static int probe(struct input *input, const struct read_options *options, struct shape *shape,
-                 uint64_t *offset, struct error *err)
+static int probe(struct input *input, const struct read_options *options,
+                 struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input};
     if (window_fill(&window, HEAD_BYTES, err) < 0)
@@ -36,36 +36,37 @@ static int probe(struct input *input, const struct read_options *options, struct
     if (window_begin_text(&window, err) < 0)
         return error_status(err);
     *offset = OFFSET_UNKNOWN;
-    struct text_dialect dialect = {.line_end = line_end_of(window_text(&window)),
-                                   .cut = options->fixed     ? CUT_FIXED
-                                          : options->pattern ? CUT_PATTERN
-                                                             : CUT_NONE};
-    buffer_append(&shape->dialect, &dialect, sizeof dialect);
-    shape->splittable = true;
+    struct text_syntax syntax = {.line_end = line_end_of(window_text(&window)),
+                                 .cut = options->fixed     ? CUT_FIXED
+                                        : options->pattern ? CUT_PATTERN
+                                                           : CUT_NONE};
+    buffer_append(&file_schema->syntax, &syntax, sizeof syntax);
+    file_schema->splittable = true;
     for (int left = MAX(options->skip, 0) + (options->header == 1); left; left--)
-        if (line_take(&window, dialect.line_end, &(struct text){0}, err) < 0)
+        if (line_take(&window, syntax.line_end, &(struct text){0}, err) < 0)
             return error_status(err);
-    if (buffer_check(&shape->dialect, err) < 0 || name_columns(options, &shape->columns, err) < 0 ||
-        head_styles_settle(lines_scan, input, options, window.offset, shape, err) < 0)
+    if (buffer_check(&file_schema->syntax, err) < 0 ||
+        name_columns(options, &file_schema->columns, err) < 0 ||
+        head_dialects_settle(lines_scan, input, options, window.offset, file_schema, err) < 0)
         return error_status(err);
     *offset = window.offset;
     return 0;
 }
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
     static const char *const cuts[] = {[CUT_NONE] = "whole lines",
                                        [CUT_FIXED] = "lines cut at fixed positions",
                                        [CUT_PATTERN] = "lines taken apart by a pattern"};
-    buffer_printf(out, "text, %s", cuts[text_dialect_of(shape)->cut]);
+    buffer_printf(out, "text, %s", cuts[text_syntax_of(file_schema)->cut]);
 }
 
-static int quote(struct input *input, const struct shape *shape, uint64_t offset,
+static int quote(struct input *input, const struct file_schema *file_schema, uint64_t offset,
                  struct buffer *out, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input, .offset = offset};
     struct text line;
-    if (line_take(&window, text_dialect_of(shape)->line_end, &line, err) < 0)
+    if (line_take(&window, text_syntax_of(file_schema)->line_end, &line, err) < 0)
         return error_status(err);
     buffer_append_text(out, line);
     return 0;

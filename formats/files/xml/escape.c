@@ -115,9 +115,9 @@ static bool is_plain(struct text raw)
 void attributes_unescape(struct value *values, uint32_t count, struct arena *arena)
 {
     for (struct value *value = values; value < values + count; value++) {
-        if (!(value->style & STYLE_RAW))
+        if (!(value->dialect & DIALECT_RAW))
             continue;
-        value->style &= ~STYLE_RAW;
+        value->dialect &= ~DIALECT_RAW;
         char *copy = is_plain(value_bytes(*value)) ? NULL : arena_alloc(arena, value->size);
         if (copy) {
             value->size = (uint32_t)(unescape(value->data, value->data + value->size, copy) - copy);

@@ -4,7 +4,7 @@
 #include "engine/values/value.h"
 
 /* Marks a value that is still as it was written. It never leaves the format. */
-enum { STYLE_RAW = 1 << 15 };
+enum { DIALECT_RAW = 1 << 15 };
 
 /*
  * The size of the character reference or predefined entity at `at`, or 0 for anything else. Reads

@@ -115,7 +115,7 @@ ALWAYS_INLINE uint32_t take_record(struct flat *flat, const char *block, const u
             return GAP_ODD;
         seen_in[gap.column] = stamp;
         cells[gap.slot] = value_of_bytes(
-            VALUE_TEXT, text_between(block + mark[1] + 1, block + mark[2]), STYLE_RAW);
+            VALUE_TEXT, text_between(block + mark[1] + 1, block + mark[2]), DIALECT_RAW);
     }
     return GAP_UNFINISHED;
 }

@@ -5,7 +5,7 @@
 enum { MOST_TOKENS = 4096, MOST_BYTES = 4 << 20 };
 
 struct guess {
-    const struct xml_dialect *dialect;
+    const struct xml_syntax *syntax;
     uint64_t candidate; /* the first start tag at the least depth so far */
     uint64_t depth;     /* above that */
     bool left_parent;
@@ -15,7 +15,7 @@ struct guess {
 static bool consider(struct guess *guess, const struct token *token, uint64_t offset)
 {
     if (token->kind == TOKEN_START || token->kind == TOKEN_EMPTY) {
-        bool is_record = text_equal(token->name, guess->dialect->record);
+        bool is_record = text_equal(token->name, guess->syntax->record);
         if (guess->left_parent ? is_record : !guess->depth) {
             guess->candidate = MIN(guess->candidate, offset);
             if (is_record)
@@ -25,7 +25,7 @@ static bool consider(struct guess *guess, const struct token *token, uint64_t of
     } else if (token->kind == TOKEN_END && guess->depth) {
         guess->depth--;
     } else if (token->kind == TOKEN_END) {
-        if (text_equal(token->name, xml_path_last(guess->dialect->path))) {
+        if (text_equal(token->name, xml_path_last(guess->syntax->path))) {
             guess->left_parent = true;
             return guess->candidate != OFFSET_UNKNOWN;
         }
@@ -34,9 +34,9 @@ static bool consider(struct guess *guess, const struct token *token, uint64_t of
     return false;
 }
 
-int xml_guess_start(struct window *window, const struct xml_dialect *dialect, struct error *err)
+int xml_guess_start(struct window *window, const struct xml_syntax *syntax, struct error *err)
 {
-    struct guess guess = {.dialect = dialect, .candidate = OFFSET_UNKNOWN};
+    struct guess guess = {.syntax = syntax, .candidate = OFFSET_UNKNOWN};
     size_t at = 0;
     for (int tokens = 0; tokens < MOST_TOKENS;) {
         struct text ahead = window_text(window);

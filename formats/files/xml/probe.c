@@ -1,4 +1,4 @@
-/* Settles a file's encoding, then scans its head twice: for the columns, and for their styles. */
+/* Settles a file's encoding, then scans its head twice: for the columns, and for their dialects. */
 #include "formats/files/xml/probe.h"
 
 #include "formats/codecs/transcode.h"
@@ -13,7 +13,7 @@ enum { PROBE_STOP = 1 };
 
 struct probe {
     struct scan scan;
-    struct shape *shape;
+    struct file_schema *file_schema;
     bool met_fault;
     uint64_t *fault_offset; /* set while a fault fails the probe; later ones are left to the scan */
 };
@@ -93,7 +93,7 @@ static int settle_encoding(struct input *input, uint64_t *offset, struct error *
 static int add_column(struct scan *scan, struct text name)
 {
     struct probe *probe = (struct probe *)scan;
-    struct names *columns = &probe->shape->columns;
+    struct names *columns = &probe->file_schema->columns;
     if (names_find_exact(columns, name) >= 0 || names_add(columns, name, scan->err) >= 0)
         return 0;
     error_prefix(scan->err, "%s: ", input_file(scan->input)->path);
@@ -116,12 +116,12 @@ static int give_up(struct scan *scan, uint64_t offset, const char *reason)
     return error_set(scan->err, EINVAL, "%s", reason);
 }
 
-int xml_probe(struct input *input, const struct read_options *options, struct shape *shape,
-              uint64_t *offset, struct error *err)
+int xml_probe(struct input *input, const struct read_options *options,
+              struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
     struct split head = {.end = UINT64_MAX, .exact = true};
     struct probe probe = {.scan = {.input = input,
-                                   .shape = shape,
+                                   .file_schema = file_schema,
                                    .options = options,
                                    .split = &head,
                                    .block_bytes = 64 * KIB,
@@ -129,23 +129,23 @@ int xml_probe(struct input *input, const struct read_options *options, struct sh
                                    .reject = pass_over,
                                    .discover = add_column,
                                    .refuse = give_up},
-                          .shape = shape,
+                          .file_schema = file_schema,
                           .fault_offset = offset};
     if (settle_encoding(input, &head.begin, err) < 0 ||
-        xml_scan_prologue(&probe.scan, &shape->dialect) < 0)
+        xml_scan_prologue(&probe.scan, &file_schema->syntax) < 0)
         return error_status(err);
     probe.fault_offset = NULL;
     head.begin = head.stopped_at;
     head.end = head.begin + HEAD_BYTES;
     if (xml_scan_head(&probe.scan) < 0)
         return error_status(err);
-    shape->open_ended = probe.met_fault || input_reaches(input, head.stopped_at);
+    file_schema->open_ended = probe.met_fault || input_reaches(input, head.stopped_at);
     /* Below the root's children a split may run far past its end, and decoded bytes would pile up.
      */
-    struct text path = xml_dialect_of(shape).path;
-    shape->splittable = path.size && (!input_file_is_decoded(input_file(input)) ||
-                                      xml_path_last(path).size + 2 == path.size);
-    if (head_styles_settle(xml_scan_head, input, options, head.begin, shape, err) < 0)
+    struct text path = xml_syntax_of(file_schema).path;
+    file_schema->splittable = path.size && (!input_file_is_decoded(input_file(input)) ||
+                                            xml_path_last(path).size + 2 == path.size);
+    if (head_dialects_settle(xml_scan_head, input, options, head.begin, file_schema, err) < 0)
         return error_status(err);
     *offset = head.begin;
     return 0;

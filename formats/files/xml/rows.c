@@ -10,10 +10,10 @@ static void load(struct batch *batch, uint32_t column, struct selection selectio
 {
     const struct rows *rows = (struct rows *)batch;
     const struct value *cells = rows->cells + rows->slots[column];
-    unsigned style = (uint8_t)rows->scan->shape->styles.data[column];
+    unsigned dialect = (uint8_t)rows->scan->file_schema->dialects.data[column];
     for (uint32_t i = 0; i < selection.count; i++) {
         out[i] = cells[(size_t)selection.rows[i] * rows->slot_count];
-        out[i].tag |= out[i].tag ? value_tag(0, 0, style) : 0;
+        out[i].tag |= out[i].tag ? value_tag(0, 0, dialect) : 0;
     }
     attributes_unescape(out, selection.count, arena);
 }
@@ -26,7 +26,7 @@ static struct origin origin(struct batch *batch, uint16_t row)
 int rows_init(struct rows *rows, struct scan *scan)
 {
     static const struct batch_ops ops = {.load = load, .origin = origin};
-    const struct names *columns = &scan->shape->columns;
+    const struct names *columns = &scan->file_schema->columns;
     rows->batch.ops = &ops;
     rows->scan = scan;
     rows->width = names_count(columns);

@@ -9,8 +9,8 @@ enum { SLOT_UNWANTED = 0 };
 struct rows {
     struct batch batch;
     struct scan *scan;
-    struct key_table names; /* the shape's columns, then those met since */
-    uint32_t *slots;        /* for each of the shape's columns, its place in a row's cells */
+    struct key_table names; /* the schema's columns, then those met since */
+    uint32_t *slots;        /* for each of the schema's columns, its place in a row's cells */
     uint32_t width, slot_count, capacity;
     struct value *cells; /* row by row; missing past the batch's end */
     struct arena arena;  /* for the cells that do not point into the block */

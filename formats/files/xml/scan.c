@@ -15,7 +15,7 @@ enum { MOST_DOCTYPE_BYTES = 1 << 20, MOST_HELD_BYTES = 1 << 20 };
 struct walk {
     struct scan *scan;
     struct window window;
-    struct xml_dialect dialect;
+    struct xml_syntax syntax;
     struct buffer path; /* the open elements, as "<a><b>" */
     uint32_t depth;
     bool has_root, has_children;
@@ -58,7 +58,7 @@ static int read_more(struct walk *walk)
     int status = rows_flush(&walk->rows);
     if (status)
         return status;
-    if (patience_is_over())
+    if (cancel_is_requested())
         return error_set(scan->err, ECANCELED, "cancelled");
     flat_forget_block(&walk->flat);
     return window_text(window).size * 2 <= scan->block_bytes
@@ -75,7 +75,7 @@ static int parse(struct walk *walk, const struct token *piece, bool is_record,
     if (walk->parser && parser_is_worn(walk->parser))
         parser_free(&walk->parser);
     if (!walk->parser &&
-        parser_new(walk->dialect.doctype, buffer_text(&walk->path), &walk->parser, fault, err) < 0)
+        parser_new(walk->syntax.doctype, buffer_text(&walk->path), &walk->parser, fault, err) < 0)
         return error_status(err);
     if (piece && !*fault->reason && parser_feed(walk->parser, piece, is_record, fault, err) < 0)
         return error_status(err);
@@ -151,7 +151,7 @@ static int take_doctype(struct walk *walk, const struct token *doctype)
     if (doctype->text.size > MOST_DOCTYPE_BYTES)
         return refuse(walk, 0, "the DOCTYPE passes the limit of 1 MiB");
     buffer_append_text(&walk->doctype, doctype->text);
-    walk->dialect.doctype = buffer_text(&walk->doctype);
+    walk->syntax.doctype = buffer_text(&walk->doctype);
     parser_free(&walk->parser);
     return walk->doctype.failed ? error_no_memory(walk->scan->err) : check(walk, NULL);
 }
@@ -186,8 +186,7 @@ static bool is_record(const struct walk *walk, const struct token *token)
 /* The offset from which a start tag belongs to the next split. */
 static uint64_t stop_offset(const struct walk *walk)
 {
-    bool may_stop =
-        walk->stops_anywhere || text_equal(buffer_text(&walk->path), walk->dialect.path);
+    bool may_stop = walk->stops_anywhere || text_equal(buffer_text(&walk->path), walk->syntax.path);
     return may_stop ? walk->scan->split->end : UINT64_MAX;
 }
 
@@ -306,7 +305,7 @@ static int walk_on(struct walk *walk)
     return status == WALK_DONE ? rows_flush(&walk->rows) : status;
 }
 
-int xml_scan_prologue(struct scan *scan, struct buffer *dialect)
+int xml_scan_prologue(struct scan *scan, struct buffer *syntax)
 {
     SCOPED_WALK *walk = walk_new(scan);
     if (!walk)
@@ -317,11 +316,11 @@ int xml_scan_prologue(struct scan *scan, struct buffer *dialect)
         return status;
     struct token first = token_read(window_text(&walk->window));
     const char *equals = memchr(first.text.data, '=', first.text.size);
-    walk->dialect.quote = text_of(equals && equals[1] == '\'' ? "'" : "\"");
-    walk->dialect.record = first.name;
-    walk->dialect.path = buffer_text(&walk->path);
-    xml_dialect_encode(&walk->dialect, dialect);
-    return buffer_check(dialect, scan->err);
+    walk->syntax.quote = text_of(equals && equals[1] == '\'' ? "'" : "\"");
+    walk->syntax.record = first.name;
+    walk->syntax.path = buffer_text(&walk->path);
+    xml_syntax_encode(&walk->syntax, syntax);
+    return buffer_check(syntax, scan->err);
 }
 
 static int scan_split(struct scan *scan, bool stops_anywhere)
@@ -330,26 +329,26 @@ static int scan_split(struct scan *scan, bool stops_anywhere)
     SCOPED_WALK *walk = walk_new(scan);
     if (!walk)
         return error_no_memory(scan->err);
-    const struct xml_dialect *dialect = &walk->dialect;
-    walk->dialect = xml_dialect_of(scan->shape);
+    const struct xml_syntax *syntax = &walk->syntax;
+    walk->syntax = xml_syntax_of(scan->file_schema);
     split->started_at = split->stopped_at = split->begin;
     if (split->begin >= split->end)
         return 0;
     int found = window_fill(&walk->window, scan->block_bytes, scan->err);
     if (found == 0)
-        found = split->exact ? 1 : xml_guess_start(&walk->window, dialect, scan->err);
+        found = split->exact ? 1 : xml_guess_start(&walk->window, syntax, scan->err);
     split->started_at = found > 0 ? walk->window.offset : OFFSET_UNKNOWN;
     /* A split begins at the end of the file only if an earlier one saw the root close. */
     if (found <= 0 || !window_text(&walk->window).size)
         return MIN(found, 0);
-    buffer_append_text(&walk->path, dialect->path);
-    for (size_t at = 0; at < dialect->path.size; at++)
-        walk->depth += dialect->path.data[at] == '<';
+    buffer_append_text(&walk->path, syntax->path);
+    for (size_t at = 0; at < syntax->path.size; at++)
+        walk->depth += syntax->path.data[at] == '<';
     walk->has_root = walk->depth;
     walk->stops_anywhere = stops_anywhere;
     /* An internal subset may give attributes defaults and types. */
-    walk->may_be_flat = !memchr(dialect->doctype.data, '[', dialect->doctype.size);
-    walk->flat.quote = *dialect->quote.data;
+    walk->may_be_flat = !memchr(syntax->doctype.data, '[', syntax->doctype.size);
+    walk->flat.quote = *syntax->quote.data;
     return walk->path.failed ? error_no_memory(scan->err) : walk_on(walk);
 }
 

@@ -12,8 +12,8 @@ int xml_scan(struct scan *scan);
 int xml_scan_head(struct scan *scan);
 /*
  * Walks from the split's begin, which is the start of the document, and sets `stopped_at` to the
- * first record or the end. Encodes the dialect, and discovers any columns that the file lists.
+ * first record or the end. Encodes the syntax, and discovers any columns that the file lists.
  */
-int xml_scan_prologue(struct scan *scan, struct buffer *dialect);
+int xml_scan_prologue(struct scan *scan, struct buffer *syntax);
 /* Moves to where a split most likely begins. Returns 0 if it found no such place, else 1. */
-int xml_guess_start(struct window *window, const struct xml_dialect *dialect, struct error *err);
+int xml_guess_start(struct window *window, const struct xml_syntax *syntax, struct error *err);

@@ -3,32 +3,32 @@
 
 #include "engine/io/format.h"
 
-struct xml_dialect {
+struct xml_syntax {
     struct text doctype;
     struct text path;   /* the elements open at the first record, as "<a><b>" */
     struct text record; /* the first record's name */
     struct text quote;  /* the one around its attributes */
 };
 
-static inline void xml_dialect_encode(const struct xml_dialect *dialect, struct buffer *out)
+static inline void xml_syntax_encode(const struct xml_syntax *syntax, struct buffer *out)
 {
-    const struct text parts[] = {dialect->doctype, dialect->path, dialect->record, dialect->quote};
+    const struct text parts[] = {syntax->doctype, syntax->path, syntax->record, syntax->quote};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         buffer_append_varint(out, parts[i].size);
         buffer_append_text(out, parts[i]);
     }
 }
 
-static inline struct xml_dialect xml_dialect_of(const struct shape *shape)
+static inline struct xml_syntax xml_syntax_of(const struct file_schema *file_schema)
 {
     struct text parts[4];
-    const char *from = shape->dialect.data;
+    const char *from = file_schema->syntax.data;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         parts[i].size = varint_take(&from);
         parts[i].data = from;
         from += parts[i].size;
     }
-    return (struct xml_dialect){parts[0], parts[1], parts[2], parts[3]};
+    return (struct xml_syntax){parts[0], parts[1], parts[2], parts[3]};
 }
 
 /* The name of the innermost open element. */

@@ -183,14 +183,14 @@ static struct value value_of(struct tree *tree, const struct node *first, struct
     if (!first->first_child && !first->next_of_name)
         return first->is_nil ? value_missing()
                              : value_copy(value_of_bytes(VALUE_TEXT, node_text(tree, first),
-                                                         first->is_attribute ? 0 : STYLE_ELEMENT),
+                                                         first->is_attribute ? 0 : DIALECT_ELEMENT),
                                           arena);
     tree->scratch.size = 0;
     const char *fault = write_namesakes(tree, first, 0);
     struct text text = fault ? text_of(fault) : buffer_text(&tree->scratch);
     const char *copy = arena_copy(arena, text);
     return value_of_bytes(fault ? VALUE_FAILED : VALUE_NESTED, (struct text){copy, text.size},
-                          STYLE_ELEMENT);
+                          DIALECT_ELEMENT);
 }
 
 int tree_fill_row(struct tree *tree, struct rows *rows)

@@ -5,18 +5,18 @@
 #include "formats/files/xml/scan.h"
 #include "formats/files/xml/token.h"
 
-static void describe(const struct shape *shape, struct buffer *out)
+static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
-    struct xml_dialect dialect = xml_dialect_of(shape);
+    struct xml_syntax syntax = xml_syntax_of(file_schema);
     buffer_printf(out, "xml");
-    if (dialect.record.size)
-        buffer_printf(out, ", first record %s<%s>", excerpt_of(dialect.path).text,
-                      excerpt_of(dialect.record).text);
-    buffer_printf(out, ", %u columns%s", names_count(&shape->columns),
-                  shape->open_ended ? " at its head" : "");
+    if (syntax.record.size)
+        buffer_printf(out, ", first record %s<%s>", excerpt_of(syntax.path).text,
+                      excerpt_of(syntax.record).text);
+    buffer_printf(out, ", %u columns%s", names_count(&file_schema->columns),
+                  file_schema->open_ended ? " at its head" : "");
 }
 
-static int quote(struct input *input, const struct shape *shape, uint64_t offset,
+static int quote(struct input *input, const struct file_schema *file_schema, uint64_t offset,
                  struct buffer *out, struct error *err)
 {
     SCOPED_WINDOW window = {.input = input, .offset = offset};

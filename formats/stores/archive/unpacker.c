@@ -12,7 +12,7 @@ static la_ssize_t read_block(struct archive *archive, void *context, const void 
     struct unpacker *self = context;
     const struct packed_view *view = &self->view;
     /* Reaching a member of a solid archive may take long, and all in one call. */
-    if (patience_is_over())
+    if (cancel_is_requested())
         return error_set(&self->failure, ECANCELED, "cancelled");
     ssize_t got;
     if (self->position < view->prelude_size) {

@@ -10,7 +10,7 @@
 
 static json_t *parse(const struct http_reply *reply)
 {
-    return fence_load_json(buffer_text(&reply->body), 0, NULL);
+    return alloc_guard_load_json(buffer_text(&reply->body), 0, NULL);
 }
 
 static const char *string_at(const json_t *object, const char *key)

@@ -185,14 +185,15 @@ static int name_paths(struct hdfs_delivery *self, struct error *err)
     struct arena *arena = &self->arena;
     const char *path = self->order->path, *base = path_base(path), *token = self->order->token;
     int folder_size = (int)(base - path);
-    const char *ledger = arena_printf(arena, "%.*s.siftfs-%s", folder_size, path, self->hdfs->user);
-    if (!ledger)
+    const char *commit_tokens =
+        arena_printf(arena, "%.*s.siftfs-%s", folder_size, path, self->hdfs->user);
+    if (!commit_tokens)
         return error_no_memory(err);
-    self->drafts = arena_printf(arena, "%s/_drafts", ledger);
-    self->draft = arena_printf(arena, "%s/_drafts/%s", ledger, token);
-    self->upload.path = arena_printf(arena, "%s/_drafts/%s/part", ledger, token);
-    self->mark = arena_printf(arena, "%s/%s", ledger, token);
-    self->marked_part = arena_printf(arena, "%s/%s/part", ledger, token);
+    self->drafts = arena_printf(arena, "%s/_drafts", commit_tokens);
+    self->draft = arena_printf(arena, "%s/_drafts/%s", commit_tokens, token);
+    self->upload.path = arena_printf(arena, "%s/_drafts/%s/part", commit_tokens, token);
+    self->mark = arena_printf(arena, "%s/%s", commit_tokens, token);
+    self->marked_part = arena_printf(arena, "%s/%s/part", commit_tokens, token);
     self->lock = arena_printf(arena, "%.*s.siftfs-%016llx.lock", folder_size, path,
                               (unsigned long long)XXH3_64bits(base, strlen(base)));
     return arena->failed ? error_no_memory(err) : 0;

@@ -247,7 +247,7 @@ static int drive(struct http_call *call, struct error *err)
         heard = call->moved_bytes == moved_bytes ? heard : now;
         if (!is_waiting && (is_waiting = now - began > 5 * NANOS_PER_MILLI))
             waiting_begin();
-        if (patience_is_over())
+        if (cancel_is_requested())
             status = error_set(err, ECANCELED, "cancelled");
         else if (now - heard > timeout)
             status = fail(call, ETIMEDOUT, "gave up on", "it was silent past the timeout", err);

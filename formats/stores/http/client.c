@@ -141,10 +141,10 @@ int http_pause(unsigned failures, struct error *err)
 {
     waiting_begin();
     for (unsigned naps = (FIRST_PAUSE_MILLIS / NAP_MILLIS) << 2 * (failures - 1);
-         naps && !patience_is_over(); naps--)
+         naps && !cancel_is_requested(); naps--)
         nanosleep(&(struct timespec){.tv_nsec = NAP_MILLIS * NANOS_PER_MILLI}, NULL);
     waiting_end();
-    return patience_is_over() ? error_set(err, ECANCELED, "cancelled") : 0;
+    return cancel_is_requested() ? error_set(err, ECANCELED, "cancelled") : 0;
 }
 
 int http_lock(pthread_mutex_t *lock, struct error *err)
@@ -153,7 +153,7 @@ int http_lock(pthread_mutex_t *lock, struct error *err)
         return 0;
     bool is_held = false;
     waiting_begin();
-    while (!is_held && !patience_is_over()) {
+    while (!is_held && !cancel_is_requested()) {
         struct timespec until =
             timespec_of(clock_nanos(CLOCK_REALTIME) + NAP_MILLIS * NANOS_PER_MILLI);
         is_held = pthread_mutex_timedlock(lock, &until) == 0;
@@ -162,23 +162,23 @@ int http_lock(pthread_mutex_t *lock, struct error *err)
     return is_held ? 0 : error_set(err, ECANCELED, "cancelled");
 }
 
-static bool grace_is_over(struct patience *patience)
+static bool grace_is_over(struct cancel_token *cancel_token)
 {
-    return clock_nanos(CLOCK_MONOTONIC) > ((struct http_grace *)patience)->end_nanos;
+    return clock_nanos(CLOCK_MONOTONIC) > ((struct http_grace *)cancel_token)->end_nanos;
 }
 
 void http_grace_begin(struct http_grace *grace)
 {
     /* Whoever cancels is waiting, perhaps because the server hangs. */
-    int seconds = patience_is_over() ? 2 : 15;
-    grace->base.is_over = grace_is_over;
+    int seconds = cancel_is_requested() ? 2 : 15;
+    grace->base.is_cancelled = grace_is_over;
     grace->end_nanos = clock_nanos(CLOCK_MONOTONIC) + seconds * NANOS_PER_SECOND;
-    grace->earlier = patience_adopt(&grace->base);
+    grace->earlier = cancel_token_adopt(&grace->base);
 }
 
 void http_grace_end(struct http_grace *grace)
 {
-    patience_adopt(grace->earlier);
+    cancel_token_adopt(grace->earlier);
 }
 
 int http_refusal(const struct http_client *client, const struct http_reply *reply, int code,

@@ -71,7 +71,7 @@ int http_lock(pthread_mutex_t *lock, struct error *err);
 
 /* Time to tidy up on the server: a few seconds, whether or not the work was cancelled. */
 struct http_grace {
-    struct patience base, *earlier;
+    struct cancel_token base, *earlier;
     int64_t end_nanos;
 };
 

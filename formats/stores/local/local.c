@@ -83,8 +83,9 @@ static int failed(const char *action, const char *path, struct error *err)
 static bool may_reach(const struct root *root)
 {
     struct stat named, held;
-    return !viewer_current() || (stat(root->path, &named) == 0 && fstat(root->fd, &held) == 0 &&
-                                 named.st_dev == held.st_dev && named.st_ino == held.st_ino);
+    return !credentials_current() ||
+           (stat(root->path, &named) == 0 && fstat(root->fd, &held) == 0 &&
+            named.st_dev == held.st_dev && named.st_ino == held.st_ino);
 }
 
 /* Sets `end` in any case. Here and below, a failure is -1 with errno set. */
@@ -189,7 +190,7 @@ static ssize_t read_at(struct stream *base, void *to, size_t size, uint64_t offs
                        struct error *err)
 {
     const struct local_stream *stream = (struct local_stream *)base;
-    if (patience_is_over())
+    if (cancel_is_requested())
         return error_set(err, ECANCELED, "cancelled");
     ssize_t got = file_read_at(stream->fd, to, size, offset);
     return got < 0 ? error_from_errno(err, "read", stream->path) : got;

@@ -103,7 +103,7 @@ static int enter(struct walk_end *end, const char *name)
     if (is_siftfs_root(&seen) ||
         is_excluded(end, makedev(seen.stx_dev_major, seen.stx_dev_minor), seen.stx_ino, true))
         return fail(WALK_SHUNNED);
-    if (viewer_current() && seen.stx_ino == ROOT_INODE &&
+    if (credentials_current() && seen.stx_ino == ROOT_INODE &&
         (fstatfs(folder, &system) < 0 || system.f_type == PROC_SUPER_MAGIC))
         return fail(EACCES);
     return 0;
