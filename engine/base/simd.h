@@ -14,4 +14,10 @@ extern bool simd_has_avx512;
     __attribute__((target(                                                                         \
         "avx2,bmi,bmi2,pclmul,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2")))
 
+/* A plain loop over arrays, which the compiler vectorizes once for each kind of processor. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define KERNEL __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static
+#else
+#define KERNEL static
+#endif
 #define AVX2_TARGET __attribute__((target("avx2,bmi,bmi2,pclmul,popcnt")))

@@ -156,9 +156,6 @@ void eval_slot(struct eval *state, uint32_t slot, struct selection rows, struct 
 bool eval_numbers(struct eval *state, const struct expr *expr, struct selection rows,
                   struct value *out)
 {
-    struct frame *frame = state->frame;
-    if (expr->op == OP_SLOT && expr->slot < frame->first_slot && !frame->columns && rows.count)
-        return batch_load_numbers(frame->batch, expr->slot, rows, out, state->arena);
     eval(state, expr, rows, out);
     return numbers_read_short(out, rows.count);
 }

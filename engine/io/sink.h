@@ -29,6 +29,9 @@ struct sink_type {
     int (*begin)(struct sink *sink, struct error *err);
     int (*encode)(const struct sink *sink, const struct cells *cells, struct buffer *part,
                   struct error *err);
+    /* A sink has this or `encode`. */
+    int (*encode_columns)(const struct sink *sink, const struct columns *columns,
+                          struct buffer *part, struct error *err);
     /* The rest are optional. Without append, parts go straight to the output. */
     int (*append)(struct sink *sink, struct text part, struct error *err);
     int (*commit)(struct sink *sink, struct error *err);
@@ -39,3 +42,7 @@ struct sink_type {
      */
     const struct sink_type *(*survey)(const struct sink *sink);
 };
+
+/* Encodes the rows by whichever function the sink has. */
+int sink_encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
+                struct arena *scratch, struct error *err);

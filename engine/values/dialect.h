@@ -25,13 +25,3 @@ void dialect_settle(const struct dialect_votes *votes, uint32_t columns, unsigne
                     unsigned usual_mark, uint8_t *dialects);
 /* Given the dialects of several columns or'ed together: what they agree on. */
 unsigned dialect_consensus(unsigned dialects);
-
-/* Gives a field its column's dialect. A marker among numbers or times is missing. */
-static inline struct value field_value(struct text text, unsigned dialect)
-{
-    if (dialect & DIALECT_MEASURES &&
-        UNLIKELY(!text.size || (!is_digit(text.data[0]) && !is_digit(text.data[text.size - 1]))) &&
-        text_is_marker(text))
-        return value_missing();
-    return value_of_bytes(VALUE_TEXT, text, dialect);
-}

@@ -1,4 +1,4 @@
-/* Values as bytes with no pointers: the one form for sorting, spilling and spooling. */
+/* Values as bytes with no pointers: the form for rows that are sorted or looked up. */
 #pragma once
 
 #include "engine/base/buffer.h"
@@ -10,28 +10,44 @@ struct origin {
     uint64_t offset; /* of the record, in the file's decoded bytes */
 };
 
-/* A first byte from TEXT_TAG up is untyped text and its dialect; any other is the type. */
-enum { TEXT_TAG = 0x80, ENCODED_OVERHEAD = 2 + 2 * VARINT_MAX_BYTES };
+/*
+ * Two bytes hold the type, and above it the dialect, the scale or the truth. Bytes follow their
+ * size: one byte, or LONG_SIZE and four more. This form lasts only as long as a run or the cache.
+ */
+enum { TYPE_BITS = 4, LONG_SIZE = 255, ENCODED_OVERHEAD = 14 };
+
+static inline uint16_t encoded_head(enum value_type type, unsigned detail)
+{
+    return (uint16_t)(type | detail << TYPE_BITS);
+}
 
 static inline size_t value_encoded_bound(struct value value)
 {
     return ENCODED_OVERHEAD + (value_has_bytes(value) ? (size_t)value.size : 0);
 }
 
+ALWAYS_INLINE char *bytes_encode(char *to, uint16_t head, const char *data, uint32_t size)
+{
+    store_u32(to, head | MIN(size, LONG_SIZE) << 16);
+    to = LIKELY(size < LONG_SIZE) ? to + 3 : store_u32(to + 3, size);
+    return copy_with_slack(to, data, size);
+}
+
+ALWAYS_INLINE char *word_encode(char *to, uint16_t head, int64_t word)
+{
+    memcpy(to, &head, sizeof head);
+    return store_u64(to + 2, (uint64_t)word);
+}
+
 static inline char *value_encode(char *to, struct value value)
 {
-    if (LIKELY(value.type == VALUE_TEXT)) {
-        *to++ = (char)(TEXT_TAG | value.dialect);
-        return copy_with_slack(varint_put(to, value.size), value.data, value.size);
-    }
-    *to++ = (char)value.type;
-    if (value.type == VALUE_MISSING)
-        return to;
-    to = varint_put(to, value.size);
-    if (!value_has_bytes(value))
-        return store_u64(to, (uint64_t)value.units);
-    *to++ = (char)value.dialect;
-    return copy_with_slack(to, value.data, value.size);
+    if (value_has_bytes(value))
+        return bytes_encode(to, encoded_head(value.type, value.dialect), value.data, value.size);
+    if (value.type <= VALUE_BOOL)
+        return store_u32(to, encoded_head(value.type, value.type && value.units)) - 2;
+    to = word_encode(to, encoded_head(value.type, value.type == VALUE_DECIMAL ? value.scale : 0),
+                     value.units);
+    return value.type == VALUE_TIME ? store_u32(to, value.nanos) : to;
 }
 
 static inline void value_append(struct buffer *out, struct value value)
@@ -44,19 +60,26 @@ static inline void value_append(struct buffer *out, struct value value)
 /* The value borrows the encoded bytes. */
 static inline struct value value_decode(const char **from)
 {
-    unsigned tag = (unsigned char)*(*from)++;
-    if (tag == VALUE_MISSING)
-        return value_missing();
-    uint32_t size = (uint32_t)varint_take(from);
-    if (tag < VALUE_TEXT) {
-        *from += 8;
-        return (struct value){.units = (int64_t)load_u64(*from - 8),
-                              .tag = value_tag(size, tag, 0)};
+    const char *at = *from;
+    uint32_t start = load_u32(at), type = start & ((1 << TYPE_BITS) - 1);
+    uint32_t detail = (uint16_t)start >> TYPE_BITS, size = (uint8_t)(start >> 16);
+    if (type >= VALUE_TEXT) {
+        at += 3;
+        if (UNLIKELY(size == LONG_SIZE)) {
+            size = load_u32(at);
+            at += 4;
+        }
+        *from = at + size;
+        return value_of_bytes(type, (struct text){at, size}, detail);
     }
-    unsigned dialect = tag & TEXT_TAG ? tag - TEXT_TAG : (unsigned char)*(*from)++;
-    *from += size;
-    return value_of_bytes(tag & TEXT_TAG ? VALUE_TEXT : tag, (struct text){*from - size, size},
-                          dialect);
+    if (type <= VALUE_BOOL) {
+        *from = at + 2;
+        return (struct value){.units = detail, .tag = value_tag(0, type, 0)};
+    }
+    *from = at + (type == VALUE_TIME ? 14 : 10);
+    return (struct value){.units = (int64_t)load_u64(at + 2),
+                          .tag =
+                              value_tag(type == VALUE_TIME ? load_u32(at + 10) : detail, type, 0)};
 }
 
 static inline void origin_append(struct buffer *out, struct origin origin)

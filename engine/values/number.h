@@ -64,6 +64,19 @@ int128 power_of_ten(uint32_t power); /* up to LIMIT_DIGITS */
 bool exact_of(struct value number, struct exact *out);
 bool exact_fits(struct exact number);
 bool exact_rescale(struct exact *number, uint32_t scale); /* upwards; false on overflow */
+/* The same number with no zeros at the end of its fraction. */
+static inline struct exact exact_shortest(struct exact number)
+{
+    /* 2^64 is 1 modulo 5, which spares most numbers a long division. */
+    for (; number.scale && !(number.units & 1); number.scale--) {
+        uint128 size = number.units < 0 ? -(uint128)number.units : (uint128)number.units;
+        if (((uint64_t)size % 5 + (uint64_t)(size >> 64) % 5) % 5)
+            break;
+        number.units /= 10;
+    }
+    return number;
+}
+
 struct value exact_value(struct exact number, struct arena *arena);
 
 double number_to_double(struct value number);

@@ -1,6 +1,6 @@
 /*
- * One cell, in 16 bytes. A vector is an array of these: the tag sits in what would be padding, so
- * mixed columns cost nothing extra, and in a uniform column its branch is always predicted.
+ * One value with its type, in 16 bytes. Rules are written for these; engine/vectors holds many at a
+ * time with one type.
  *
  * A value borrows its bytes. They always lie in an arena or a buffer, and so are followed by slack.
  */
@@ -36,6 +36,7 @@ enum value_dialect {
     DIALECT_MEASURES = 32, /* its column holds nothing else, so markers are missing */
     /* An XML element, which cannot show that it is a list of one, or an object with only text. */
     DIALECT_ELEMENT = 64,
+    DIALECT_PLAIN = 512, /* from text(): it goes by its characters, in keys and in order */
 };
 
 enum { DECIMAL_MAX_SCALE = 18, VALUE_FORMAT_BYTES = 48 };

@@ -7,9 +7,9 @@
 
 #include "engine/base/buffer.h"
 #include "engine/values/encoding.h"
-#include "engine/values/number.h"
+#include "engine/vectors/vector.h"
 
-enum { BATCH_ROWS = 1024, BATCH_CELLS = 32768 };
+enum { BATCH_CELLS = 32768 };
 
 /* Row numbers that ascend. */
 struct selection {
@@ -22,32 +22,28 @@ struct batch {
     uint32_t count;
 };
 
+/* A batch has one of the two loads, or both. Bytes that have to be made go to the arena. */
 struct batch_ops {
-    /* Sets out[i] to the column's value in rows[i]. Bytes that have to be made go to the arena. */
+    /* Row i of the result is the column's value in rows[i]. */
+    const struct vector *(*load_vector)(struct batch *batch, uint32_t column, struct selection rows,
+                                        struct arena *arena);
+    /* The same, for a format whose every value has a type of its own. */
     void (*load)(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
                  struct arena *arena);
     struct origin (*origin)(struct batch *batch, uint16_t row);
-
-    /* Optional: load, and then numbers_read_short(), with its result. */
-    bool (*load_numbers)(struct batch *batch, uint32_t column, struct selection rows,
-                         struct value *out, struct arena *arena);
-    /* Optional: drops some rows whose value is not this text, of 1 to 16 bytes. Returns the rest.
-     */
-    uint32_t (*sift_equal)(struct batch *batch, uint32_t column, struct text text, uint16_t *rows,
-                           uint32_t count);
     /* Optional: writes whole rows as delimited text, where that needs no loading; else false. */
     bool (*write_delimited)(struct batch *batch, struct selection rows, char separator,
                             struct buffer *out);
 };
 
-static inline bool batch_load_numbers(struct batch *batch, uint32_t column, struct selection rows,
-                                      struct value *out, struct arena *arena)
-{
-    if (batch->ops->load_numbers)
-        return batch->ops->load_numbers(batch, column, rows, out, arena);
-    batch->ops->load(batch, column, rows, out, arena);
-    return numbers_read_short(out, rows.count);
-}
+/* These take any batch. */
+const struct vector *batch_load_vector(struct batch *batch, uint32_t column, struct selection rows,
+                                       struct arena *arena);
+void batch_load_cells(struct batch *batch, uint32_t column, struct selection rows,
+                      struct value *out, struct arena *arena);
+
+/* 0, 1, 2 and so on. */
+struct selection selection_of_all(uint32_t count);
 
 /* Loaded rows, one column after another. */
 struct cells {

@@ -47,7 +47,7 @@ static int vote(struct scan *scan, struct batch *batch)
     for (uint32_t column = 0; column < names_count(&scan->file_schema->columns); column++) {
         if (dialect_is_decided(&poll->votes[column]))
             continue;
-        batch->ops->load(batch, column, (struct selection){rows, batch->count}, values,
+        batch_load_cells(batch, column, (struct selection){rows, batch->count}, values,
                          &poll->scratch);
         dialect_vote(&poll->votes[column], values, batch->count, &poll->scratch);
         for (uint32_t row = 0; row < batch->count; row++)

@@ -72,7 +72,7 @@ static int load_old_rows(struct walk *walk, struct batch *batch, struct selectio
     rows->cells.rows = selection.count;
     for (uint32_t column = 0; column < width; column++) {
         struct value *values = cells_column(&rows->cells, column);
-        batch->ops->load(batch, column, selection, values, &rows->scratch);
+        batch_load_cells(batch, column, selection, values, &rows->scratch);
         for (uint32_t row = 0; row < selection.count; row++)
             if (values[row].type == VALUE_FAILED)
                 return refuse(&walk->scan, 0, excerpt_of(value_bytes(values[row])).text);

@@ -41,24 +41,12 @@ static void raise_failures(struct frame *frame, const struct value *failures)
     frame->count = kept;
 }
 
-/* Lets the batch rule out most rows of column=text, without loading the column. */
-static void sift(struct frame *frame, const struct expr *condition)
-{
-    if (condition->op != OP_EQUAL || !frame->batch->ops->sift_equal)
-        return;
-    const struct expr *column = condition->args.items[0], *literal = condition->args.items[1];
-    if (column->op == OP_SLOT && column->slot < frame->first_slot && literal->op == OP_LITERAL &&
-        literal->value.type == VALUE_STRING && literal->value.size - 1 < 16)
-        frame->count = frame->batch->ops->sift_equal(
-            frame->batch, column->slot, value_bytes(literal->value), frame->rows, frame->count);
-}
-
 static int push(struct oper *self, struct frame *frame)
 {
     const struct expr_list *conditions = ((struct filter *)self)->conditions;
     struct value truths[BATCH_ROWS], *failures = NULL;
     for (uint32_t i = 0; i < conditions->count && frame->count; i++) {
-        sift(frame, conditions->items[i]);
+
         eval_condition(&(struct eval){frame, &frame->arena}, conditions->items[i],
                        frame_selection(frame), truths);
         narrow(frame, truths, &failures);

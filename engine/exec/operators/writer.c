@@ -42,7 +42,14 @@ static int encode(struct oper *self, struct frame *frame, const struct cells *ce
     const struct sink *sink = ((struct writer *)self)->sink;
     struct task *task = frame->task;
     task->rows += cells->rows;
-    if (sink && cells->rows && sink->type->encode(sink, cells, &task->bytes, &task->error) < 0)
+    const struct vector **items = ARENA_NEW(&frame->arena, const struct vector *, cells->columns);
+    if (!items)
+        return error_no_memory(&task->error);
+    for (uint32_t column = 0; column < cells->columns; column++)
+        items[column] = vector_of_cells(cells_column(cells, column), cells->rows, &frame->arena);
+    if (sink && cells->rows &&
+        sink_encode(sink, &(struct columns){items, cells->columns, cells->rows}, &task->bytes,
+                    &frame->arena, &task->error) < 0)
         return error_status(&task->error);
     return seal((struct writer *)self, task);
 }

@@ -33,37 +33,20 @@ static void load(struct batch *batch, uint32_t slot, struct selection rows, stru
     const struct file_scan *self = (struct file_scan *)batch;
     struct slot_source source = self->sources[slot];
     if (source.column != NO_SLOT)
-        self->inner->ops->load(self->inner, source.column, rows, out, arena);
+        batch_load_cells(self->inner, source.column, rows, out, arena);
     else
         for (uint32_t i = 0; i < rows.count; i++)
             out[i] = source.constant;
-}
-
-static bool load_numbers(struct batch *batch, uint32_t slot, struct selection rows,
-                         struct value *out, struct arena *arena)
-{
-    const struct file_scan *self = (struct file_scan *)batch;
-    if (self->sources[slot].column != NO_SLOT)
-        return batch_load_numbers(self->inner, self->sources[slot].column, rows, out, arena);
-    load(batch, slot, rows, out, arena);
-    return numbers_read_short(out, rows.count);
+    for (uint32_t i = 0; i < rows.count; i++)
+        if (value_is_text(out[i]) && out[i].dialect & DIALECT_MEASURES &&
+            text_is_marker(value_bytes(out[i])))
+            out[i] = value_missing();
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
 {
     const struct file_scan *self = (struct file_scan *)batch;
     return (struct origin){self->file->number, self->inner->ops->origin(self->inner, row).offset};
-}
-
-static uint32_t sift_equal(struct batch *batch, uint32_t slot, struct text text, uint16_t *rows,
-                           uint32_t count)
-{
-    const struct file_scan *self = (struct file_scan *)batch;
-    struct batch *inner = self->inner;
-    uint32_t column = self->sources[slot].column;
-    return inner->ops->sift_equal && column != NO_SLOT
-               ? inner->ops->sift_equal(inner, column, text, rows, count)
-               : count;
 }
 
 static bool write_delimited(struct batch *batch, struct selection rows, char separator,
@@ -157,9 +140,9 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
                      struct split *split, struct task *task)
 {
     static const struct batch_ops ops = {.load = load,
-                                         .load_numbers = load_numbers,
+
                                          .origin = origin,
-                                         .sift_equal = sift_equal,
+
                                          .write_delimited = write_delimited};
     struct engine *engine = scanner->context->engine;
     SCOPED_INPUT *own = NULL;

@@ -17,9 +17,6 @@
 enum { ROWS_VERSION = 1, ROWS_HEADER_BYTES = 16, ROWS_BLOCK_HEADER_BYTES = 24 };
 enum { ROWS_COLUMN_ENTRY_BYTES = 5 };
 
-_Static_assert(VALUE_TEXT == 6 && VALUE_BYTES == 10 && TEXT_TAG == 0x80 && DIALECT_MEASURES == 32,
-               "values are stored by these numbers");
-
 struct rows_trailer {
     uint64_t columns_offset, rows;
     struct cache_key digest; /* of the names and values, however they fall into blocks */

@@ -24,134 +24,119 @@ static struct text unpad(struct text text)
     return text;
 }
 
-static struct value decode_field(const struct fields *fields, struct text text, unsigned dialect,
-                                 struct arena *arena)
+/* A field that is quoted or padded. */
+static void decode_field(const struct fields *fields, struct vector *out, uint32_t row)
 {
+    struct text text = vector_text(out, row);
     if (fields->syntax->padded)
         text = unpad(text);
-    if (!text.size)
-        return value_missing();
-    return field_value(text.data[0] == '"' ? unquote(fields, text, arena) : text, dialect);
-}
-
-/* Whether a quoted field may have a quote inside. Exact up to 16 bytes. */
-ALWAYS_INLINE bool holds_quote(struct text raw)
-{
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t low = load_prefix(raw.data + 1, raw.size - 2) ^ ones * '"';
-    uint64_t high = load_prefix(raw.data + 9, MAX(raw.size, 10) - 10) ^ ones * '"';
-    return raw.size > 18 || (((low - ones) & ~low) | ((high - ones) & ~high)) & ones * 0x80;
-}
-
-/* Constant in each copy of the loop. */
-struct manner {
-    bool is_dense, is_last, quoted, measures;
-};
-
-/* Takes fields as they stand, or as they do inside their quotes. Stops at one that needs more. */
-ALWAYS_INLINE size_t load_plain(const struct fields *fields, uint32_t column, struct selection rows,
-                                struct value *out, struct manner manner)
-{
-    const uint32_t *ends = fields->index->ends + column, *firsts = fields->firsts;
-    const uint32_t *dense = ends + firsts[rows.rows[0]];
-    const char *block = fields->block;
-    uint64_t tag = value_tag(0, VALUE_TEXT, fields->dialects[column]);
-    bool has_doubled = fields->index->has_doubled_quotes;
-    size_t i = 0, stride = fields->stride;
-#pragma GCC unroll 2
-    for (; i < rows.count; i++, dense += stride) {
-        struct text raw =
-            raw_field(block, manner.is_dense ? dense : ends + firsts[rows.rows[i]], manner.is_last);
-        if (manner.quoted) {
-            if (UNLIKELY(raw.data[0] != '"' || (has_doubled && holds_quote(raw))))
-                break;
-            raw = (struct text){raw.data + 1, raw.size - 2};
-        }
-        /* Each of the markers fails this test, and no negative number does. */
-        if (manner.measures ? UNLIKELY(!is_digit(raw.data[0])) &&
-                                  !(raw.data[0] == '-' && raw.size > 1 && is_digit(raw.data[1]))
-                            : !manner.quoted && UNLIKELY(!raw.size || raw.data[0] == '"'))
-            break;
-        out[i] = (struct value){.data = raw.data, .tag = tag | raw.size};
+    if (!text.size) {
+        vector_set_irregular(out, row, value_missing());
+        return;
     }
-    return i;
+    if (text.data[0] == '"')
+        text = unquote(fields, text, out->arena);
+    out->texts[row] = text.data;
+    out->sizes[row] = (uint32_t)text.size;
 }
 
-/* Apart from its caller, so that no call takes registers from the loops. */
-__attribute__((noinline)) static size_t load_some(const struct fields *fields, uint32_t column,
-                                                  struct selection rows, struct value *out)
+/* `ends` points at the entry before the first field's. */
+static void find_evenly(const uint32_t *ends, size_t stride, size_t count, uint64_t *pairs)
 {
-    bool is_last = column + 1 == fields->syntax->usual_fields,
-         measures = fields->dialects[column] & DIALECT_MEASURES;
-    bool is_dense = fields->stride && rows.rows[rows.count - 1] - rows.rows[0] + 1U == rows.count;
-    const uint32_t *first = fields->index->ends + column + fields->firsts[rows.rows[0]];
-    if (*raw_field(fields->block, first, false).data == '"')
-        return load_plain(fields, column, rows, out,
-                          (struct manner){false, is_last, true, measures});
-    if (is_last)
-        return load_plain(fields, column, rows, out, (struct manner){false, true, false, measures});
-    if (is_dense)
-        return measures ? load_plain(fields, column, rows, out,
-                                     (struct manner){true, false, false, true})
-                        : load_plain(fields, column, rows, out,
-                                     (struct manner){true, false, false, false});
-    return measures
-               ? load_plain(fields, column, rows, out, (struct manner){false, false, false, true})
-               : load_plain(fields, column, rows, out, (struct manner){false, false, false, false});
-}
-
-static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
-                 struct arena *arena)
-{
-    const struct fields *fields = (struct fields *)batch;
-    const struct syntax *syntax = fields->syntax;
-    const uint32_t *ends = fields->index->ends + column;
-    bool may_be_plain = !syntax->padded && !is_digit(syntax->separator);
-    for (uint32_t i = 0; i < rows.count; i++) {
-        if (may_be_plain)
-            i += load_some(fields, column, (struct selection){rows.rows + i, rows.count - i},
-                           out + i);
-        if (i < rows.count)
-            out[i] = decode_field(fields,
-                                  raw_field(fields->block, ends + fields->firsts[rows.rows[i]],
-                                            column + 1 == syntax->usual_fields),
-                                  fields->dialects[column], arena);
-    }
-}
-
-/* Numbers go from the block to vector code without first being values. The rest are loaded. */
-static bool load_numbers(struct batch *batch, uint32_t column, struct selection rows,
-                         struct value *out, struct arena *arena)
-{
-#ifdef __x86_64__
-    const struct fields *fields = (struct fields *)batch;
-    if (simd_has_avx512 && fields->stride && rows.count == batch->count &&
-        fields->dialects[column] & DIALECT_MEASURES &&
-        !(fields->index->has_seen_return && column + 1 == fields->stride) &&
-        *raw_field(fields->block, fields->index->ends + fields->firsts[0] + column, false).data !=
-            '"') {
-        uint64_t words[BATCH_ROWS], tags[BATCH_ROWS],
-            tag = value_tag(0, VALUE_TEXT, fields->dialects[column]);
-        const uint32_t *ends = fields->index->ends + fields->firsts[0] + column;
-        const char *block = fields->block;
 #pragma GCC unroll 4
-        for (size_t i = 0, stride = fields->stride; i < rows.count; i++) {
-            struct text raw = raw_field(block, ends + i * stride, false);
-            words[i] = load_u64(raw.data);
-            tags[i] = tag | raw.size;
-        }
-        bool all = true;
-        for (uint32_t i = 0; i < rows.count; i += 8) {
-            i += numbers_read_words(words + i, tags + i, rows.count - i, out + i);
-            struct selection others = {rows.rows + i, MIN(rows.count - i, 8)};
-            load(batch, column, others, out + i, arena);
-            all &= numbers_read_short(out + i, others.count);
-        }
-        return all;
+    for (size_t i = 0; i < count; i++, ends += stride) {
+        uint64_t pair = load_u64(ends);
+        __asm__("" : "+r"(pair)); /* or the compiler packs them into a vector, slowly */
+        pairs[i] = pair;
     }
-#endif
-    load(batch, column, rows, out, arena);
-    return numbers_read_short(out, rows.count);
+}
+
+static void find_selected(const uint32_t *ends, const uint32_t *firsts, struct selection rows,
+                          uint64_t *pairs)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows.count; i++) {
+        uint64_t pair = load_u64(ends + firsts[rows.rows[i]]);
+        __asm__("" : "+r"(pair));
+        pairs[i] = pair;
+    }
+}
+
+/* Turns each pair of ends into an address, in place, and a size. Returns the least size. */
+KERNEL uint32_t measure(uint64_t *restrict pairs, uint64_t block, size_t count,
+                        uint32_t *restrict sizes)
+{
+    uint32_t least = UINT32_MAX;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t begin = (uint32_t)pairs[i] + 1, size = (uint32_t)(pairs[i] >> 32) - begin;
+        pairs[i] = block + begin;
+        sizes[i] = size;
+        least = MIN(least, size);
+    }
+    return least;
+}
+
+KERNEL void flag_empty(const uint32_t *restrict sizes, size_t count, uint8_t *restrict flags)
+{
+    for (size_t i = 0; i < count; i++)
+        flags[i] = sizes[i] ? 0 : ROW_MISSING;
+}
+
+static uint32_t drop_returns(struct vector *out, uint32_t count)
+{
+    uint32_t least = UINT32_MAX;
+    for (uint32_t row = 0; row < count; row++) {
+        uint32_t size = out->sizes[row];
+        out->sizes[row] = size -= size && out->texts[row][size - 1] == '\r';
+        least = MIN(least, size);
+    }
+    return least;
+}
+
+/* Returns whether any field was quoted. */
+static bool drop_quotes(const struct fields *fields, struct vector *out, uint32_t count)
+{
+    const char **texts = out->texts;
+    uint32_t *sizes = out->sizes, row = 0;
+    while (row < count && *texts[row] != '"')
+        row++;
+    bool any = row < count;
+    for (; row < count; row++) {
+        uint32_t is_quoted = *texts[row] == '"';
+        if (UNLIKELY(fields->index->has_doubled_quotes) && is_quoted) {
+            decode_field(fields, out, row);
+        } else {
+            texts[row] += is_quoted;
+            sizes[row] -= 2 * is_quoted;
+        }
+    }
+    return any;
+}
+
+static const struct vector *load_vector(struct batch *batch, uint32_t column, struct selection rows,
+                                        struct arena *arena)
+{
+    const struct fields *fields = (struct fields *)batch;
+    const struct index *index = fields->index;
+    const uint32_t *ends = index->ends + column - 1;
+    struct vector *out = vector_new(VALUE_TEXT, rows.count, arena);
+    if (!out)
+        return &VECTOR_MISSING;
+    out->dialect = fields->dialects[column];
+    if (fields->stride && rows.rows[rows.count - 1] - rows.rows[0] + 1U == rows.count)
+        find_evenly(ends + fields->firsts[rows.rows[0]], fields->stride, rows.count, out->data);
+    else
+        find_selected(ends, fields->firsts, rows, out->data);
+    uint32_t least = measure(out->data, (uintptr_t)fields->block, rows.count, out->sizes);
+    if (index->has_seen_return && column + 1 == fields->syntax->usual_fields)
+        least = drop_returns(out, rows.count);
+    if (!least && vector_need_flags(out))
+        flag_empty(out->sizes, rows.count, out->flags);
+    for (uint32_t row = 0; fields->syntax->padded && row < rows.count; row++)
+        decode_field(fields, out, row);
+    if (!fields->syntax->padded && !(index->has_quotes && drop_quotes(fields, out, rows.count)))
+        out->bare_among = fields->syntax->separator;
+    return out;
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -161,31 +146,5 @@ static struct origin origin(struct batch *batch, uint16_t row)
     return (struct origin){.offset = fields->block_offset + (uint32_t)(ends[-1] + 1)};
 }
 
-/* Keeps the fields that have the text's last 8 bytes in their place, bare or after a quote. */
-static uint32_t sift_equal(struct batch *batch, uint32_t column, struct text text, uint16_t *rows,
-                           uint32_t count)
-{
-    const struct fields *fields = (struct fields *)batch;
-    if (fields->syntax->padded || memchr(text.data, '"', text.size))
-        return count;
-    const uint32_t *starts = fields->index->ends + column - 1, *firsts = fields->firsts;
-    const char *block = fields->block;
-    /* Values tend to differ at their ends. */
-    size_t skipped = MAX(text.size, 8) - 8;
-    uint64_t mask = load_prefix(&(uint64_t){UINT64_MAX}, text.size),
-             word = load_u64(text.data + skipped) & mask;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint16_t row = rows[i];
-        const char *field = block + (uint32_t)(starts[firsts[row]] + 1);
-        rows[kept] = row;
-        kept += (load_u64(field + (*field == '"') + skipped) & mask) == word;
-    }
-    return kept;
-}
-
-const struct batch_ops fields_ops = {.load = load,
-                                     .load_numbers = load_numbers,
-                                     .origin = origin,
-                                     .sift_equal = sift_equal,
-                                     .write_delimited = fields_write};
+const struct batch_ops fields_ops = {
+    .load_vector = load_vector, .origin = origin, .write_delimited = fields_write};

@@ -46,7 +46,7 @@ static bool looks_like_totals(struct batch *batch, uint32_t width)
     uint32_t labels = 0, numbers = 0;
     for (uint32_t column = 0; column < width; column++) {
         struct value value, number;
-        batch->ops->load(batch, column, (struct selection){&last, 1}, &value, &arena);
+        batch_load_cells(batch, column, (struct selection){&last, 1}, &value, &arena);
         if (value.type == VALUE_MISSING)
             continue;
         enum reading reading = number_read(value_bytes(value), 0, &arena, &number);

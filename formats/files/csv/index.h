@@ -12,7 +12,7 @@ struct index {
     uint32_t lines;      /* how many of those are line ends */
     uint32_t regular;    /* the bytes before the first irregular one; `ends` has none past them */
     bool has_high_bytes; /* false only if all are ASCII */
-    bool has_doubled_quotes;
+    bool has_quotes, has_doubled_quotes;
     bool has_seen_return; /* in this block or an earlier one; until then, CR costs nothing */
 };
 

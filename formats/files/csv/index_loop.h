@@ -21,7 +21,7 @@ struct indexing {
     /* What a chunk's last byte leaves for the next: 1 or 0, but all ones or 0 for `inside`. */
     uint64_t inside, field_start, closing, stray_break;
     uint32_t *to;
-    uint64_t lines, doubled;
+    uint64_t lines, quotes, doubled;
 };
 
 SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
@@ -67,6 +67,7 @@ SIMD_FUNCTION uint64_t index_chunk(struct indexing *state, struct variant varian
         lines &= ~inside;
         breaks &= ~inside;
         irregular |= opening & ~(ends << 1 | state->field_start | after_closing);
+        state->quotes |= quotes;
         state->doubled |= opening & after_closing;
         state->inside = (uint64_t)((int64_t)inside >> 63);
         state->closing = closing >> 63;
@@ -111,6 +112,7 @@ SIMD_FUNCTION void index_with(struct variant variant, struct text block, char se
     index->lines = (uint32_t)state.lines;
     index->regular = irregular ? at + (uint32_t)__builtin_ctzll(irregular) : (uint32_t)block.size;
     index->has_high_bytes = chunk_has_high_bit(seen);
+    index->has_quotes = state.quotes != 0;
     index->has_doubled_quotes = state.doubled != 0;
 }
 

@@ -21,7 +21,8 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
     bool is_missing = column >= row->fields || row->cells[column].type == VALUE_MISSING;
     for (uint32_t i = 0; i < rows.count; i++)
         out[i] = is_missing ? value_missing()
-                            : field_value(value_bytes(row->cells[column]), row->dialects[column]);
+                            : value_of_bytes(VALUE_TEXT, value_bytes(row->cells[column]),
+                                             row->dialects[column]);
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)

@@ -125,7 +125,7 @@ static int survey_batch(struct scan *scan, struct batch *batch)
     for (uint32_t column = 0; column < survey->width; column++) {
         if (dialect_is_decided(&survey->votes[column]))
             continue;
-        batch->ops->load(batch, column, (struct selection){rows, batch->count}, values,
+        batch_load_cells(batch, column, (struct selection){rows, batch->count}, values,
                          &survey->arena);
         for (uint32_t row = 0; row < batch->count; row++)
             survey->is_used[column] |= values[row].type != VALUE_MISSING;

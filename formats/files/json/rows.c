@@ -8,13 +8,6 @@
 /* In the size of a nested value. */
 enum { SPAN_COMPACTED = 1 << 30 };
 
-ALWAYS_INLINE struct value string_value(struct text text, unsigned dialect)
-{
-    return field_value(text, dialect).type == VALUE_MISSING
-               ? value_missing()
-               : value_of_bytes(VALUE_STRING, text, dialect);
-}
-
 /* The compact form takes the value's place in the block, since each of `a.b, a.c` loads it anew. */
 static struct text compact_once(char *block, struct span *span, struct arena *arena)
 {
@@ -59,9 +52,10 @@ static void load(struct batch *batch, uint32_t column, struct selection selectio
         struct text json = {block + span->at, span->size};
         /* An absent value points at the block's start, which is a brace. */
         if (*json.data == '"') {
-            out[i] = string_value(has_escapes ? nested_unescape(json, arena)
-                                              : (struct text){json.data + 1, json.size - 2},
-                                  dialect);
+            out[i] = value_of_bytes(VALUE_STRING,
+                                    has_escapes ? nested_unescape(json, arena)
+                                                : (struct text){json.data + 1, json.size - 2},
+                                    dialect);
         } else if (*json.data <= '9') {
             /* It waits as text, so that the numbers are read several at a time. */
             out[i] = value_of_bytes(VALUE_TEXT, json, DIALECT_POINT);

@@ -91,7 +91,7 @@ static void load(struct batch *batch, uint32_t column, struct selection rows, st
         struct text text = lines->syntax.cut == CUT_FIXED
                                ? cut_field(lines->rows[row], lines->fields[column], lines->is_ascii)
                                : lines->captures[row * lines->width + column];
-        out[i] = text.size ? field_value(text, dialect) : value_missing();
+        out[i] = text.size ? value_of_bytes(VALUE_TEXT, text, dialect) : value_missing();
     }
 }
 

@@ -1,0 +1,37 @@
+#include "engine/vectors/batch.h"
+
+static uint16_t all_rows[BATCH_ROWS];
+
+__attribute__((constructor)) static void number_rows(void)
+{
+    for (uint32_t row = 0; row < BATCH_ROWS; row++)
+        all_rows[row] = (uint16_t)row;
+}
+
+struct selection selection_of_all(uint32_t count)
+{
+    return (struct selection){all_rows, count};
+}
+
+const struct vector *batch_load_vector(struct batch *batch, uint32_t column, struct selection rows,
+                                       struct arena *arena)
+{
+    if (!rows.count)
+        return &VECTOR_MISSING;
+    if (batch->ops->load_vector)
+        return batch->ops->load_vector(batch, column, rows, arena);
+    struct value *cells = arena_alloc(arena, rows.count * sizeof *cells);
+    if (!cells)
+        return &VECTOR_MISSING;
+    batch->ops->load(batch, column, rows, cells, arena);
+    return vector_of_cells(cells, rows.count, arena);
+}
+
+void batch_load_cells(struct batch *batch, uint32_t column, struct selection rows,
+                      struct value *out, struct arena *arena)
+{
+    if (batch->ops->load)
+        batch->ops->load(batch, column, rows, out, arena);
+    else
+        vector_to_cells(batch_load_vector(batch, column, rows, arena), rows.count, out);
+}
