@@ -38,7 +38,7 @@ static int bit_length(const struct bigint *number)
 
 void bigint_set(struct bigint *number, int128 value)
 {
-    uint128 magnitude = value < 0 ? -(uint128)value : (uint128)value;
+    uint128 magnitude = magnitude_of(value);
     number->negative = value < 0;
     number->limbs[0] = (uint64_t)magnitude;
     number->limbs[1] = (uint64_t)(magnitude >> 64);
@@ -101,7 +101,9 @@ void bigint_shift_left(struct bigint *number, unsigned bits)
 void bigint_multiply(struct bigint *product, const struct bigint *a, const struct bigint *b)
 {
     assert(a->size + b->size < BIGINT_LIMBS);
-    *product = (struct bigint){.size = a->size + b->size, .negative = a->negative != b->negative};
+    product->size = a->size + b->size;
+    product->negative = a->negative != b->negative;
+    memset(product->limbs, 0, product->size * sizeof product->limbs[0]);
     for (unsigned i = 0; i < a->size; i++) {
         uint128 carry = 0;
         for (unsigned j = 0; j < b->size; j++) {
@@ -135,26 +137,46 @@ bool bigint_to_int128(const struct bigint *number, int128 *out)
     return true;
 }
 
+uint128 bigint_leading_bits(const struct bigint *number)
+{
+    /* A place below the first limb wraps, and so reads as zero. */
+    unsigned top = number->size - 1;
+    int zeros = __builtin_clzll(number->limbs[top]);
+    uint128 upper = (uint128)number->limbs[top] << 64 | limb_at(number, top - 1);
+    return upper << zeros | (uint128)limb_at(number, top - 2) >> (64 - zeros);
+}
+
+static void copy_shifted(struct bigint *to, const struct bigint *from, int bits, bool negative)
+{
+    to->size = from->size;
+    to->negative = negative;
+    memcpy(to->limbs, from->limbs, from->size * sizeof from->limbs[0]);
+    if (bits > 0)
+        bigint_shift_left(to, (unsigned)bits);
+}
+
 double bigint_ratio(const struct bigint *numerator, const struct bigint *denominator)
 {
     if (!numerator->size)
         return 0;
-    struct bigint rest = *numerator, divisor = *denominator;
-    int exponent = bit_length(&rest) - bit_length(&divisor);
-    bigint_shift_left(exponent < 0 ? &rest : &divisor, (unsigned)MAX(exponent, -exponent));
-    rest.negative = false;
-    divisor.negative = true;
-    /* Long division to 62 bits. A last bit stands for any remainder, so one rounding is right. */
-    uint64_t quotient = 0;
-    for (int bit = 0; bit < 62; bit++) {
-        bool fits = compare_magnitudes(&rest, &divisor) >= 0;
-        if (fits)
-            bigint_add(&rest, &divisor);
-        quotient = quotient << 1 | fits;
-        bigint_scale(&rest, 2);
-    }
-    quotient = quotient << 1 | (rest.size != 0);
-    _Static_assert(LDBL_MANT_DIG >= 64, "the quotient is scaled exactly before it is rounded");
-    double magnitude = (double)ldexpl((long double)quotient, exponent - 62);
+    /* The leading bits give 63 or 64 bits of the quotient, at most 2 too few once lowered. */
+    bool inexact;
+    uint64_t quotient = leading_bits_divide(bigint_leading_bits(numerator),
+                                            bigint_leading_bits(denominator), &inexact) -
+                        1;
+    int exponent = bit_length(numerator) - bit_length(denominator) - 63;
+    struct bigint rest, divisor, product;
+    copy_shifted(&rest, numerator, -exponent, false);
+    copy_shifted(&divisor, denominator, exponent, true);
+    copy_shifted(&product, &divisor, 0, true);
+    bigint_scale(&product, quotient);
+    bigint_add(&rest, &product);
+    for (; compare_magnitudes(&rest, &divisor) >= 0; quotient++)
+        bigint_add(&rest, &divisor);
+    /* A last bit stands for any remainder, so one rounding is right. */
+    quotient |= rest.size != 0;
+    _Static_assert(LDBL_MANT_DIG >= 64, "a subnormal is scaled exactly before it is rounded");
+    double magnitude = exponent >= DBL_MIN_EXP ? ldexp((double)quotient, exponent)
+                                               : (double)ldexpl((long double)quotient, exponent);
     return numerator->negative ? -magnitude : magnitude;
 }

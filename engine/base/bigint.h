@@ -22,5 +22,31 @@ void bigint_multiply(struct bigint *product, const struct bigint *a, const struc
 /* Divides the magnitude and returns the remainder. */
 uint64_t bigint_divide(struct bigint *number, uint64_t divisor);
 bool bigint_to_int128(const struct bigint *number, int128 *out);
+/* The first 128 bits of a magnitude that is not zero. */
+uint128 bigint_leading_bits(const struct bigint *number);
 /* The double nearest to numerator / denominator. The denominator is positive. */
 double bigint_ratio(const struct bigint *numerator, const struct bigint *denominator);
+
+static inline uint128 magnitude_of(int128 number)
+{
+    return number < 0 ? -(uint128)number : (uint128)number;
+}
+
+/* Not for zero. */
+static inline int leading_zeros_of(uint128 number)
+{
+    return number >> 64 ? __builtin_clzll((uint64_t)(number >> 64))
+                        : 64 + __builtin_clzll((uint64_t)number);
+}
+
+/* floor(2^63 * a / b), where both have their top bit set: one step of Knuth's long division. */
+static inline uint64_t leading_bits_divide(uint128 a, uint128 b, bool *inexact)
+{
+    uint64_t b_high = (uint64_t)(b >> 64), b_low = (uint64_t)b, last = (uint64_t)a << 63;
+    uint64_t quotient = (uint64_t)((a >> 1) / b_high);
+    uint128 rest = (a >> 1) - (uint128)quotient * b_high;
+    for (; rest >> 64 == 0 && (uint128)quotient * b_low > (rest << 64 | last); rest += b_high)
+        quotient--;
+    *inexact = rest >> 64 || (uint128)quotient * b_low != (rest << 64 | last);
+    return quotient;
+}

@@ -1,24 +1,11 @@
 /* Arithmetic and the functions on numbers. */
 #include "engine/expr/arithmetic.h"
 
-#include "engine/base/bigint.h"
 #include "engine/base/clock.h"
 #include "engine/expr/eval.h"
 #include "engine/values/timestamp.h"
 
 #include <math.h>
-
-double exact_ratio(int128 dividend, int128 divisor)
-{
-    const int128 limit = (int128)1 << 53;
-    if (dividend < limit && dividend > -limit && divisor < limit && divisor > -limit)
-        return (double)(int64_t)dividend / (double)(int64_t)divisor;
-    struct bigint numerator, denominator;
-    bigint_set(&numerator, dividend);
-    bigint_set(&denominator, divisor);
-    numerator.negative ^= denominator.negative;
-    return bigint_ratio(&numerator, &denominator);
-}
 
 static bool apply_to_doubles(enum op op, double a, double b, struct value *out)
 {

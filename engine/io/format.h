@@ -30,6 +30,7 @@ struct read_options {
     int header;                  /* these three may be SETTING_OPEN */
     int skip;
     int footer;
+    int year; /* of the first row, for times that have none; or 0 */
     bool pad_short;
     bool skip_bad;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/regex.h"
-#include "engine/values/value.h"
+#include "engine/values/timestamp.h"
 
 enum op {
     OP_LITERAL,
@@ -74,17 +74,6 @@ enum op {
     OP_COUNT_DISTINCT,
     OP_MEDIAN,
     OP_QUANTILE,
-};
-
-enum time_unit {
-    UNIT_SECOND,
-    UNIT_MINUTE,
-    UNIT_HOUR,
-    UNIT_DAY,
-    UNIT_WEEK,
-    UNIT_MONTH,
-    UNIT_QUARTER,
-    UNIT_YEAR,
 };
 
 struct expr_list {

@@ -3,6 +3,7 @@
 #include "engine/base/limits.h"
 #include "engine/values/number.h"
 #include "engine/values/order.h"
+#include "engine/values/time_format.h"
 #include "engine/values/timestamp.h"
 
 static struct expr *node(struct lexer *lexer, enum op op, const char *begin)
@@ -154,23 +155,6 @@ static bool settle_unit(struct expr *call)
     return false;
 }
 
-/* strptime() takes some fields and then ignores them. Returns what a format needs instead. */
-static const char *check_time_format(const char *format)
-{
-    bool has[256] = {0};
-    for (const char *at = format; (at = strchr(at, '%')); at += *at != '\0') {
-        at += 1 + strspn(at + 1, "_-^#0123456789EO");
-        has[(uint8_t)*at] = true;
-    }
-    if (has['Z'] && !has['z'])
-        return "a format with %z, or with UTC or GMT written out, since %Z ignores the zone";
-    if (has['G'] || has['g'] || has['V'])
-        return "a format without ISO weeks (%G, %g, %V)";
-    if ((has['U'] || has['W']) && !has['a'] && !has['A'] && !has['u'] && !has['w'] && !has['d'])
-        return "a format with a weekday (%a, %u) beside its week";
-    return NULL;
-}
-
 /* Moves a second argument that must be a literal into the node, where it is checked once. */
 static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
 {
@@ -189,7 +173,7 @@ static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
     } else if (!is_quoted) {
         need = call->op == OP_TIME ? "a format in quotes" : "a regular expression in quotes";
     } else if (call->op == OP_TIME) {
-        need = check_time_format(call->value.data);
+        need = time_format_check(call->value.data, false);
     } else {
         call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
         return call->regex ? call : NULL;

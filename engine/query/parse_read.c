@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_LINES = 1000000 };
+
 /* The place of `value` among choices such as "no|yes", or -1. */
 static int choose(const char *value, const char *choices)
 {
@@ -18,11 +20,12 @@ static int choose(const char *value, const char *choices)
     }
 }
 
-static int count_of_lines(const char *value)
+/* -1 for anything but a whole number up to `most`. */
+static int number_of(const char *value, int most)
 {
     char *end;
     long count = strtol(value, &end, 10);
-    return is_digit(*value) && !*end && count <= 1000000 ? (int)count : -1;
+    return is_digit(*value) && !*end && count <= most ? (int)count : -1;
 }
 
 static char separator_of(const char *value)
@@ -39,7 +42,8 @@ static const char *apply(struct step_parser *parser, const char *key, const char
 {
     struct read_options *read = &parser->query->read;
     int choice;
-    switch (choose(key, "format|encoding|sep|header|skip|footer|decimal|dates|short|bad|record")) {
+    switch (
+        choose(key, "format|encoding|sep|header|skip|footer|decimal|dates|short|bad|record|year")) {
     case 0:
         read->format = catalog_format(parser->catalog, text_of(value));
         return read->format ? NULL : "the name of a format, such as csv";
@@ -52,9 +56,9 @@ static const char *apply(struct step_parser *parser, const char *key, const char
     case 3:
         return (read->header = choose(value, "no|yes")) >= 0 ? NULL : "yes or no";
     case 4:
-        return (read->skip = count_of_lines(value)) >= 0 ? NULL : "a number of lines";
+        return (read->skip = number_of(value, MOST_LINES)) >= 0 ? NULL : "a number of lines";
     case 5:
-        return (read->footer = count_of_lines(value)) >= 0 ? NULL : "a number of rows";
+        return (read->footer = number_of(value, MOST_LINES)) >= 0 ? NULL : "a number of rows";
     case 6:
         choice = choose(value, "point|dot|comma");
         read->dialect =
@@ -73,6 +77,8 @@ static const char *apply(struct step_parser *parser, const char *key, const char
     case 10:
         read->record = value;
         return *value ? NULL : "an element's name, or a path such as data.items";
+    case 11:
+        return (read->year = number_of(value, 9999)) >= 1000 ? NULL : "a year of four digits";
     default:
         return "";
     }
@@ -158,7 +164,7 @@ int parse_read_options(struct step_parser *parser)
         if (takes)
             return error_set(lexer->err, EINVAL,
                              "no setting \"%s\"; there are format, encoding, sep, header, skip, "
-                             "footer, decimal, dates, record, short and bad",
+                             "footer, decimal, dates, year, record, short and bad",
                              key);
     } while (lexer_take(lexer, ","));
     return lexer_at_end(lexer) ? 0 : lexer_expected(lexer, "a comma");

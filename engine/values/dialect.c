@@ -25,7 +25,7 @@ static bool vote_time(struct dialect_votes *votes, struct text text)
     struct value time;
     enum reading day_first = time_read(text, DIALECT_DMY, &time);
     if (day_first == READ_OTHER)
-        return false;
+        return clock_read(text, &time);
     votes->month_first += day_first == READ_WRONG_ORDER;
     bool year_first = text.data[4] == '-' && is_digit(text.data[1]) && is_digit(text.data[2]);
     if (day_first == READ_OK && !year_first)
@@ -93,7 +93,7 @@ static unsigned own_dialect(const struct dialect_votes *votes)
         return DIALECT_WORDS;
     return majority(votes->point, DIALECT_POINT, votes->comma, DIALECT_COMMA) |
            majority(votes->day_first, DIALECT_DMY, votes->month_first, DIALECT_MDY) |
-           (votes->measures && !votes->words ? DIALECT_MEASURES : 0);
+           (votes->words ? 0 : DIALECT_MEASURES);
 }
 
 unsigned dialect_consensus(unsigned dialects)

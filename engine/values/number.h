@@ -1,9 +1,19 @@
 /* Numbers from text and back. Decimals stay exact; only an exponent makes a double. */
 #pragma once
 
+#include "engine/base/limits.h"
 #include "engine/values/value.h"
 
 extern const int64_t POWERS_OF_TEN[DECIMAL_MAX_SCALE + 1];
+extern const int128 WIDE_POWERS_OF_TEN[LIMIT_DIGITS + 1];
+
+/* Each byte is a digit's value, and the lowest byte the first digit. */
+ALWAYS_INLINE uint32_t number_of_eight_digits(uint64_t digits)
+{
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    return (uint32_t)(digits * 10000 + (digits >> 32));
+}
 
 /*
  * The common shape, with no branch on the digits: an optional minus, then up to 8 characters of
@@ -30,9 +40,7 @@ ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
         uint64_t before = ((uint64_t)1 << mark_bit) - 1;
         digits = (digits & before) << 8 | (digits & ~before << 8);
     }
-    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
-    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
-    int64_t units = (uint32_t)(digits * 10000 + (digits >> 32));
+    int64_t units = number_of_eight_digits(digits);
     *out = value_decimal(negative ? -units : units, scale);
     return true;
 }
@@ -40,16 +48,11 @@ ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
 /* Reads in place each untyped text of that shape. True if every value is then a decimal. */
 bool numbers_read_short(struct value *values, uint32_t count);
 
-/*
- * The same for texts that are given by their first 8 bytes and their tags, eight at a time. Returns
- * how many it read, before a group with another shape. Only where simd_has_avx512.
- */
-size_t numbers_read_words(const uint64_t *words, const uint64_t *tags, size_t count,
-                          struct value *out);
-
 /* Any spelling. A wide decimal's digits go to the arena. */
 enum reading number_read(struct text text, unsigned dialect, struct arena *arena,
                          struct value *out);
+/* The code point of the currency sign in a text that number_read() accepts, or 0. */
+uint32_t number_currency(struct text text);
 /* Whether digits start with a zero that a number would lose, as in 007. */
 bool number_has_leading_zero(struct text text);
 
@@ -59,7 +62,12 @@ struct exact {
     uint32_t scale;
 };
 
-int128 power_of_ten(uint32_t power); /* up to LIMIT_DIGITS */
+/* Up to LIMIT_DIGITS. */
+static inline int128 power_of_ten(uint32_t power)
+{
+    return WIDE_POWERS_OF_TEN[power];
+}
+
 /* False for a double, or a decimal that is too long. */
 bool exact_of(struct value number, struct exact *out);
 bool exact_fits(struct exact number);
@@ -79,10 +87,15 @@ static inline struct exact exact_shortest(struct exact number)
 
 struct value exact_value(struct exact number, struct arena *arena);
 
+/* These three give the nearest double. */
+double exact_ratio(int128 dividend, int128 divisor);
+double exact_to_double(struct exact number);
 double number_to_double(struct value number);
+
 /* The same number with no zeros at the end of its fraction. */
 struct value number_shortest(struct value number);
 
+/* The scale is at most 24. Returns the end, and may touch 7 bytes past it. */
 char *decimal_format(char *to, int64_t units, uint32_t scale);
 
 /* A finite, positive double as the fewest digits that read back the same: digits * 10^exponent. */

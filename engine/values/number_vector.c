@@ -119,8 +119,9 @@ ALWAYS_INLINE AVX512_TARGET bool read_eight(__m512i text, __m512i tags, struct v
     return true;
 }
 
-AVX512_TARGET size_t numbers_read_words(const uint64_t *words, const uint64_t *tags, size_t count,
-                                        struct value *out)
+/* Returns how many it read, before a group of eight with another shape. */
+AVX512_TARGET static size_t read_words(const uint64_t *words, const uint64_t *tags, size_t count,
+                                       struct value *out)
 {
     size_t done = 0;
     while (done + 8 <= count && LIKELY(read_eight(_mm512_loadu_si512(words + done),
@@ -142,7 +143,7 @@ static bool read_by_eights(struct value *values, uint32_t count)
             words[i] = LIKELY(values[i].type == VALUE_TEXT) ? load_u64(values[i].data) : 0;
         }
         for (size_t i = 0; i < some; i += 8) {
-            i += numbers_read_words(words + i, tags + i, some - i, values + i);
+            i += read_words(words + i, tags + i, some - i, values + i);
             all &= read_in_turn(values + i, (uint32_t)MIN(some - i, 8));
         }
     }

@@ -1,6 +1,6 @@
 #include "engine/values/order.h"
 
-#include "engine/values/number.h"
+#include "engine/values/digits.h"
 
 #include <math.h>
 
@@ -10,6 +10,7 @@ enum {
     CLASS_ZERO = 0x50,
     CLASS_POSITIVE = 0x51,
     CLASS_TIME = 0xa0,
+    CLASS_CLOCK = 0xa8,
     CLASS_TEXT = 0xb0,
     CLASS_MISSING = 0xff,
     EXPONENT_BIAS = 0x2000,
@@ -45,8 +46,7 @@ static struct significand significand_of_digits(struct text text)
 
 static struct significand significand_of_integer(uint64_t digits, int64_t exponent, bool negative)
 {
-    int count = (64 - __builtin_clzll(digits | 1)) * 1233 >> 12; /* log10(2) is 1233 / 4096 */
-    count += digits >= (uint64_t)POWERS_OF_TEN[count];
+    int count = (int)digits_count(digits);
     return (struct significand){.sign = negative ? -1 : digits != 0,
                                 .exponent = exponent + count,
                                 .leading =
@@ -109,6 +109,7 @@ static int class_of(struct value value)
 {
     return value_is_number(value)        ? CLASS_ZERO
            : value_is_time(value)        ? CLASS_TIME
+           : value.type == VALUE_CLOCK   ? CLASS_CLOCK
            : value.type == VALUE_MISSING ? CLASS_MISSING
                                          : CLASS_TEXT;
 }
@@ -122,6 +123,8 @@ int order_compare_mixed(struct value a, struct value b)
         return compare_numbers(a, b);
     if (class == CLASS_TIME)
         return a.seconds != b.seconds ? COMPARE(a.seconds, b.seconds) : COMPARE(a.nanos, b.nanos);
+    if (class == CLASS_CLOCK)
+        return COMPARE(a.units, b.units);
     struct value_room rooms[2];
     return text_compare(value_text(a, &rooms[0]), value_text(b, &rooms[1]));
 }
@@ -163,7 +166,15 @@ static char *put_number(char *to, struct significand number)
 /* Ends with 0. The bytes 0 and 1 are written as 1,1 and 1,2. */
 static char *put_text(char *to, struct text text)
 {
-    for (size_t at = 0; at < text.size; at++) {
+    size_t at = 0;
+    for (; at < text.size; at += 8) {
+        uint64_t word = load_u64(text.data + at);
+        uint64_t low_bytes = (word - EACH_BYTE(2)) & ~word & EACH_BYTE(0x80);
+        if (UNLIKELY(load_prefix(&low_bytes, text.size - at)))
+            break;
+        store_u64(to + at, word);
+    }
+    for (to += MIN(at, text.size); at < text.size; at++) {
         unsigned char byte = (unsigned char)text.data[at];
         if (UNLIKELY(byte < 2)) {
             *to++ = 1;
@@ -190,10 +201,10 @@ void order_key_append(struct buffer *key, struct value value, bool descending)
         *to++ = (char)class;
         if (class == CLASS_TEXT)
             to = put_text(to, value_text(value, &room));
-        if (class == CLASS_TIME) {
-            to = store_u64(to, __builtin_bswap64((uint64_t)value.seconds ^ (uint64_t)1 << 63));
+        if (class == CLASS_TIME || class == CLASS_CLOCK)
+            to = store_u64(to, __builtin_bswap64((uint64_t)value.units ^ (uint64_t)1 << 63));
+        if (class == CLASS_TIME)
             to = store_u32(to, __builtin_bswap32(value.nanos));
-        }
     }
     if (descending && class != CLASS_MISSING)
         invert(begin, to);

@@ -1,7 +1,7 @@
 /*
- * The one order of values: numbers, then times, then text by bytes, then missing. It exists as a
- * comparison and as keys for memcmp. Both take values that were already read: text is just text.
- * No key is the start of another, so keys may be joined end to end.
+ * The one order of values: numbers, times, clock readings, text by bytes, then missing. It exists
+ * as a comparison and as keys for memcmp. Both take values that were already read: text is just
+ * text. No key is the start of another, so keys may be joined end to end.
  */
 #pragma once
 

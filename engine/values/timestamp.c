@@ -1,40 +1,7 @@
 #include "engine/values/timestamp.h"
 
-#include "engine/base/utf8.h"
-#include "engine/values/number.h"
-
-#include <strings.h>
-
-/* The calendar is counted from 1 March of the year -400, so that leap days come last. */
-enum { DAYS_PER_ERA = 146097, DAYS_TO_1970 = 719468 + DAYS_PER_ERA };
-
-static int64_t days_before_year(int64_t year)
-{
-    return year * 365 + year / 4 - year / 100 + year / 400;
-}
-
-static int days_before_month(int months_since_march)
-{
-    return (153 * months_since_march + 2) / 5;
-}
-
-int64_t day_of_date(struct civil_date date)
-{
-    return days_before_year(date.year + 400 - (date.month <= 2)) +
-           days_before_month((date.month + 9) % 12) + date.day - 1 - DAYS_TO_1970;
-}
-
-struct civil_date date_of_day(int64_t day)
-{
-    day += DAYS_TO_1970;
-    int64_t year = day * 400 / DAYS_PER_ERA + 1;
-    while (days_before_year(year) > day)
-        year--;
-    int day_of_year = (int)(day - days_before_year(year));
-    int month = (5 * day_of_year + 2) / 153;
-    return (struct civil_date){(int)year - 400 + (month >= 10), (month + 2) % 12 + 1,
-                               day_of_year - days_before_month(month) + 1};
-}
+#include "engine/base/clock.h"
+#include "engine/values/digits.h"
 
 bool date_is_valid(struct civil_date date)
 {
@@ -46,213 +13,74 @@ bool date_is_valid(struct civil_date date)
     return date.day <= lengths[date.month - 1];
 }
 
-bool time_in_range(int128 seconds)
+int64_t time_truncate(int64_t seconds, enum time_unit unit)
 {
-    return seconds >= -62167219200 && seconds < 253402300800;
-}
-
-struct reader {
-    const char *at, *end;
-};
-
-static bool take(struct reader *reader, char wanted)
-{
-    bool found = reader->at < reader->end && *reader->at == wanted;
-    reader->at += found;
-    return found;
-}
-
-static bool take_word(struct reader *reader, const char *word)
-{
-    size_t size = strlen(word);
-    bool found = (size_t)(reader->end - reader->at) >= size && !strncasecmp(reader->at, word, size);
-    reader->at += found ? size : 0;
-    return found;
-}
-
-/* Returns how many digits there were. */
-static int take_digits(struct reader *reader, int most, int *out)
-{
-    int count = 0, number = 0;
-    for (; count < most && reader->at < reader->end && is_digit(*reader->at); count++)
-        number = number * 10 + (*reader->at++ - '0');
-    *out = number;
-    return count;
-}
-
-static bool take_month_name(struct reader *reader, int *out)
-{
-    static const char *const names[] = {"january",   "february", "march",    "april",
-                                        "may",       "june",     "july",     "august",
-                                        "september", "october",  "november", "december"};
-    size_t size = 0;
-    while (reader->at + size < reader->end && is_letter(reader->at[size]))
-        size++;
-    for (int month = 0; month < 12 && size >= 3; month++) {
-        if ((*reader->at | 0x20) == names[month][0] &&
-            !strncasecmp(reader->at, names[month], size)) {
-            reader->at += size;
-            take(reader, '.');
-            *out = month + 1;
-            return true;
-        }
+    int64_t day = floor_divide(seconds, SECONDS_PER_DAY);
+    switch (unit) {
+    case UNIT_SECOND:
+        return seconds;
+    case UNIT_MINUTE:
+        return floor_divide(seconds, 60) * 60;
+    case UNIT_HOUR:
+        return floor_divide(seconds, 3600) * 3600;
+    case UNIT_DAY:
+        return day * SECONDS_PER_DAY;
+    case UNIT_WEEK:
+        /* Weeks start on Monday, three days before day 0. */
+        return (floor_divide(day + 3, 7) * 7 - 3) * SECONDS_PER_DAY;
+    default:
+        break;
     }
-    return false;
+    struct civil_date date = date_of_day(day);
+    date.month =
+        unit == UNIT_YEAR ? 1 : date.month - (unit == UNIT_QUARTER) * ((date.month - 1) % 3);
+    date.day = 1;
+    return day_of_date(date) * SECONDS_PER_DAY;
 }
 
-static enum reading take_year(struct reader *reader, struct civil_date *date)
+/* Three numbers below 100 as the eight characters 00:00:00, with any separator. */
+static uint64_t three_pairs(uint64_t first, uint64_t second, uint64_t third, uint8_t separator)
 {
-    int digits = take_digits(reader, 4, &date->year);
-    return digits == 4 ? READ_OK : digits == 2 ? READ_SHORT_YEAR : READ_OTHER;
+    uint64_t pairs = first | second << 24 | third << 48;
+    uint64_t tens = pairs * 103 >> 10 & 0x000f00000f00000f;
+    return tens | (pairs - tens * 10) << 8 | 0x3030003030003030 |
+           separator * UINT64_C(0x010000010000);
 }
 
-/* `date` arrives day first. Dots mean day first by custom; other separators need evidence. */
-static enum reading settle_order(struct civil_date *date, char separator, unsigned dialect)
+static char *put_fraction(char *to, uint32_t nanos)
 {
-    struct civil_date swapped = {date->year, date->day, date->month};
-    bool day_first = date_is_valid(*date), month_first = date_is_valid(swapped);
-    if (!day_first && !month_first)
-        return READ_OTHER;
-    if ((dialect & DIALECT_DMY && !day_first) || (dialect & DIALECT_MDY && !month_first))
-        return READ_WRONG_ORDER;
-    if (dialect & DIALECT_MDY || !day_first)
-        *date = swapped;
-    else if (!(dialect & DIALECT_DMY) && month_first && date->day != date->month &&
-             separator != '.')
-        return READ_OPEN_ORDER;
-    return READ_OK;
-}
-
-static enum reading take_date(struct reader *reader, unsigned dialect, struct civil_date *date)
-{
-    int first, digits = take_digits(reader, 4, &first);
-    if (!digits) {
-        if (!take_month_name(reader, &date->month) || !take(reader, ' ') ||
-            !take_digits(reader, 2, &date->day))
-            return READ_OTHER;
-        take(reader, ',');
-        return take(reader, ' ') ? take_year(reader, date) : READ_OTHER;
-    }
-    if (digits == 3 || reader->at == reader->end)
-        return READ_OTHER;
-    char separator = *reader->at++;
-    if (separator != '-' && separator != '/' && separator != '.' && separator != ' ')
-        return READ_OTHER;
-    bool numbered = separator != ' ' && take_digits(reader, 2, &date->month);
-    if ((!numbered && !take_month_name(reader, &date->month)) || !take(reader, separator))
-        return READ_OTHER;
-    if (digits == 4) {
-        date->year = first;
-        return take_digits(reader, 2, &date->day) ? READ_OK : READ_OTHER;
-    }
-    date->day = first;
-    enum reading reading = take_year(reader, date);
-    if (!numbered)
-        return reading;
-    /* 1.2.34 and 10-11-12 are as likely a version and a code. */
-    if (reading == READ_SHORT_YEAR && separator != '/' &&
-        !(separator == '.' && digits == 2 && reader->at[-6] == '.'))
-        return READ_OTHER;
-    return reading == READ_OK ? settle_order(date, separator, dialect) : reading;
-}
-
-/* Subtracts the zone's offset, if there is one. */
-static bool take_zone(struct reader *reader, int64_t *seconds)
-{
-    if (reader->at == reader->end || take(reader, 'Z') || take(reader, 'z'))
-        return true;
-    take(reader, ' ');
-    if (!take_word(reader, "UTC"))
-        take_word(reader, "GMT");
-    int sign = take(reader, '+') ? 1 : take(reader, '-') ? -1 : 0, hours, minutes;
-    if (!sign)
-        return true;
-    if (!take_digits(reader, 2, &hours))
-        return false;
-    take(reader, ':');
-    if (take_digits(reader, 2, &minutes) == 1 || hours > 23 || minutes > 59)
-        return false;
-    *seconds -= (int64_t)sign * (hours * 3600 + minutes * 60);
-    take_word(reader, " UTC");
-    return true;
-}
-
-static bool take_clock(struct reader *reader, struct value *out)
-{
-    int hour, minute, second = 0, nanos = 0;
-    if (!take_digits(reader, 2, &hour) || !take(reader, ':') ||
-        take_digits(reader, 2, &minute) != 2)
-        return false;
-    if (take(reader, ':') && take_digits(reader, 2, &second) != 2)
-        return false;
-    if (take(reader, '.') || take(reader, ',')) {
-        int digits = take_digits(reader, 9, &nanos);
-        nanos *= (int)POWERS_OF_TEN[9 - digits];
-    }
-    if (reader->end - reader->at >= 2) {
-        bool morning = take_word(reader, " AM") || take_word(reader, "AM");
-        bool evening = !morning && (take_word(reader, " PM") || take_word(reader, "PM"));
-        if ((morning || evening) && hour > 12)
-            return false;
-        if (morning || evening)
-            hour = hour % 12 + (evening ? 12 : 0);
-    }
-    *out = value_time(hour * 3600 + minute * 60 + second, (uint32_t)nanos);
-    return hour < 24 && minute < 60 && second <= 60 && take_zone(reader, &out->seconds);
-}
-
-enum reading time_read(struct text text, unsigned dialect, struct value *out)
-{
-    text = utf8_trim(text);
-    struct reader reader = {text.data, text.data + text.size};
-    struct civil_date date = {0};
-    struct value time = value_date(0);
-    enum reading reading = text.size >= 6 ? take_date(&reader, dialect, &date) : READ_OTHER;
-    if (reading == READ_OTHER)
-        return text_is_marker(text) ? READ_MARKER : READ_OTHER;
-    if (reader.at < reader.end && !take_word(&reader, " UTC")) {
-        take(&reader, ',');
-        if (!(take(&reader, 'T') || take(&reader, ' ') || take(&reader, 't')) ||
-            !take_clock(&reader, &time))
-            return READ_OTHER;
-    }
-    if (reader.at != reader.end)
-        return READ_OTHER;
-    if (reading != READ_OK)
-        return reading;
-    time.seconds += day_of_date(date) * SECONDS_PER_DAY;
-    if (!date_is_valid(date) || !time_in_range(time.seconds))
-        return READ_OTHER;
-    *out = time;
-    return READ_OK;
-}
-
-static char *put_digits(char *to, char before, int64_t number, int count)
-{
-    if (before)
-        *to++ = before;
-    for (int at = count; at--; number /= 10)
-        to[at] = (char)('0' + number % 10);
-    return to + count;
+    if (!nanos)
+        return to;
+    *to++ = '.';
+    to = digits_put(to, nanos, 9);
+    while (to[-1] == '0')
+        to--;
+    return to;
 }
 
 char *time_format(char *to, struct value time)
 {
-    int64_t day = time_day(time), second = time.seconds - day * SECONDS_PER_DAY;
+    int64_t day = time_day(time);
     struct civil_date date = date_of_day(day);
-    to = put_digits(to, 0, date.year, 4);
-    to = put_digits(to, '-', date.month, 2);
-    to = put_digits(to, '-', date.day, 2);
+    uint32_t year = (uint32_t)date.year, second = (uint32_t)(time.seconds - day * SECONDS_PER_DAY);
+    *to++ = (char)('0' + year / 1000 % 10);
+    *to++ = (char)('0' + year / 100 % 10);
+    to = store_u64(to, three_pairs(year % 100, (uint32_t)date.month, (uint32_t)date.day, '-'));
     if (time.type == VALUE_DATE)
         return to;
-    to = put_digits(to, 'T', second / 3600, 2);
-    to = put_digits(to, ':', second / 60 % 60, 2);
-    to = put_digits(to, ':', second % 60, 2);
-    if (time.nanos) {
-        to = put_digits(to, '.', time.nanos, 9);
-        while (to[-1] == '0')
-            to--;
-    }
+    *to++ = 'T';
+    to = store_u64(to, three_pairs(second / 3600, second / 60 % 60, second % 60, ':'));
+    to = put_fraction(to, time.nanos);
     *to++ = 'Z';
     return to;
+}
+
+char *clock_format(char *to, int64_t nanos)
+{
+    uint64_t magnitude = nanos < 0 ? -(uint64_t)nanos : (uint64_t)nanos;
+    uint64_t seconds = magnitude / NANOS_PER_SECOND;
+    *to = '-';
+    to = decimal_format(to + (nanos < 0), (int64_t)(seconds / 3600), 0);
+    to = store_u64(to, three_pairs(0, seconds / 60 % 60, seconds % 60, ':') >> 16) - 2;
+    return put_fraction(to, (uint32_t)(magnitude % NANOS_PER_SECOND));
 }

@@ -13,8 +13,9 @@ enum value_type {
     VALUE_BOOL,
     VALUE_DECIMAL, /* units / 10^scale; an integer has scale 0 */
     VALUE_DOUBLE,
-    VALUE_DATE, /* seconds, at midnight */
-    VALUE_TIME, /* seconds and nanos, in UTC */
+    VALUE_DATE,  /* seconds, at midnight */
+    VALUE_TIME,  /* seconds and nanos, in UTC */
+    VALUE_CLOCK, /* a clock reading: `units` nanoseconds */
     /* The types from here on hold bytes. */
     VALUE_TEXT,   /* untyped: read as a number or a time where a query uses it as one */
     VALUE_STRING, /* text that is known to be text */
@@ -33,11 +34,14 @@ enum value_dialect {
     DIALECT_MDY = 8,
     DIALECT_ORDER = DIALECT_DMY | DIALECT_MDY, /* neither bit: the order of day and month is open */
     DIALECT_WORDS = 16,    /* its column holds mostly neither numbers nor times */
-    DIALECT_MEASURES = 32, /* its column holds nothing else, so markers are missing */
+    DIALECT_MEASURES = 32, /* its head shows nothing else: a guess that markers are missing */
     /* An XML element, which cannot show that it is a list of one, or an object with only text. */
     DIALECT_ELEMENT = 64,
     DIALECT_PLAIN = 512, /* from text(): it goes by its characters, in keys and in order */
 };
+
+/* The dialect of a clock reading such as 9:58, which is read as m:ss. */
+enum { CLOCK_MAY_BE_HOURS = 1 };
 
 enum { DECIMAL_MAX_SCALE = 18, VALUE_FORMAT_BYTES = 48 };
 
@@ -73,6 +77,7 @@ enum reading {
     READ_OPEN_ORDER,
     READ_WRONG_ORDER,
     READ_SHORT_YEAR,
+    READ_NO_YEAR,
 };
 
 static inline uint64_t value_tag(uint32_t size, enum value_type type, unsigned dialect)
@@ -168,5 +173,27 @@ struct value value_of_any_bytes(struct text bytes, unsigned dialect, struct aren
 bool text_is_marker(struct text text);
 /* Reads text as a number, or else as a time. */
 enum reading text_read(struct text text, unsigned dialect, struct arena *arena, struct value *out);
+/* The same, or else as a clock reading, and quick to refuse other text. Needs slack. */
+enum reading measure_read(struct text text, unsigned dialect, struct arena *arena,
+                          struct value *out);
+/* true or false, in any letter case. */
+bool text_read_truth(struct text text, bool *out);
+
+/* A perfect hash of the first three letters of the months, the weekdays, inf, true and false. */
+#define MEASURE_WORD_SLOT(letters) ((uint32_t)((letters)*0x5fec898fU) >> 26)
+extern const uint32_t MEASURE_WORDS[64];
+
+/* False only for text that is no number, time, clock reading or truth value. Needs slack. */
+ALWAYS_INLINE bool text_may_be_measure(struct text text)
+{
+    /* White space, the digits and $ ( + , - . */
+    const uint64_t starts = 0x03ff791100003e00;
+    uint32_t bytes = load_u32(text.data), first = bytes & 0xff;
+    uint32_t letters = (bytes | 0x202020) & 0xffffff;
+    /* 0xc2 and 0xe2 lead the other currency signs, the no-break space and the minus sign. */
+    return ((first < 64) & (starts >> (first & 63))) | ((first | 0x20) == 0xe2) |
+           (MEASURE_WORDS[MEASURE_WORD_SLOT(letters)] == letters);
+}
+
 /* For a reading past READ_OTHER: its cause and the way out, to follow the value in a message. */
 const char *reading_advice(enum reading reading);

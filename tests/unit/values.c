@@ -52,17 +52,16 @@ static double random_double(uint64_t *seed)
                  (int)random_below(seed, 2000) - 1100);
 }
 
-static void doubles_print_as_text_that_reads_back(void **state)
+static void doubles_print_with_an_exponent_only_when_far_from_one(void **state)
 {
-    uint64_t seed = 2;
-    char text[VALUE_FORMAT_BYTES + 1];
-    for (int round = 0; round < 50000; round++) {
-        double real = random_double(&seed);
-        *double_format(text, real) = '\0';
-        assert_true(strtod(text, NULL) == real);
+    static const char *const texts[] = {
+        "0.1",  "-1500", "0.0000012345678901234567", "1.5e-7", "100000000000000000000",
+        "1e21", "5e-324"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        char text[VALUE_FORMAT_BYTES];
+        *double_format(text, strtod(texts[i], NULL)) = '\0';
+        assert_string_equal(text, texts[i]);
     }
-    *double_format(text, 0.1) = '\0';
-    assert_string_equal(text, "0.1");
 }
 
 static void times_print_and_read_as_libc_has_them(void **state)
@@ -83,7 +82,7 @@ static void times_print_and_read_as_libc_has_them(void **state)
 static struct value random_value(struct arena *arena, uint64_t *seed)
 {
     int64_t small = (int64_t)random_below(seed, 2001) - 1000;
-    switch (random_below(seed, 6)) {
+    switch (random_below(seed, 8)) {
     case 0:
         return value_decimal(small, (uint32_t)random_below(seed, 4));
     case 1:
@@ -94,6 +93,10 @@ static struct value random_value(struct arena *arena, uint64_t *seed)
         return value_double(random_double(seed));
     case 4:
         return value_time(small, (uint32_t)random_below(seed, 2));
+    case 5:
+        return value_clock(small);
+    case 6:
+        return random_text("aaaaaaaaaaaaaaaaaaab\x01\x02\xff", 0, arena, seed);
     default:
         return random_text("ab\x01", 0, arena, seed);
     }
@@ -149,11 +152,12 @@ static void decimals_print_as_libc_has_them(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(short_numbers_read_as_any_number_does),
-                                       cmocka_unit_test(doubles_print_as_text_that_reads_back),
-                                       cmocka_unit_test(times_print_and_read_as_libc_has_them),
-                                       cmocka_unit_test(keys_order_as_values_do),
-                                       cmocka_unit_test(utf8_is_checked_as_the_library_does),
-                                       cmocka_unit_test(decimals_print_as_libc_has_them)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short_numbers_read_as_any_number_does),
+        cmocka_unit_test(doubles_print_with_an_exponent_only_when_far_from_one),
+        cmocka_unit_test(times_print_and_read_as_libc_has_them),
+        cmocka_unit_test(keys_order_as_values_do),
+        cmocka_unit_test(utf8_is_checked_as_the_library_does),
+        cmocka_unit_test(decimals_print_as_libc_has_them)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

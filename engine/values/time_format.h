@@ -1,0 +1,17 @@
+/* The formats of time(x,format): one for strptime, or a unit. */
+#pragma once
+
+#include "engine/values/value.h"
+
+/* NULL, or what is needed instead, to follow "expected ". `has_year`: read:year= gives one. */
+const char *time_format_check(const char *format, bool has_year);
+/* "s", "ms", "us" and "ns" count from 1970. "excel" is a spreadsheet's serial day. */
+bool time_format_is_unit(const char *format);
+/* True of a unit too. */
+bool time_format_has_year(const char *format);
+
+/* Gives a VALUE_TIME. False if the number is no time in the years 0 to 9999. */
+bool time_from_number(struct value number, const char *unit, struct value *out);
+/* Gives a VALUE_TIME, READ_MARKER or READ_OTHER. `year` is for a format with none. */
+enum reading time_read_formatted(struct text text, const char *format, int year,
+                                 struct arena *arena, struct value *out);
