@@ -30,8 +30,11 @@ static bool may_be_code(struct text text, struct value number)
     /* (1) may be a footnote, and (3,4) a pair. */
     if (text.data[0] == '(')
         return !memchr(text.data, '.', text.size);
-    if (number.type != VALUE_DOUBLE || isinf(number.real))
+    if (number.type != VALUE_DOUBLE)
         return false;
+    /* Infinity is also a word, and JSON has no number for it. */
+    if (isinf(number.real))
+        return true;
     size_t digits = 0, zeros = 0, at = 0;
     for (; at < text.size && (text.data[at] | 0x20) != 'e'; at++) {
         digits += is_digit(text.data[at]);

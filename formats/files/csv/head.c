@@ -67,9 +67,16 @@ static bool is_year(int64_t number)
     return number >= 1800 && number <= 2200;
 }
 
-/* Years over other numbers, and 0, 1, 2 ..., are names. */
+static bool is_percentage(struct text text)
+{
+    return text.size && text.data[text.size - 1] == '%';
+}
+
+/* Years and percentages over other numbers, and 0, 1, 2 ..., are names. */
 static bool is_numeric_name(struct sample *sample, uint32_t row, uint32_t column, int64_t ordinal)
 {
+    if (is_percentage(cell_text(sample, row, column)))
+        return row + 1 == sample->count || !is_percentage(cell_text(sample, row + 1, column));
     int64_t number = cell_integer(sample, row, column);
     if (is_year(number))
         return row + 1 == sample->count || !is_year(cell_integer(sample, row + 1, column));
