@@ -134,3 +134,24 @@ static inline uint64_t varint_take(const char **from)
             return number;
     }
 }
+
+/* These two take from the front of bytes that may be anything, and fail if there are too few. */
+static inline const char *text_take(struct text *from, size_t size)
+{
+    if (size > from->size)
+        return NULL;
+    *from = (struct text){from->data + size, from->size - size};
+    return from->data - size;
+}
+
+static inline bool text_take_varint(struct text *from, uint64_t *out)
+{
+    *out = 0;
+    for (unsigned shift = 0; shift < 64 && from->size; shift += 7) {
+        unsigned char byte = (unsigned char)*text_take(from, 1);
+        *out |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
