@@ -53,7 +53,7 @@ static struct value random_value(uint64_t *seed, const struct recipe *recipe, st
 
 static const struct vector *random_flat(uint64_t *seed, uint32_t count, struct arena *arena)
 {
-    struct value cells[BATCH_ROWS];
+    struct value cells[BATCH_ROWS] = {0};
     struct recipe recipe = random_recipe(seed);
     uint64_t missing = random_below(seed, 3) * 20, odd = random_below(seed, 3) / 2 * 10;
     uint64_t distinct = random_below(seed, 2) ? count : 1 + random_below(seed, 300);
