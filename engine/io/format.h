@@ -97,6 +97,7 @@ struct format {
     const char *name;
     const char *extensions[3];
     const char *offset_unit; /* what messages call an offset, such as "byte"; NULL to count lines */
+    bool has_checked_dialects; /* the engine wrote them, so DIALECT_MEASURES is no guess */
     /* Sets `offset` to the first record, or on EINVAL to the fault if that has a place. */
     int (*probe)(struct input *input, const struct read_options *options,
                  struct file_schema *file_schema, uint64_t *offset, struct error *err);

@@ -35,3 +35,11 @@ void batch_load_cells(struct batch *batch, uint32_t column, struct selection row
     else
         vector_to_cells(batch_load_vector(batch, column, rows, arena), rows.count, out);
 }
+
+struct columns columns_of_cells(const struct cells *cells, struct arena *arena)
+{
+    const struct vector **items = ARENA_NEW(arena, const struct vector *, cells->columns + 1);
+    for (uint32_t column = 0; items && column < cells->columns; column++)
+        items[column] = vector_of_cells(cells_column(cells, column), cells->rows, arena);
+    return (struct columns){items, cells->columns, cells->rows};
+}

@@ -57,6 +57,9 @@ static inline struct value *cells_column(const struct cells *cells, uint32_t col
     return cells->values + (size_t)column * cells->stride;
 }
 
+/* The bytes are still borrowed. The caller checks arena->failed. */
+struct columns columns_of_cells(const struct cells *cells, struct arena *arena);
+
 /* How many rows of this width to hold at a time, so that they stay in the cache. */
 static inline uint32_t batch_rows_for(uint32_t columns)
 {

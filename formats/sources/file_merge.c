@@ -33,7 +33,11 @@ static int encode(void *context, const struct cells *cells, struct error *err)
     struct rewrite *rewrite = context;
     struct sink *sink = &rewrite->sink;
     rewrite->part.size = 0;
-    if (sink->type->encode(sink, cells, &rewrite->part, err) < 0 ||
+    arena_reset(&rewrite->scratch);
+    struct columns columns = columns_of_cells(cells, &rewrite->scratch);
+    if (rewrite->scratch.failed)
+        return error_no_memory(err);
+    if (sink_encode(sink, &columns, &rewrite->part, &rewrite->scratch, err) < 0 ||
         buffer_check(&rewrite->part, err) < 0)
         return error_status(err);
     if (!rewrite->part.size)

@@ -168,7 +168,7 @@ static int take_digest(struct write *write, struct error *err)
         return error_status(err);
     const char *settings[] = {stage->values[KEY_KEY], stage->values[KEY_FAMILY],
                               write->schema.data};
-    write->digest = trailer.digest;
+    write->digest = trailer.write_digest;
     for (size_t i = 0; i < COUNT_OF(settings) && write->order.mode != WRITE_APPEND; i++)
         write->digest = cache_key_extend(write->digest, text_of(settings[i] ? settings[i] : ""));
     return 0;

@@ -51,7 +51,7 @@ static bool have_same_text(struct value a, struct value b)
            text_equal(value_text(a, &rooms[0]), value_text(b, &rooms[1]));
 }
 
-/* For each run of rows that share a value: the part's name, a NUL and a block. */
+/* For each run of rows that share a value: the part's name, a NUL and the encoded rows. */
 static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
                   struct error *err)
 {
@@ -66,7 +66,7 @@ static int encode(const struct sink *sink, const struct cells *cells, struct buf
             part_name_append(part, value_text(values[first], &room));
         buffer_append_byte(part, '\0');
         struct cells run = {cells->values + first, end - first, cells->columns, cells->stride};
-        if (rows_block_encode(&run, part, err) < 0)
+        if (rows_batch_encode_cells(&run, part, err) < 0)
             return error_status(err);
     }
     return 0;
@@ -110,7 +110,7 @@ static int append(struct sink *sink, struct text runs, struct error *err)
         if (!text_equal(buffer_text(&splitter->part), text_between(name, block)) &&
             (end_part(sink, err) < 0 || begin_part(sink, name, err) < 0))
             return error_status(err);
-        name = block + rows_block_size(block);
+        name = block + rows_batch_size(block);
         if (rows_writer_append(&splitter->writer, text_between(block, name), err) < 0)
             return error_status(err);
     }

@@ -51,8 +51,8 @@ int stage_output_trailer(const struct stage_output *stage_output, const char *pa
                                  err) < 0)
             return error_status(err);
         out->rows += own.rows;
-        out->digest =
-            cache_key_extend(out->digest, (struct text){(char *)&own.digest, sizeof own.digest});
+        out->write_digest = cache_key_extend(
+            out->write_digest, (struct text){(char *)&own.write_digest, sizeof own.write_digest});
     }
     return 0;
 }

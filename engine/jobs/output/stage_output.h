@@ -28,6 +28,7 @@ void stage_output_free(struct stage_output *stage_output);
 /* The rest take a part's name, or NULL for all the rows. */
 /* Where a query finds them. */
 struct path stage_output_source(const struct stage_output *stage_output, const char *part);
+/* Of several files, only `rows` and `write_digest` are set. */
 int stage_output_trailer(const struct stage_output *stage_output, const char *part,
                          struct rows_trailer *out, struct error *err);
 /* Loads the .avsc for them, or leaves the buffer's data NULL if there is none. */

@@ -1,50 +1,58 @@
 /*
  * A stage's rows with their types, as @stage reads them. It is stored state, so a change to this
- * layout or to engine/values/encoding.h needs a new version. Numbers are little-endian.
+ * layout or to a chunk's needs a new version. Numbers are little-endian.
  *
  *   header   "siftrows", the version (8 bytes)
- *   blocks   a mark (8), rows (4), body size (4), the body's checksum (8), and the body: for each
- *            column its size (4) and dialect (1), then each column's encoded values
+ *   blocks   a mark (8), rows (4), body size (4), a checksum of the rows and the sizes (8), and the
+ *            body: each column's size (4), then each column's chunk
  *   columns  for each, its dialect (1), its name and a NUL
  *   trailer  struct rows_trailer
+ *
+ * Version 1 is still read. There a block's checksum covers all of its body, each size is followed
+ * by a dialect (1), and a column is its values as rows_digest.h gives them. The trailer lacks its
+ * first field.
  */
 #pragma once
 
-#include "engine/cache/key.h"
+#include "engine/jobs/state/rows_digest.h"
 
 #define ROWS_MAGIC "siftrows"
 #define ROWS_BLOCK_MARK "\xf7\x01\xc0\xfa\x9b\xff\x00\xb1"
-enum { ROWS_VERSION = 1, ROWS_HEADER_BYTES = 16, ROWS_BLOCK_HEADER_BYTES = 24 };
-enum { ROWS_COLUMN_ENTRY_BYTES = 5 };
+enum { ROWS_VERSION = 2, ROWS_HEADER_BYTES = 16, ROWS_BLOCK_HEADER_BYTES = 24 };
 
 struct rows_trailer {
+    struct cache_key write_digest; /* without the details; tells whether a write is a repeat */
     uint64_t columns_offset, rows;
-    struct cache_key digest; /* of the names and values, however they fall into blocks */
+    struct cache_key digest; /* with them; tells whether a later stage is out of date */
     uint64_t checksum;       /* of the columns and the fields above */
 };
-
-/* Writes one file from blocks made elsewhere. Starts zeroed. */
-struct rows_writer {
-    struct output *output;
-    uint32_t width;
-    const char *const *names; /* borrowed */
-    struct column_digest *columns;
-    uint64_t size, rows;
-};
-
-#define SCOPED_ROWS_WRITER __attribute__((cleanup(rows_writer_free))) struct rows_writer
-
-/* Appends up to BATCH_ROWS rows as a block. Any thread may. */
-int rows_block_encode(const struct cells *cells, struct buffer *out, struct error *err);
 
 static inline size_t rows_block_size(const char *block)
 {
     return ROWS_BLOCK_HEADER_BYTES + (size_t)load_u32(block + 12);
 }
 
+/* Writes one file from batches encoded elsewhere. Starts zeroed. */
+struct rows_writer {
+    struct output *output;
+    const char *const *names; /* borrowed */
+    struct rows_digest digest;
+    uint64_t size;
+};
+
+#define SCOPED_ROWS_WRITER __attribute__((cleanup(rows_writer_free))) struct rows_writer
+
+/*
+ * Appends up to BATCH_ROWS rows for a writer: a block, a size (8) and that many bytes
+ * for the digest. Any thread may.
+ */
+int rows_batch_encode(const struct columns *columns, struct buffer *out, struct error *err);
+int rows_batch_encode_cells(const struct cells *cells, struct buffer *out, struct error *err);
+size_t rows_batch_size(const char *batch);
+
 int rows_writer_begin(struct rows_writer *writer, struct output *output, const char *const *names,
                       uint32_t width, struct error *err);
-int rows_writer_append(struct rows_writer *writer, struct text blocks, struct error *err);
+int rows_writer_append(struct rows_writer *writer, struct text batches, struct error *err);
 int rows_writer_finish(struct rows_writer *writer, struct error *err);
 void rows_writer_free(struct rows_writer *writer);
 

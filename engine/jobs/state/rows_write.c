@@ -1,40 +1,47 @@
-#define XXH_STATIC_LINKING_ONLY
 #include "engine/jobs/state/rows_file.h"
+#include "engine/vectors/chunk.h"
 
 #include <stdlib.h>
 
-struct column_digest {
-    XXH3_state_t hash;
-    char dialect;
-};
-
-static char encode_column(const struct value *values, uint32_t count, struct buffer *out)
-{
-    unsigned dialect = 0;
-    for (uint32_t row = 0; row < count; row++) {
-        dialect |= values[row].dialect;
-        value_append(out, values[row]);
-    }
-    return (char)dialect;
-}
-
-int rows_block_encode(const struct cells *cells, struct buffer *out, struct error *err)
+static void encode_block(const struct columns *columns, struct buffer *out)
 {
     size_t block = out->size, body = block + ROWS_BLOCK_HEADER_BYTES;
-    buffer_fill(out, 0, ROWS_BLOCK_HEADER_BYTES + (size_t)cells->columns * ROWS_COLUMN_ENTRY_BYTES);
-    for (uint32_t column = 0; column < cells->columns && !out->failed; column++) {
+    size_t sizes_bytes = columns->count * sizeof(uint32_t);
+    buffer_fill(out, 0, ROWS_BLOCK_HEADER_BYTES + sizes_bytes);
+    for (uint32_t column = 0; column < columns->count && !out->failed; column++) {
         size_t begin = out->size;
-        char dialect = encode_column(cells_column(cells, column), cells->rows, out);
-        *store_u32(out->data + body + (size_t)column * ROWS_COLUMN_ENTRY_BYTES,
-                   (uint32_t)(out->size - begin)) = dialect;
+        chunk_encode(columns->items[column], columns->rows, out);
+        store_u32(out->data + body + column * sizeof(uint32_t), (uint32_t)(out->size - begin));
     }
-    size_t size = out->size - body;
-    if (out->failed || size > UINT32_MAX)
-        return error_no_memory(err);
+    out->failed |= out->size - body > UINT32_MAX;
+    if (out->failed)
+        return;
     char *to = store_u64(out->data + block, load_u64(ROWS_BLOCK_MARK));
-    to = store_u32(store_u32(to, cells->rows), (uint32_t)size);
-    store_u64(to, XXH3_64bits_withSeed(out->data + body, size, cells->rows));
-    return 0;
+    to = store_u32(store_u32(to, columns->rows), (uint32_t)(out->size - body));
+    store_u64(to, XXH3_64bits_withSeed(out->data + body, sizes_bytes, columns->rows));
+}
+
+int rows_batch_encode(const struct columns *columns, struct buffer *out, struct error *err)
+{
+    encode_block(columns, out);
+    buffer_fill(out, 0, sizeof(uint64_t));
+    size_t begin = out->size;
+    rows_digest_prepare(columns, out);
+    if (!out->failed)
+        store_u64(out->data + begin - sizeof(uint64_t), out->size - begin);
+    return buffer_check(out, err);
+}
+
+int rows_batch_encode_cells(const struct cells *cells, struct buffer *out, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    struct columns columns = columns_of_cells(cells, &arena);
+    return arena.failed ? error_no_memory(err) : rows_batch_encode(&columns, out, err);
+}
+
+size_t rows_batch_size(const char *batch)
+{
+    return rows_block_size(batch) + sizeof(uint64_t) + load_u64(batch + rows_block_size(batch));
 }
 
 static int put(struct rows_writer *writer, struct text bytes, struct error *err)
@@ -46,48 +53,40 @@ static int put(struct rows_writer *writer, struct text bytes, struct error *err)
 int rows_writer_begin(struct rows_writer *writer, struct output *output, const char *const *names,
                       uint32_t width, struct error *err)
 {
-    rows_writer_free(writer);
-    *writer = (struct rows_writer){output, width, names, NULL, 0, 0};
-    writer->columns =
-        aligned_alloc(_Alignof(struct column_digest), (width + 1) * sizeof *writer->columns);
-    if (!writer->columns)
-        return error_no_memory(err);
-    for (uint32_t column = 0; column < width; column++) {
-        writer->columns[column] = (struct column_digest){0};
-        XXH3_128bits_reset(&writer->columns[column].hash);
-    }
+    writer->output = output;
+    writer->names = names;
+    writer->size = 0;
+    if (rows_digest_begin(&writer->digest, width, err) < 0)
+        return error_status(err);
     char header[ROWS_HEADER_BYTES];
     store_u64(store_u64(header, load_u64(ROWS_MAGIC)), ROWS_VERSION);
     return put(writer, (struct text){header, sizeof header}, err);
 }
 
-int rows_writer_append(struct rows_writer *writer, struct text blocks, struct error *err)
+int rows_writer_append(struct rows_writer *writer, struct text batches, struct error *err)
 {
-    for (size_t at = 0; at < blocks.size; at += rows_block_size(blocks.data + at)) {
-        const char *entry = blocks.data + at + ROWS_BLOCK_HEADER_BYTES;
-        const char *values = entry + (size_t)writer->width * ROWS_COLUMN_ENTRY_BYTES;
-        writer->rows += load_u32(blocks.data + at + 8);
-        for (uint32_t i = 0; i < writer->width; i++, entry += ROWS_COLUMN_ENTRY_BYTES) {
-            XXH3_128bits_update(&writer->columns[i].hash, values, load_u32(entry));
-            writer->columns[i].dialect = (char)(writer->columns[i].dialect | entry[4]);
-            values += load_u32(entry);
-        }
+    for (size_t at = 0; at < batches.size; at += rows_batch_size(batches.data + at)) {
+        struct text block = {batches.data + at, rows_block_size(batches.data + at)};
+        const char *rest = block.data + block.size;
+        rows_digest_add(&writer->digest, (struct text){rest + sizeof(uint64_t), load_u64(rest)},
+                        load_u32(block.data + 8));
+        if (put(writer, block, err) < 0)
+            return error_status(err);
     }
-    return put(writer, blocks, err);
+    return 0;
 }
 
 int rows_writer_finish(struct rows_writer *writer, struct error *err)
 {
-    struct rows_trailer trailer = {writer->size, writer->rows, {{writer->rows}}, 0};
+    const struct rows_digest *digest = &writer->digest;
+    struct cache_key values = rows_digest_of_values(digest, writer->names);
+    struct rows_trailer trailer = {values, writer->size, digest->rows,
+                                   rows_digest_with_details(digest, values), 0};
     SCOPED_BUFFER end = {0};
-    for (uint32_t i = 0; i < writer->width; i++) {
-        XXH128_hash_t values = XXH3_128bits_digest(&writer->columns[i].hash);
-        trailer.digest = cache_key_extend(trailer.digest, text_of(writer->names[i]));
-        trailer.digest =
-            cache_key_extend(trailer.digest, (struct text){(char *)&values, sizeof values});
+    for (uint32_t i = 0; i < digest->width; i++) {
         /* A column with no text in it spells nothing its own way. */
-        buffer_append_byte(
-            &end, (char)(writer->columns[i].dialect ? writer->columns[i].dialect : DIALECT_POINT));
+        uint8_t dialect = rows_digest_dialect(digest, i);
+        buffer_append_byte(&end, (char)(dialect ? dialect : DIALECT_POINT));
         buffer_append(&end, writer->names[i], strlen(writer->names[i]) + 1);
     }
     buffer_append(&end, &trailer, offsetof(struct rows_trailer, checksum));
@@ -98,8 +97,7 @@ int rows_writer_finish(struct rows_writer *writer, struct error *err)
 
 void rows_writer_free(struct rows_writer *writer)
 {
-    free(writer->columns);
-    writer->columns = NULL;
+    rows_digest_free(&writer->digest);
 }
 
 static int begin(struct sink *sink, struct error *err)
@@ -109,10 +107,10 @@ static int begin(struct sink *sink, struct error *err)
     return rows_writer_begin(sink->state, sink->output, sink->names, sink->width, err);
 }
 
-static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                  struct error *err)
+static int encode_columns(const struct sink *sink, const struct columns *columns,
+                          struct buffer *part, struct error *err)
 {
-    return rows_block_encode(cells, part, err);
+    return rows_batch_encode(columns, part, err);
 }
 
 static int append(struct sink *sink, struct text part, struct error *err)
@@ -134,7 +132,7 @@ static void release(struct sink *sink)
 
 const struct sink_type rows_sink = {.extension = "rows",
                                     .begin = begin,
-                                    .encode = encode,
+                                    .encode_columns = encode_columns,
                                     .append = append,
                                     .commit = commit,
                                     .release = release};

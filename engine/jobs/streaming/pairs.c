@@ -109,7 +109,7 @@ int pairs_to_blocks(struct text lines, struct buffer *blocks, struct error *err)
             values[cells.rows] = value_of_field(pair.key);
             values[BATCH_ROWS + cells.rows] = value_of_field(pair.value);
         }
-        if (rows_block_encode(&cells, blocks, err) < 0)
+        if (rows_batch_encode_cells(&cells, blocks, err) < 0)
             return error_status(err);
     }
     return 0;

@@ -1,0 +1,72 @@
+"""A state folder from an earlier version. tests/old_state/make.py says what is in it."""
+
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+from harness import PROJECT
+from job_harness import Job
+
+COPIES = ["typed", "german", "events", "many"]
+APPENDS = {"append", "markers", "parts", "files", "lines", "table"}
+
+
+@pytest.fixture
+def old(tmp_path, mount):
+    with tarfile.open(PROJECT / "tests/old_state/0.1.0.tar.gz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path)
+    return mount(f"sources={tmp_path}/sources.ini")
+
+
+def destinations(top):
+    with closing(sqlite3.connect(top / "db.sqlite")) as database:
+        table = database.execute("SELECT * FROM events").fetchall()
+    return {"table": table, **{file.name: file.read_text() for file in top.glob("dest/*.csv")}}
+
+
+def rows_of_version_1(mounted):
+    files = [file for file in mounted.state.glob("jobs/outputs/*/rows") if file.is_file()]
+    return {file for file in files if file.read_bytes()[8] == 1}
+
+
+def test_rows_and_outputs_are_read_as_they_were_stored(old, tmp_path):
+    job = Job(old, name="finished")
+    assert set(job.states().values()) == {"succeeded"}
+    assert {"append.csv", "web-1.csv", "many_copy.csv"} <= set(job.outputs())
+    before = rows_of_version_1(old)
+    for name in COPIES:
+        expected = (tmp_path / f"expected/{name}.jsonl").read_text()
+        assert old.cat(f"q/@finished.{name}_copy/out.jsonl") == expected
+        assert old.cat(f"q/@finished.{name}/out.jsonl") == expected
+    assert job.read("out/many_copy.csv") == (tmp_path / "data/many.csv").read_text()
+    assert old.cat("q/@finished.many_copy/n>2497/cols:word/out.csv") == "word\nw6\nw0\n"
+    assert old.cat("q/@finished.german_copy/agg:s=sum(price)/out.csv") == "s\n3.75\n"
+    # The stages that read files ran again. They gave the same rows, so the copies did not.
+    assert len(before - rows_of_version_1(old)) == len(COPIES)
+
+
+def test_a_finished_append_is_not_repeated(old, tmp_path):
+    job, before = Job(old, name="finished"), destinations(tmp_path)
+    assert job.succeed() == {*COPIES, *APPENDS} - {"append"}
+    assert destinations(tmp_path) == before
+    job.save(job.read("job").replace("@typed\ninto", "@typed/head:9\ninto"))
+    assert "append" in job.succeed()
+    assert destinations(tmp_path) == before
+    job.succeed("rerun")
+    assert destinations(tmp_path)["days.csv"] == "n\n1\n2\n1\n2\n"
+
+
+def test_other_rows_are_still_refused(old, data, tmp_path):
+    before = destinations(tmp_path)
+    data.write("markers.csv", "host,cpu\nweb-1,70\nweb-2,0\nweb-3,5\n")
+    assert "already appended other rows" in Job(old, name="finished").fail()
+    assert destinations(tmp_path) == before
+
+
+def test_an_append_that_committed_just_before_a_crash_is_not_repeated(old, tmp_path):
+    job, before = Job(old, name="crashed"), destinations(tmp_path)
+    assert before["crashed.csv"].count("web-1") == 1 and job.states() != {"append": "succeeded"}
+    assert job.succeed() == {"append"}
+    assert destinations(tmp_path) == before
