@@ -1,7 +1,7 @@
 #include "fs/caller.h"
 
 #include "engine/base/files.h"
-#include "engine/jobs/spec/disk.h"
+#include "engine/jobs/storage/disk.h"
 
 #include <fcntl.h>
 #include <signal.h>

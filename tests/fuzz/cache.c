@@ -4,7 +4,7 @@
  */
 #include "engine/base/files.h"
 #include "engine/cache/disk_cache.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>

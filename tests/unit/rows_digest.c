@@ -1,5 +1,5 @@
 /* The digests of a stage's rows. tests/mount/test_old_state.py ties them to the stored ones. */
-#include "engine/jobs/state/rows_digest.h"
+#include "engine/jobs/storage/rows_digest.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,8 @@
 /* What one run of a stage makes, in a folder that nothing refers to until it is whole. */
 #pragma once
 
-#include "engine/jobs/state/rows_file.h"
 #include "engine/jobs/state/state.h"
+#include "engine/jobs/storage/rows_file.h"
 
 struct stage_output {
     struct stage_run *stage;

@@ -7,7 +7,7 @@
 #include "engine/base/files.h"
 #include "engine/jobs/spark/runner.h"
 #include "engine/jobs/state/fingerprint.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 
 struct checker {
     const struct job_spec *spec;

@@ -1,7 +1,7 @@
 /* The coordinator's side of one stage on Spark: what it asks of the driver. One thread uses it. */
 #pragma once
 
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 #include "engine/jobs/spark/order.h"
 
 /* One task of a step. */

@@ -3,7 +3,7 @@
 
 #include "engine/base/files.h"
 #include "engine/jobs/spark/message.h"
-#include "engine/jobs/spec/disk.h"
+#include "engine/jobs/storage/disk.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

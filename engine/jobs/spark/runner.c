@@ -4,7 +4,7 @@
 #include "engine/exec/scan/scan.h"
 #include "engine/jobs/spark/cluster.h"
 #include "engine/jobs/spark/serialized_plan.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/streaming.h"
 
 struct spark_stage {

@@ -1,7 +1,7 @@
 /* What engine = spark offers the jobs. */
 #pragma once
 
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 
 extern const struct runner spark_runner;
 

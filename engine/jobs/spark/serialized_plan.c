@@ -1,7 +1,7 @@
 #include "engine/jobs/spark/serialized_plan.h"
 
 #include "engine/jobs/spark/message.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 
 /* Appends a struct relation * for each: the sides first, which is how their files are numbered. */
 void relations_list(struct relation *root, struct buffer *out);

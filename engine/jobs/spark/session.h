@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 
 /* Starts zeroed. */
 struct spark_sessions {

@@ -6,7 +6,7 @@
 #include "engine/exec/sort/shuffle.h"
 #include "engine/jobs/spark/serialized_plan.h"
 #include "engine/jobs/spark/worker.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/line_encoder.h"
 
 struct query_task {

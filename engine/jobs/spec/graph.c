@@ -1,6 +1,6 @@
 /* Which stages need which, and an order that runs each after those. */
-#include "engine/jobs/spec/disk.h"
 #include "engine/jobs/spec/spec.h"
+#include "engine/jobs/storage/disk.h"
 
 struct linker {
     const struct catalog *catalog;

@@ -1,8 +1,8 @@
 /* What a stage's values mean, and which of them go together. */
 #include "engine/base/clock.h"
 #include "engine/base/utf8.h"
-#include "engine/jobs/spec/disk.h"
 #include "engine/jobs/spec/spec.h"
+#include "engine/jobs/storage/disk.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "engine/jobs/state/fingerprint.h"
 
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 
 #include <sys/stat.h>
 

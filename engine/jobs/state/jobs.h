@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/jobs/spec/disk.h"
+#include "engine/jobs/storage/disk.h"
 #include "engine/run/failures.h"
 
 #define JOB_FILE "job"

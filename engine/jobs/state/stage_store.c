@@ -6,8 +6,8 @@
  *   @.ID/...      what a stage is still making, known only to that stage
  */
 #include "engine/base/files.h"
-#include "engine/jobs/state/rows_file.h"
 #include "engine/jobs/state/state.h"
+#include "engine/jobs/storage/rows_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

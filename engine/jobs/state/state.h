@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 #include "engine/jobs/spark/session.h"
 #include "engine/jobs/state/jobs.h"
 #include "engine/jobs/state/state_db.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/io/source.h"
-#include "engine/jobs/spec/disk.h"
+#include "engine/jobs/storage/disk.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 /* One attempt at one shell command, under the Hadoop Streaming contract. */
 #pragma once
 
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 
 struct command {
     struct work *work;

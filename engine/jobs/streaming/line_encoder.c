@@ -1,7 +1,7 @@
 #include "engine/jobs/streaming/line_encoder.h"
 
 #include "engine/exec/core/frame.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 
 size_t run_begin(struct buffer *out)
 {

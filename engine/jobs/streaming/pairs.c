@@ -3,7 +3,7 @@
  * and then a NUL and a 1. So no key is the start of another, and they sort as their bytes do.
  */
 #include "engine/base/utf8.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/streaming.h"
 
 enum { PARTITION_BYTES = 2, KEY_END_BYTES = 2 };

@@ -1,7 +1,7 @@
 #include "engine/jobs/streaming/streaming.h"
 
 #include "engine/exec/sort/sorter.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/line_encoder.h"
 
 struct streaming {

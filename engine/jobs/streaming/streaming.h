@@ -6,7 +6,7 @@
 #pragma once
 
 #include "engine/exec/sort/records.h"
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 
 int streaming_run(struct work *work, struct restartable *rows, struct error *err);
 

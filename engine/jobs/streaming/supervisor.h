@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "engine/jobs/spec/disk.h"
+#include "engine/jobs/storage/disk.h"
 
 /* Not "siftfs", so that killing that by name leaves the supervisors to clean up. */
 #define SUPERVISOR_NAME "sift-guard"

@@ -1,5 +1,5 @@
 /* Runs a stage on this machine. */
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/streaming.h"
 
 struct query_task {

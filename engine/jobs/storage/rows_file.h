@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "engine/jobs/state/rows_digest.h"
+#include "engine/jobs/storage/rows_digest.h"
 
 #define ROWS_MAGIC "siftrows"
 #define ROWS_BLOCK_MARK "\xf7\x01\xc0\xfa\x9b\xff\x00\xb1"

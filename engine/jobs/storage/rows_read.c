@@ -1,5 +1,5 @@
 #include "engine/base/files.h"
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/values/stored_type.h"
 #include "engine/vectors/chunk.h"
 

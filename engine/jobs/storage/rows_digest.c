@@ -1,6 +1,6 @@
 /* Prepared rows are, for each column, a size (8), a dialect (1) and the values; then the details.
  */
-#include "engine/jobs/state/rows_digest.h"
+#include "engine/jobs/storage/rows_digest.h"
 
 #include "engine/values/stored_type.h"
 

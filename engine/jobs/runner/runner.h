@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "engine/jobs/spec/disk.h"
 #include "engine/jobs/spec/spec.h"
+#include "engine/jobs/storage/disk.h"
 #include "engine/run/request.h"
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-#include "engine/jobs/spec/disk.h"
+#include "engine/jobs/storage/disk.h"
 
 #include "engine/base/files.h"
 

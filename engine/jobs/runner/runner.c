@@ -1,5 +1,5 @@
 /* What the runners, and the rest of a stage, share. */
-#include "engine/jobs/schedule/runner.h"
+#include "engine/jobs/runner/runner.h"
 
 #include "engine/base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "engine/jobs/state/rows_file.h"
+#include "engine/jobs/storage/rows_file.h"
 #include "engine/vectors/chunk.h"
 
 #include <stdlib.h>
