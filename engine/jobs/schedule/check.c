@@ -5,6 +5,7 @@
 #include "engine/base/alloc_guard.h"
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/spark/runner.h"
 #include "engine/jobs/state/fingerprint.h"
 #include "engine/jobs/storage/rows_file.h"

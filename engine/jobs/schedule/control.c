@@ -1,5 +1,5 @@
 /* The words that `ctl` takes. */
-#include "engine/jobs/state/state.h"
+#include "engine/jobs/schedule/schedule.h"
 
 static int start(struct job *job, enum run_kind kind, const struct waiter *waiter,
                  struct error *err)
@@ -60,4 +60,42 @@ int jobs_control(struct jobs *jobs, const char *name, struct text word, struct a
     HOLD_LOCK(jobs);
     job->refusal = *err;
     return err->code ? error_status(err) : 0;
+}
+
+int jobs_remove(struct jobs *jobs, const char *name, struct error *err)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
+    if (!job)
+        return error_status(err);
+    struct job_run *run = run_claim_idle(job, err);
+    if (!run)
+        return error_status(err);
+    int status = job_erase(job, err);
+    run_release(run);
+    return status;
+}
+
+void jobs_stop(struct jobs *jobs)
+{
+    HOLD_LOCK(jobs);
+    jobs->is_stopping = true;
+    for (struct job *job = jobs->first; job; job = job->next)
+        if (job->run)
+            run_kill(job->run);
+}
+
+static void await_runs(struct jobs *jobs)
+{
+    HOLD_LOCK(jobs);
+    while (jobs->threads)
+        pthread_cond_wait(&jobs->changed, &jobs->lock);
+}
+
+void jobs_close(struct jobs *jobs)
+{
+    if (!jobs)
+        return;
+    jobs_stop(jobs);
+    await_runs(jobs);
+    jobs_free(jobs);
 }

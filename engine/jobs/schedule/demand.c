@@ -1,5 +1,6 @@
 /* A job's outputs, which are brought up to date when they are opened. */
 #include "engine/base/files.h"
+#include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/state/fingerprint.h"
 
 #include <fcntl.h>

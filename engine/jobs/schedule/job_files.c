@@ -1,6 +1,6 @@
 /* A run uses the job's files as they were at its start. */
 #include "engine/base/files.h"
-#include "engine/jobs/state/state.h"
+#include "engine/jobs/schedule/schedule.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 /* The log, and the texts of status, status.json and error. */
 #include "engine/base/clock.h"
-#include "engine/jobs/state/state.h"
+#include "engine/jobs/schedule/schedule.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

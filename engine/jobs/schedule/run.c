@@ -1,6 +1,6 @@
 /* One run of a job: it starts each stage, on a thread of its own, once its needs have ended. */
 #include "engine/base/files.h"
-#include "engine/jobs/state/state.h"
+#include "engine/jobs/schedule/schedule.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /* One stage of a run: whether it runs and why, and the recording of how it ended. */
 #include "engine/base/clock.h"
 #include "engine/jobs/output/stage_output.h"
+#include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/state/fingerprint.h"
 
 #include <inttypes.h>

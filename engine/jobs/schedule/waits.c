@@ -1,6 +1,6 @@
 /* Waiting for a job, and refusing a wait that could never end. */
 #include "engine/base/clock.h"
-#include "engine/jobs/state/state.h"
+#include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/streaming/supervisor.h"
 
 /* A command of one job is waiting for another. */

@@ -150,7 +150,7 @@ int jobs_create(struct jobs *jobs, const char *name, struct error *err)
     return error_status(err);
 }
 
-static int erase(struct job *job, struct error *err)
+int job_erase(struct job *job, struct error *err)
 {
     struct jobs *jobs = job->jobs;
     if (rmdir(jobs_files(jobs, job->name).text) < 0)
@@ -171,19 +171,6 @@ static int erase(struct job *job, struct error *err)
      * again. */
     forget_job(jobs, job->name, &(struct error){0});
     return 0;
-}
-
-int jobs_remove(struct jobs *jobs, const char *name, struct error *err)
-{
-    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
-    if (!job)
-        return error_status(err);
-    struct job_run *run = run_claim_idle(job, err);
-    if (!run)
-        return error_status(err);
-    int status = erase(job, err);
-    run_release(run);
-    return status;
 }
 
 bool jobs_is_running(struct jobs *jobs, const char *name)
@@ -303,7 +290,7 @@ int jobs_open(const struct jobs_settings *settings, struct engine *engine, struc
     if ((settings->job_file &&
          file_load(settings->job_file, LIMIT_JOB_BYTES + 1, &jobs->given_job, err) < 0) ||
         claim_folder(jobs, err) < 0 || load(jobs, err) < 0) {
-        jobs_close(jobs);
+        jobs_free(jobs);
         return error_status(err);
     }
     catalog->store = &jobs->store;
@@ -311,28 +298,8 @@ int jobs_open(const struct jobs_settings *settings, struct engine *engine, struc
     return 0;
 }
 
-void jobs_stop(struct jobs *jobs)
+void jobs_free(struct jobs *jobs)
 {
-    HOLD_LOCK(jobs);
-    jobs->is_stopping = true;
-    for (struct job *job = jobs->first; job; job = job->next)
-        if (job->run)
-            run_kill(job->run);
-}
-
-static void await_runs(struct jobs *jobs)
-{
-    HOLD_LOCK(jobs);
-    while (jobs->threads)
-        pthread_cond_wait(&jobs->changed, &jobs->lock);
-}
-
-void jobs_close(struct jobs *jobs)
-{
-    if (!jobs)
-        return;
-    jobs_stop(jobs);
-    await_runs(jobs);
     for (struct job *job; (job = jobs->first); job_free(job))
         jobs->first = job->next;
     jobs->catalog->store = jobs->inputs;

@@ -115,38 +115,13 @@ struct stage_record *job_add_record(struct job *job, const char *stage);
 struct stage_entry job_stage_entry(const struct job *job, struct text stage);
 void record_free(struct jobs *jobs, struct stage_record *record); /* and its outputs */
 int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err);
+/* These two need that no run is under way. */
+int job_erase(struct job *job, struct error *err);
+void jobs_free(struct jobs *jobs);
+
 struct path output_folder(const struct jobs *jobs, struct id output);
 void output_discard(const struct jobs *jobs, struct id output);
 
-/* waits.c. With the lock held: lets go of it until something changes, or for a moment. */
-struct waiter {
-    struct asker asker;
-    struct path own_job; /* of the command that asks, or empty */
-};
-struct waiter waiter_of(struct asker asker);
-int job_await_change(struct job *job, const struct waiter *waiter, struct error *err);
-
-/* run.c */
-/* With the lock held, and no run under way. */
-struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err);
-/* Keeps runs away while the job's files change. Takes the lock itself. */
-struct job_run *run_claim_idle(struct job *job, struct error *err);
-void run_release(struct job_run *run);
-/* Starts a claimed run, of all stages or of those that `target` needs. Releases it on failure. */
-int run_launch(struct job_run *run, const char *target, struct error *err);
-void run_kill(struct job_run *run); /* with the lock held */
-/* Sets wanted[i] for the stage and for all that it needs. */
-void spec_mark_needed(const struct job_spec *spec, const struct stage_spec *stage, bool *wanted);
-
-/* snapshot.c: copies the job's files for a run. */
-int run_copy_files(struct job_run *run, struct error *err);
-/* check.c: finds what is sure to fail, short of running anything. */
-int job_check(struct job *job, const struct job_spec *spec, const char *files, struct error *err);
-/* stage.c: takes a stage whose needs have ended to its own end. */
-void stage_perform(struct stage_run *self);
-/* report.c */
-extern const struct observer job_observer; /* for the work of a stage_run */
-PRINTF_LIKE(3) void run_log(struct job_run *run, bool is_routine, const char *format, ...);
 /* stage_store.c */
 extern const struct store stage_store;
 /* Whether the path starts with what could be @job.stage or @job.a,b. */
