@@ -205,7 +205,7 @@ void reply_from_file(fuse_req_t request, int fd, size_t size, uint64_t offset)
     fuse_reply_data(request, &bytes, 0);
 }
 
-/* False if the bytes are not there yet and there is no cancel token. */
+/* False if the bytes are not there yet and there is no cancel token to wait with. */
 static bool try_read(fuse_req_t request, struct result *result, size_t size, uint64_t offset,
                      struct cancel_token *cancel_token)
 {

@@ -1,6 +1,6 @@
 /*
- * allow_other. Everybody but the user who mounted is a guest, whose requests are served with a
- * credentials (engine/base/credentials.h). An open file is anybody's who is handed it, as
+ * allow_other. Everybody but the user who mounted is a guest, whose requests are served with their
+ * own credentials (engine/base/credentials.h). An open file is anybody's who is handed it, as
  * elsewhere.
  */
 #pragma once

@@ -52,7 +52,8 @@ uint64_t node_id(const struct nodes *nodes, const struct node *node);
 /* Finds or makes the node with the kind, type, version, credentials and path of `like`; refers to
  * it. */
 struct node *nodes_take(struct nodes *nodes, const struct node *like);
-/* Makes the credentials's finished node, with one user. Takes over a reader's hold on the result.
+/* Makes the finished node for these credentials, with one user. Takes over a reader's hold on the
+ * result.
  */
 struct node *nodes_finish(struct nodes *nodes, const char *path, struct result *result,
                           uint64_t size);

@@ -1,4 +1,4 @@
-/* Text keeps its characters when it is written, and is then read by the syntax of its new file. */
+/* Text keeps its characters when it is written, and is then read in the dialect of its new file. */
 #pragma once
 
 #include "engine/values/value.h"

@@ -142,8 +142,7 @@ static int attempt(void *argument, struct error *err)
         work_log(work, "%s already has these rows", write->name.destination);
     if (status)
         return MIN(status, 0);
-    /* A commit that was sent just before a crash may yet land; the same token supervisors against
-     * it. */
+    /* A commit that was sent just before a crash may yet land; the same token guards against it. */
     bool was_in_doubt = is_in_doubt(write);
     struct id token = was_in_doubt ? write->entry.token : id_new();
     struct delivery *delivery;

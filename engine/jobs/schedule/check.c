@@ -34,7 +34,7 @@ static void *plan_request(void *argument)
     return NULL;
 }
 
-static void plan_patiently(struct request *request, struct error *err)
+static void plan_cancellably(struct request *request, struct error *err)
 {
     struct planning planning = {.request = request, .err = err};
     pthread_t thread;
@@ -129,7 +129,7 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
         request.relation.only_counts = true;
         if (key == KEY_QUERY && stage_is_on_spark(work->stage))
             request.engine = &for_spark;
-        plan_patiently(&request, &failure);
+        plan_cancellably(&request, &failure);
     }
     if (cancel_is_requested())
         return error_set(checker->err, EINTR, "interrupted");

@@ -16,41 +16,38 @@ struct stage_attempt {
     struct error refusal;     /* likewise, if set */
 };
 
-static struct jobs *jobs_of(const struct stage_attempt *stage_attempt)
+static struct jobs *jobs_of(const struct stage_attempt *attempt)
 {
-    return stage_attempt->self->run->job->jobs;
+    return attempt->self->run->job->jobs;
 }
 
 PRINTF_LIKE(3)
-static int end_as(struct stage_attempt *stage_attempt, enum job_state state, const char *format,
-                  ...)
+static int end_as(struct stage_attempt *attempt, enum job_state state, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    vsnprintf(stage_attempt->entry.reason, sizeof stage_attempt->entry.reason, format, args);
+    vsnprintf(attempt->entry.reason, sizeof attempt->entry.reason, format, args);
     va_end(args);
-    stage_attempt->entry.state = state;
+    attempt->entry.state = state;
     return STOP;
 }
 
 /* Ends the stage if one of its needs is not met. A failure outweighs a skip. */
-static int check_needs(struct stage_attempt *stage_attempt)
+static int check_needs(struct stage_attempt *attempt)
 {
-    const struct stage_run *stages = stage_attempt->self->run->stages;
+    const struct stage_run *stages = attempt->self->run->stages;
     const struct need *unmet = NULL;
-    for (const struct need *need = stage_attempt->self->work.stage->needs; need;
-         need = need->next) {
+    for (const struct need *need = attempt->self->work.stage->needs; need; need = need->next) {
         bool is_met = false;
         for (uint32_t i = 0; i < need->count; i++) {
             const struct stage_run *other = &stages[need->stages[i]];
             if (other->state == STATE_NEW) {
-                stage_attempt->refusal = other->record->verdict;
+                attempt->refusal = other->record->verdict;
                 return STOP;
             }
             if (other->state == STATE_FAILED || other->state == STATE_DEPENDENT_FAILED) {
-                stage_attempt->entry.error = other->record->verdict;
-                return end_as(stage_attempt, STATE_DEPENDENT_FAILED, "%s failed",
-                              other->record->name);
+                attempt->entry.error = other->record->verdict;
+                return end_as(attempt, STATE_DEPENDENT_FAILED, "%s failed", other->record->name);
             }
             is_met |= other->state == STATE_SUCCEEDED;
         }
@@ -58,7 +55,7 @@ static int check_needs(struct stage_attempt *stage_attempt)
     }
     if (!unmet)
         return 0;
-    return end_as(stage_attempt, STATE_SKIPPED, "%s %s skipped", unmet->names,
+    return end_as(attempt, STATE_SKIPPED, "%s %s skipped", unmet->names,
                   unmet->count > 1 ? "were all" : "was");
 }
 
@@ -84,9 +81,9 @@ static int ask(void *argument, struct error *err)
     return 0;
 }
 
-static int check_conditions(struct stage_attempt *stage_attempt, struct error *err)
+static int check_conditions(struct stage_attempt *attempt, struct error *err)
 {
-    struct work *work = &stage_attempt->self->work;
+    struct work *work = &attempt->self->work;
     for (enum stage_key key = KEY_WHEN; key <= KEY_UNLESS; key++) {
         struct question question = {work, work->stage->values[key], false};
         if (!question.path)
@@ -96,7 +93,7 @@ static int check_conditions(struct stage_attempt *stage_attempt, struct error *e
             return error_status(err);
         }
         if (question.has_row != (key == KEY_WHEN))
-            return end_as(stage_attempt, STATE_SKIPPED, "%s = %s has %s", STAGE_KEYS[key],
+            return end_as(attempt, STATE_SKIPPED, "%s = %s has %s", STAGE_KEYS[key],
                           excerpt_of(text_of(question.path)).text,
                           question.has_row ? "a row" : "no row");
     }
@@ -106,33 +103,33 @@ static int check_conditions(struct stage_attempt *stage_attempt, struct error *e
 
 static int take_fingerprints(void *argument, struct error *err)
 {
-    struct stage_attempt *stage_attempt = argument;
-    struct stage_run *self = stage_attempt->self;
+    struct stage_attempt *attempt = argument;
+    struct stage_run *self = attempt->self;
     struct fingerprint inputs;
-    if (fingerprint_definition(&self->work, &self->run->spec, &stage_attempt->entry.definition,
-                               err) < 0 ||
+    if (fingerprint_definition(&self->work, &self->run->spec, &attempt->entry.definition, err) <
+            0 ||
         fingerprint_inputs(&self->work, &inputs, err) < 0)
         return error_status(err);
-    stage_attempt->entry.inputs = inputs.key;
-    stage_attempt->entry.reads_server = inputs.reads_server;
+    attempt->entry.inputs = inputs.key;
+    attempt->entry.reads_server = inputs.reads_server;
     return 0;
 }
 
 static int take_gate(void *argument, struct error *err)
 {
-    struct stage_attempt *stage_attempt = argument;
-    struct stage_run *self = stage_attempt->self;
+    struct stage_attempt *attempt = argument;
+    struct stage_run *self = attempt->self;
     struct fingerprint gate;
     int status = fingerprint_gate(&self->work, self->run->job, &self->run->spec, &gate, err);
-    stage_attempt->entry.gate = gate.key;
+    attempt->entry.gate = gate.key;
     return status;
 }
 
 /* NULL if its outputs can be reused. */
-static const char *reason_to_run(const struct stage_attempt *stage_attempt)
+static const char *reason_to_run(const struct stage_attempt *attempt)
 {
-    const struct job_run *run = stage_attempt->self->run;
-    const struct stage_entry *last = &stage_attempt->last, *now = &stage_attempt->entry;
+    const struct job_run *run = attempt->self->run;
+    const struct stage_entry *last = &attempt->last, *now = &attempt->entry;
     bool is_owed = run->kind != RUN_ON_DEMAND && last->round != run->entry.round;
     if (is_owed && run->entry.is_rerun)
         return "rerun runs every stage";
@@ -146,23 +143,22 @@ static const char *reason_to_run(const struct stage_attempt *stage_attempt)
         return "an output was removed";
     if (!cache_key_equal(last->inputs, now->inputs))
         return "its inputs changed";
-    if (is_owed && stage_has_commands(stage_attempt->self->work.stage))
+    if (is_owed && stage_has_commands(attempt->self->work.stage))
         return "it runs commands, which can change unseen";
     return is_owed && now->reads_server ? "it reads a database, which can change unseen" : NULL;
 }
 
 /* The names that `each` gives are known only now. */
-static int claim_output_names(struct stage_attempt *stage_attempt, struct id output,
-                              struct error *err)
+static int claim_output_names(struct stage_attempt *attempt, struct id output, struct error *err)
 {
-    struct job_run *run = stage_attempt->self->run;
+    struct job_run *run = attempt->self->run;
     SCOPED_ARENA arena = {0};
     SCOPED_BUFFER names = {0};
-    if (stage_attempt->self->work.stage->values[KEY_EACH] &&
-        folder_names(path_of("%s/out", output_folder(jobs_of(stage_attempt), output).text).text,
-                     &arena, &names, err) < 0)
+    if (attempt->self->work.stage->values[KEY_EACH] &&
+        folder_names(path_of("%s/out", output_folder(jobs_of(attempt), output).text).text, &arena,
+                     &names, err) < 0)
         return error_status(err);
-    HOLD_LOCK(jobs_of(stage_attempt));
+    HOLD_LOCK(jobs_of(attempt));
     for (size_t i = 0; i < BUFFER_COUNT(&names, char *); i++) {
         const char *name = BUFFER_ITEMS(&names, char *)[i];
         uint32_t count = run->output_names.count;
@@ -175,19 +171,18 @@ static int claim_output_names(struct stage_attempt *stage_attempt, struct id out
 }
 
 /* Makes the entry durable and then visible, and removes the outputs that it no longer names. */
-static int record(struct stage_attempt *stage_attempt, const struct stage_entry *entry,
-                  json_t *counters, struct error *err)
+static int record(struct stage_attempt *attempt, const struct stage_entry *entry, json_t *counters,
+                  struct error *err)
 {
-    struct stage_record *stored = stage_attempt->self->record;
-    struct jobs *jobs = jobs_of(stage_attempt);
+    struct stage_record *stored = attempt->self->record;
+    struct jobs *jobs = jobs_of(attempt);
     state_db_begin(jobs->state_db, err);
-    state_db_put_stage(jobs->state_db, stage_attempt->self->work.job, stored->name, entry, counters,
-                       err);
+    state_db_put_stage(jobs->state_db, attempt->self->work.job, stored->name, entry, counters, err);
     if (state_db_commit(jobs->state_db, err) < 0)
         return error_status(err);
-    const struct id old[] = {stage_attempt->last.output, stage_attempt->last.staged};
+    const struct id old[] = {attempt->last.output, attempt->last.staged};
     pthread_mutex_lock(&jobs->lock);
-    stored->entry = stage_attempt->last = *entry;
+    stored->entry = attempt->last = *entry;
     json_t *replaced = stored->counters;
     stored->counters = json_incref(counters);
     json_decref(replaced);
@@ -199,45 +194,43 @@ static int record(struct stage_attempt *stage_attempt, const struct stage_entry 
     return 0;
 }
 
-static struct cache_key staging_key(const struct stage_attempt *stage_attempt)
+static struct cache_key staging_key(const struct stage_attempt *attempt)
 {
-    struct cache_key parts[] = {stage_attempt->entry.inputs,
-                                {{(uint64_t)stage_attempt->self->run->entry.round}}};
-    return cache_key_extend(stage_attempt->entry.definition,
-                            (struct text){(char *)parts, sizeof parts});
+    struct cache_key parts[] = {attempt->entry.inputs,
+                                {{(uint64_t)attempt->self->run->entry.round}}};
+    return cache_key_extend(attempt->entry.definition, (struct text){(char *)parts, sizeof parts});
 }
 
 /* A command or a server may never give these rows again, so they outlast a crash in their write. */
-static int stage_for_delivery(struct stage_attempt *stage_attempt, struct id id, struct error *err)
+static int stage_for_delivery(struct stage_attempt *attempt, struct id id, struct error *err)
 {
-    struct stage_entry entry = stage_attempt->last;
+    struct stage_entry entry = attempt->last;
     entry.state = STATE_KILLED;
     entry.staged = id;
-    entry.staged_for = staging_key(stage_attempt);
+    entry.staged_for = staging_key(attempt);
     snprintf(entry.reason, sizeof entry.reason, "its write was cut short; `start` resumes it");
-    return record(stage_attempt, &entry, stage_attempt->self->record->counters, err);
+    return record(attempt, &entry, attempt->self->record->counters, err);
 }
 
-static void show_running(struct stage_attempt *stage_attempt, const char *reason)
+static void show_running(struct stage_attempt *attempt, const char *reason)
 {
-    struct stage_run *self = stage_attempt->self;
-    end_as(stage_attempt, STATE_SUCCEEDED, "%s", reason);
+    struct stage_run *self = attempt->self;
+    end_as(attempt, STATE_SUCCEEDED, "%s", reason);
     work_log(&self->work, "running, because %s", reason);
-    HOLD_LOCK(jobs_of(stage_attempt));
+    HOLD_LOCK(jobs_of(attempt));
     snprintf(self->reason, sizeof self->reason, "%s", reason);
     self->started_nanos = clock_nanos(CLOCK_MONOTONIC);
     self->is_running = true;
 }
 
-static int complete(struct stage_attempt *stage_attempt, struct stage_output *stage_output,
+static int complete(struct stage_attempt *attempt, struct stage_output *stage_output,
                     struct error *err)
 {
-    struct stage_run *self = stage_attempt->self;
-    struct stage_entry *entry = &stage_attempt->entry;
-    if (claim_output_names(stage_attempt, stage_output->id, err) < 0 ||
-        (self->work.stage->source &&
-         (stage_for_delivery(stage_attempt, stage_output->id, err) < 0 ||
-          stage_output_deliver(stage_output, err) < 0)))
+    struct stage_run *self = attempt->self;
+    struct stage_entry *entry = &attempt->entry;
+    if (claim_output_names(attempt, stage_output->id, err) < 0 ||
+        (self->work.stage->source && (stage_for_delivery(attempt, stage_output->id, err) < 0 ||
+                                      stage_output_deliver(stage_output, err) < 0)))
         return error_status(err);
     if (self->work.is_unsteady && !entry->reads_server)
         entry->inputs = INPUTS_UNSTEADY;
@@ -247,94 +240,90 @@ static int complete(struct stage_attempt *stage_attempt, struct stage_output *st
     return STOP;
 }
 
-static int resume_delivery(struct stage_attempt *stage_attempt, struct error *err)
+static int resume_delivery(struct stage_attempt *attempt, struct error *err)
 {
-    if (!*stage_attempt->last.staged.text || stage_attempt->self->run->kind == RUN_ON_DEMAND ||
-        take_fingerprints(stage_attempt, &(struct error){0}) < 0 ||
-        !cache_key_equal(staging_key(stage_attempt), stage_attempt->last.staged_for))
+    if (!*attempt->last.staged.text || attempt->self->run->kind == RUN_ON_DEMAND ||
+        take_fingerprints(attempt, &(struct error){0}) < 0 ||
+        !cache_key_equal(staging_key(attempt), attempt->last.staged_for))
         return 0;
-    SCOPED_STAGE_OUTPUT stage_output =
-        stage_output_of(stage_attempt->self, stage_attempt->last.staged);
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, attempt->last.staged);
     int status = stage_output_survey(&stage_output, err);
     if (status == 0)
         status = stage_output_is_partly_delivered(&stage_output, err);
     if (status != 1) {
-        HOLD_LOCK(jobs_of(stage_attempt));
-        json_object_clear(stage_attempt->self->counters);
+        HOLD_LOCK(jobs_of(attempt));
+        json_object_clear(attempt->self->counters);
         return status;
     }
-    show_running(stage_attempt, "its write had begun when the run was cut short");
-    return complete(stage_attempt, &stage_output, err);
+    show_running(attempt, "its write had begun when the run was cut short");
+    return complete(attempt, &stage_output, err);
 }
 
-static int produce(struct stage_attempt *stage_attempt, const char *reason, struct error *err)
+static int produce(struct stage_attempt *attempt, const char *reason, struct error *err)
 {
-    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(stage_attempt->self, id_new());
-    show_running(stage_attempt, reason);
-    int status = stage_output_make(&stage_output, err) < 0
-                     ? error_status(err)
-                     : complete(stage_attempt, &stage_output, err);
-    if (status < 0 && strcmp(stage_attempt->last.staged.text, stage_output.id.text) != 0)
-        output_discard(jobs_of(stage_attempt), stage_output.id);
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, id_new());
+    show_running(attempt, reason);
+    int status = stage_output_make(&stage_output, err) < 0 ? error_status(err)
+                                                           : complete(attempt, &stage_output, err);
+    if (status < 0 && strcmp(attempt->last.staged.text, stage_output.id.text) != 0)
+        output_discard(jobs_of(attempt), stage_output.id);
     return status;
 }
 
-static int reuse(struct stage_attempt *stage_attempt, struct error *err)
+static int reuse(struct stage_attempt *attempt, struct error *err)
 {
-    stage_attempt->entry.reused = true;
-    if (claim_output_names(stage_attempt, stage_attempt->last.output, err) < 0)
+    attempt->entry.reused = true;
+    if (claim_output_names(attempt, attempt->last.output, err) < 0)
         return error_status(err);
-    return end_as(stage_attempt, STATE_SUCCEEDED, "%s",
-                  stage_attempt->last.round == stage_attempt->self->run->entry.round &&
-                          stage_attempt->self->run->kind != RUN_ON_DEMAND
+    return end_as(attempt, STATE_SUCCEEDED, "%s",
+                  attempt->last.round == attempt->self->run->entry.round &&
+                          attempt->self->run->kind != RUN_ON_DEMAND
                       ? "it had finished before this run was resumed"
                       : "its definition and inputs are unchanged");
 }
 
-static int advance(struct stage_attempt *stage_attempt, struct error *err)
+static int advance(struct stage_attempt *attempt, struct error *err)
 {
-    struct stage_run *self = stage_attempt->self;
+    struct stage_run *self = attempt->self;
     struct work *work = &self->work;
     bool is_on_demand = self->run->kind == RUN_ON_DEMAND;
     if (self->run->killed)
         return error_set(err, ECANCELED, "killed");
-    int status = check_needs(stage_attempt);
-    if (status && stage_attempt->entry.state != STATE_SKIPPED)
+    int status = check_needs(attempt);
+    if (status && attempt->entry.state != STATE_SKIPPED)
         return status;
     if (is_on_demand && stage_is_current(work, self->run->job, &self->run->spec)) {
-        stage_attempt->is_unchanged = true;
-        return end_as(stage_attempt,
-                      *stage_attempt->last.output.text ? STATE_SUCCEEDED : STATE_SKIPPED, "%s",
-                      stage_attempt->last.reason);
+        attempt->is_unchanged = true;
+        return end_as(attempt, *attempt->last.output.text ? STATE_SUCCEEDED : STATE_SKIPPED, "%s",
+                      attempt->last.reason);
     }
-    if (work_retry_timed(work, "listing", take_gate, stage_attempt, err) < 0 || status ||
-        (status = resume_delivery(stage_attempt, err)))
+    if (work_retry_timed(work, "listing", take_gate, attempt, err) < 0 || status ||
+        (status = resume_delivery(attempt, err)))
         return err->code ? error_status(err) : status;
     /* Its own write may be what has turned its condition. */
-    bool has_written = work->stage->source && *stage_attempt->last.output.text && !is_on_demand &&
-                       stage_attempt->last.round == self->run->entry.round &&
-                       take_fingerprints(stage_attempt, &(struct error){0}) == 0 &&
-                       !reason_to_run(stage_attempt);
-    if (!has_written &&
-        ((status = check_conditions(stage_attempt, err)) ||
-         work_retry_timed(work, "listing", take_fingerprints, stage_attempt, err) < 0))
+    bool has_written = work->stage->source && *attempt->last.output.text && !is_on_demand &&
+                       attempt->last.round == self->run->entry.round &&
+                       take_fingerprints(attempt, &(struct error){0}) == 0 &&
+                       !reason_to_run(attempt);
+    if (!has_written && ((status = check_conditions(attempt, err)) ||
+                         work_retry_timed(work, "listing", take_fingerprints, attempt, err) < 0))
         return err->code ? error_status(err) : status;
-    const char *reason = reason_to_run(stage_attempt);
+    const char *reason = reason_to_run(attempt);
     if (!reason)
-        return reuse(stage_attempt, err);
+        return reuse(attempt, err);
     if (!is_on_demand || !work->stage->source)
-        return produce(stage_attempt, reason, err);
-    error_record(&stage_attempt->refusal, EINVAL,
+        return produce(attempt, reason, err);
+    error_record(&attempt->refusal, EINVAL,
                  "stage \"%s\" is out of date and writes to %s, which a read never does; write "
                  "`start` to ctl",
                  work->stage->name, work->stage->values[KEY_INTO]);
     return STOP;
 }
 
-static void fail(struct stage_attempt *stage_attempt, const struct error *failure)
+static void fail(struct stage_attempt *attempt, const struct error *failure)
 {
-    struct stage_run *self = stage_attempt->self;
-    struct stage_entry *entry = &stage_attempt->entry;
+    struct stage_run *self = attempt->self;
+    struct stage_entry *entry = &attempt->entry;
     entry->error = *failure;
     entry->reused = false;
     entry->state = STATE_FAILED;
@@ -342,17 +331,17 @@ static void fail(struct stage_attempt *stage_attempt, const struct error *failur
         error_prefix(&entry->error, "stage \"%s\": ", self->record->name);
         return;
     }
-    *entry = stage_attempt->last;
+    *entry = attempt->last;
     entry->reused = false;
     entry->error = (struct error){ECANCELED, "the run was killed; `start` resumes it"};
-    end_as(stage_attempt, STATE_KILLED, "the run was killed");
-    stage_attempt->is_unchanged = self->run->kind == RUN_ON_DEMAND;
+    end_as(attempt, STATE_KILLED, "the run was killed");
+    attempt->is_unchanged = self->run->kind == RUN_ON_DEMAND;
 }
 
-static void record_outcome(struct stage_attempt *stage_attempt)
+static void record_outcome(struct stage_attempt *attempt)
 {
-    struct stage_run *self = stage_attempt->self;
-    struct stage_entry *entry = &stage_attempt->entry;
+    struct stage_run *self = attempt->self;
+    struct stage_entry *entry = &attempt->entry;
     bool keeps_outputs = entry->state == STATE_KILLED || entry->reused;
     if (!keeps_outputs) {
         entry->nanos = self->is_running ? clock_nanos(CLOCK_MONOTONIC) - self->started_nanos : 0;
@@ -362,14 +351,14 @@ static void record_outcome(struct stage_attempt *stage_attempt)
         entry->output = (struct id){0};
         entry->rows = 0;
     }
-    entry->staged = entry->state == STATE_SUCCEEDED ? (struct id){0} : stage_attempt->last.staged;
-    entry->staged_for = stage_attempt->last.staged_for;
+    entry->staged = entry->state == STATE_SUCCEEDED ? (struct id){0} : attempt->last.staged;
+    entry->staged_for = attempt->last.staged_for;
     struct error failure = {0};
-    if (record(stage_attempt, entry, keeps_outputs ? self->record->counters : self->counters,
-               &failure) == 0) {
+    if (record(attempt, entry, keeps_outputs ? self->record->counters : self->counters, &failure) ==
+        0) {
         if (entry->state == STATE_SUCCEEDED && !entry->reused)
-            stage_output_trim(&(struct stage_output){
-                .folder = output_folder(jobs_of(stage_attempt), entry->output)});
+            stage_output_trim(
+                &(struct stage_output){.folder = output_folder(jobs_of(attempt), entry->output)});
         return;
     }
     /* The state database keeps what it had, but that is not to be served. */
@@ -377,15 +366,15 @@ static void record_outcome(struct stage_attempt *stage_attempt)
         entry->error = failure;
     entry->state = STATE_FAILED;
     entry->output = (struct id){0};
-    entry->staged = stage_attempt->last.staged;
-    HOLD_LOCK(jobs_of(stage_attempt));
+    entry->staged = attempt->last.staged;
+    HOLD_LOCK(jobs_of(attempt));
     self->record->entry = *entry;
 }
 
-static void log_end(const struct stage_attempt *stage_attempt)
+static void log_end(const struct stage_attempt *attempt)
 {
-    const struct stage_entry *entry = &stage_attempt->entry;
-    struct stage_run *self = stage_attempt->self;
+    const struct stage_entry *entry = &attempt->entry;
+    struct stage_run *self = attempt->self;
     if (entry->state == STATE_FAILED)
         run_log(self->run, true, "failed: %s", entry->error.message);
     else if (entry->state == STATE_SUCCEEDED && !entry->reused)
@@ -404,31 +393,31 @@ static bool is_cancelled(struct cancel_token *cancel_token)
 void stage_perform(struct stage_run *self)
 {
     struct job_run *run = self->run;
-    struct stage_attempt stage_attempt = {{is_cancelled}, self, .last = self->record->entry};
-    struct stage_entry *entry = &stage_attempt.entry;
+    struct stage_attempt attempt = {{is_cancelled}, self, .last = self->record->entry};
+    struct stage_entry *entry = &attempt.entry;
     struct error failure = {0};
-    *entry = stage_attempt.last;
+    *entry = attempt.last;
     entry->state = STATE_NEW;
     entry->reused = false;
     entry->error = (struct error){0};
     *entry->reason = '\0';
-    cancel_token_adopt(&stage_attempt.cancel_token);
+    cancel_token_adopt(&attempt.cancel_token);
     self->counters = json_object();
-    if ((self->counters ? advance(&stage_attempt, &failure) : error_no_memory(&failure)) < 0)
-        fail(&stage_attempt, &failure);
-    if (!stage_attempt.refusal.code && !stage_attempt.is_unchanged) {
-        record_outcome(&stage_attempt);
-        log_end(&stage_attempt);
+    if ((self->counters ? advance(&attempt, &failure) : error_no_memory(&failure)) < 0)
+        fail(&attempt, &failure);
+    if (!attempt.refusal.code && !attempt.is_unchanged) {
+        record_outcome(&attempt);
+        log_end(&attempt);
     }
     cancel_token_adopt(NULL);
     HOLD_LOCK(run->job->jobs);
-    if (stage_attempt.refusal.code)
-        run->job->refusal = stage_attempt.refusal;
+    if (attempt.refusal.code)
+        run->job->refusal = attempt.refusal;
     else if (entry->error.code)
         error_copy(&run->failure, &entry->error);
-    self->record->verdict = stage_attempt.refusal.code ? stage_attempt.refusal : entry->error;
+    self->record->verdict = attempt.refusal.code ? attempt.refusal : entry->error;
     self->record->verdict_serial = run->job->serial;
-    self->state = stage_attempt.refusal.code ? STATE_NEW : entry->state;
+    self->state = attempt.refusal.code ? STATE_NEW : entry->state;
     json_decref(self->counters);
     self->counters = NULL;
     self->is_running = false;

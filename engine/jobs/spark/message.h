@@ -37,7 +37,7 @@ static inline void message_free(struct message *message)
 }
 #define SCOPED_MESSAGE __attribute__((cleanup(message_free))) struct message
 
-/* On a descriptor that does not block, both fail with ECANCELED once cancel token is over. */
+/* On a descriptor that does not block, both fail with ECANCELED once the thread is cancelled. */
 int message_send(int fd, enum message_kind kind, uint32_t label, struct text body,
                  struct error *err);
 int message_receive(int fd, struct message *message, struct error *err);

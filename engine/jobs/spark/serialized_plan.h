@@ -23,7 +23,7 @@ struct restored_plan {
     struct arena arena;
 };
 
-/* The serialized plan must outlast the briefing. Then comes one of the next two. */
+/* The serialized plan must outlast the restored one. Then comes one of the next two. */
 int restored_plan_open(struct restored_plan *restored_plan, struct engine *engine,
                        struct progress *progress, const char *serialized_plan, struct error *err);
 /* Takes over the engine's probe hook. */

@@ -167,8 +167,7 @@ int job_erase(struct job *job, struct error *err)
     unlink(jobs_log(jobs, job->name).text);
     for (struct stage_record *record; (record = records); record_free(jobs, record))
         records = record->next;
-    /* What stays in the state database is dropped at the next mount, or when the name is used
-     * again. */
+    /* If this fails, the next mount or the next job of that name drops it. */
     forget_job(jobs, job->name, &(struct error){0});
     return 0;
 }

@@ -1,14 +1,13 @@
 /*
- * What the files of engine/jobs share. One lock supervisors it all, and is never held across a sync
+ * What the files of engine/jobs share. One lock guards it all, and is never held across a sync
  * or a wait for a server. A change goes to the state database first, and only then shows here.
  *
  * The state folder holds:
- *   state database.sqlite
+ *   ledger.sqlite  the state database
  *   files/JOB/     the job's own files
  *   logs/JOB
  *   outputs/ID/    what one run of a stage made: `rows`, a file or a folder of them, and `out/`
- *   runs/ID/       for a run under way: `files/` as they were at its start, and its commands'
- * folders
+ *   runs/ID/       for a run under way: `files/` as at its start, and its commands' folders
  */
 #pragma once
 

@@ -238,7 +238,7 @@ static int process_follow(struct process *process, struct error *err)
     return 0;
 }
 
-static int judge(const struct process *process, struct error *err)
+static int check_exit(const struct process *process, struct error *err)
 {
     int status = process->wait_status;
     const char *said = process->last_error.text;
@@ -256,7 +256,7 @@ int command_run(const struct command *command, struct error *err)
     struct process process = {command, .channels = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
     if (link_files(command->work->files, folder.text, err) == 0 &&
         process_start(&process, folder.text, err) == 0 && process_follow(&process, err) == 0)
-        judge(&process, err);
+        check_exit(&process, err);
     process_end(&process);
     folder_remove(folder.text);
     return err->code ? error_status(err) : 0;

@@ -1,7 +1,7 @@
 /*
  * map, combine and reduce on this machine. The query's rows become lines, which are cut into
  * map tasks. Their output goes through the engine's sorter, by partition and key, and each
- * partition's lines source one reduce task. Tasks run side by side, and are committed in order.
+ * partition's lines go to one reduce task. Tasks run side by side, and are committed in order.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ void pair_append_line(const char *record, struct buffer *lines);
 /* Appends the lines as blocks of rows with the columns key and value. */
 int pairs_to_blocks(struct text lines, struct buffer *blocks, struct error *err);
 
-/* command pool.c */
+/* command_pool.c */
 
 struct command_pool_task;
 
@@ -40,7 +40,7 @@ struct command_pool {
     struct command_pool_task *first, *last; /* those started and not yet committed */
     uint32_t started, count;
     _Atomic bool abandoned;
-    pthread_mutex_t lock; /* supervisors the rest */
+    pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t task_ended;
     uint32_t running;
     struct error failure; /* the first */

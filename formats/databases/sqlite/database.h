@@ -7,7 +7,7 @@
 
 /*
  * Opens `file` with the SQLITE_OPEN_ flags given. The connection waits a few seconds for a lock,
- * and stops working when its thread's cancel token is over. `label` starts each message.
+ * and stops working when its thread is cancelled. `label` starts each message.
  */
 int sqlite_connect(const char *file, int flags, const char *label, sqlite3 **out,
                    struct error *err);

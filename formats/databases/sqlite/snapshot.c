@@ -24,7 +24,7 @@ struct snapshot {
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t returned;
-    sqlite3 *witness; /* outside any transaction, to see commits; NULL once no more may join */
+    sqlite3 *watcher; /* outside any transaction, to see commits; NULL once no more may join */
     int64_t version;
     sqlite3 *idle[MOST_CONNECTIONS];
     unsigned idle_count, count;
@@ -48,14 +48,14 @@ static bool begin_reading(sqlite3 *db)
 static bool is_still_current(const struct snapshot *snapshot)
 {
     int64_t version;
-    return sqlite_ask(snapshot->witness, "PRAGMA data_version", &version) &&
+    return sqlite_ask(snapshot->watcher, "PRAGMA data_version", &version) &&
            version == snapshot->version;
 }
 
 static void stop_joining(struct snapshot *snapshot)
 {
-    sqlite3_close(snapshot->witness);
-    snapshot->witness = NULL;
+    sqlite3_close(snapshot->watcher);
+    snapshot->watcher = NULL;
 }
 
 /* Waits for no lock: a writer that holds one is itself waiting for this snapshot to end. */
@@ -65,7 +65,7 @@ static sqlite3 *join(struct snapshot *snapshot)
     SCOPED_CREDENTIALS borrowed = credentials_borrow();
     if (borrowed && connect_reader(snapshot, &db, &(struct error){0}) == 0) {
         sqlite3_busy_handler(db, NULL, NULL);
-        sqlite3_busy_handler(snapshot->witness, NULL, NULL);
+        sqlite3_busy_handler(snapshot->watcher, NULL, NULL);
         if (begin_reading(db) && is_still_current(snapshot)) {
             snapshot->count++;
             return db;
@@ -79,7 +79,7 @@ static sqlite3 *join(struct snapshot *snapshot)
 /* A database in WAL mode needs a log beside it even to be read, unless it is called immutable. */
 static bool log_cannot_be_made(const struct snapshot *snapshot)
 {
-    int code = sqlite3_extended_errcode(snapshot->witness);
+    int code = sqlite3_extended_errcode(snapshot->watcher);
     return (code == SQLITE_READONLY_DIRECTORY || code == SQLITE_CANTOPEN) && !snapshot->uri &&
            access(snapshot->log_file, F_OK) < 0;
 }
@@ -94,17 +94,17 @@ static const char *immutable_uri(const char *file, struct arena *arena)
     return uri.failed ? NULL : arena_copy(arena, buffer_text(&uri));
 }
 
-static int open_witness(struct snapshot *snapshot, struct error *err)
+static int open_watcher(struct snapshot *snapshot, struct error *err)
 {
-    if (connect_reader(snapshot, &snapshot->witness, err) < 0)
+    if (connect_reader(snapshot, &snapshot->watcher, err) < 0)
         return error_status(err);
-    if (sqlite_ask(snapshot->witness, "PRAGMA data_version", &snapshot->version))
+    if (sqlite_ask(snapshot->watcher, "PRAGMA data_version", &snapshot->version))
         return 0;
     if (!log_cannot_be_made(snapshot))
-        return sqlite_fail(snapshot->witness, snapshot->label, err);
+        return sqlite_fail(snapshot->watcher, snapshot->label, err);
     stop_joining(snapshot);
     snapshot->uri = immutable_uri(snapshot->file, &snapshot->arena);
-    return snapshot->uri ? open_witness(snapshot, err) : error_no_memory(err);
+    return snapshot->uri ? open_watcher(snapshot, err) : error_no_memory(err);
 }
 
 static int open_first(struct snapshot *snapshot, struct error *err)
@@ -142,7 +142,7 @@ static int begin(struct snapshot *snapshot, const char *file, struct error *err)
     if (!snapshot->file || !snapshot->log_file)
         return error_no_memory(err);
     snapshot->had_log = access(snapshot->log_file, F_OK) == 0;
-    return open_witness(snapshot, err) < 0 ? error_status(err) : open_first(snapshot, err);
+    return open_watcher(snapshot, err) < 0 ? error_status(err) : open_first(snapshot, err);
 }
 
 int snapshot_open(const char *file, const char *label, struct snapshot **out, struct error *err)
@@ -161,7 +161,7 @@ sqlite3 *snapshot_take(struct snapshot *snapshot)
 {
     sqlite3 *db = NULL;
     pthread_mutex_lock(&snapshot->lock);
-    if (!snapshot->idle_count && snapshot->witness && snapshot->count < MOST_CONNECTIONS)
+    if (!snapshot->idle_count && snapshot->watcher && snapshot->count < MOST_CONNECTIONS)
         db = join(snapshot);
     while (!db && !snapshot->idle_count)
         pthread_cond_wait(&snapshot->returned, &snapshot->lock);
