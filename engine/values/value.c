@@ -1,6 +1,7 @@
 #include "engine/values/value.h"
 
 #include "engine/base/buffer.h"
+#include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 #include "engine/values/digits.h"
 #include "engine/values/reader.h"
@@ -46,7 +47,7 @@ struct value value_of_any_bytes(struct text bytes, unsigned dialect, struct aren
     SCOPED_BUFFER valid = {0};
     for (size_t size; (size = utf8_valid_prefix(bytes)) < bytes.size;) {
         buffer_append(&valid, bytes.data, size);
-        buffer_printf(&valid, "%%%02X", (uint8_t)bytes.data[size]);
+        percent_append_byte(&valid, bytes.data[size]);
         bytes = (struct text){bytes.data + size + 1, bytes.size - size - 1};
     }
     buffer_append_text(&valid, bytes);

@@ -1,18 +1,16 @@
 #include "formats/sources/url.h"
 
-#include <ctype.h>
-#include <stdlib.h>
+#include "engine/base/percent.h"
 
 char *url_decode(struct text text, struct arena *arena)
 {
     char *decoded = arena_copy(arena, text), *to = decoded;
     if (!decoded)
         return NULL;
-    for (const char *at = decoded; *at; at++) {
-        bool is_escape = *at == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2]) &&
-                         strncmp(at, "%00", 3) != 0;
-        *to++ = (char)(is_escape ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at);
-        at += is_escape ? 2 : 0;
+    for (const char *at = decoded, *end = at + strlen(at); at < end;) {
+        int byte = percent_decode_byte(text_between(at, end));
+        *to++ = (char)(byte > 0 ? byte : *at);
+        at += byte > 0 ? 3 : 1;
     }
     *to = '\0';
     return decoded;

@@ -1,4 +1,5 @@
 /* each = COLUMN. The rows are sorted by that column's text, so one file is open at a time. */
+#include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 #include "engine/jobs/output/stage_output.h"
 
@@ -12,7 +13,7 @@ void part_name_append(struct buffer *name, struct text text)
         /* A name that starts with . or _ would be passed over when its folder is queried. */
         if (byte < ' ' || strchr("/\\%\x7f", byte) || (byte > 0x7f && !is_utf8) ||
             (!at && strchr("._(", byte)))
-            buffer_printf(name, "%%%02X", byte);
+            percent_append_byte(name, (char)byte);
         else
             buffer_append_byte(name, (char)byte);
     }

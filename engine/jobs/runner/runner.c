@@ -2,6 +2,7 @@
 #include "engine/jobs/runner/runner.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/percent.h"
 
 #include <stdarg.h>
 
@@ -175,7 +176,6 @@ int work_query(struct work *work, const char *path, struct leaf leaf, struct res
 void step_append_column(struct buffer *step, const char *name)
 {
     buffer_printf(step, "${");
-    for (; *name; name++)
-        buffer_printf(step, *name == '/' || *name == '%' ? "%%%02X" : "%c", *name);
+    percent_encode(step, text_of(name), "/%");
     buffer_printf(step, "}");
 }

@@ -1,5 +1,6 @@
 #include "formats/databases/hbase/gateway.h"
 
+#include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 
 #include <stdlib.h>
@@ -28,10 +29,10 @@ int hbase_call(struct hbase *hbase, struct hbase_call call, struct http_reply *r
                              call.is_base64 ? "Encoding: b64" : NULL, NULL};
     SCOPED_BUFFER url = {0};
     buffer_printf(&url, "%s", hbase->client.origin);
-    http_escape(&url, text_of(hbase->client.path), "/");
+    percent_encode_url(&url, text_of(hbase->client.path), "/");
     /* With no namespace, a table called "status" or "namespaces" would be another resource. */
     buffer_printf(&url, "/%s", *call.table && !strchr(call.table, ':') ? "default:" : "");
-    http_escape(&url, text_of(call.table), ":");
+    percent_encode_url(&url, text_of(call.table), ":");
     buffer_printf(&url, "%s%s", *call.table ? "/" : "", call.resource);
     struct http_request request = {call.method, url.data, headers, call.body, .once = call.once};
     if (buffer_check(&url, err) < 0 || http_fetch(&hbase->client, &request, reply, err) < 0)
@@ -80,14 +81,12 @@ bool hbase_is_table_name(const char *name)
     return *own && colon != name && utf8_valid_prefix(text_of(name)) == strlen(name);
 }
 
-/* The byte that text starting with one of our escapes stands for, or -1. */
+/* The byte that text starting with one of our escapes, in capitals, stands for, or -1. */
 static int escaped_byte(const char *at, const char *end)
 {
-    static const char digits[] = "0123456789ABCDEF";
-    if (end - at < 3 || *at != '%' || !at[1] || !at[2] || !strchr(digits, at[1]) ||
-        !strchr(digits, at[2]))
+    int byte = percent_decode_byte(text_between(at, end));
+    if (byte < 0 || at[1] >= 'a' || at[2] >= 'a')
         return -1;
-    int byte = (int)strtol((char[]){at[1], at[2], 0}, NULL, 16);
     return byte < ' ' || byte == '%' || byte >= 0x80 ? byte : -1;
 }
 
@@ -98,7 +97,7 @@ void hbase_name_append(struct buffer *name, struct text column)
         if (at >= valid_end)
             valid_end = at + utf8_valid_prefix(text_between(at, end));
         if (at == valid_end || (uint8_t)*at < ' ' || escaped_byte(at, end) >= 0)
-            buffer_printf(name, "%%%02X", (uint8_t)*at);
+            percent_append_byte(name, *at);
         else
             buffer_append_byte(name, *at);
     }
@@ -116,6 +115,6 @@ void hbase_column_append(struct buffer *column, const char *name)
 void hbase_listed_append(struct buffer *list, struct text column)
 {
     buffer_append_byte(list, '/');
-    http_escape(list, column, ":");
+    percent_encode_url(list, column, ":");
     buffer_append_byte(list, '/');
 }

@@ -1,6 +1,7 @@
 #include "formats/databases/sql/database.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 #include "engine/base/waiting.h"
 #include "formats/databases/sql/delivery.h"
@@ -143,8 +144,7 @@ static int list(struct store *store, const char *path, store_visitor *visit, voi
         if (!row[0] || !strncmp(row[0], SQL_OWN_PREFIX, strlen(SQL_OWN_PREFIX)))
             continue;
         name.size = 0;
-        for (const char *at = row[0]; *at; at++)
-            buffer_printf(&name, *at == '/' || *at == '%' ? "%%%02X" : "%c", *at);
+        percent_encode(&name, text_of(row[0]), "/%");
         struct store_entry entry = entry_of(row);
         status = name.failed ? error_no_memory(err) : visit(context, name.data, &entry);
     }

@@ -4,6 +4,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/credentials.h"
 #include "engine/base/limits.h"
+#include "engine/base/percent.h"
 #include "engine/io/input.h"
 
 #include <fcntl.h>
@@ -88,8 +89,7 @@ static const char *immutable_uri(const char *file, struct arena *arena)
 {
     SCOPED_BUFFER uri = {0};
     buffer_printf(&uri, "file:");
-    for (; *file; file++)
-        buffer_printf(&uri, "%%%02X", (uint8_t)*file);
+    percent_encode_url(&uri, text_of(file), "");
     buffer_printf(&uri, "?immutable=1");
     return uri.failed ? NULL : arena_copy(arena, buffer_text(&uri));
 }

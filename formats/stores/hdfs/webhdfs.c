@@ -3,6 +3,7 @@
 #include "engine/base/alloc_guard.h"
 #include "engine/base/clock.h"
 #include "engine/base/hash.h"
+#include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 
 #include <jansson.h>
@@ -66,16 +67,16 @@ int hdfs_call(struct hdfs *hdfs, struct hdfs_call call, struct http_reply *reply
 {
     SCOPED_BUFFER url = {0};
     buffer_printf(&url, "%s", hdfs->client.origin);
-    http_escape(&url, text_of(hdfs->prefix), "/");
+    percent_encode_url(&url, text_of(hdfs->prefix), "/");
     buffer_printf(&url, "/webhdfs/v1");
-    http_escape(&url, text_of(hdfs->root), "/");
+    percent_encode_url(&url, text_of(hdfs->root), "/");
     buffer_printf(&url, "/");
-    http_escape(&url, text_of(call.path), "/");
+    percent_encode_url(&url, text_of(call.path), "/");
     buffer_printf(&url, "?op=%s&user.name=", call.operation);
-    http_escape(&url, text_of(hdfs->user), "");
+    percent_encode_url(&url, text_of(hdfs->user), "");
     if (call.name) {
         buffer_printf(&url, "&%s=", call.name);
-        http_escape(&url, text_of(call.value), "/");
+        percent_encode_url(&url, text_of(call.value), "/");
     }
     bool creates = !strncmp(call.operation, "CREATE", 6);
     struct http_request request = {call.method, url.data, .once = call.once,

@@ -208,16 +208,3 @@ void http_reply_free(struct http_reply *reply)
     buffer_free(&reply->body);
     buffer_free(&reply->location);
 }
-
-void http_escape(struct buffer *url, struct text text, const char *kept)
-{
-    for (size_t at = 0; at < text.size; at++) {
-        char byte = text.data[at];
-        if (is_letter(byte) || is_digit(byte) ||
-            (byte && (strchr("-._~", byte) || strchr(kept, byte))))
-            buffer_append_byte(url, byte);
-        else
-            buffer_printf(url, "%%%02X", (uint8_t)byte);
-    }
-    buffer_printf(url, "%s", "");
-}

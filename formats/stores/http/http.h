@@ -87,4 +87,3 @@ void http_reply_free(struct http_reply *reply);
 
 /* Appends text with %XX for every byte that is not unreserved or in `kept`. Leaves a NUL past it.
  */
-void http_escape(struct buffer *url, struct text text, const char *kept);

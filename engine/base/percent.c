@@ -1,0 +1,51 @@
+#include "engine/base/percent.h"
+
+void percent_append_byte(struct buffer *out, char byte)
+{
+    buffer_printf(out, "%%%02X", (uint8_t)byte);
+}
+
+static bool is_among(char byte, const char *bytes)
+{
+    return byte && strchr(bytes, byte);
+}
+
+static bool is_outside_url(char byte, const char *kept)
+{
+    return !is_letter(byte) && !is_digit(byte) && !is_among(byte, "-._~") && !is_among(byte, kept);
+}
+
+static void encode(struct buffer *out, struct text text, bool is_escaped(char, const char *),
+                   const char *bytes)
+{
+    for (size_t at = 0; at < text.size; at++) {
+        if (is_escaped(text.data[at], bytes))
+            percent_append_byte(out, text.data[at]);
+        else
+            buffer_append_byte(out, text.data[at]);
+    }
+    buffer_printf(out, "%s", "");
+}
+
+void percent_encode(struct buffer *out, struct text text, const char *escaped)
+{
+    encode(out, text, is_among, escaped);
+}
+
+void percent_encode_url(struct buffer *out, struct text text, const char *kept)
+{
+    encode(out, text, is_outside_url, kept);
+}
+
+static int hex_digit(char c)
+{
+    return is_digit(c) ? c - '0' : is_letter(c) && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+}
+
+int percent_decode_byte(struct text text)
+{
+    if (text.size < 3 || *text.data != '%')
+        return -1;
+    int high = hex_digit(text.data[1]), low = hex_digit(text.data[2]);
+    return high < 0 || low < 0 ? -1 : high * 16 + low;
+}
