@@ -1,6 +1,7 @@
 #include "engine/values/names.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/suffix.h"
 #include "engine/base/utf8.h"
 
 #include <ctype.h>
@@ -27,18 +28,24 @@ int names_find(struct names *names, struct text name)
     return id == KEY_ABSENT ? NAME_ABSENT : BUFFER_ITEMS(&names->by_folded, int)[id];
 }
 
+static bool has_exact(void *names, struct text name)
+{
+    return names_find_exact(names, name) != NAME_ABSENT;
+}
+
+bool names_has(void *names, struct text name)
+{
+    return names_find(names, name) != NAME_ABSENT;
+}
+
 static const char *free_name(struct names *names, struct text name)
 {
     int taken = names_find_exact(names, name);
     if (taken == NAME_ABSENT)
         return arena_copy(&names->arena, name);
     unsigned *suffix = BUFFER_ITEMS(&names->suffixes, unsigned) + taken;
-    const char *candidate;
-    do
-        candidate =
-            arena_printf(&names->arena, "%s_%u", names_at(names, (uint32_t)taken), ++*suffix);
-    while (candidate && names_find_exact(names, text_of(candidate)) != NAME_ABSENT);
-    return candidate;
+    return name_with_suffix(names_at(names, (uint32_t)taken), suffix, has_exact, names,
+                            &names->arena);
 }
 
 int names_add(struct names *names, struct text name, struct error *err)

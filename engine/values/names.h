@@ -30,6 +30,8 @@ int names_add(struct names *names, struct text name, struct error *err);
 /* These return a place or a NAME_ code. Running out of memory sets names->arena.failed. */
 int names_find_exact(struct names *names, struct text name);
 int names_find(struct names *names, struct text name);
+/* Whether names_find() finds any. A name_test for name_with_suffix(). */
+bool names_has(void *names, struct text name);
 /* The name that `name` most likely misspells, or NULL. */
 const char *names_suggest(const struct names *names, struct text name);
 void names_free(struct names *names);

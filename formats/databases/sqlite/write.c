@@ -2,6 +2,7 @@
  * out.sqlite. SQLite makes the empty database, and the table's pages are then laid out directly:
  * the workers encode whole records, where INSERT would leave all of the work to one thread.
  */
+#include "engine/base/suffix.h"
 #include "engine/values/names.h"
 #include "formats/databases/sqlite/database.h"
 #include "formats/databases/sqlite/pages.h"
@@ -17,8 +18,8 @@ static const char **distinct_names(const struct sink *sink, struct arena *arena,
     const char **names = ARENA_NEW(arena, const char *, sink->width);
     for (uint32_t column = 0; names && column < sink->width; column++) {
         const char *name = sink->names[column];
-        for (unsigned suffix = 2; name && names_find(&taken, text_of(name)) != NAME_ABSENT;)
-            name = arena_printf(arena, "%s_%u", sink->names[column], suffix++);
+        if (names_has(&taken, text_of(name)))
+            name = name_with_suffix(name, &(unsigned){1}, names_has, &taken, arena);
         if ((name ? names_add(&taken, text_of(name), err) : error_no_memory(err)) < 0)
             return NULL;
         names[column] = name;
