@@ -57,6 +57,21 @@ static inline void buffer_append_varint(struct buffer *buffer, uint64_t number)
         buffer_commit(buffer, varint_put(room, number));
 }
 
+/* Its size as a varint, and then its bytes. */
+static inline void buffer_append_sized(struct buffer *buffer, struct text text)
+{
+    buffer_append_varint(buffer, text.size);
+    buffer_append_text(buffer, text);
+}
+
+/* Borrows what buffer_append_sized() wrote, and moves past it. Nothing is checked. */
+static inline struct text text_take_sized(const char **from)
+{
+    size_t size = varint_take(from);
+    *from += size;
+    return (struct text){*from - size, size};
+}
+
 static inline struct text buffer_text(const struct buffer *buffer)
 {
     return (struct text){buffer->data, buffer->size};

@@ -67,16 +67,14 @@ int message_receive(int fd, struct message *message, struct error *err)
 
 void field_put(struct buffer *out, struct text text)
 {
-    buffer_append_varint(out, text.size);
-    buffer_append_text(out, text);
+    buffer_append_sized(out, text);
     buffer_append_byte(out, '\0');
 }
 
 struct text field_take(const char **from)
 {
-    size_t size = varint_take(from);
-    struct text text = {*from, size};
-    *from += size + 1;
+    struct text text = text_take_sized(from);
+    ++*from;
     return text;
 }
 

@@ -97,8 +97,7 @@ static inline char *wire_put_head(char *to, unsigned field, size_t size)
 static inline void wire_append(struct buffer *out, unsigned field, struct text bytes)
 {
     buffer_append_byte(out, (char)(field << 3 | WIRE_BYTES));
-    buffer_append_varint(out, bytes.size);
-    buffer_append_text(out, bytes);
+    buffer_append_sized(out, bytes);
 }
 
 static inline void wire_append_number(struct buffer *out, unsigned field, uint64_t number)

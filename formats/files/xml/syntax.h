@@ -13,21 +13,16 @@ struct xml_syntax {
 static inline void xml_syntax_encode(const struct xml_syntax *syntax, struct buffer *out)
 {
     const struct text parts[] = {syntax->doctype, syntax->path, syntax->record, syntax->quote};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        buffer_append_varint(out, parts[i].size);
-        buffer_append_text(out, parts[i]);
-    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        buffer_append_sized(out, parts[i]);
 }
 
 static inline struct xml_syntax xml_syntax_of(const struct file_schema *file_schema)
 {
     struct text parts[4];
     const char *from = file_schema->syntax.data;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        parts[i].size = varint_take(&from);
-        parts[i].data = from;
-        from += parts[i].size;
-    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        parts[i] = text_take_sized(&from);
     return (struct xml_syntax){parts[0], parts[1], parts[2], parts[3]};
 }
 
