@@ -207,6 +207,17 @@ def test_a_stage_keeps_its_types_whatever_its_output(data, mount):
         assert job.mount.cat(f"q/@j.{stage}/{steps}") == job.mount.cat(f"q/{file}/{steps}")
 
 
+def test_rows_that_pack_into_few_bytes_keep_their_order(data, mount):
+    rows = "same,n\n" + "".join(f"a,{n // 300}\n" for n in range(20000))
+    data.write("few.csv", rows)
+    job = Job(mount(), "[a]\nquery = few.csv")
+    job.succeed()
+    (stored,) = job.mount.state.glob("jobs/outputs/*/rows")
+    assert stored.stat().st_size < 20000
+    assert job.mount.cat("q/@j.a/sort:same/out.csv") == rows
+    assert job.mount.cat("q/@j.a/n=66/count") == "200\n"
+
+
 def test_damaged_rows_are_never_read(mount):
     job = Job(mount(), GOOD)
     job.succeed()

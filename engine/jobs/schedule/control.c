@@ -1,4 +1,4 @@
-/* The words that `ctl` takes. */
+/* The words that `ctl` takes, and the removing and stopping of jobs. */
 #include "engine/jobs/schedule/schedule.h"
 
 static int start(struct job *job, enum run_kind kind, const struct waiter *waiter,

@@ -84,6 +84,3 @@ void http_grace_end(struct http_grace *grace);
 int http_refusal(const struct http_client *client, const struct http_reply *reply, int code,
                  const char *subject, struct text reason, struct error *err);
 void http_reply_free(struct http_reply *reply);
-
-/* Appends text with %XX for every byte that is not unreserved or in `kept`. Leaves a NUL past it.
- */
