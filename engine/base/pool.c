@@ -158,6 +158,19 @@ void pool_wait(struct pool *pool, struct pool_job *job)
     pthread_cond_destroy(&finished);
 }
 
+bool pool_withdraw(struct pool *pool, struct pool_job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct pool_job **link = &pool->first;
+    while (*link && *link != job)
+        link = &(*link)->next;
+    bool is_queued = *link;
+    if (is_queued && !(*link = job->next))
+        pool->last = link;
+    pthread_mutex_unlock(&pool->lock);
+    return is_queued;
+}
+
 void pool_stop(struct pool *pool)
 {
     if (!pool)

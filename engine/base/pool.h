@@ -20,6 +20,8 @@ struct pool_job {
 struct pool *pool_start(unsigned threads, struct error *err);
 void pool_submit(struct pool *pool, struct pool_job *job);
 void pool_wait(struct pool *pool, struct pool_job *job);
+/* Takes back a job that has not started. If this is false, the job must be waited for. */
+bool pool_withdraw(struct pool *pool, struct pool_job *job);
 void pool_stop(struct pool *pool); /* accepts NULL; no job may be pending */
 
 /* Starts a thread that takes no signals and has stack for the deepest query. NULL detaches it. */

@@ -1,6 +1,7 @@
 /* A codec turns stored bytes into the bytes that a format reads, from the start onwards. */
 #pragma once
 
+#include "engine/base/pool.h"
 #include "engine/io/output.h"
 
 #include <sys/types.h>
@@ -24,6 +25,8 @@ struct codec {
      */
     int (*decode)(struct reader *stored, const char *setting, struct reader **out,
                   struct error *err);
-    /* Optional. Its bytes must not depend on how the writes are divided. */
-    int (*encode)(struct output *stored, struct encoder **out, struct error *err);
+    /* Optional. Its bytes depend neither on how writes are divided nor on `pool`, which may be
+     * NULL. */
+    int (*encode)(struct output *stored, struct pool *pool, struct encoder **out,
+                  struct error *err);
 };

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "engine/base/pool.h"
 #include "engine/io/output.h"
 #include "engine/values/summary.h"
 #include "engine/vectors/batch.h"
@@ -12,6 +13,7 @@
 struct sink {
     const struct sink_type *type;
     struct output *output;
+    struct pool *pool; /* for work that follows append; may be NULL */
     uint32_t width;
     const char *const *names;
     const struct summary *summaries; /* one a column, if the type needs them */

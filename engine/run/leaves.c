@@ -160,6 +160,7 @@ static int write_plainly(struct context *context, struct request *request, struc
         return error_status(err);
     SCOPED_SINK sink = {.type = request->leaf.sink,
                         .output = output,
+                        .pool = context->engine->pool,
                         .scratch_folder = context->engine->cache_folder,
                         .settings = request->leaf.sink_settings};
     SCOPED_BUFFER text = {0};
@@ -188,7 +189,7 @@ int leaf_write(struct context *context, struct request *request, struct output *
     struct encoder *encoder;
     if (!compression)
         return write_plainly(context, request, output, err);
-    if (compression->encode(output, &encoder, err) < 0)
+    if (compression->encode(output, context->engine->pool, &encoder, err) < 0)
         return error_status(err);
     int status = write_plainly(context, request, &encoder->output, err);
     if (status == 0)

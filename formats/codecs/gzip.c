@@ -1,8 +1,9 @@
 /* gzip through ISA-L, which is two to three times as fast as zlib. */
 #include "formats/codecs/compress.h"
+#include "formats/codecs/encoder.h"
 #include "formats/codecs/members.h"
-#include "formats/codecs/packer.h"
 
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 
@@ -70,47 +71,59 @@ static int decode(struct reader *stored, const char *setting, struct reader **ou
 }
 
 struct deflater {
-    struct packer base;
     struct isal_zstream stream;
     _Alignas(16) uint8_t tables[ISAL_DEF_LVL2_DEFAULT];
 };
 
-static int pack(struct packer *packer, bool is_last, struct error *err)
+/* A full flush ends on a whole byte, so the blocks join into one member. */
+static void compress(struct compressor_block *block)
 {
-    struct isal_zstream *stream = &((struct deflater *)packer)->stream;
-    stream->next_in = (uint8_t *)packer->block;
-    stream->avail_in = (uint32_t)packer->size;
-    stream->end_of_stream = is_last;
-    do {
-        stream->next_out = (uint8_t *)packer->packed;
-        stream->avail_out = sizeof packer->packed;
-        if (isal_deflate(stream) != COMP_OK)
-            return error_set(err, EIO, "could not compress with gzip");
-        if (packer_store(packer, sizeof packer->packed - stream->avail_out, err) < 0)
-            return error_status(err);
-    } while (is_last ? stream->internal_state.state != ZSTATE_END : stream->avail_in > 0);
-    return 0;
+    if (!block->state)
+        block->state = calloc(1, sizeof(struct deflater));
+    struct deflater *self = block->state;
+    /* Bytes that do not shrink are stored, with five more for every 64 KiB. */
+    size_t room = block->plain.size + block->plain.size / 1024 + KIB;
+    char *to = buffer_reserve(&block->packed, room);
+    block->packed.failed |= !self;
+    if (!self || !to)
+        return;
+    struct isal_zstream *stream = &self->stream;
+    isal_deflate_stateless_init(stream);
+    stream->level = 2;
+    stream->level_buf = self->tables;
+    stream->level_buf_size = sizeof self->tables;
+    stream->flush = block->is_last ? NO_FLUSH : FULL_FLUSH;
+    stream->end_of_stream = block->is_last;
+    stream->next_in = (uint8_t *)(block->plain.size ? block->plain.data : to);
+    stream->avail_in = (uint32_t)block->plain.size;
+    stream->next_out = (uint8_t *)to;
+    stream->avail_out = (uint32_t)room;
+    block->packed.failed |= isal_deflate_stateless(stream) != COMP_OK;
+    buffer_commit(&block->packed, (char *)stream->next_out);
 }
 
-static void close_deflater(struct encoder *encoder)
+static uint32_t add_to_checksum(uint32_t checksum, struct text plain)
 {
-    free(encoder);
+    return crc32_gzip_refl(checksum, (const uint8_t *)plain.data, plain.size);
 }
 
-static int encode(struct output *stored, struct encoder **out, struct error *err)
+static int write_trailer(struct block_encoder *encoder, struct error *err)
 {
-    struct deflater *self = packer_new(stored, sizeof *self, err);
-    if (!self)
-        return error_status(err);
-    self->base.pack = pack;
-    self->base.base.close = close_deflater;
-    isal_deflate_init(&self->stream);
-    self->stream.gzip_flag = IGZIP_GZIP;
-    self->stream.level = 2;
-    self->stream.level_buf = self->tables;
-    self->stream.level_buf_size = sizeof self->tables;
-    *out = &self->base.base;
-    return 0;
+    struct output *stored = encoder->compressor.stored;
+    const uint32_t trailer[] = {encoder->checksum, (uint32_t)encoder->plain_bytes};
+    return stored->write(stored, (struct text){(const char *)trailer, sizeof trailer}, err);
+}
+
+static int encode(struct output *stored, struct pool *pool, struct encoder **out, struct error *err)
+{
+    /* Deflate, with no name, no time and no system. */
+    static const char header[] = "\x1f\x8b\x08\0\0\0\0\0\0\xff";
+    static const struct block_encoder_ops ops = {.compress = compress,
+                                                 .free_state = free,
+                                                 .header = {header, sizeof header - 1},
+                                                 .add_to_checksum = add_to_checksum,
+                                                 .write_trailer = write_trailer};
+    return block_encoder_open(&ops, stored, pool, out, err);
 }
 
 const struct codec gzip_codec = {.extension = "gz", .decode = decode, .encode = encode};

@@ -1,8 +1,7 @@
 #include "formats/codecs/compress.h"
+#include "formats/codecs/encoder.h"
 #include "formats/codecs/members.h"
-#include "formats/codecs/packer.h"
 
-#include <stdlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -56,45 +55,30 @@ static int decode(struct reader *stored, const char *setting, struct reader **ou
     return members_decode(&ops, stored, out, err);
 }
 
-struct zstd_writer {
-    struct packer base;
-    ZSTD_CCtx *context;
-};
-
-static int pack(struct packer *packer, bool is_last, struct error *err)
+/* One frame. With room for the worst case, only a lack of memory fails. */
+static void compress(struct compressor_block *block)
 {
-    ZSTD_inBuffer in = {packer->block, packer->size, 0};
-    size_t left;
-    do {
-        ZSTD_outBuffer out = {packer->packed, sizeof packer->packed, 0};
-        left = ZSTD_compressStream2(((struct zstd_writer *)packer)->context, &out, &in,
-                                    is_last ? ZSTD_e_end : ZSTD_e_continue);
-        if (ZSTD_isError(left))
-            return error_set(err, EIO, "could not compress with zstd: %s", ZSTD_getErrorName(left));
-        if (packer_store(packer, out.pos, err) < 0)
-            return error_status(err);
-    } while (is_last ? left > 0 : in.pos < in.size);
-    return 0;
+    if (!block->state && (block->state = ZSTD_createCCtx()))
+        ZSTD_CCtx_setParameter(block->state, ZSTD_c_checksumFlag, 1);
+    size_t room = ZSTD_compressBound(block->plain.size);
+    char *to = block->state ? buffer_reserve(&block->packed, room) : NULL;
+    size_t size =
+        to ? ZSTD_compress2(block->state, to, room, block->plain.data, block->plain.size) : 0;
+    if (!to || ZSTD_isError(size))
+        block->packed.failed = true;
+    else
+        block->packed.size += size;
 }
 
-static void close_writer(struct encoder *encoder)
+static void free_state(void *state)
 {
-    ZSTD_freeCCtx(((struct zstd_writer *)encoder)->context);
-    free(encoder);
+    ZSTD_freeCCtx(state);
 }
 
-static int encode(struct output *stored, struct encoder **out, struct error *err)
+static int encode(struct output *stored, struct pool *pool, struct encoder **out, struct error *err)
 {
-    struct zstd_writer *self = packer_new(stored, sizeof *self, err);
-    if (!self || !(self->context = ZSTD_createCCtx())) {
-        free(self);
-        return error_no_memory(err);
-    }
-    ZSTD_CCtx_setParameter(self->context, ZSTD_c_checksumFlag, 1);
-    self->base.pack = pack;
-    self->base.base.close = close_writer;
-    *out = &self->base.base;
-    return 0;
+    static const struct block_encoder_ops ops = {.compress = compress, .free_state = free_state};
+    return block_encoder_open(&ops, stored, pool, out, err);
 }
 
 const struct codec zstd_codec = {.extension = "zst", .decode = decode, .encode = encode};

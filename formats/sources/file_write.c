@@ -153,7 +153,7 @@ static int write_merged(struct file_write *write, struct error *err)
     struct encoder *encoder;
     if (!write->compression)
         return file_merge_write(&write->merge, write->draft, err);
-    if (write->compression->encode(write->draft, &encoder, err) < 0)
+    if (write->compression->encode(write->draft, NULL, &encoder, err) < 0)
         return error_status(err);
     int status = file_merge_write(&write->merge, &encoder->output, err);
     if (status == 0)
