@@ -7,8 +7,8 @@
 
 #include "engine/base/pool.h"
 #include "engine/io/output.h"
-#include "engine/values/summary.h"
 #include "engine/vectors/batch.h"
+#include "engine/vectors/summary.h"
 
 struct sink {
     const struct sink_type *type;
@@ -25,6 +25,7 @@ struct sink {
 struct sink_type {
     const char *extension;
     bool needs_summaries; /* the rows are then spooled first, so the result cannot stream */
+    bool keeps_markers;   /* without this, a sink that needs summaries gets them as missing */
     enum summary_parts summary_parts;
     bool is_text;   /* so that it may be compressed */
     char separator; /* set if a batch may write its own rows as delimited text */
@@ -48,3 +49,5 @@ struct sink_type {
 /* Encodes the rows by whichever function the sink has. */
 int sink_encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                 struct arena *scratch, struct error *err);
+int sink_encode_cells(const struct sink *sink, const struct cells *cells, struct buffer *part,
+                      struct arena *scratch, struct error *err);

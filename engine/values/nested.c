@@ -1,5 +1,6 @@
 #include "engine/values/nested.h"
 
+#include "engine/base/lane.h"
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
 #include "engine/values/number.h"
@@ -10,6 +11,15 @@
 #include <unistr.h>
 
 static const char ESCAPES[] = "\"\\/bfnrt", ESCAPED[] = "\"\\/\b\f\n\r\t";
+
+enum { LONGEST_ESCAPE = 6 };
+
+/* A bit for each quote, backslash or control character in one lane. */
+ALWAYS_INLINE uint64_t find_stops(const char *at)
+{
+    short_lane bytes = short_lane_load(at);
+    return short_lane_bits((bytes == '"') | (bytes == '\\') | ((bytes & (signed char)0xe0) == 0));
+}
 
 /* The first quote, backslash or control character, or else `end`. */
 static inline const char *skip_plain(const char *at, const char *end)
@@ -296,13 +306,34 @@ struct value nested_find(struct nested_cursor cursor, struct value wanted, struc
     return alike.size ? value_of_json(alike, cursor.dialect, arena) : value_missing();
 }
 
+struct text nested_escape(struct text text, struct arena *arena)
+{
+    const char *at = text.data, *end = at + text.size;
+    size_t stops = 0;
+    for (const char *step = at; step < end; step += sizeof(short_lane))
+        for (uint64_t bits = find_stops(step); bits; bits &= bits - 1)
+            stops += step + __builtin_ctzll(bits) < end;
+    char *begin = stops ? arena_alloc(arena, text.size + stops * LONGEST_ESCAPE) : NULL,
+         *to = begin;
+    if (!begin)
+        return text;
+    for (;;) {
+        size_t plain = (size_t)__builtin_ctzll(find_stops(at) | 1 << sizeof(short_lane));
+        memcpy(to, at, sizeof(short_lane));
+        if (plain >= (size_t)(end - at))
+            return text_between(begin, to + (end - at));
+        at += plain;
+        to = plain < sizeof(short_lane) ? put_escape(to + plain, *at++) : to + plain;
+    }
+}
+
 void nested_append_string(struct buffer *out, struct text text)
 {
     const char *at = text.data, *end = text.data + text.size;
     buffer_append_byte(out, '"');
     for (;;) {
         const char *stop = skip_plain(at, end);
-        char *to = buffer_reserve(out, (size_t)(stop - at) + 6);
+        char *to = buffer_reserve(out, (size_t)(stop - at) + LONGEST_ESCAPE);
         if (!to)
             return;
         to = stop > at ? mempcpy(to, at, (size_t)(stop - at)) : to;

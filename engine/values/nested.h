@@ -32,6 +32,8 @@ struct value nested_number(struct text json, struct arena *arena);
 /* With no white space and no needless escapes, so that equal values have equal text. */
 struct text nested_compact(struct text json, struct arena *arena);
 
+/* Text as it stands between the quotes of a JSON string. It must be followed by slack. */
+struct text nested_escape(struct text text, struct arena *arena);
 /* Appends text as a JSON string. */
 void nested_append_string(struct buffer *out, struct text text);
 

@@ -21,8 +21,10 @@ static int summarize(void *context, const struct cells *cells, struct error *err
 {
     struct rewrite *rewrite = context;
     for (uint32_t column = 0; column < cells->columns; column++)
-        if (summary_add(&rewrite->summaries[column], cells_column(cells, column), cells->rows,
-                        rewrite->sink.type->summary_parts, &rewrite->scratch, err) < 0)
+        if (summary_add_vector(
+                &rewrite->summaries[column],
+                vector_of_cells(cells_column(cells, column), cells->rows, &rewrite->scratch),
+                cells->rows, rewrite->sink.type->summary_parts, &rewrite->scratch, err) < 0)
             return error_status(err);
     arena_reset(&rewrite->scratch);
     return 0;
@@ -34,10 +36,7 @@ static int encode(void *context, const struct cells *cells, struct error *err)
     struct sink *sink = &rewrite->sink;
     rewrite->part.size = 0;
     arena_reset(&rewrite->scratch);
-    struct columns columns = columns_of_cells(cells, &rewrite->scratch);
-    if (rewrite->scratch.failed)
-        return error_no_memory(err);
-    if (sink_encode(sink, &columns, &rewrite->part, &rewrite->scratch, err) < 0 ||
+    if (sink_encode_cells(sink, cells, &rewrite->part, &rewrite->scratch, err) < 0 ||
         buffer_check(&rewrite->part, err) < 0)
         return error_status(err);
     if (!rewrite->part.size)

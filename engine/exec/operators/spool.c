@@ -54,8 +54,10 @@ static int take(struct oper *self, struct frame *frame, const struct cells *cell
     struct task *task = frame->task;
     struct summaries *summaries = task->state;
     for (uint32_t column = 0; column < cells->columns; column++)
-        if (summary_add(&summaries->columns[column], cells_column(cells, column), cells->rows,
-                        spool->parts, &frame->arena, &task->error) < 0)
+        if (summary_add_vector(
+                &summaries->columns[column],
+                vector_of_cells(cells_column(cells, column), cells->rows, &frame->arena),
+                cells->rows, spool->parts, &frame->arena, &task->error) < 0)
             return error_status(&task->error);
     if (spool->keeps_rows)
         keep(task, cells);

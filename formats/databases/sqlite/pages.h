@@ -14,14 +14,11 @@ static inline size_t sqlite_varint_size(uint64_t number)
 
 static inline char *sqlite_varint_put(char *to, uint64_t number)
 {
-    for (size_t later = sqlite_varint_size(number) - 1; later; later--)
+    for (size_t later = number < 0x80 ? 0 : sqlite_varint_size(number) - 1; later; later--)
         *to++ = (char)(number >> 7 * later | 0x80);
     *to++ = (char)(number & 0x7f);
     return to;
 }
-
-/* A sqlite_row_writer. Appends the row as a record, after its size in 4 bytes. */
-void sqlite_record_append(const struct value *row, uint32_t width, struct buffer *part);
 
 struct sqlite_pages;
 

@@ -1,14 +1,8 @@
 #include "formats/databases/sqlite/storage.h"
 
 #include "engine/values/timestamp.h"
-
-#include <math.h>
-
-struct form {
-    enum column_type type;
-    bool is_mixed;
-    struct value_room room; /* for the current row's value */
-};
+#include "engine/vectors/narrow.h"
+#include "formats/files/pieces.h"
 
 /* SQLite has no decimals: they are doubles where that keeps every digit, and otherwise text. */
 static enum column_type stored_type(const struct summary *summary)
@@ -32,11 +26,8 @@ const char *sqlite_declared_type(const struct summary *summary)
 static struct value time_as_string(struct value time, struct value_room *room)
 {
     char *end = time_format(room->bytes, time);
-    if (time.type == VALUE_TIME) {
-        room->bytes[sizeof "0000-00-00" - 1] = ' ';
-        end--;
-    }
-    return value_of_bytes(VALUE_STRING, text_between(room->bytes, end), 0);
+    room->bytes[sizeof "0000-00-00" - 1] = ' ';
+    return value_of_bytes(VALUE_STRING, text_between(room->bytes, end - 1), 0);
 }
 
 static struct value as_string(struct value value, struct value_room *room)
@@ -55,19 +46,14 @@ static struct value store_mixed(struct value value, struct value_room *room)
     return as_string(value, room);
 }
 
-static struct value store(struct value value, enum column_type type, struct value_room *room,
-                          struct arena *arena)
+/* The value has been narrowed. */
+static struct value store(struct value value, enum column_type type, struct value_room *room)
 {
-    if (type == COLUMN_TEXT || type == COLUMN_NESTED)
-        return as_string(value, room);
-    value = value_narrow(value, arena);
     switch (type) {
     case COLUMN_BOOL:
         return value_integer(value.units);
     case COLUMN_DOUBLE:
         return value_double(number_to_double(value));
-    case COLUMN_DATE:
-        return time_as_string(value, room);
     case COLUMN_TIME:
         return time_as_string(value_time(value.seconds, value.nanos), room);
     default:
@@ -75,33 +61,75 @@ static struct value store(struct value value, enum column_type type, struct valu
     }
 }
 
-int sqlite_rows_store(const struct sink *sink, const struct cells *cells,
-                      sqlite_row_writer *write_row, struct buffer *part, struct error *err)
+static const struct vector *store_each(const struct vector *vector, uint32_t rows,
+                                       const struct summary *summary, struct arena *arena)
 {
-    SCOPED_ARENA arena = {0};
-    struct form *forms = arena_alloc(&arena, cells->columns * sizeof *forms);
-    struct value *stored = arena_alloc(&arena, cells->columns * sizeof *stored);
-    if (!forms || !stored)
-        return error_no_memory(err);
-    for (uint32_t column = 0; column < cells->columns; column++) {
-        forms[column].type = stored_type(&sink->summaries[column]);
-        forms[column].is_mixed = summary_is_mixed(&sink->summaries[column]);
+    enum column_type type = stored_type(summary);
+    bool is_mixed = summary_is_mixed(summary);
+    struct value *cells = arena_alloc(arena, rows * sizeof *cells);
+    if (!cells)
+        return &VECTOR_MISSING;
+    for (uint32_t row = 0; row < rows; row++) {
+        struct value_room room;
+        struct value value = vector_cell(vector, row);
+        if (value.type != VALUE_MISSING)
+            value = is_mixed ? store_mixed(value, &room) : store(value, type, &room);
+        cells[row] =
+            value_has_bytes(value) && value.data == room.bytes ? value_copy(value, arena) : value;
     }
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        for (uint32_t column = 0; column < cells->columns; column++) {
-            struct value value = cells_column(cells, column)[row];
-            struct form *form = &forms[column];
-            if (value.type != VALUE_MISSING)
-                value = form->is_mixed ? store_mixed(value, &form->room)
-                                       : store(value, form->type, &form->room, &arena);
-            if (UNLIKELY(value.type == VALUE_DOUBLE && isnan(value.real)))
-                return error_set(err, EINVAL,
-                                 "column \"%s\" holds NaN, which SQLite cannot store; "
-                                 "leave those rows out, or write Avro or CSV",
-                                 excerpt_of(text_of(sink->names[column])).text);
-            stored[column] = value;
-        }
-        write_row(stored, cells->columns, part);
+    arena->failed |= vector->type == VALUE_WIDE && vector->arena->failed;
+    return vector_of_cells(cells, rows, arena);
+}
+
+static const struct vector *as_strings(const struct vector *vector, uint32_t rows,
+                                       struct arena *arena)
+{
+    struct piece printed = piece_printed(vector, rows, arena);
+    struct vector *strings = vector_alias(vector, rows, arena);
+    if (!printed.texts || !strings)
+        return &VECTOR_MISSING;
+    FOR_ODD_ROWS (row, vector, rows)
+        strings->flags[row] = 0;
+    *strings = (struct vector){.type = VALUE_STRING,
+                               .texts = printed.texts,
+                               .sizes = printed.sizes,
+                               .flags = strings->flags};
+    return strings;
+}
+
+/* One division gives the nearest double, if the units are exact as doubles. Else this is NULL. */
+static const struct vector *as_doubles(const struct vector *decimals, uint32_t rows,
+                                       struct arena *arena)
+{
+    const int64_t limit = POWERS_OF_TEN[DOUBLE_SAFE_DIGITS];
+    const double divisor = (double)POWERS_OF_TEN[decimals->scale];
+    struct vector *doubles = vector_new(VALUE_DOUBLE, rows, arena);
+    if (!doubles)
+        return &VECTOR_MISSING;
+    doubles->flags = decimals->flags;
+    for (uint32_t row = 0; row < rows; row++) {
+        if (decimals->units[row] >= limit || decimals->units[row] <= -limit)
+            return NULL;
+        doubles->reals[row] = (double)decimals->units[row] / divisor;
     }
-    return arena.failed ? error_no_memory(err) : buffer_check(part, err);
+    return doubles;
+}
+
+const struct vector *sqlite_store(const struct vector *vector, uint32_t rows,
+                                  const struct summary *summary, struct arena *arena)
+{
+    enum column_type type = stored_type(summary);
+    if (summary_is_mixed(summary))
+        return store_each(vector, rows, summary, arena);
+    if (type == COLUMN_TEXT || type == COLUMN_NESTED)
+        return as_strings(vector, rows, arena);
+    bool is_verbatim;
+    const struct vector *read = vector_narrow(vector, rows, &is_verbatim, arena), *stored = NULL;
+    if (type == COLUMN_DATE)
+        return as_strings(is_verbatim ? vector : read, rows, arena);
+    if (!read->cells && read->type == VALUE_DECIMAL)
+        stored = type == COLUMN_DOUBLE ? as_doubles(read, rows, arena) : read->scale ? NULL : read;
+    else if (!read->cells && read->type == VALUE_DOUBLE)
+        stored = read;
+    return stored ? stored : store_each(read, rows, summary, arena);
 }

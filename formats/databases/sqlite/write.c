@@ -6,6 +6,7 @@
 #include "engine/values/names.h"
 #include "formats/databases/sqlite/database.h"
 #include "formats/databases/sqlite/pages.h"
+#include "formats/databases/sqlite/record.h"
 #include "formats/databases/sqlite/sqlite.h"
 #include "formats/databases/sqlite/storage.h"
 
@@ -80,12 +81,6 @@ static int begin(struct sink *sink, struct error *err)
     return status;
 }
 
-static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                  struct error *err)
-{
-    return sqlite_rows_store(sink, cells, sqlite_record_append, part, err);
-}
-
 static int append(struct sink *sink, struct text part, struct error *err)
 {
     return sqlite_pages_add(sink->state, part, err);
@@ -104,7 +99,7 @@ static void release(struct sink *sink)
 const struct sink_type sqlite_sink = {.extension = "sqlite",
                                       .needs_summaries = true,
                                       .begin = begin,
-                                      .encode = encode,
+                                      .encode_columns = sqlite_records_encode,
                                       .append = append,
                                       .commit = commit,
                                       .release = release};

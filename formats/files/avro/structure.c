@@ -67,8 +67,8 @@ static void add_scalar(struct structure *structure, struct value value, struct a
     /* Among other types, text is text whatever it spells. */
     if (value.type == VALUE_TEXT || value_is_time(value))
         value = value_of_bytes(VALUE_STRING, text_of(""), 0);
-    arena->failed |=
-        summary_add(&structure->scalars, &value, 1, SUMMARY_TYPES, arena, &(struct error){0}) < 0;
+    structure->scalars.missing += value.type == VALUE_MISSING;
+    summary_add_type(&structure->scalars, value, arena);
 }
 
 void structure_add(struct structure *structure, struct value value, uint64_t *clock,

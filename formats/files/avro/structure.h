@@ -1,7 +1,7 @@
 /* What the values at one place in a nested or mixed column have in common. */
 #pragma once
 
-#include "engine/values/summary.h"
+#include "engine/vectors/summary.h"
 
 /* Starts zeroed. Its parts lie in an arena; running out of memory sets arena->failed. */
 struct structure {

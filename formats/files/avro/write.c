@@ -1,25 +1,17 @@
-/* out.avro: each worker encodes and compresses whole blocks, which are then only joined. */
+/* out.avro: the workers encode records, which are then cut into blocks, and compressed. */
 #include "engine/base/hash.h"
 #include "engine/base/utf8.h"
+#include "formats/codecs/compressor.h"
 #include "formats/files/avro/avro.h"
-#include "formats/files/avro/encode.h"
+#include "formats/files/avro/fields.h"
 #include "formats/files/avro/header.h"
 #include "formats/files/avro/infer.h"
 #include "formats/files/avro/match.h"
-#include "formats/files/avro/scalar.h"
 
 #include <stdlib.h>
 
-/* Snappy starts afresh every 64 KiB, so longer blocks would gain nothing. */
-enum { BLOCK_BYTES = 60 << 10, NO_BRANCH = -1 };
-
-/* How to write one field. Most have one plain type, with or without null. */
-struct field {
-    const struct avro_member *member;
-    uint32_t column;
-    const struct avro_node *plain; /* or NULL */
-    int plain_branch, null_branch;
-};
+/* A block ends with the record that brings it to either of these. */
+enum { BLOCK_BYTES = 240 << 10, BLOCK_RECORDS = 1 << 20 };
 
 struct state {
     struct arena arena;
@@ -27,7 +19,8 @@ struct state {
     uint64_t clock;
     struct buffer table;
     struct avro_types types;
-    struct field *fields;
+    struct avro_field *fields;
+    struct compressor compressor;
     char sync[AVRO_SYNC_BYTES];
 };
 
@@ -90,45 +83,32 @@ static const struct sink_type *survey(const struct sink *sink)
     return NULL;
 }
 
-static struct field plan_field(const struct avro_types *types, uint32_t place, uint32_t column)
-{
-    const struct avro_node *node = avro_inner(types, types->nodes, place);
-    struct field field = {avro_member_at(types, types->nodes, place), column, node, NO_BRANCH,
-                          NO_BRANCH};
-    for (uint32_t branch = 0; node->kind == AVRO_UNION && node->count == 2 && branch < 2;
-         branch++) {
-        if (avro_inner(types, node, branch)->kind == AVRO_NULL) {
-            field.null_branch = (int)branch;
-            field.plain_branch = !branch;
-            field.plain = avro_inner(types, node, !branch);
-        }
-    }
-    avro_type_t kind = field.plain->kind;
-    if (kind == AVRO_UNION || kind == AVRO_RECORD || kind == AVRO_ARRAY || kind == AVRO_MAP)
-        field.plain = NULL;
-    return field;
-}
-
 static int plan_fields(const struct sink *sink, struct state *state, struct error *err)
 {
     const struct avro_node *record = state->types.nodes;
     if (record->kind != AVRO_RECORD)
         return error_set(err, EINVAL, "the Avro schema must be a record, with a field a column");
     uint32_t *columns = ARENA_NEW(&state->arena, uint32_t, record->count);
-    state->fields = ARENA_NEW(&state->arena, struct field, record->count);
+    state->fields = ARENA_NEW(&state->arena, struct avro_field, record->count);
     if (!columns || !state->fields)
         return error_no_memory(err);
     if (sink->settings && avro_match_columns(sink, &state->types, columns, err) < 0)
         return error_status(err);
     for (uint32_t place = 0; place < record->count; place++)
         state->fields[place] =
-            plan_field(&state->types, place, sink->settings ? columns[place] : place);
+            avro_field_plan(&state->types, place, sink->settings ? columns[place] : place);
     return 0;
 }
 
 static struct text given_schema(const char *text)
 {
     return utf8_trim(text_of(strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3));
+}
+
+static void compress(struct compressor_block *block)
+{
+    const struct state *state = CONTAINER_OF(block->compressor, struct state, compressor);
+    avro_block_append(&block->packed, block->records, buffer_text(&block->plain), state->sync);
 }
 
 static int begin(struct sink *sink, struct error *err)
@@ -147,92 +127,106 @@ static int begin(struct sink *sink, struct error *err)
         return error_status(err);
     XXH128_hash_t sync = XXH3_128bits(schema.data, schema.size);
     memcpy(state->sync, &sync, sizeof state->sync);
+    state->compressor.pool = sink->pool;
+    state->compressor.compress = compress;
     avro_header_append(&header, schema, state->sync);
     return output_write_buffer(sink->output, &header, err);
 }
 
-/* False leaves the value to the general encoder, with nothing written. */
-ALWAYS_INLINE bool put_plainly(struct avro_encoder *encoder, const struct field *field,
-                               struct value value)
+/* A part has, for each batch: the number of records, where each ends, and the records. */
+static int append_records(const struct piece *pieces, size_t count, uint32_t rows,
+                          struct arena *arena, struct buffer *part, struct error *err)
 {
-    struct buffer *out = &encoder->out;
-    char *to =
-        buffer_reserve(out, 1 + VARINT_MAX_BYTES + (value_has_bytes(value) ? value.size : 0));
-    if (UNLIKELY(!to))
-        return false;
-    if (value.type == VALUE_MISSING) {
-        *to = (char)(2 * field->null_branch);
-        out->size += field->null_branch != NO_BRANCH;
-        return field->null_branch != NO_BRANCH;
-    }
-    const struct avro_node *node = field->plain;
-    if (!node)
-        return false;
-    *to = (char)(2 * field->plain_branch);
-    to += field->plain_branch != NO_BRANCH;
-    if (node->kind == AVRO_STRING && !node->logical && value_has_bytes(value)) {
-        buffer_commit(out, copy_with_slack(wire_put_long(to, value.size), value.data, value.size));
-        return true;
-    }
-    if (node->kind == AVRO_INT64) {
-        value = value_narrow(value, &encoder->arena);
-        if (!node->logical && value.type == VALUE_DECIMAL && !value.scale) {
-            buffer_commit(out, wire_put_long(to, value.units));
-            return true;
-        }
-        if (node->logical == LOGICAL_TIMESTAMP && node->scale == 6 && value.type == VALUE_TIME &&
-            value.nanos % 1000 == 0) {
-            buffer_commit(out, wire_put_long(to, value.seconds * 1000000 + value.nanos / 1000));
-            return true;
-        }
-    }
-    size_t start = out->size;
-    buffer_commit(out, to);
-    if (avro_put_scalar(&encoder->types, node, value, ROUNDED, out, &encoder->arena))
-        return true;
-    out->size = start;
-    return false;
+    uint64_t *ends = ARENA_NEW(arena, uint64_t, rows);
+    if (arena->failed)
+        return error_no_memory(err);
+    pieces_add_sizes(pieces, count, rows, ends);
+    for (uint32_t row = 1; row < rows; row++)
+        ends[row] += ends[row - 1];
+    buffer_append_varint(part, rows);
+    buffer_append(part, ends, rows * sizeof *ends);
+    return part->failed ? error_no_memory(err) : pieces_join(pieces, count, rows, arena, part, err);
 }
 
-static int encode_rows(const struct sink *sink, const struct cells *cells,
-                       struct avro_encoder *encoder, struct buffer *part, struct error *err)
+static int encode_fields(const struct sink *sink, const struct columns *columns,
+                         struct avro_encoder *encoder, struct buffer *part, struct error *err)
 {
     const struct state *state = sink->state;
-    const struct field *end = state->fields + state->types.nodes->count;
-    for (uint32_t row = 0, held = 0; row < cells->rows; row++) {
-        for (const struct field *field = state->fields; field < end; field++) {
-            if (field->column == NO_COLUMN) {
-                if (!avro_encode_absent(encoder, field->member))
-                    return error_no_memory(err);
-                continue;
-            }
-            struct value value = cells_column(cells, field->column)[row];
-            if (!put_plainly(encoder, field, value) &&
-                !avro_encode_field(encoder, field->member, value))
-                return avro_encoder_explain(encoder, sink->names[field->column], err);
-        }
-        held++;
-        if (encoder->out.size < BLOCK_BYTES && row + 1 < cells->rows)
-            continue;
-        if (encoder->out.failed || encoder->arena.failed)
+    SCOPED_ARENA arena = {0};
+    size_t width = state->types.nodes->count, count = 0;
+    struct piece *pieces = ARENA_NEW(&arena, struct piece, AVRO_FIELD_PIECES * width);
+    if (!pieces)
+        return error_no_memory(err);
+    for (const struct avro_field *field = state->fields; field < state->fields + width; field++) {
+        const struct vector *vector =
+            field->column == NO_COLUMN ? NULL : columns->items[field->column];
+        size_t made =
+            avro_field_encode(encoder, field, vector, columns->rows, pieces + count, &arena);
+        if (!made && vector)
+            return avro_encoder_explain(encoder, sink->names[field->column], err);
+        if (!made || encoder->out.failed || encoder->arena.failed)
             return error_no_memory(err);
-        avro_block_append(part, held, buffer_text(&encoder->out), state->sync);
-        encoder->out.size = held = 0;
-        arena_reset(&encoder->arena);
+        count += made;
     }
-    return buffer_check(part, err);
+    return append_records(pieces, count, columns->rows, &arena, part, err);
 }
 
-static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
+static int encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                   struct error *err)
 {
     struct avro_encoder encoder = {.types = ((const struct state *)sink->state)->types};
-    int status = buffer_reserve(&encoder.out, 2 * BLOCK_BYTES)
-                     ? encode_rows(sink, cells, &encoder, part, err)
-                     : error_no_memory(err);
+    int status = encode_fields(sink, columns, &encoder, part, err);
     buffer_free(&encoder.out);
     arena_free(&encoder.arena);
     return status;
+}
+
+/* Takes one batch's records, and moves past them. */
+static int fill_blocks(struct compressor *compressor, const char **from, struct error *err)
+{
+    size_t rows = varint_take(from), taken = 0;
+    const char *ends = *from, *records = ends + rows * sizeof(uint64_t);
+    for (size_t row = 0; row < rows;) {
+        struct compressor_block *block = compressor_next(compressor);
+        size_t first = row, end = taken, enough = taken + BLOCK_BYTES - block->plain.size;
+        size_t last = MIN(rows, row + BLOCK_RECORDS - block->records);
+        while (row < last && end < enough)
+            end = load_u64(ends + row++ * sizeof(uint64_t));
+        if (!buffer_reserve(&block->plain, MAX(end, enough) - taken))
+            return error_no_memory(err);
+        buffer_append(&block->plain, records + taken, end - taken);
+        block->records += (uint32_t)(row - first);
+        taken = end;
+        if ((end >= enough || block->records == BLOCK_RECORDS) &&
+            compressor_submit(compressor, err) < 0)
+            return error_status(err);
+    }
+    *from = records + taken;
+    return 0;
+}
+
+/* Whoever runs a sink may change its output after begin. */
+static struct compressor *compressor_of(struct sink *sink)
+{
+    struct compressor *compressor = &((struct state *)sink->state)->compressor;
+    compressor->stored = sink->output;
+    return compressor;
+}
+
+static int append(struct sink *sink, struct text part, struct error *err)
+{
+    for (const char *from = part.data; from < part.data + part.size;)
+        if (fill_blocks(compressor_of(sink), &from, err) < 0)
+            return error_status(err);
+    return 0;
+}
+
+static int commit(struct sink *sink, struct error *err)
+{
+    struct compressor *compressor = compressor_of(sink);
+    if (compressor_next(compressor)->records && compressor_submit(compressor, err) < 0)
+        return error_status(err);
+    return compressor_drain(compressor, err);
 }
 
 static void release(struct sink *sink)
@@ -240,6 +234,7 @@ static void release(struct sink *sink)
     struct state *state = sink->state;
     if (!state)
         return;
+    compressor_free(&state->compressor);
     arena_free(&state->arena);
     buffer_free(&state->table);
     free(state);
@@ -248,6 +243,8 @@ static void release(struct sink *sink)
 const struct sink_type avro_sink = {.extension = "avro",
                                     .needs_summaries = true,
                                     .begin = begin,
-                                    .encode = encode,
+                                    .encode_columns = encode,
+                                    .append = append,
+                                    .commit = commit,
                                     .release = release,
                                     .survey = survey};

@@ -1,6 +1,6 @@
 #include "formats/files/csv/csv.h"
 
-#include "engine/values/summary.h"
+#include "engine/vectors/summary.h"
 #include "formats/files/csv/record.h"
 
 static int probe_csv(struct input *input, const struct read_options *options,

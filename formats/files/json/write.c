@@ -1,89 +1,135 @@
 /* One object on each line, with every key: alone for JSON Lines, inside an array for JSON. */
 #include "engine/values/nested.h"
+#include "engine/vectors/narrow.h"
 #include "formats/files/json/json.h"
+#include "formats/files/pieces.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-struct json_column {
-    size_t key_at, key_size; /* in `keys`: a comma, the key and a colon */
-    bool narrows;            /* all of its untyped text spells numbers or truth values */
+struct json_writer {
+    /* What lies before each value and after the last, with the quotes that strings need. */
+    struct buffer gaps;
+    bool has_rows;
+    size_t starts[];
 };
 
-struct json_writer {
-    struct buffer keys;
-    bool has_rows;
-    struct json_column columns[];
+/* A column's values, without their quotes. */
+struct members {
+    struct piece texts;
+    uint8_t *is_bare; /* for each row, whether it is no string; NULL if all are strings */
 };
 
 static int begin(struct sink *sink, struct error *err)
 {
     struct json_writer *writer = sink->state =
-        calloc(1, sizeof *writer + sink->width * sizeof *writer->columns);
+        calloc(1, sizeof *writer + (sink->width + 2) * sizeof *writer->starts);
     if (!writer)
         return error_no_memory(err);
+    struct buffer *gaps = &writer->gaps;
+    bool in_array = sink->type == &json_sink;
+    buffer_append_text(gaps, text_of(in_array ? ",\n{" : "{"));
     for (uint32_t column = 0; column < sink->width; column++) {
-        enum column_type type = summary_type(&sink->summaries[column]);
-        size_t at = writer->keys.size;
-        buffer_fill(&writer->keys, ',', column > 0);
-        nested_append_string(&writer->keys, text_of(sink->names[column]));
-        buffer_append_byte(&writer->keys, ':');
-        writer->columns[column] = (struct json_column){
-            at, writer->keys.size - at, type >= COLUMN_BOOL && type <= COLUMN_DOUBLE};
+        buffer_fill(gaps, ',', column > 0);
+        nested_append_string(gaps, text_of(sink->names[column]));
+        buffer_append_text(gaps, text_of(":\""));
+        writer->starts[column + 1] = gaps->size;
+        buffer_append_byte(gaps, '"');
     }
-    return buffer_check(&writer->keys, err);
+    buffer_append_text(gaps, text_of(in_array ? "}" : "}\n"));
+    writer->starts[sink->width + 1] = gaps->size;
+    return buffer_check(gaps, err);
 }
 
-/* A value that holds no bytes. */
-static char *put_plain(char *to, struct value value)
+static bool is_string(enum value_type type)
 {
-    if (value.type == VALUE_MISSING)
-        return mempcpy(to, "null", 4);
-    if (!value_is_time(value))
-        return value_format(to, value);
-    *to++ = '"';
-    to = value_format(to, value);
-    *to++ = '"';
-    return to;
+    return type == VALUE_DATE || type == VALUE_TIME ||
+           (type >= VALUE_TEXT && type != VALUE_WIDE && type != VALUE_NESTED);
 }
 
-static void append_member(struct buffer *part, struct text key, struct value value)
+static void escape(struct members *members, uint32_t rows, struct arena *arena)
 {
-    char *to = buffer_reserve(part, key.size + VALUE_FORMAT_BYTES + 2);
-    if (!to)
+    static const struct special_bytes special = {{'"', '\\', '"', '"', '"'}};
+    if (!piece_has_special(members->texts, 0, rows, &special))
         return;
-    to = copy_with_slack(to, key.data, key.size);
-    buffer_commit(part, value_has_bytes(value) ? to : put_plain(to, value));
-    if (value.type == VALUE_WIDE || value.type == VALUE_NESTED)
-        buffer_append_text(part, value_bytes(value));
-    else if (value_has_bytes(value))
-        nested_append_string(part, value_bytes(value));
+    struct piece texts = members->texts = piece_copy(members->texts, rows, arena);
+    for (uint32_t row = 0; texts.texts && row < rows; row++)
+        if (!members->is_bare || !members->is_bare[row])
+            piece_set(texts, row,
+                      nested_escape((struct text){texts.texts[row], texts.sizes[row]}, arena));
 }
 
-static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
+static void mark_bare(struct members *members, const struct vector *vector, uint32_t rows,
+                      struct arena *arena)
+{
+    static const char null[SLACK_BYTES] = "null";
+    if ((is_string(vector->type) && !vector->flags) ||
+        !(members->is_bare = arena_alloc(arena, rows)))
+        return;
+    memset(members->is_bare, !is_string(vector->type), rows);
+    if (!vector->flags || !(members->texts = piece_copy(members->texts, rows, arena)).texts)
+        return;
+    for (uint32_t row = 0; row < rows; row++) {
+        if (vector->flags[row])
+            members->is_bare[row] = !is_string(vector_cell(vector, row).type);
+        if (vector->flags[row] == ROW_MISSING)
+            piece_set(members->texts, row, (struct text){null, strlen(null)});
+    }
+}
+
+static int check_finite(const struct vector *vector, uint32_t rows, const char *name,
+                        struct error *err)
+{
+    for (uint32_t row = 0; (vector->type == VALUE_DOUBLE || vector->cells) && row < rows; row++) {
+        struct value value = vector_cell(vector, row);
+        if (value.type == VALUE_DOUBLE && !isfinite(value.real))
+            return error_set(err, EINVAL,
+                             "column \"%s\" holds %s, which JSON has no number for; concat() "
+                             "makes text of it",
+                             excerpt_of(text_of(name)).text,
+                             isnan(value.real) ? "NaN" : "an infinity");
+    }
+    return 0;
+}
+
+static struct text gap_before(const struct json_writer *writer, size_t column)
+{
+    return text_between(writer->gaps.data + writer->starts[column],
+                        writer->gaps.data + writer->starts[column + 1]);
+}
+
+static int encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                   struct error *err)
 {
-    const struct json_writer *writer = sink->state;
-    bool in_array = sink->type == &json_sink;
     SCOPED_ARENA arena = {0};
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        buffer_append_text(part, text_of(in_array ? ",\n{" : "{"));
-        for (uint32_t column = 0; column < cells->columns; column++) {
-            const struct json_column *form = &writer->columns[column];
-            struct value value = cells_column(cells, column)[row];
-            value = form->narrows ? value_narrow(value, &arena) : value;
-            if (UNLIKELY(value.type == VALUE_DOUBLE && !isfinite(value.real)))
-                return error_set(err, EINVAL,
-                                 "column \"%s\" holds %s, which JSON has no number for; concat() "
-                                 "makes text of it",
-                                 excerpt_of(text_of(sink->names[column])).text,
-                                 isnan(value.real) ? "NaN" : "an infinity");
-            append_member(part, (struct text){writer->keys.data + form->key_at, form->key_size},
-                          value);
-        }
-        buffer_append_text(part, text_of(in_array ? "}" : "}\n"));
+    size_t width = columns->count;
+    uint32_t rows = columns->rows;
+    struct piece *pieces = ARENA_NEW(&arena, struct piece, 2 * width + 1);
+    if (!pieces)
+        return error_no_memory(err);
+    const uint8_t *was_bare = NULL;
+    for (size_t column = 0; column < width; column++) {
+        enum column_type type = summary_type(&sink->summaries[column]);
+        const struct vector *given = columns->items[column];
+        bool narrows = type >= COLUMN_BOOL && type <= COLUMN_DOUBLE;
+        bool is_verbatim = false;
+        const struct vector *vector =
+            narrows ? vector_narrow(given, rows, &is_verbatim, &arena) : given;
+        if (check_finite(vector, rows, sink->names[column], err) < 0)
+            return error_status(err);
+        struct members members = {.texts =
+                                      piece_printed(is_verbatim ? given : vector, rows, &arena)};
+        mark_bare(&members, vector, rows, &arena);
+        if (vector_is_text(vector) || vector->type == VALUE_BYTES || vector->cells)
+            escape(&members, rows, &arena);
+        pieces[2 * column] = piece_between(gap_before(sink->state, column), was_bare,
+                                           members.is_bare, 1, rows, &arena);
+        pieces[2 * column + 1] = members.texts;
+        was_bare = members.is_bare;
     }
-    return arena.failed ? error_no_memory(err) : buffer_check(part, err);
+    pieces[2 * width] =
+        piece_between(gap_before(sink->state, width), was_bare, NULL, 0, rows, &arena);
+    return pieces_join(pieces, 2 * width + 1, rows, &arena, part, err);
 }
 
 /* Every row was encoded with a comma in front, which for the first becomes the bracket. */
@@ -109,7 +155,7 @@ static void release(struct sink *sink)
 {
     struct json_writer *writer = sink->state;
     if (writer)
-        buffer_free(&writer->keys);
+        buffer_free(&writer->gaps);
     free(writer);
 }
 
@@ -117,7 +163,7 @@ const struct sink_type json_sink = {.extension = "json",
                                     .is_text = true,
                                     .needs_summaries = true,
                                     .begin = begin,
-                                    .encode = encode,
+                                    .encode_columns = encode,
                                     .append = append_to_array,
                                     .commit = close_array,
                                     .release = release};
@@ -126,5 +172,5 @@ const struct sink_type jsonl_sink = {.extension = "jsonl",
                                      .is_text = true,
                                      .needs_summaries = true,
                                      .begin = begin,
-                                     .encode = encode,
+                                     .encode_columns = encode,
                                      .release = release};

@@ -1,6 +1,6 @@
 #include "formats/files/svg/ink.h"
 
-#include "engine/values/summary.h"
+#include "engine/vectors/summary.h"
 
 #include <unistr.h>
 #include <uniwidth.h>

@@ -70,6 +70,7 @@ static void release(struct sink *sink)
 const struct sink_type table_sink = {.extension = "txt",
                                      .is_text = true,
                                      .needs_summaries = true,
+                                     .keeps_markers = true,
                                      .summary_parts = SUMMARY_WIDTH,
                                      .begin = begin,
                                      .encode = encode,

@@ -1,6 +1,6 @@
 #include "formats/files/xml/escape.h"
 
-#include "formats/files/xml/lane.h"
+#include "engine/base/lane.h"
 
 #include <libxml/chvalid.h>
 #include <unistr.h>

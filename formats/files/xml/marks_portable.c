@@ -1,4 +1,4 @@
-#include "formats/files/xml/lane.h"
+#include "engine/base/lane.h"
 #include "formats/files/xml/marks.h"
 
 #define SIMD_FUNCTION ALWAYS_INLINE

@@ -1,14 +1,17 @@
 /* One empty element a row, with an attribute for each value that is not missing. */
-#include "formats/files/xml/lane.h"
+#include "engine/base/lane.h"
+#include "formats/files/pieces.h"
 #include "formats/files/xml/name.h"
 #include "formats/files/xml/xml.h"
 
 #include <stdlib.h>
 
+#define ROW_START "  <row"
+
 enum { LONGEST_ESCAPE = 6, STEP_BYTES = sizeof(short_lane) };
 
-/* ` name="` for each column, one after another. */
-struct openers {
+/* What lies before each value and after the last, such as `" name="`. */
+struct gaps {
     struct buffer bytes;
     uint32_t starts[];
 };
@@ -55,63 +58,98 @@ static char *put_escaped(char *to, struct text text, unsigned *forbidden)
     }
 }
 
-static int put_attribute(const struct sink *sink, uint32_t column, struct value value,
-                         struct buffer *part, struct error *err)
+static int escape(struct piece *texts, uint32_t rows, const char *name, struct arena *arena,
+                  struct error *err)
 {
-    const struct openers *openers = sink->state;
-    size_t start = openers->starts[column], size = openers->starts[column + 1] - start;
-    char *to =
-        buffer_reserve(part, size + VALUE_FORMAT_BYTES +
-                                 (value_has_bytes(value) ? value.size : 0UL) * LONGEST_ESCAPE);
-    if (!to)
-        return error_no_memory(err);
-    unsigned forbidden = 0;
-    to = copy_with_slack(to, openers->bytes.data + start, size);
-    to = value_has_bytes(value) ? put_escaped(to, value_bytes(value), &forbidden)
-                                : value_format(to, value);
-    if (!to)
-        return error_set(err, EINVAL,
-                         "column \"%s\" holds \"%s\", and XML cannot hold its character U+%04X; "
-                         "out.json and out.csv can",
-                         excerpt_of(text_of(sink->names[column])).text,
-                         excerpt_of(value_bytes(value)).text, forbidden);
-    *to++ = '"';
-    buffer_commit(part, to);
+    static const struct special_bytes special = {{'&', '"', '<', '>', 0xef}};
+    if (!piece_has_special(*texts, 0, rows, &special))
+        return 0;
+    *texts = piece_copy(*texts, rows, arena);
+    for (uint32_t row = 0; texts->texts && row < rows; row++) {
+        if (!piece_has_special(*texts, row, 1, &special))
+            continue;
+        struct text text = {texts->texts[row], texts->sizes[row]};
+        char *begin = arena_alloc(arena, text.size * LONGEST_ESCAPE);
+        if (!begin)
+            return error_no_memory(err);
+        unsigned forbidden = 0;
+        const char *end = put_escaped(begin, text, &forbidden);
+        if (!end)
+            return error_set(
+                err, EINVAL,
+                "column \"%s\" holds \"%s\", and XML cannot hold its character U+%04X; "
+                "out.json and out.csv can",
+                excerpt_of(text_of(name)).text, excerpt_of(text).text, forbidden);
+        piece_set(*texts, row, text_between(begin, end));
+    }
     return 0;
 }
 
-static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
+static const uint8_t *find_missing(const struct vector *vector, uint32_t rows, struct arena *arena)
+{
+    if (!vector->cells)
+        return vector->flags;
+    uint8_t *missing = arena_alloc(arena, rows);
+    for (uint32_t row = 0; missing && row < rows; row++)
+        missing[row] = vector->flags[row] & ROW_MISSING;
+    return missing;
+}
+
+static struct text gap_before(const struct gaps *gaps, size_t column)
+{
+    return text_between(gaps->bytes.data + gaps->starts[column],
+                        gaps->bytes.data + gaps->starts[column + 1]);
+}
+
+static int encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                   struct error *err)
 {
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        buffer_append_text(part, text_of("  <row"));
-        for (uint32_t column = 0; column < cells->columns; column++) {
-            struct value value = cells_column(cells, column)[row];
-            if (value.type != VALUE_MISSING && put_attribute(sink, column, value, part, err) < 0)
-                return error_status(err);
-        }
-        buffer_append_text(part, text_of("/>\n"));
+    SCOPED_ARENA arena = {0};
+    size_t width = columns->count;
+    uint32_t rows = columns->rows;
+    struct piece *pieces = ARENA_NEW(&arena, struct piece, 2 * width + 1);
+    if (!pieces)
+        return error_no_memory(err);
+    const uint8_t *was_missing = NULL;
+    for (size_t column = 0; column < width; column++) {
+        const struct vector *vector = columns->items[column];
+        const uint8_t *missing = find_missing(vector, rows, &arena);
+        struct text gap = gap_before(sink->state, column);
+        size_t opener = gap.size - strlen(column ? "\"" : ROW_START);
+        pieces[2 * column] =
+            piece_between(gap, was_missing, missing, (uint32_t)opener, rows, &arena);
+        pieces[2 * column + 1] = piece_printed(vector, rows, &arena);
+        if ((vector_has_bytes(vector) || vector->cells) &&
+            escape(&pieces[2 * column + 1], rows, sink->names[column], &arena, err) < 0)
+            return error_status(err);
+        was_missing = missing;
     }
-    return buffer_check(part, err);
+    pieces[2 * width] =
+        piece_between(gap_before(sink->state, width), was_missing, NULL, 0, rows, &arena);
+    return pieces_join(pieces, 2 * width + 1, rows, &arena, part, err);
 }
 
 static int begin(struct sink *sink, struct error *err)
 {
-    struct openers *openers = calloc(1, sizeof *openers + (sink->width + 1) * sizeof(uint32_t));
-    if (!(sink->state = openers))
+    struct gaps *gaps = calloc(1, sizeof *gaps + (sink->width + 2) * sizeof(uint32_t));
+    if (!(sink->state = gaps))
         return error_no_memory(err);
     SCOPED_BUFFER head = {0};
     buffer_printf(&head, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n" COLUMNS_INSTRUCTION);
+    buffer_append_text(&gaps->bytes, text_of(ROW_START));
     for (uint32_t column = 0; column < sink->width; column++) {
         size_t start = head.size;
         buffer_append_byte(&head, ' ');
         xml_name_encode(text_of(sink->names[column]), &head);
-        buffer_append(&openers->bytes, head.data + start, head.size - start);
-        buffer_append_text(&openers->bytes, text_of("=\""));
-        openers->starts[column + 1] = (uint32_t)openers->bytes.size;
+        buffer_append(&gaps->bytes, head.data + start, head.size - start);
+        buffer_append_text(&gaps->bytes, text_of("=\""));
+        gaps->starts[column + 1] = (uint32_t)gaps->bytes.size;
+        buffer_append_byte(&gaps->bytes, '"');
     }
+    buffer_append_text(&gaps->bytes, text_of("/>\n"));
+    gaps->starts[sink->width + 1] = (uint32_t)gaps->bytes.size;
     buffer_printf(&head, "?>\n<rows>\n");
-    head.failed |= openers->bytes.failed;
+    head.failed |= gaps->bytes.failed;
     return output_write_buffer(sink->output, &head, err);
 }
 
@@ -122,15 +160,15 @@ static int commit(struct sink *sink, struct error *err)
 
 static void release(struct sink *sink)
 {
-    struct openers *openers = sink->state;
-    if (openers)
-        buffer_free(&openers->bytes);
-    free(openers);
+    struct gaps *gaps = sink->state;
+    if (gaps)
+        buffer_free(&gaps->bytes);
+    free(gaps);
 }
 
 const struct sink_type xml_sink = {.extension = "xml",
                                    .is_text = true,
                                    .begin = begin,
-                                   .encode = encode,
+                                   .encode_columns = encode,
                                    .commit = commit,
                                    .release = release};

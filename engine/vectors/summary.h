@@ -3,6 +3,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/values/narrow.h"
+#include "engine/vectors/vector.h"
 
 enum column_type {
     COLUMN_EMPTY, /* every value is missing */
@@ -38,8 +39,11 @@ struct summary {
 /* Which costly parts of a summary are wanted. */
 enum summary_parts { SUMMARY_TYPES = 0, SUMMARY_WIDTH = 1, SUMMARY_RANGE = 2 };
 
-int summary_add(struct summary *summary, const struct value *values, uint32_t count,
-                enum summary_parts parts, struct arena *scratch, struct error *err);
+/* A marker in a column of numbers or times adds only its width. */
+int summary_add_vector(struct summary *summary, const struct vector *vector, uint32_t count,
+                       enum summary_parts parts, struct arena *scratch, struct error *err);
+/* Adds the type and the digits of one value. */
+void summary_add_type(struct summary *summary, struct value value, struct arena *scratch);
 /* Merges all but the range. */
 void summary_unite(struct summary *into, const struct summary *other);
 void summary_encode(const struct summary *summary, struct buffer *out);

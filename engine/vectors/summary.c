@@ -1,9 +1,10 @@
-#include "engine/values/summary.h"
+#include "engine/vectors/summary.h"
 
 #include "engine/base/limits.h"
 #include "engine/values/encoding.h"
 #include "engine/values/number.h"
 #include "engine/values/order.h"
+#include "engine/vectors/read.h"
 
 #include <stdio.h>
 #include <unistr.h>
@@ -26,13 +27,22 @@ ALWAYS_INLINE void add_digits(struct summary *summary, struct value number, uint
     summary->scale = MAX(summary->scale, scale);
 }
 
-static enum column_type add_decimal(struct summary *summary, struct value number)
+ALWAYS_INLINE uint64_t magnitude(int64_t units)
 {
-    uint64_t size = (number.units < 0 ? -(uint64_t)number.units : (uint64_t)number.units) | 1;
+    return units < 0 ? -(uint64_t)units : (uint64_t)units;
+}
+
+static uint32_t count_digits(uint64_t size)
+{
+    size |= 1;
     /* 1233 / 4096 is just under the logarithm of 2, so this is the count or one short of it. */
     uint32_t digits = (uint32_t)(64 - __builtin_clzll(size)) * 1233 >> 12;
-    digits += digits <= DECIMAL_MAX_SCALE && size >= (uint64_t)POWERS_OF_TEN[digits];
-    add_digits(summary, number, digits, number.scale);
+    return digits + (digits <= DECIMAL_MAX_SCALE && size >= (uint64_t)POWERS_OF_TEN[digits]);
+}
+
+static enum column_type add_decimal(struct summary *summary, struct value number)
+{
+    add_digits(summary, number, count_digits(magnitude(number.units)), number.scale);
     return number.scale ? COLUMN_DECIMAL : COLUMN_INTEGER;
 }
 
@@ -105,55 +115,108 @@ static int check(const struct summary *summary, struct error *err)
     return summary->min.bytes.failed || summary->max.bytes.failed ? error_no_memory(err) : 0;
 }
 
-/* Untyped text of 1 to 8 digits with no zero in front, whose value a summary need not know. */
-ALWAYS_INLINE bool is_short_integer(struct value value)
+static bool is_marker(struct value value)
 {
-    const uint64_t ones = 0x0101010101010101;
-    if (value.type != VALUE_TEXT || value.size - 1 >= 8)
-        return false;
-    uint64_t digits = (load_u64(value.data) ^ ones * '0') << (64 - 8 * value.size);
-    bool has_others = ((digits + ones * 0x76) | digits) & ones * 0x80;
-    bool has_leading_zero = (*value.data == '0') & (value.size > 1);
-    return !(has_others | has_leading_zero);
+    return value_is_text(value) && value.dialect & DIALECT_MEASURES &&
+           text_is_marker(value_bytes(value));
 }
 
-static void add_types(struct summary *summary, const struct value *values, uint32_t count,
+void summary_add_type(struct summary *summary, struct value value, struct arena *scratch)
+{
+    if (value.type == VALUE_MISSING || is_marker(value) ||
+        (value.type == VALUE_TEXT && summary->types & BIT(COLUMN_TEXT)))
+        return;
+    uint32_t type = BIT(add_type(summary, value_narrow(value, scratch)));
+    summary->types |= type;
+    summary->known_types |= value.type == VALUE_TEXT ? 0 : type;
+}
+
+KERNEL uint32_t count_flagged(const uint8_t *flags, size_t count, uint8_t wanted)
+{
+    uint32_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += (flags[i] & wanted) != 0;
+    return found;
+}
+
+KERNEL uint64_t find_largest(const int64_t *units, size_t count)
+{
+    uint64_t largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = MAX(largest, magnitude(units[i]));
+    return largest;
+}
+
+/* These two return the types of the regular rows, or 0 if the rows must be added one by one. */
+static uint32_t add_decimals(struct summary *summary, const struct vector *vector, uint32_t count)
+{
+    uint32_t digits = count_digits(find_largest(vector->units, count));
+    if (digits > DOUBLE_SAFE_DIGITS || (vector->is_trimmed && vector->scale))
+        return 0;
+    uint32_t least = vector->scale, most = vector->places ? 0 : vector->scale;
+    for (uint32_t row = 0; vector->places && row < count; row++) {
+        least = MIN(least, vector_flag(vector, row) ? least : vector->places[row]);
+        most = MAX(most, vector_flag(vector, row) ? most : vector->places[row]);
+    }
+    /* The integer 0 has a digit. */
+    uint32_t whole_digits = MAX(digits - MIN(digits, vector->scale), !least);
+    summary->whole_digits = MAX(summary->whole_digits, whole_digits);
+    summary->scale = MAX(summary->scale, most);
+    return (least ? 0 : BIT(COLUMN_INTEGER)) | (most ? BIT(COLUMN_DECIMAL) : 0);
+}
+
+static uint32_t add_regular(struct summary *summary, const struct vector *vector, uint32_t count)
+{
+    if (vector->type == VALUE_DECIMAL)
+        return add_decimals(summary, vector, count);
+    if (vector->type == VALUE_TEXT || vector->type == VALUE_WIDE ||
+        (vector->type == VALUE_STRING && vector->dialect & DIALECT_MEASURES) ||
+        (vector_is_time(vector) && find_largest(vector->units, count) >= (uint64_t)NEAR_SECONDS))
+        return 0;
+    for (uint32_t row = 0; vector->type == VALUE_TIME && vector->nanos && row < count; row++)
+        summary->has_nanos |= vector->nanos[row] % 1000 != 0;
+    return BIT(add_type(summary, (struct value){.type = vector->type}));
+}
+
+static void add_types(struct summary *summary, const struct vector *vector, uint32_t count,
                       struct arena *scratch)
 {
-    uint32_t missing = 0, longest_integer = 0;
-    for (const struct value *value = values; value < values + count; value++) {
-        missing += value->type == VALUE_MISSING;
-        if (summary->types & BIT(COLUMN_TEXT) && value->type == VALUE_TEXT)
-            continue;
-        if (is_short_integer(*value)) {
-            longest_integer = MAX(longest_integer, value->size);
-        } else if (value->type != VALUE_MISSING) {
-            uint32_t type = BIT(add_type(summary, value_narrow(*value, scratch)));
-            summary->types |= type;
-            summary->known_types |= value->type == VALUE_TEXT ? 0 : type;
-        }
-    }
-    summary->missing += missing;
-    summary->types |= longest_integer ? BIT(COLUMN_INTEGER) : 0;
-    summary->whole_digits = MAX(summary->whole_digits, longest_integer);
+    bool is_untyped = vector->type == VALUE_TEXT;
+    summary->missing += vector->flags ? count_flagged(vector->flags, count, ROW_MISSING) : 0;
+    /* Among words, untyped text is text whatever it spells. */
+    bool is_settled = is_untyped && summary->types & BIT(COLUMN_TEXT);
+    if (is_untyped && !is_settled)
+        vector = vector_read_measures(vector, count, scratch);
+    FOR_ODD_ROWS (row, vector, count)
+        summary_add_type(summary, vector->cells[row], scratch);
+    if (is_settled || (vector->flags && count_flagged(vector->flags, count, UINT8_MAX) == count))
+        return;
+    uint32_t known_types = summary->known_types, types = add_regular(summary, vector, count);
+    for (uint32_t row = 0; !types && row < count; row++)
+        if (!vector_flag(vector, row))
+            summary_add_type(summary, vector_cell(vector, row), scratch);
+    summary->types |= types;
+    summary->known_types = is_untyped ? known_types : summary->known_types | types;
 }
 
-int summary_add(struct summary *summary, const struct value *values, uint32_t count,
-                enum summary_parts parts, struct arena *scratch, struct error *err)
+int summary_add_vector(struct summary *summary, const struct vector *vector, uint32_t count,
+                       enum summary_parts parts, struct arena *scratch, struct error *err)
 {
-    add_types(summary, values, count, scratch);
-    for (uint32_t i = 0; parts && i < count; i++) {
+    if (count)
+        add_types(summary, vector, count, scratch);
+    for (uint32_t row = 0; parts && row < count; row++) {
         struct value_room room;
-        if (values[i].type == VALUE_MISSING)
+        struct value value = vector_cell(vector, row);
+        if (value.type == VALUE_MISSING)
             continue;
         if (parts & SUMMARY_WIDTH) {
-            uint32_t width = text_show(value_text(values[i], &room), NULL);
+            uint32_t width = text_show(value_text(value, &room), NULL);
             summary->width = MAX(summary->width, width);
         }
-        if (parts & SUMMARY_RANGE)
-            add_range(summary, values[i], scratch);
+        if (parts & SUMMARY_RANGE && !is_marker(value))
+            add_range(summary, value, scratch);
     }
-    return check(summary, err);
+    return scratch->failed ? error_no_memory(err) : check(summary, err);
 }
 
 static void encode_extreme(const struct extreme *extreme, struct buffer *out)
