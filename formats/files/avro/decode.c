@@ -73,7 +73,6 @@ static bool is_nested(const struct avro_node *node)
 static struct value take_nested(struct avro_decoder *decoder, const struct avro_node *node,
                                 bool is_wanted);
 
-/* An unwanted value is checked and passed, and what is returned for it means nothing. */
 ALWAYS_INLINE struct value take_value(struct avro_decoder *decoder, const struct avro_node *node,
                                       bool is_wanted)
 {
@@ -218,6 +217,12 @@ static struct value take_nested(struct avro_decoder *decoder, const struct avro_
         decoder->arena);
 }
 
+struct value avro_decode_value(struct avro_decoder *decoder, const struct avro_node *node,
+                               bool is_wanted)
+{
+    return take_value(decoder, take_type(decoder, node), is_wanted);
+}
+
 uint32_t avro_decode_record(struct avro_decoder *decoder, const bool *wanted, struct value *cells)
 {
     static const struct avro_member whole = {.node = 0};
@@ -226,8 +231,7 @@ uint32_t avro_decode_record(struct avro_decoder *decoder, const bool *wanted, st
         nodes->kind == AVRO_RECORD ? decoder->types.members + nodes->first : &whole;
     uint32_t width = avro_column_count(&decoder->types), sound = 0;
     for (uint32_t column = 0; column < width; column++) {
-        cells[column] =
-            take_value(decoder, take_type(decoder, nodes + fields[column].node), wanted[column]);
+        cells[column] = avro_decode_value(decoder, nodes + fields[column].node, wanted[column]);
         sound += !decoder->flaw;
     }
     return sound;

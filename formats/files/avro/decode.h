@@ -27,6 +27,9 @@ static inline struct text avro_column_name(const struct avro_types *types, uint3
                                              : text_of("value");
 }
 
+/* An unwanted value is checked and passed, and what is returned for it means nothing. */
+struct value avro_decode_value(struct avro_decoder *decoder, const struct avro_node *node,
+                               bool is_wanted);
 /*
  * Checks one record, and sets the cells that are wanted, which may borrow the block's bytes.
  * If it leaves a flaw, it returns the first column that has one.

@@ -1,9 +1,7 @@
 /* Finds the blocks of a split by their markers, and passes on their records. */
-#include "engine/base/limits.h"
-#include "engine/io/row_buffer.h"
 #include "formats/files/avro/avro.h"
-#include "formats/files/avro/decode.h"
 #include "formats/files/avro/header.h"
+#include "formats/files/avro/rows.h"
 #include "formats/files/window.h"
 
 #include <inttypes.h>
@@ -17,10 +15,9 @@ struct cursor {
     struct scan *scan;
     struct window window; /* at the marker before a block */
     char sync[AVRO_SYNC_BYTES];
-    const bool *wanted;
     struct avro_unpacker unpacker;
     struct avro_decoder decoder;
-    struct row_buffer rows;
+    struct avro_rows rows;
 };
 
 static uint64_t block_offset(const struct cursor *cursor)
@@ -30,8 +27,7 @@ static uint64_t block_offset(const struct cursor *cursor)
 
 static int refuse(struct cursor *cursor, const char *reason)
 {
-    int status = row_buffer_emit(&cursor->rows, cursor->scan);
-    return status ? status : cursor->scan->refuse(cursor->scan, block_offset(cursor), reason);
+    return cursor->scan->refuse(cursor->scan, block_offset(cursor), reason);
 }
 
 static int report(struct cursor *cursor, uint64_t record, uint32_t column)
@@ -47,35 +43,29 @@ static int report(struct cursor *cursor, uint64_t record, uint32_t column)
                  record + 1, excerpt_of(avro_column_name(&decoder->types, column)).text,
                  decoder->flaw);
     decoder->flaw = NULL;
-    int status = row_buffer_emit(&cursor->rows, cursor->scan);
-    return status ? status
-                  : cursor->scan->reject(cursor->scan, block_offset(cursor), reason.message, false);
+    return cursor->scan->reject(cursor->scan, block_offset(cursor), reason.message, false);
 }
 
 static int read_records(struct cursor *cursor, struct text plain, uint64_t count)
 {
     struct avro_decoder *decoder = &cursor->decoder;
-    struct origin origin = {.offset = block_offset(cursor)};
+    cursor->rows.offset = block_offset(cursor);
     if (count > (decoder->types.nodes->is_empty ? AVRO_BLOCK_LIMIT : plain.size))
         return refuse(cursor, "the block is damaged: it counts more records than it can hold");
     decoder->wire = wire_of(plain);
-    for (uint64_t record = 0; record < count; record++) {
-        const char *start = decoder->wire.at;
-        uint32_t column =
-            avro_decode_record(decoder, cursor->wanted, row_buffer_next(&cursor->rows));
-        if (UNLIKELY(decoder->wire.at - start > LIMIT_RECORD_BYTES))
-            wire_fail(&decoder->wire, TOO_LONG_RECORD);
-        int status = UNLIKELY(decoder->wire.fault || decoder->flaw) ? report(cursor, record, column)
-                     : row_buffer_keep(&cursor->rows, origin)
-                         ? row_buffer_emit(&cursor->rows, cursor->scan)
-                         : 0;
+    for (uint64_t record = 0; record < count;) {
+        uint32_t column = 0;
+        record += avro_rows_take(&cursor->rows, count - record, &column);
+        int status = avro_rows_emit(&cursor->rows, cursor->scan);
+        if (status == 0 && (decoder->wire.fault || decoder->flaw))
+            status = report(cursor, record++, column);
         if (status)
             return status;
     }
     if (wire_left(&decoder->wire))
         return refuse(cursor,
                       "the block is damaged: it holds more than the records that it counts");
-    return row_buffer_emit(&cursor->rows, cursor->scan);
+    return 0;
 }
 
 /* Reads ahead only when it has to read at all, and in steps, since `size` may be a damaged one. */
@@ -175,38 +165,34 @@ static int read_split(struct cursor *cursor)
     return status;
 }
 
-static int prepare(struct cursor *cursor, struct buffer *all)
+static int prepare(struct cursor *cursor)
 {
     struct scan *scan = cursor->scan;
     const struct avro_syntax *syntax = avro_syntax_of(scan->file_schema);
-    uint32_t width = avro_column_count(&cursor->decoder.types);
-    if (!scan->wanted)
-        buffer_fill(all, true, width);
-    cursor->wanted = scan->wanted ? scan->wanted : (const bool *)all->data;
     cursor->unpacker.codec = (enum avro_codec)syntax->codec;
     memcpy(cursor->sync, syntax->sync, AVRO_SYNC_BYTES);
-    if (buffer_check(all, scan->err) < 0 || (!input_file_is_decoded(input_file(scan->input)) &&
-                                             input_read(scan->input, cursor->sync, AVRO_SYNC_BYTES,
-                                                        syntax->sync_offset, scan->err) < 0))
+    if (!input_file_is_decoded(input_file(scan->input)) &&
+        input_read(scan->input, cursor->sync, AVRO_SYNC_BYTES, syntax->sync_offset, scan->err) < 0)
         return error_status(scan->err);
-    return row_buffer_init(&cursor->rows, width, scan->err);
+    return avro_rows_init(&cursor->rows, scan->wanted, scan->err);
 }
 
 static int scan_split(struct scan *scan)
 {
-    SCOPED_BUFFER all = {0};
+    SCOPED_ARENA arena = {0};
     struct cursor cursor = {.scan = scan,
                             .window = {.input = scan->input, .offset = scan->split->begin},
                             .decoder = {.types = avro_types_of(scan->file_schema),
-                                        .arena = &cursor.rows.arena,
-                                        .dialect = dialect_of_late_column(scan->options)}};
-    int status = prepare(&cursor, &all);
+                                        .arena = &arena,
+                                        .dialect = dialect_of_late_column(scan->options)},
+                            .rows.decoder = &cursor.decoder};
+    int status = prepare(&cursor);
     if (status == 0)
         status = read_split(&cursor);
     window_free(&cursor.window);
     avro_unpacker_free(&cursor.unpacker);
     buffer_free(&cursor.decoder.json);
-    row_buffer_free(&cursor.rows);
+    arena_free(&cursor.rows.arena);
     return status;
 }
 
