@@ -24,7 +24,7 @@ struct read_options {
     const char *encoding;        /* or NULL */
     const char *record;          /* or NULL */
     struct fixed_field *fixed;   /* or NULL */
-    const pcre2_code *pattern;   /* or NULL */
+    const struct regex *pattern; /* or NULL */
     char separator;              /* or 0 */
     unsigned dialect;            /* the decimal mark and the order of dates, where given */
     int header;                  /* these three may be SETTING_OPEN */
@@ -91,7 +91,16 @@ struct scan {
     int (*discover)(struct scan *scan, struct text name);
     /* Fails the query even under read:bad=skip. */
     int (*refuse)(struct scan *scan, uint64_t offset, const char *reason);
+
+    /* Names that would change the query's meaning, if a record had one that the schema lacks. */
+    const struct text *watched;
+    uint32_t watched_count;
+    /* Called on meeting such a name, in any letter case, at the top level of a record. */
+    int (*found_late)(struct scan *scan);
 };
+
+/* Whether found_late is due for a name that the schema lacks. It may fail the arena. */
+bool scan_watches(const struct scan *scan, struct text name, struct arena *scratch);
 
 struct format {
     const char *name;

@@ -90,7 +90,7 @@ struct expr {
     const char *name; /* a column's; for a literal, the bare word that it was written as */
     uint32_t slot;
     unsigned dialect; /* once bound: how all of its text is spelled, for ordering groups */
-    const pcre2_code *regex;
+    const struct regex *regex;
 };
 
 static inline bool op_is_comparison(enum op op)

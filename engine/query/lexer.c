@@ -122,16 +122,16 @@ int lexer_expected(struct lexer *lexer, const char *what)
                      excerpt_of(text_of(lexer->at)).text);
 }
 
-const pcre2_code *lexer_compile_regex(struct lexer *lexer, struct text pattern)
+const struct regex *lexer_compile_regex(struct lexer *lexer, struct text pattern)
 {
-    pcre2_code *regex;
-    if (!buffer_reserve(lexer->regexes, sizeof(pcre2_code *))) {
+    struct regex *regex;
+    if (!buffer_reserve(lexer->regexes, sizeof(struct regex *))) {
         error_no_memory(lexer->err);
         return NULL;
     }
     if (regex_compile(pattern, &regex, lexer->err) < 0)
         return NULL;
-    buffer_append(lexer->regexes, &regex, sizeof(pcre2_code *));
+    buffer_append(lexer->regexes, &regex, sizeof(struct regex *));
     return regex;
 }
 

@@ -9,7 +9,7 @@ struct lexer {
     const char *at;
     int depth;
     struct arena *arena;
-    struct buffer *regexes; /* pcre2_code *, for the owner of the arena to free */
+    struct buffer *regexes; /* struct regex *, for the owner of the arena to free */
     struct error *err;
 };
 
@@ -30,7 +30,7 @@ const char *lexer_take_name(struct lexer *lexer);
 const char *lexer_take_quoted(struct lexer *lexer);
 /* Fails with "expected WHAT at ...". */
 int lexer_expected(struct lexer *lexer, const char *what);
-const pcre2_code *lexer_compile_regex(struct lexer *lexer, struct text pattern);
+const struct regex *lexer_compile_regex(struct lexer *lexer, struct text pattern);
 
 /* Whether a name has the marks of a step; any other unknown name is simply not found. */
 bool name_may_be_step(const char *name);

@@ -138,14 +138,13 @@ int parse_fixed(struct step_parser *parser)
 int parse_match(struct step_parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
-    const pcre2_code **pattern = &parser->query->read.pattern;
+    const struct regex **pattern = &parser->query->read.pattern;
     if (read_as_text(parser) < 0 || !(*pattern = lexer_compile_regex(lexer, text_of(lexer->at))))
         return error_status(lexer->err);
-    uint32_t named = 0;
-    pcre2_pattern_info(*pattern, PCRE2_INFO_NAMECOUNT, &named);
-    return named ? 0
-                 : error_set(lexer->err, EINVAL,
-                             "the pattern needs a named group, such as (?<ip>\\S+)");
+    return regex_name_count(*pattern)
+               ? 0
+               : error_set(lexer->err, EINVAL,
+                           "the pattern needs a named group, such as (?<ip>\\S+)");
 }
 
 int parse_read_options(struct step_parser *parser)

@@ -210,8 +210,8 @@ int query_parse(const struct catalog *catalog, const char *path, struct query_tr
 
 void query_tree_free(struct query_tree *tree)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&tree->regexes, pcre2_code *); i++)
-        pcre2_code_free(BUFFER_ITEMS(&tree->regexes, pcre2_code *)[i]);
+    for (size_t i = 0; i < BUFFER_COUNT(&tree->regexes, struct regex *); i++)
+        regex_free(BUFFER_ITEMS(&tree->regexes, struct regex *)[i]);
     buffer_free(&tree->regexes);
     arena_free(&tree->arena);
     tree->root = NULL;

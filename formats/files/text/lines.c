@@ -5,6 +5,12 @@
 #include "engine/base/utf8.h"
 #include "engine/values/dialect.h"
 
+/* A named group, and what it matched in each row. */
+struct capture {
+    uint32_t group;
+    struct text *texts;
+};
+
 struct lines {
     struct batch batch;
     struct scan *scan;
@@ -17,8 +23,8 @@ struct lines {
     struct text rows[BATCH_ROWS];
 
     const struct fixed_field **fields; /* for each column */
-    uint32_t *groups;                  /* for each column */
-    struct text *captures;             /* one row after another */
+    struct capture *captures;          /* the same */
+    uint32_t *wanted, wanted_count;    /* the columns whose groups are kept */
     struct matcher matcher;
 
     struct window ahead; /* stays a footer's length in front */
@@ -47,19 +53,6 @@ int line_take(struct window *window, char line_end, struct text *out, struct err
     }
 }
 
-const char *pattern_group_name(const pcre2_code *pattern, uint32_t group)
-{
-    uint32_t count = 0, entry_bytes = 0;
-    const uint8_t *entry = NULL;
-    pcre2_pattern_info(pattern, PCRE2_INFO_NAMECOUNT, &count);
-    pcre2_pattern_info(pattern, PCRE2_INFO_NAMEENTRYSIZE, &entry_bytes);
-    pcre2_pattern_info(pattern, PCRE2_INFO_NAMETABLE, &entry);
-    for (; count; count--, entry += entry_bytes)
-        if ((uint32_t)(entry[0] << 8 | entry[1]) == group)
-            return (const char *)entry + 2;
-    return NULL;
-}
-
 static struct text cut_field(struct text line, const struct fixed_field *field, bool is_ascii)
 {
     size_t before = field->first - 1, width = field->last - before;
@@ -76,23 +69,26 @@ static struct text cut_field(struct text line, const struct fixed_field *field, 
     return text_between(begin, end);
 }
 
-static void load(struct batch *batch, uint32_t column, struct selection rows, struct value *out,
-                 struct arena *arena)
+static const struct vector *load_vector(struct batch *batch, uint32_t column, struct selection rows,
+                                        struct arena *arena)
 {
     const struct lines *lines = (struct lines *)batch;
-    unsigned dialect = (uint8_t)lines->scan->file_schema->dialects.data[column];
-    if (lines->syntax.cut == CUT_NONE) {
-        for (uint32_t i = 0; i < rows.count; i++)
-            out[i] = value_of_bytes(VALUE_TEXT, lines->rows[rows.rows[i]], dialect);
-        return;
-    }
+    enum text_cut cut = lines->syntax.cut;
+    const struct text *texts = cut == CUT_PATTERN ? lines->captures[column].texts : lines->rows;
+    struct vector *vector = texts ? vector_new(VALUE_TEXT, rows.count, arena) : NULL;
+    if (!vector)
+        return &VECTOR_MISSING;
+    vector->dialect = (uint8_t)lines->scan->file_schema->dialects.data[column];
     for (uint32_t i = 0; i < rows.count; i++) {
-        size_t row = rows.rows[i];
-        struct text text = lines->syntax.cut == CUT_FIXED
-                               ? cut_field(lines->rows[row], lines->fields[column], lines->is_ascii)
-                               : lines->captures[row * lines->width + column];
-        out[i] = text.size ? value_of_bytes(VALUE_TEXT, text, dialect) : value_missing();
+        struct text text = texts[rows.rows[i]];
+        if (cut == CUT_FIXED)
+            text = cut_field(text, lines->fields[column], lines->is_ascii);
+        vector->texts[i] = text.data;
+        vector->sizes[i] = (uint32_t)text.size;
+        if (!text.size && cut != CUT_NONE)
+            vector_set_irregular(vector, i, value_missing());
     }
+    return vector;
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -132,12 +128,15 @@ static int look_ahead(struct lines *lines, int count)
 }
 
 /* Returns 1 if the line matches, and keeps its groups for the next row. */
-static int capture(struct lines *lines, struct text line, struct error *err)
+static int match_line(struct lines *lines, struct text line, struct error *err)
 {
-    int found = matcher_find(&lines->matcher, lines->scan->options->pattern, line, 0, err);
-    struct text *captures = lines->captures + (size_t)lines->batch.count * lines->width;
-    for (uint32_t column = 0; found > 0 && column < lines->width; column++)
-        captures[column] = matcher_group(&lines->matcher, line, lines->groups[column]);
+    const struct regex *pattern = lines->scan->options->pattern;
+    int found = lines->is_ascii ? matcher_find_ascii(&lines->matcher, pattern, line, 0, err)
+                                : matcher_find(&lines->matcher, pattern, line, 0, err);
+    for (uint32_t i = 0; found > 0 && i < lines->wanted_count; i++) {
+        const struct capture *capture = &lines->captures[lines->wanted[i]];
+        capture->texts[lines->batch.count] = matcher_group(&lines->matcher, line, capture->group);
+    }
     return found;
 }
 
@@ -155,7 +154,7 @@ static int reject(struct lines *lines, const char *reason, bool has_end)
 static int reject_mismatch(struct lines *lines, struct text line, bool has_end)
 {
     struct error why = {0};
-    if (capture(lines, line, &why) < 0 && why.code != EINVAL)
+    if (match_line(lines, line, &why) < 0 && why.code != EINVAL)
         return error_copy(lines->scan->err, &why);
     error_record(&why, EINVAL, "the line \"%s\" does not match the pattern", excerpt_of(line).text);
     return reject(lines, why.message, has_end);
@@ -170,7 +169,7 @@ static int take_line(struct lines *lines, struct text line, bool has_end, struct
         return reject(lines, NULL, has_end);
     if (!lines->is_ascii && utf8_valid_prefix(line) < line.size)
         return reject(lines, NOT_UTF8, has_end);
-    if (lines->syntax.cut == CUT_PATTERN && capture(lines, line, scratch) <= 0)
+    if (lines->syntax.cut == CUT_PATTERN && match_line(lines, line, scratch) <= 0)
         return reject_mismatch(lines, line, has_end);
     lines->rows[lines->batch.count++] = line;
     return lines->batch.count == lines->capacity ? flush(lines) : 0;
@@ -247,24 +246,29 @@ static bool prepare_columns(struct lines *lines, struct arena *arena)
 {
     const struct read_options *options = lines->scan->options;
     lines->fields = ARENA_NEW(arena, const struct fixed_field *, lines->width);
-    lines->groups = ARENA_NEW(arena, uint32_t, lines->width);
-    if (options->pattern)
-        lines->captures =
-            arena_alloc(arena, sizeof(struct text) * lines->width * (size_t)lines->capacity);
+    lines->captures = ARENA_NEW(arena, struct capture, lines->width);
+    lines->wanted = ARENA_NEW(arena, uint32_t, lines->width);
     if (arena->failed)
         return false;
     uint32_t column = 0;
     for (const struct fixed_field *field = options->fixed; field; field = field->next)
         lines->fields[column++] = field;
-    for (uint32_t group = 1; options->pattern && column < lines->width; group++)
-        if (pattern_group_name(options->pattern, group))
-            lines->groups[column++] = group;
-    return true;
+    for (uint32_t group = 1; options->pattern && column < lines->width; group++) {
+        if (!regex_group_name(options->pattern, group))
+            continue;
+        if (!lines->scan->wanted || lines->scan->wanted[column]) {
+            lines->captures[column] =
+                (struct capture){group, arena_alloc(arena, lines->capacity * sizeof(struct text))};
+            lines->wanted[lines->wanted_count++] = column;
+        }
+        column++;
+    }
+    return !arena->failed;
 }
 
 int lines_scan(struct scan *scan)
 {
-    static const struct batch_ops ops = {.load = load, .origin = origin};
+    static const struct batch_ops ops = {.load_vector = load_vector, .origin = origin};
     struct split *split = scan->split;
     uint32_t width = names_count(&scan->file_schema->columns);
     SCOPED_ARENA arena = {0};

@@ -20,6 +20,4 @@ static inline const struct text_syntax *text_syntax_of(const struct file_schema 
  * in parts. Returns 1, or 0 at the end of the input.
  */
 int line_take(struct window *window, char line_end, struct text *out, struct error *err);
-/* The name of a group of the pattern, or NULL. */
-const char *pattern_group_name(const pcre2_code *pattern, uint32_t group);
 int lines_scan(struct scan *scan);

@@ -11,7 +11,7 @@ static int name_columns(const struct read_options *options, struct names *column
             return error_status(err);
     uint32_t groups = options->pattern ? regex_group_count(options->pattern) : 0;
     for (uint32_t group = 1; group <= groups; group++) {
-        const char *name = pattern_group_name(options->pattern, group);
+        const char *name = regex_group_name(options->pattern, group);
         if (name && names_add(columns, text_of(name), err) < 0)
             return error_status(err);
     }
