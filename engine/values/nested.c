@@ -117,15 +117,18 @@ enum nested_check nested_open(struct value value, struct nested_cursor *out)
 {
     if (value.type != VALUE_NESTED && !value_is_text(value))
         return NESTED_INVALID;
-    struct text text = utf8_trim(value_bytes(value));
+    struct text text = value_bytes(value);
+    if (!text.size || (*text.data | 0x20) != '{' || text.data[text.size - 1] != *text.data + 2)
+        text = utf8_trim(text);
     const char *end = text.data + text.size;
     bool too_deep = false;
-    if (!text.size || (*text.data != '[' && *text.data != '{'))
+    if (!text.size || (*text.data | 0x20) != '{')
         return NESTED_INVALID;
     if (value.type != VALUE_NESTED && skip_value(text.data, end, 0, &too_deep) != end)
         return too_deep ? NESTED_TOO_DEEP : NESTED_INVALID;
-    *out = (struct nested_cursor){text.data + 1, end - 1, *text.data == '{',
-                                  value.type == VALUE_NESTED ? value.dialect : DIALECT_POINT};
+    unsigned dialect =
+        value.type == VALUE_NESTED ? value.dialect & ~DIALECT_MEASURES : DIALECT_POINT;
+    *out = (struct nested_cursor){text.data + 1, end - 1, *text.data == '{', dialect};
     return NESTED_VALID;
 }
 
@@ -220,6 +223,9 @@ struct text nested_compact(struct text json, struct arena *arena)
 
 struct value nested_number(struct text json, struct arena *arena)
 {
+    struct value number;
+    if (number_read_short(value_of_bytes(VALUE_TEXT, json, DIALECT_POINT), &number))
+        return number;
     const char *first = json.data + (*json.data == '-'), *end = json.data + json.size, *at = first;
     uint64_t units = 0;
     uint32_t scale = 0;
@@ -232,78 +238,169 @@ struct value nested_number(struct text json, struct arena *arena)
     /* Digits that fit, the zero of "0." aside, and no exponent. */
     if (at == end && end - first - (scale > 0) - (*first == '0') <= DECIMAL_MAX_SCALE)
         return value_decimal(first > json.data ? -(int64_t)units : (int64_t)units, scale);
-    struct value number;
     return number_read(json, DIALECT_POINT, arena, &number) == READ_OK
                ? number
                : value_of_bytes(VALUE_STRING, json, DIALECT_POINT);
 }
 
-static struct value value_of_json(struct text json, unsigned dialect, struct arena *arena)
+/*
+ * The pass functions take JSON that is known to be valid, and return the end of what starts at
+ * `at`. They stop at `end` even if it is not.
+ */
+ALWAYS_INLINE const char *pass_space(const char *at, const char *end)
 {
-    switch (*json.data) {
-    case '"':
-        return value_of_bytes(dialect & NESTED_TYPED ? VALUE_STRING : VALUE_TEXT,
-                              nested_unescape(json, arena), dialect & ~NESTED_TYPED);
-    case '[':
-    case '{':
-        return value_of_bytes(VALUE_NESTED, json, dialect);
-    case 'n':
-        return value_missing();
-    case 't':
-    case 'f':
-        return value_bool(*json.data == 't');
-    default:
-        return nested_number(json, arena);
+    return UNLIKELY((uint8_t)*at <= ' ') ? skip_space(at, end) : at;
+}
+
+ALWAYS_INLINE const char *pass_string(const char *at, const char *end, bool *has_escapes)
+{
+    for (at++; at < end;) {
+        short_lane bytes = short_lane_load(at);
+        uint64_t stops = short_lane_bits((bytes == '"') | (bytes == '\\'));
+        at += stops ? (size_t)__builtin_ctzll(stops) : sizeof bytes;
+        if (stops && LIKELY(*at == '"'))
+            return at + 1;
+        *has_escapes |= stops != 0;
+        at += stops ? 2 : 0;
     }
+    return end;
+}
+
+/* Two lanes at a time. From a backslash on, it passes that string by itself. */
+static const char *pass_container(const char *at, const char *end)
+{
+    uint32_t in_string = 0;
+    for (int depth = 0; at < end;) {
+        short_lane low = short_lane_load(at), high = short_lane_load(at + sizeof low);
+#define BITS(test)                                                                                 \
+    ((uint32_t)(short_lane_bits(low test) | short_lane_bits(high test) << sizeof low))
+        uint32_t quoted = BITS(== '"'), escapes = BITS(== '\\');
+        low |= 0x20;
+        high |= 0x20;
+        uint32_t opens = BITS(== '{'), closes = BITS(== '}');
+#undef BITS
+        for (int shift = 1; shift < 32; shift *= 2)
+            quoted ^= quoted << shift;
+        quoted ^= in_string;
+        uint32_t before_escape = (escapes - 1) & ~escapes;
+        for (uint32_t bits = (opens | closes) & ~quoted & before_escape; bits; bits &= bits - 1) {
+            depth += opens & bits & -bits ? 1 : -1;
+            if (!depth)
+                return at + __builtin_ctz(bits) + 1;
+        }
+        in_string = escapes ? 0 : -(quoted >> 31);
+        at = escapes ? pass_string(at + __builtin_ctz(escapes) - 1, end, &(bool){false})
+                     : at + 2 * sizeof low;
+    }
+    return end;
+}
+
+/* A number or a word. */
+ALWAYS_INLINE const char *pass_bare(const char *at, const char *end)
+{
+    for (; at < end; at += sizeof(short_lane)) {
+        short_lane bytes = short_lane_load(at);
+        uint64_t stops = short_lane_bits((bytes == ',') | ((bytes | 0x20) == '}') | (bytes <= ' '));
+        if (LIKELY(stops))
+            return at + __builtin_ctzll(stops);
+    }
+    return end;
+}
+
+/* A member or an element as it is written. */
+struct member {
+    struct text key, value;
+    bool key_has_escapes, value_has_escapes;
+};
+
+ALWAYS_INLINE bool take_member(struct nested_cursor *cursor, struct member *out)
+{
+    const char *end = cursor->end, *at = cursor->at;
+    if (at >= end || (at = pass_space(at, end)) == end)
+        return false;
+    out->key_has_escapes = out->value_has_escapes = false;
+    if (cursor->is_object) {
+        const char *key_end = pass_string(at, end, &out->key_has_escapes);
+        out->key = text_between(at, key_end);
+        if ((at = pass_space(pass_space(key_end, end) + 1, end)) >= end)
+            return false;
+    }
+    const char *value_end = *at == '"'            ? pass_string(at, end, &out->value_has_escapes)
+                            : (*at | 0x20) == '{' ? pass_container(at, end)
+                                                  : pass_bare(at, end);
+    out->value = text_between(at, value_end);
+    cursor->at = pass_space(value_end, end) + 1;
+    return true;
+}
+
+ALWAYS_INLINE struct text unquote(struct text quoted, bool has_escapes, struct arena *arena)
+{
+    return has_escapes ? nested_unescape(quoted, arena)
+                       : (struct text){quoted.data + 1, quoted.size - 2};
+}
+
+ALWAYS_INLINE struct value value_of_member(struct member member, unsigned dialect,
+                                           struct arena *arena)
+{
+    char first = *member.value.data;
+    if (first == '"')
+        return value_of_bytes(dialect & NESTED_TYPED ? VALUE_STRING : VALUE_TEXT,
+                              unquote(member.value, member.value_has_escapes, arena),
+                              dialect & ~NESTED_TYPED);
+    if ((first | 0x20) == '{')
+        return value_of_bytes(VALUE_NESTED, member.value, dialect);
+    if (first <= '9')
+        return nested_number(member.value, arena);
+    return first == 'n' ? value_missing() : value_bool(first == 't');
 }
 
 bool nested_next_written(struct nested_cursor *cursor, struct text *key, struct text *value)
 {
-    const char *end = cursor->end, *begin = skip_space(cursor->at, end);
-    if (cursor->is_object) {
-        const char *key_end = skip_string(begin, end);
-        if (!key_end)
-            return false;
-        *key = text_between(begin, key_end);
-        begin = skip_space(skip_space(key_end, end) + 1, end);
-    }
-    bool too_deep = false;
-    const char *value_end = skip_value(begin, end, 0, &too_deep);
-    if (!value_end)
+    struct member member = {0};
+    if (!take_member(cursor, &member))
         return false;
-    *value = text_between(begin, value_end);
-    cursor->at = skip_space(value_end, end);
-    cursor->at += cursor->at < end;
+    if (cursor->is_object)
+        *key = member.key;
+    *value = member.value;
     return true;
 }
 
 bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text *key,
                  struct value *out)
 {
-    struct text quoted = text_of("\"\""), json;
-    if (!nested_next_written(cursor, &quoted, &json))
+    struct member member = {0};
+    if (!take_member(cursor, &member))
         return false;
     if (cursor->is_object)
-        *key = nested_unescape(quoted, arena);
-    *out = value_of_json(json, cursor->dialect, arena);
+        *key = unquote(member.key, member.key_has_escapes, arena);
+    *out = value_of_member(member, cursor->dialect, arena);
     return true;
+}
+
+static struct value find_element(struct nested_cursor cursor, int64_t index, struct arena *arena)
+{
+    for (struct member member = {0}; index >= 0 && take_member(&cursor, &member); index--)
+        if (!index)
+            return value_of_member(member, cursor.dialect, arena);
+    return value_missing();
 }
 
 struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena)
 {
-    struct text quoted = text_of("\"\""), json, alike = {0};
-    for (int64_t index = 0; nested_next_written(&cursor, &quoted, &json); index++) {
-        if (cursor.is_object && wanted.size && quoted.data[1] != '\\' &&
-            (quoted.data[1] | 0x20) != (wanted.data[0] | 0x20))
+    if (!cursor.is_object)
+        return find_element(cursor, wanted.units, arena);
+    struct value alike = value_missing();
+    for (struct member member; take_member(&cursor, &member);) {
+        struct text key = unquote(member.key, member.key_has_escapes, arena);
+        if (key.size != wanted.size || (key.size && (*key.data ^ *wanted.data) & ~0x20))
             continue;
-        struct text key = nested_unescape(quoted, arena);
-        if (cursor.is_object ? text_equal(key, value_bytes(wanted)) : index == wanted.units)
-            return value_of_json(json, cursor.dialect, arena);
-        if (cursor.is_object && key.size == wanted.size &&
-            !strncasecmp(key.data, wanted.data, key.size))
-            alike = json;
+        bool is_exact = text_equal(key, value_bytes(wanted));
+        if (is_exact || !strncasecmp(key.data, wanted.data, key.size))
+            alike = value_of_member(member, cursor.dialect, arena);
+        if (is_exact)
+            break;
     }
-    return alike.size ? value_of_json(alike, cursor.dialect, arena) : value_missing();
+    return alike;
 }
 
 struct text nested_escape(struct text text, struct arena *arena)

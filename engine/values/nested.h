@@ -7,7 +7,7 @@
 /* In a nested value's dialect: its strings are known to be text, so that "42" is no number. */
 enum { NESTED_TYPED = 128 };
 
-/* Walks the members of one array or object. */
+/* Walks the members of one array or object, which is valid JSON and followed by slack. */
 struct nested_cursor {
     const char *at, *end;
     bool is_object;

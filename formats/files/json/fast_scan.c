@@ -2,10 +2,12 @@
 #include "formats/files/json/fast_scan.h"
 
 #include "engine/base/simd.h"
+#include "engine/io/format.h"
 #include "engine/values/nested.h"
-#include "engine/vectors/batch.h"
 
 #include <ctype.h>
+
+enum { INNER_LEADS = 256 };
 
 const struct fast_scan_ops *fast_scan_choose(void)
 {
@@ -23,7 +25,9 @@ bool skimmer_init(struct skimmer *skimmer, const struct key_table *columns, cons
     *skimmer = (struct skimmer){.columns = columns,
                                 .leads = arena_alloc(arena, columns->count * sizeof unknown),
                                 .opening = unknown,
-                                .other = unknown};
+                                .other = unknown,
+                                .spare = arena_alloc(arena, INNER_LEADS * sizeof unknown),
+                                .spare_count = INNER_LEADS};
     for (uint32_t column = 0; skimmer->leads && column < columns->count; column++) {
         skimmer->leads[column] = unknown;
         if (!wanted || wanted[column])
@@ -59,9 +63,21 @@ struct lead *skimmer_find(struct skimmer *skimmer, struct text quoted)
     uint32_t column = key_table_find(skimmer->columns, key);
     if (column != KEY_ABSENT)
         return &skimmer->leads[column];
+    if (skimmer->watcher && scan_watches(skimmer->watcher, key, &skimmer->scratch))
+        return NULL;
     return skimmer->stops_at_new_keys && key_table_find(&skimmer->late_keys, key) == KEY_ABSENT
                ? NULL
                : &skimmer->other;
+}
+
+struct lead *skimmer_new_lead(struct skimmer *skimmer)
+{
+    struct lead *lead =
+        skimmer->spare_count ? &skimmer->spare[--skimmer->spare_count] : &skimmer->overflow;
+    *lead = (struct lead){.doubt = 1};
+    if (lead == &skimmer->overflow)
+        lead->next = lead->inner = lead;
+    return lead;
 }
 
 void lead_learn(struct lead *lead, struct text bytes, struct lead *next)

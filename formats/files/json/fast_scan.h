@@ -3,7 +3,8 @@
  *
  * Records mostly repeat their keys, order and spacing. So the skimmer remembers the bytes that led
  * from each key's value to the next value, such as `, "cpu": `, and confirms them with one vector
- * comparison. Only on a miss does it parse a key and look it up.
+ * comparison. Only on a miss does it parse a key and look it up. Inside nested
+ * values it does the same for each key alone.
  *
  * All text given to it ends in a NUL and slack. It says nothing of why it refuses a record.
  */
@@ -20,7 +21,8 @@ struct span {
 
 /* A key, and what last followed its value. */
 struct lead {
-    struct lead *next; /* the key that the bytes end with; NULL if they close the record */
+    struct lead *next;  /* the key that the bytes end with; NULL if they close the record */
+    struct lead *inner; /* the first key of an object in this key's value, or NULL */
     uint32_t size;
     uint32_t mask;  /* a bit for each byte to compare */
     uint32_t doubt; /* not 0 if one vector cannot confirm the bytes */
@@ -37,8 +39,12 @@ struct skimmer {
     const struct key_table *columns;
     struct lead *leads;         /* one for each column */
     struct lead opening, other; /* for a record's start, and for all keys that are no column */
+    struct lead *spare;         /* for keys inside nested values */
+    uint32_t spare_count;
+    struct lead overflow; /* shared by all such keys once the spare ones run out */
     bool in_array;
-    bool stops_at_new_keys; /* those that are neither in `columns` nor in `late_keys` */
+    bool stops_at_new_keys;     /* those that are neither in `columns` nor in `late_keys` */
+    const struct scan *watcher; /* or NULL; it also stops at the keys that this watches */
     struct key_table late_keys;
     struct arena scratch;
 
@@ -67,6 +73,8 @@ void skimmer_clear(struct skimmer *skimmer);
 void skimmer_free(struct skimmer *skimmer);
 /* The lead of a key as it is written, or NULL for a new key that the skimmer stops at. */
 struct lead *skimmer_find(struct skimmer *skimmer, struct text quoted);
+/* A lead that knows nothing yet, for a key inside a nested value. */
+struct lead *skimmer_new_lead(struct skimmer *skimmer);
 void lead_learn(struct lead *lead, struct text bytes, struct lead *next);
 
 /* For the loop: the end of any number or escape, or NULL. */

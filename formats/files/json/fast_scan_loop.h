@@ -42,16 +42,19 @@ SIMD_FUNCTION const char *skip_string(const char *at, struct marks *marks)
     return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, marks);
 }
 
-OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks *marks);
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
+                                    struct lead *owner);
 
-SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct marks *marks)
+/* `owner` is the lead of the key that the value lies under. */
+SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct skimmer *skimmer,
+                                     struct lead *owner)
 {
     if (*at == '"')
-        return skip_string(at, marks);
+        return skip_string(at, &skimmer->marks);
     if (*at <= '9')
         return skip_number(at);
     if ((*at | 0x20) == '{')
-        return skip_nested(at, depth, marks);
+        return skip_nested(at, depth, skimmer, owner);
     /* With no branch on which word it is, since that changes from row to row. */
     bool is_false = *at == 'f';
     uint32_t word = load_u32(at + is_false);
@@ -67,8 +70,25 @@ SIMD_FUNCTION const char *skip_inner_space(const char *at, struct marks *marks)
     return skip_space(at);
 }
 
-OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks *marks)
+/* Passes a key and its colon. The lead learns them unless they would set a mark. */
+OUT_OF_LINE const char *skip_new_key(const char *key, struct lead *lead, struct marks *marks)
 {
+    struct marks own = {0};
+    const char *at = *key == '"' ? skip_string(key, &own) : NULL;
+    if (!at || *(at = skip_inner_space(at, &own)) != ':')
+        return NULL;
+    marks->has_escapes |= own.has_escapes;
+    marks->has_inner_space |= own.has_inner_space;
+    if (!own.has_escapes && !own.has_inner_space)
+        lead_learn(lead, text_between(key, at + 1), lead->next);
+    return at + 1;
+}
+
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
+                                    struct lead *owner)
+{
+    struct marks *marks = &skimmer->marks;
+    struct lead **link = &owner->inner;
     char closer = (char)(*at + 2);
     if (depth >= LIMIT_NESTING)
         return NULL;
@@ -77,12 +97,15 @@ OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct marks
         return at + 1;
     for (;; at = skip_inner_space(at + 1, marks)) {
         if (closer == '}') {
-            if (*at != '"' || !(at = skip_string(at, marks)) ||
-                *(at = skip_inner_space(at, marks)) != ':')
+            owner = LIKELY(*link) ? *link : (*link = skimmer_new_lead(skimmer));
+            link = &owner->next;
+            if (LIKELY(lead_matches(owner, at)))
+                at += owner->size;
+            else if (!(at = skip_new_key(at, owner, marks)))
                 return NULL;
-            at = skip_inner_space(at + 1, marks);
+            at = skip_inner_space(at, marks);
         }
-        if (!(at = skip_value(at, depth + 1, marks)))
+        if (!(at = skip_value(at, depth + 1, skimmer, owner)))
             return NULL;
         if (*(at = skip_inner_space(at, marks)) != ',')
             return *at == closer ? at + 1 : NULL;
@@ -124,10 +147,10 @@ SIMD_FUNCTION const char *take_record(struct skimmer *skimmer, const char *block
         at += lead->size;
         if (!(lead = lead->next))
             return at;
-        const char *end = skip_value(at, 1, &skimmer->marks);
+        const char *end = skip_value(at, 1, skimmer, lead);
         /* A lead may be right and still lack some of the space before the value. */
         if (UNLIKELY(!end) &&
-            (!json_is_space(*at) || !(end = skip_value(at = skip_space(at), 1, &skimmer->marks))))
+            (!json_is_space(*at) || !(end = skip_value(at = skip_space(at), 1, skimmer, lead))))
             return NULL;
         if (lead->cell != NO_CELL) {
             if (UNLIKELY(cells[lead->cell].size))
@@ -172,5 +195,6 @@ static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *bloc
 
 static SIMD_TARGET const char *skip_any_value(const char *at, uint32_t depth)
 {
-    return skip_value(at, depth, &(struct marks){0});
+    struct skimmer skimmer = {0};
+    return skip_value(at, depth, &skimmer, &skimmer.other);
 }

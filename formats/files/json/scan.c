@@ -36,25 +36,30 @@ static int report_new_keys(struct json_reader *reader, struct nested_cursor curs
 }
 
 /* Makes the record the skimmer's one row, unless a key that is wanted has two different values. */
-static void place_values(struct skimmer *skimmer, struct nested_cursor cursor,
-                         struct json_record *record)
+static int place_values(struct json_reader *reader, struct nested_cursor cursor,
+                        struct json_record *record)
 {
+    struct skimmer *skimmer = &reader->rows.skimmer;
     const char *block = record->text.data;
     for (struct text quoted, json; nested_next_written(&cursor, &quoted, &json);) {
         const struct lead *lead = skimmer_find(skimmer, quoted);
-        if (lead->cell == NO_CELL)
+        int status = lead ? 0 : reader->scan->found_late(reader->scan);
+        if (status)
+            return status;
+        if (!lead || lead->cell == NO_CELL)
             continue;
         struct span *cell = &skimmer->cells[lead->cell];
         if (cell->size && !text_equal(json, (struct text){block + cell->at, cell->size})) {
             error_record(&record->fault, EINVAL, "the key %s has two different values",
                          excerpt_of(quoted).text);
-            return;
+            return 0;
         }
         *cell = (struct span){(uint32_t)(json.data - block), (uint32_t)json.size};
     }
     skimmer->starts[0] = 0;
     skimmer->count = 1;
     skimmer->marks = (struct marks){true, true};
+    return 0;
 }
 
 static int take_sound(struct json_reader *reader, struct json_record *record)
@@ -63,8 +68,8 @@ static int take_sound(struct json_reader *reader, struct json_record *record)
     struct nested_cursor cursor = {text.data + 1, text.data + text.size - 1, true, 0};
     if (reader->scan->discover)
         return report_new_keys(reader, cursor);
-    place_values(&reader->rows.skimmer, cursor, record);
-    return json_rows_flush(&reader->rows, &reader->window);
+    int status = place_values(reader, cursor, record);
+    return status ? status : json_rows_flush(&reader->rows, &reader->window);
 }
 
 static int take_irregular(struct json_reader *reader)

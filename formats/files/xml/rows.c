@@ -52,6 +52,10 @@ int rows_meet_column(struct rows *rows, struct text name, uint32_t *id)
     if (rows->names.count < LIMIT_COLUMNS &&
         (*id = key_table_add(&rows->names, name)) == KEY_ABSENT)
         return error_no_memory(scan->err);
+    if (scan_watches(scan, name, &rows->arena))
+        return scan->found_late(scan);
+    if (rows->arena.failed)
+        return error_no_memory(scan->err);
     return scan->discover ? scan->discover(scan, name) : 0;
 }
 
