@@ -266,19 +266,21 @@ ALWAYS_INLINE const char *pass_string(const char *at, const char *end, bool *has
     return end;
 }
 
+/* A bit for each of two lanes' bytes that is `byte`, once the bits of `ignored` are set in it. */
+ALWAYS_INLINE uint32_t find_bytes(const char *at, signed char byte, signed char ignored)
+{
+    short_lane low = short_lane_load(at) | ignored,
+               high = short_lane_load(at + sizeof low) | ignored;
+    return (uint32_t)(short_lane_bits(low == byte) | short_lane_bits(high == byte) << sizeof low);
+}
+
 /* Two lanes at a time. From a backslash on, it passes that string by itself. */
 static const char *pass_container(const char *at, const char *end)
 {
     uint32_t in_string = 0;
     for (int depth = 0; at < end;) {
-        short_lane low = short_lane_load(at), high = short_lane_load(at + sizeof low);
-#define BITS(test)                                                                                 \
-    ((uint32_t)(short_lane_bits(low test) | short_lane_bits(high test) << sizeof low))
-        uint32_t quoted = BITS(== '"'), escapes = BITS(== '\\');
-        low |= 0x20;
-        high |= 0x20;
-        uint32_t opens = BITS(== '{'), closes = BITS(== '}');
-#undef BITS
+        uint32_t quoted = find_bytes(at, '"', 0), escapes = find_bytes(at, '\\', 0);
+        uint32_t opens = find_bytes(at, '{', 0x20), closes = find_bytes(at, '}', 0x20);
         for (int shift = 1; shift < 32; shift *= 2)
             quoted ^= quoted << shift;
         quoted ^= in_string;
@@ -290,7 +292,7 @@ static const char *pass_container(const char *at, const char *end)
         }
         in_string = escapes ? 0 : -(quoted >> 31);
         at = escapes ? pass_string(at + __builtin_ctz(escapes) - 1, end, &(bool){false})
-                     : at + 2 * sizeof low;
+                     : at + 2 * sizeof(short_lane);
     }
     return end;
 }
@@ -313,9 +315,36 @@ struct member {
     bool key_has_escapes, value_has_escapes;
 };
 
+/* A compact member that fits two lanes is found from one load, and not one for each of its parts.
+ */
+ALWAYS_INLINE bool take_short_member(struct nested_cursor *cursor, struct member *out)
+{
+    const char *at = cursor->at;
+    uint32_t escapes = find_bytes(at, '\\', 0);
+    uint32_t quotes = find_bytes(at, '"', 0) & (escapes - 1) & ~escapes,
+             later = quotes & (quotes - 1);
+    if (!(quotes & 1) || !later)
+        return false;
+    const char *colon = at + __builtin_ctz(later) + 1, *end;
+    if (*colon != ':' || (uint8_t)colon[1] <= ' ')
+        return false;
+    later &= later - 1;
+    later &= later - 1;
+    if (colon[1] == '"' && !later)
+        return false;
+    end = colon[1] == '"'            ? at + __builtin_ctz(later) + 1
+          : (colon[1] | 0x20) == '{' ? pass_container(colon + 1, cursor->end)
+                                     : pass_bare(colon + 1, cursor->end);
+    *out = (struct member){.key = text_between(at, colon), .value = text_between(colon + 1, end)};
+    cursor->at = pass_space(end, cursor->end) + 1;
+    return true;
+}
+
 ALWAYS_INLINE bool take_member(struct nested_cursor *cursor, struct member *out)
 {
     const char *end = cursor->end, *at = cursor->at;
+    if (at < end && cursor->is_object && take_short_member(cursor, out))
+        return true;
     if (at >= end || (at = pass_space(at, end)) == end)
         return false;
     out->key_has_escapes = out->value_has_escapes = false;
