@@ -115,15 +115,9 @@ static int check(const struct summary *summary, struct error *err)
     return summary->min.bytes.failed || summary->max.bytes.failed ? error_no_memory(err) : 0;
 }
 
-static bool is_marker(struct value value)
-{
-    return value_is_text(value) && value.dialect & DIALECT_MEASURES &&
-           text_is_marker(value_bytes(value));
-}
-
 void summary_add_type(struct summary *summary, struct value value, struct arena *scratch)
 {
-    if (value.type == VALUE_MISSING || is_marker(value) ||
+    if (value.type == VALUE_MISSING || summary_is_marker(value) ||
         (value.type == VALUE_TEXT && summary->types & BIT(COLUMN_TEXT)))
         return;
     uint32_t type = BIT(add_type(summary, value_narrow(value, scratch)));
@@ -213,7 +207,7 @@ int summary_add_vector(struct summary *summary, const struct vector *vector, uin
             uint32_t width = text_show(value_text(value, &room), NULL);
             summary->width = MAX(summary->width, width);
         }
-        if (parts & SUMMARY_RANGE && !is_marker(value))
+        if (parts & SUMMARY_RANGE && !summary_is_marker(value))
             add_range(summary, value, scratch);
     }
     return scratch->failed ? error_no_memory(err) : check(summary, err);

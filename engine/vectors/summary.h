@@ -39,7 +39,13 @@ struct summary {
 /* Which costly parts of a summary are wanted. */
 enum summary_parts { SUMMARY_TYPES = 0, SUMMARY_WIDTH = 1, SUMMARY_RANGE = 2 };
 
-/* A marker in a column of numbers or times adds only its width. */
+/* A marker in a column of numbers or times, which adds only its width to a summary. */
+static inline bool summary_is_marker(struct value value)
+{
+    return value_is_text(value) && value.dialect & DIALECT_MEASURES &&
+           text_is_marker(value_bytes(value));
+}
+
 int summary_add_vector(struct summary *summary, const struct vector *vector, uint32_t count,
                        enum summary_parts parts, struct arena *scratch, struct error *err);
 /* Adds the type and the digits of one value. */

@@ -40,9 +40,14 @@ static int begin_holding(struct sink *sink, struct error *err)
 static int encode_held(const struct sink *sink, const struct cells *cells, struct buffer *part,
                        struct error *err)
 {
-    for (uint32_t row = 0; row < cells->rows; row++)
-        for (uint32_t column = 0; column < cells->columns; column++)
-            value_append(part, cells_column(cells, column)[row]);
+    const struct sink_type *final = write_of(sink)->merge.sink;
+    bool drops_markers = final->needs_summaries && !final->keeps_markers;
+    for (uint32_t row = 0; row < cells->rows; row++) {
+        for (uint32_t column = 0; column < cells->columns; column++) {
+            struct value value = cells_column(cells, column)[row];
+            value_append(part, drops_markers && summary_is_marker(value) ? value_missing() : value);
+        }
+    }
     return buffer_check(part, err);
 }
 
