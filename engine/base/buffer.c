@@ -1,4 +1,5 @@
 #include "engine/base/buffer.h"
+#include "engine/base/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@ char *buffer_grow(struct buffer *buffer, size_t more)
         buffer->failed = true;
         return NULL;
     }
+    memory_advise(data, capacity);
     buffer->data = data;
     buffer->capacity = capacity;
     return data + buffer->size;

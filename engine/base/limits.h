@@ -5,6 +5,7 @@ enum {
     LIMIT_RECORD_BYTES = 64 << 20,
     LIMIT_COLUMNS = 20000,
     LIMIT_NESTING = 256,
+    LIMIT_DEPTH = 2000, /* of an expression, with those of the columns that it names */
     LIMIT_STEP_BYTES = 1024,
     LIMIT_STEPS = 64,
     LIMIT_DIGITS = 38,
@@ -13,4 +14,6 @@ enum {
 #define TOO_LONG_RECORD "the record passes the limit of 64 MiB"
 #define TOO_MANY_COLUMNS "the table passes the limit of 20,000 columns"
 #define TOO_DEEP "nesting passes the limit of 256"
+#define TOO_DEEP_IN_ALL                                                                            \
+    "an expression, with the columns that it is made from, passes the limit of 2,000 levels"
 #define TOO_MANY_DIGITS "overflow: an exact number passes the limit of 38 digits"

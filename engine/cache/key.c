@@ -20,16 +20,22 @@ struct cache_key cache_key_of_reading(const struct query *query)
     return cache_key_extend(key, text_of(query->reading));
 }
 
-struct cache_key cache_key_of(const struct relation *relation)
+struct cache_key cache_key_of_source(const struct relation *relation)
 {
-    struct cache_key key =
-        cache_key_extend(cache_key_of_reading(relation->query), text_of(relation->query->text));
+    struct cache_key key = cache_key_of_reading(relation->query);
     for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
         const struct input_file *file = listing_file(&relation->listing, place);
         key = cache_key_extend(key, text_of(file->path));
         key = cache_key_extend(key,
                                (struct text){(const char *)&file->identity, sizeof file->identity});
     }
+    return key;
+}
+
+struct cache_key cache_key_of(const struct relation *relation)
+{
+    struct cache_key key =
+        cache_key_extend(cache_key_of_source(relation), text_of(relation->query->text));
     for (uint32_t place = 0; place < relation->side_count; place++) {
         struct cache_key side = cache_key_of(&relation->sides[place]);
         key = cache_key_extend(key, (struct text){(const char *)&side, sizeof side});

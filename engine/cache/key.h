@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/hash.h"
-#include "engine/exec/operators/relation.h"
+#include "engine/exec/scan/relation.h"
 
 struct cache_key {
     uint64_t words[2];
@@ -19,6 +19,8 @@ struct cache_key cache_key_extend(struct cache_key key, struct text more);
 struct cache_key cache_key_of_reading(const struct query *query);
 /* Covers the program, the query and the identity of every input. The relation must be listed. */
 struct cache_key cache_key_of(const struct relation *relation);
+/* The same for just its own files, and how they are read. */
+struct cache_key cache_key_of_source(const struct relation *relation);
 /* Keeps what append_only took on trust from a mount that checks all the old bytes. */
 struct cache_key cache_key_of_trust(struct cache_key key, const struct engine *engine);
 

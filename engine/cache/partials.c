@@ -44,7 +44,7 @@ static int run(struct row_source *source, struct task *task)
 static bool pack_part(struct keeper *keeper, struct text bytes, uint64_t flag)
 {
     struct error ignored = {0};
-    uint64_t head = bytes.size << 1 | flag;
+    uint64_t head = bytes.size << PART_KIND_BITS | flag;
     keeper->is_full |= keeper->pack.size + bytes.size > disk_cache_limit(keeper->disk_cache) / 2 ||
                        cache_writer_append(&keeper->pack, (struct text){(char *)&head, sizeof head},
                                            &ignored) < 0 ||
@@ -60,7 +60,9 @@ static bool pack_outcome(struct keeper *keeper, struct task *task)
         if (spill_block_view(task_context(task), block, &room, &bytes, &(struct error){0}) < 0 ||
             !pack_part(keeper, bytes, PART_IS_BLOCK))
             return false;
-    return !task->bytes.size || pack_part(keeper, buffer_text(&task->bytes), 0);
+    const struct buffer *census = &task->evaluator.census;
+    return (!task->bytes.size || pack_part(keeper, buffer_text(&task->bytes), PART_IS_NOTES)) &&
+           (!census->size || pack_part(keeper, buffer_text(census), PART_IS_CENSUS));
 }
 
 static bool is_worth_keeping(const struct keeper *keeper, const struct task *task)
@@ -75,7 +77,7 @@ static bool is_worth_keeping(const struct keeper *keeper, const struct task *tas
             return false;
         input += scanner_weigh(keeper->scanner, &files[i]);
     }
-    return !task->provisional && !task->wrote_early && !task->tallies.first && !keeper->is_full &&
+    return !task->provisional && !task->wrote_early && !keeper->is_full &&
            files->input->access != ACCESS_LIVE &&
            (task->kept || keeper->pack.size + output <= FREE_BYTES ||
             output <= input / (keeper->old.bytes.size ? 1 : CHEAP_RATIO));
@@ -213,8 +215,7 @@ static int run_keeping(struct keeper *keeper, struct pipeline *pipeline, struct 
     return status;
 }
 
-int partials_scan(struct pipeline *pipeline, struct scanner *scanner,
-                  const struct relation *relation, struct error *err)
+int partials_scan(struct pipeline *pipeline, struct scanner *scanner, struct error *err)
 {
     struct keeper keeper = {.scanner = scanner,
                             .plain = scanner->base,
@@ -222,7 +223,7 @@ int partials_scan(struct pipeline *pipeline, struct scanner *scanner,
                             .disk_cache = pipeline->context->engine->disk_cache};
     struct cache_key key;
     if (!disk_cache_limit(keeper.disk_cache) || !keeper.last->ops->restore ||
-        !signature_of_scan(scanner, relation, keeper.last, &key) ||
+        !signature_of_scan(scanner, pipeline->plan, pipeline->route, keeper.last, &key) ||
         cache_writer_begin(keeper.disk_cache, &keeper.pack, &(struct error){0}) < 0)
         return pipeline_run(pipeline, err);
     int status = run_keeping(&keeper, pipeline, key, err);
@@ -238,8 +239,9 @@ void partials_foresee(struct context *context, const struct relation *relation,
     struct scanner scanner;
     struct manifest manifest = {0};
     struct cache_key key;
-    scanner_init(&scanner, context, &relation->table, &relation->plan);
-    if (signature_of_scan(&scanner, relation, consumer, &key))
+    struct route route = route_of_first_scan(&relation->plan);
+    scanner_init(&scanner, context, &relation->table, plan_node(&relation->plan, route.source));
+    if (signature_of_scan(&scanner, &relation->plan, route, consumer, &key))
         manifest_open(&manifest, key, &scanner);
     for (size_t i = 0; i < BUFFER_COUNT(&manifest.stretches, struct stretch); i++) {
         const struct stretch *stretch = BUFFER_ITEMS(&manifest.stretches, struct stretch) + i;

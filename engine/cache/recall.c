@@ -73,11 +73,15 @@ static bool load_parts(const struct partial *partial, int pack_fd, int32_t file_
 {
     SCOPED_BUFFER notes = {0};
     uint64_t head, end = partial->pack_offset + partial->pack_bytes;
-    for (uint64_t at = partial->pack_offset; at < end; at += sizeof head + (head >> 1)) {
-        if (file_read_at(pack_fd, &head, sizeof head, at) != sizeof head || head >> 1 > end - at)
+    for (uint64_t at = partial->pack_offset; at < end;
+         at += sizeof head + (head >> PART_KIND_BITS)) {
+        if (file_read_at(pack_fd, &head, sizeof head, at) != sizeof head ||
+            head >> PART_KIND_BITS > end - at)
             return false;
-        size_t size = head >> 1;
-        struct buffer *into = head & PART_IS_BLOCK ? &task->bytes : &notes;
+        size_t size = head >> PART_KIND_BITS;
+        struct buffer *into = head & PART_IS_BLOCK    ? &task->bytes
+                              : head & PART_IS_CENSUS ? &task->evaluator.census
+                                                      : &notes;
         char *room = buffer_reserve(into, size);
         if (!room || file_read_at(pack_fd, room, size, at + sizeof head) != (ssize_t)size)
             return false;
@@ -107,6 +111,7 @@ int partial_recall(const struct partial *partial, int pack_fd, const struct scan
                     task)) {
         block_list_free(task_context(task), &task->blocks);
         buffer_free(&task->bytes);
+        buffer_free(&task->evaluator.census);
         return task_check(task);
     }
     task->split.started_at = partial->begin;

@@ -3,11 +3,11 @@
 
 #include "engine/cache/manifest.h"
 
-/* In a pack, each of a partial's parts follows its size, shifted up by one for this flag. */
-enum { PART_IS_BLOCK = 1 };
+/* In a pack, each of a partial's parts follows its size, shifted up past its kind. */
+enum { PART_IS_NOTES, PART_IS_BLOCK, PART_IS_CENSUS, PART_KIND_BITS = 2 };
 
 /*
- * Gives the task the partial's outcome, if the bytes that it input stamps are the same and its pack
+ * Gives the task the partial's outcome, if the bytes that it was made of are the same and its pack
  * can be read. Returns 1 if it did, and 0, with the task as it was, if it must be run after all.
  */
 int partial_recall(const struct partial *partial, int pack_fd, const struct scanner *scanner,

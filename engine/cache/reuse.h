@@ -1,14 +1,13 @@
 /* What the disk cache saves a run: its files' heads, and the tasks whose input has not changed. */
 #pragma once
 
-#include "engine/exec/operators/relation.h"
+#include "engine/exec/scan/relation.h"
 #include "engine/exec/scan/scan.h"
 
 /* These fit struct engine. */
 int file_schemas_probe(struct context *context, struct table *table, bool thorough,
                        struct error *err);
-int partials_scan(struct pipeline *pipeline, struct scanner *scanner,
-                  const struct relation *relation, struct error *err);
+int partials_scan(struct pipeline *pipeline, struct scanner *scanner, struct error *err);
 
 struct reusable_bytes {
     uint64_t bytes;

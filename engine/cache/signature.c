@@ -1,124 +1,153 @@
 #include "engine/cache/signature.h"
 
 struct signer {
-    struct cache_key *slots; /* for each, a key of how it is made */
-    struct buffer bytes;
+    const struct context *context;
+    const struct plan *plan;
+    struct cache_key *slots, *nodes; /* of how each is made; zero until it is needed */
+    bool has_failed;
 };
 
-static void sign_text(struct buffer *out, struct text text)
+static struct cache_key sign_bytes(struct signer *signer, struct buffer *bytes)
 {
-    buffer_append_varint(out, text.size);
-    buffer_append_text(out, text);
+    signer->has_failed |= bytes->failed;
+    return cache_key_extend((struct cache_key){0}, buffer_text(bytes));
 }
 
-static void sign_expr(struct signer *signer, const struct expr *expr)
+static bool is_set(const struct cache_key *key)
 {
-    struct buffer *out = &signer->bytes;
-    buffer_append_varint(out, expr->op);
-    buffer_append_varint(out, expr->dialect);
-    buffer_append_varint(out, expr->args.count);
-    sign_text(out, expr->source);
-    value_append(out, expr->value);
-    if (expr->op == OP_SLOT)
-        buffer_append(out, &signer->slots[expr->slot], sizeof *signer->slots);
-    for (uint32_t i = 0; i < expr->args.count; i++)
-        sign_expr(signer, expr->args.items[i]);
+    return memcmp(key, &(struct cache_key){0}, sizeof *key) != 0;
 }
 
-static void sign_exprs(struct signer *signer, const struct expr_list *exprs)
-{
-    buffer_append_varint(&signer->bytes, exprs->count);
-    for (uint32_t i = 0; i < exprs->count; i++)
-        sign_expr(signer, exprs->items[i]);
-}
+static void sign_expr(struct signer *signer, const struct expr *expr, struct buffer *out);
 
 /* By names and not numbers, so that a new column in one file costs nothing of the others. */
-static void sign_slots(struct signer *signer, const struct relation *relation)
+static void sign_slot(struct signer *signer, const struct expr *reference, struct buffer *out)
 {
-    const struct plan *plan = &relation->plan;
-    for (uint32_t slot = 0; slot < plan_slot_count(plan); slot++) {
-        signer->bytes.size = 0;
-        if (slot < plan->source_width)
-            buffer_printf(&signer->bytes, "\xff%s", names_at(&relation->table.columns.names, slot));
-        else if (plan_slot(plan, slot)->expr)
-            sign_expr(signer, plan_slot(plan, slot)->expr);
-        else
-            buffer_printf(&signer->bytes, "\xfe%u", slot - plan->source_width);
-        signer->slots[slot] = cache_key_extend((struct cache_key){0}, buffer_text(&signer->bytes));
+    struct cache_key *key = &signer->slots[reference->slot];
+    const struct expr *definition = plan_slot(signer->plan, reference->slot)->definition;
+    if (definition && !is_set(key)) {
+        SCOPED_BUFFER own = {0};
+        sign_expr(signer, definition, &own);
+        *key = sign_bytes(signer, &own);
     }
-    signer->bytes.size = 0;
+    buffer_append(out, key, sizeof *key);
+    buffer_append_varint(out, reference->place);
 }
 
-static void sign_stage(struct signer *signer, const struct stage *stage, uint32_t source_width)
+static void sign_expr(struct signer *signer, const struct expr *expr, struct buffer *out)
 {
-    sign_text(&signer->bytes, text_of(stage->text ? stage->text : ""));
-    buffer_append_varint(&signer->bytes, stage->kind);
-    buffer_append_varint(&signer->bytes, stage->limit);
-    buffer_append_varint(&signer->bytes, stage->first_slot - source_width);
-    sign_exprs(signer, &stage->keys);
-    sign_exprs(signer, &stage->aggregates);
-    sign_exprs(signer, &stage->carried);
-    if (stage->descending)
-        buffer_append(&signer->bytes, stage->descending, stage->keys.count);
+    int64_t facts[] = {expr->op,           expr->args.count, expr->table,
+                       expr->period_begin, expr->period_end, expr->has_duration};
+    buffer_append(out, facts, sizeof facts);
+    buffer_append_sized(out, expr->source);
+    value_append(out, expr->value);
+    if (expr->op == OP_SLOT)
+        sign_slot(signer, expr, out);
+    for (uint32_t i = 0; i < expr->args.count; i++)
+        sign_expr(signer, expr->args.items[i], out);
 }
 
-static bool sign_consumer(struct signer *signer, const struct oper *last)
+static void sign_exprs(struct signer *signer, const struct expr_list *exprs, struct buffer *out)
 {
-    const struct expr_list *columns =
-        last->ops->sign ? last->ops->sign(last, &signer->bytes) : NULL;
+    buffer_append_varint(out, exprs->count);
+    for (uint32_t i = 0; i < exprs->count; i++)
+        sign_expr(signer, exprs->items[i], out);
+}
+
+static void sign_tree(struct signer *signer, const struct plan_node *node, struct buffer *out);
+
+/* All that decides what the node does with a row that is pushed to it. */
+static void sign_node(struct signer *signer, const struct plan_node *node, struct buffer *out)
+{
+    uint64_t facts[] = {node->kind,         node->limit,           node->is_lenient,
+                        node->builds_input, node->checks_spelling, node->keeps_unmatched};
+    const struct expr_list *lists[] = {&node->keys, &node->side_keys, &node->aggregates,
+                                       &node->carried, &node->side_carried};
+    buffer_append(out, facts, sizeof facts);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        sign_exprs(signer, lists[i], out);
+    if (node->descending)
+        buffer_append(out, node->descending, node->rank ? 1 : node->keys.count);
+    if (node->rank)
+        sign_expr(signer, node->rank, out);
+    if (node->side || node->join)
+        sign_tree(signer, join_input(node->side ? node : node->join, true).node, out);
+}
+
+/* The same for the node and all below it, with the files that those read. */
+static void sign_tree(struct signer *signer, const struct plan_node *node, struct buffer *out)
+{
+    struct cache_key *key = &signer->nodes[node->number];
+    signer->has_failed |= !signer->context->inputs_settled || signer->context->provisional;
+    if (node->kind == PLAN_SCAN) {
+        *key = cache_key_of_source(relation_of(node));
+    } else if (!is_set(key)) {
+        SCOPED_BUFFER own = {0};
+        sign_tree(signer, node_stream(node), &own);
+        sign_node(signer, node, &own);
+        buffer_append_sized(&own, text_of(node->text));
+        *key = sign_bytes(signer, &own);
+    }
+    buffer_append(out, key, sizeof *key);
+}
+
+static bool sign_consumer(struct signer *signer, const struct oper *last, struct buffer *out)
+{
+    const struct expr_list *columns = last->ops->sign ? last->ops->sign(last, out) : NULL;
     if (columns)
-        sign_exprs(signer, columns);
+        sign_exprs(signer, columns, out);
     return columns != NULL;
 }
 
-static bool sign_stages(struct signer *signer, const struct context *context,
-                        const struct relation *relation, const struct oper *last)
+static bool sign_route(struct signer *signer, struct route route, const struct oper *last,
+                       struct buffer *out)
 {
-    const struct relation *side = relation->sides;
-    for (const struct stage *stage = relation->plan.first; stage; stage = stage->next) {
-        sign_stage(signer, stage, relation->plan.source_width);
-        if (stage->kind == STAGE_GROUP || stage->kind == STAGE_SORT)
-            return stage->kind == STAGE_GROUP || stage->limit != NO_LIMIT;
-        if (stage->kind == STAGE_HEAD || stage->kind == STAGE_PICK)
+    const struct plan_node *target =
+        route.end == TO_NODE ? plan_node(signer->plan, route.target) : NULL;
+    SCOPED_BUFFER nodes = {0};
+    route_list_nodes(signer->plan, route, &nodes);
+    if (target)
+        buffer_append(&nodes, &target, sizeof(struct plan_node *));
+    for (size_t i = 0; i < BUFFER_COUNT(&nodes, struct plan_node *); i++) {
+        const struct plan_node *node = BUFFER_ITEMS(&nodes, struct plan_node *)[i];
+        if (!NODE_TRAITS[node->kind].is_by_task)
             return false;
-        if (stage->kind != STAGE_JOIN)
-            continue;
-        if (!context->inputs_settled || context->provisional)
-            return false;
-        struct cache_key key = cache_key_of(side++);
-        buffer_append(&signer->bytes, &key, sizeof key);
+        sign_node(signer, node, out);
     }
-    return sign_consumer(signer, last);
+    if (nodes.failed || route.end == TO_BUILD)
+        return false;
+    /* A whole sort, or a join's whole side, would be as large as its input. */
+    return target ? target->kind == PLAN_GROUP || target->limit != NO_LIMIT
+                  : sign_consumer(signer, last, out);
 }
 
-bool signature_of_scan(const struct scanner *scanner, const struct relation *relation,
+bool signature_of_scan(const struct scanner *scanner, const struct plan *plan, struct route route,
                        const struct oper *last, struct cache_key *out)
 {
     SCOPED_ARENA arena = {0};
-    struct signer signer = {0};
-    if (relation &&
-        !(signer.slots = ARENA_NEW(&arena, struct cache_key, plan_slot_count(&relation->plan))))
-        return false;
-    if (relation)
-        sign_slots(&signer, relation);
-    bool is_signed = !scanner->context->rejects &&
-                     (relation ? sign_stages(&signer, scanner->context, relation, last)
-                               : sign_consumer(&signer, last)) &&
-                     !signer.bytes.failed;
-    *out =
-        cache_key_extend(cache_key_of_reading(scanner->table->query), buffer_text(&signer.bytes));
+    SCOPED_BUFFER bytes = {0};
+    struct signer signer = {.context = scanner->context, .plan = plan};
+    if (plan) {
+        signer.slots = ARENA_NEW(&arena, struct cache_key, plan_slot_count(plan));
+        signer.nodes = ARENA_NEW(&arena, struct cache_key, plan_node_count(plan));
+    }
+    bool is_signed =
+        !arena.failed && !scanner->context->rejects &&
+        (plan ? sign_route(&signer, route, last, &bytes) : sign_consumer(&signer, last, &bytes));
+    buffer_append_varint(&bytes, scanner->context->precautions & CHECKS_MARKERS);
+    buffer_append_varint(&bytes, (uint64_t)scanner->table->first_month);
+    *out = cache_key_extend(cache_key_of_reading(scanner->table->query), buffer_text(&bytes));
     *out = cache_key_of_trust(*out, scanner->context->engine);
-    buffer_free(&signer.bytes);
-    return is_signed;
+    return is_signed && !signer.has_failed && !bytes.failed;
 }
 
 uint64_t signature_of_file(const struct scanner *scanner, const struct table_file *file)
 {
     const struct table *table = scanner->table;
     const struct column_map *column_map = file->column_map;
-    const struct plan *plan = scanner->plan;
+    const struct plan_node *scan = scanner->scan;
     const char *path = file->input->path;
-    bool uses_path = plan && table->path_slot != NO_SLOT && plan_slot(plan, table->path_slot)->uses;
+    bool uses_path = scan && table->path_slot != NO_SLOT && scan_uses(scan, table->path_slot);
     struct text file_schema = key_table_key(&table->file_schemas, column_map->id);
     uint64_t hash = XXH3_64bits_withSeed(file_schema.data, file_schema.size, file->data_offset);
     hash = XXH3_64bits_withSeed(path, uses_path ? strlen(path) : (size_t)(path_base(path) - path),
@@ -127,9 +156,9 @@ uint64_t signature_of_file(const struct scanner *scanner, const struct table_fil
     const char *encoding = file->input->declared_encoding;
     hash = XXH3_64bits_withSeed(codec, strlen(codec), hash);
     hash = XXH3_64bits_withSeed(encoding, strlen(encoding), hash);
-    for (uint32_t column = 0; plan && column < names_count(&column_map->names); column++) {
+    for (uint32_t column = 0; scan && column < names_count(&column_map->names); column++) {
         const char *name = names_at(&table->columns.names, column_map->slots[column]);
-        if (plan_slot(plan, column_map->slots[column])->uses)
+        if (scan_uses(scan, column_map->slots[column]))
             hash = XXH3_64bits_withSeed(name, strlen(name), hash + column);
     }
     return hash;

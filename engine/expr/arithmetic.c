@@ -2,7 +2,8 @@
 #include "engine/expr/arithmetic.h"
 
 #include "engine/base/clock.h"
-#include "engine/expr/eval.h"
+#include "engine/base/limits.h"
+#include "engine/expr/call.h"
 #include "engine/values/timestamp.h"
 
 #include <math.h>
@@ -19,31 +20,22 @@ static bool apply_to_doubles(enum op op, double a, double b, struct value *out)
 
 static bool exact_result(struct exact number, struct arena *arena, struct value *out)
 {
-    for (; number.scale > DECIMAL_MAX_SCALE && number.units % 10 == 0; number.scale--)
-        number.units /= 10;
+    number = exact_shortest(number);
     if (!exact_fits(number))
         return false;
-    *out = number_shortest(exact_value(number, arena));
+    *out = exact_value(number, arena);
     return true;
 }
 
 static bool apply_exactly(enum op op, struct exact a, struct exact b, struct arena *arena,
                           struct value *out)
 {
-    if (op == OP_MULTIPLY) {
-        a.scale += b.scale;
-        return !__builtin_mul_overflow(a.units, b.units, &a.units) && exact_result(a, arena, out);
-    }
-    if (a.scale != b.scale &&
-        !(a.scale < b.scale ? exact_rescale(&a, b.scale) : exact_rescale(&b, a.scale)))
-        return false;
-    if (op == OP_ADD || op == OP_SUBTRACT)
-        return !__builtin_add_overflow(a.units, op == OP_ADD ? b.units : -b.units, &a.units) &&
+    if (op != OP_DIVIDE)
+        return (exact_apply(op, a, b, &a) ||
+                exact_apply(op, exact_shortest(a), exact_shortest(b), &a)) &&
                exact_result(a, arena, out);
-    if (!b.units)
+    if (!exact_align(&a, &b) || !b.units)
         return false;
-    if (op == OP_MODULO)
-        return exact_result((struct exact){a.units % b.units, a.scale}, arena, out);
     *out = value_double(exact_ratio(a.units, b.units));
     /* A whole quotient too large for a double keeps every digit. */
     return fabs(out->real) < 0x1p53 || a.units % b.units ||
@@ -57,10 +49,8 @@ bool number_apply(enum op op, struct value a, struct value b, struct arena *aren
     bool is_exact = exact_of(a, &x) && exact_of(b, &y);
     if (is_exact && apply_exactly(op, x, y, arena, out))
         return true;
-    /* Operands with more decimals than a double has were doubles before they were text. */
-    if (is_exact && op != OP_DIVIDE && MAX(x.scale, y.scale) < 12)
-        return false;
-    return apply_to_doubles(op, number_to_double(a), number_to_double(b), out);
+    return (!is_exact || op == OP_DIVIDE) &&
+           apply_to_doubles(op, number_to_double(a), number_to_double(b), out);
 }
 
 /* The decimal that a number prints as, cut to `scale` places if it has more than fit. */
@@ -85,16 +75,24 @@ static int128 nanos_of_time(struct value time)
     return (int128)time.seconds * NANOS_PER_SECOND + time.nanos;
 }
 
-static struct value shift_time(const struct call *call, struct value time, struct value seconds)
+static struct value shift_time(const struct call *call, struct value time, struct value seconds,
+                               bool is_duration)
 {
+    if (time.type == VALUE_DATE && !is_duration)
+        return eval_fail(call->eval,
+                         "%s adds a bare number to a date; give it a unit, as in 1d, 2h or n*1d",
+                         excerpt_of(call->expr->source).text);
     struct exact shift;
     if (as_exact(seconds, &shift) && fabs(number_to_double(seconds)) < 1e12) {
         int128 by = shift.scale > 9 ? shift.units / power_of_ten(shift.scale - 9)
                                     : shift.units * power_of_ten(9 - shift.scale);
         int128 nanos = nanos_of_time(time) + (call->expr->op == OP_ADD ? by : -by);
         int128 within = (nanos % NANOS_PER_SECOND + NANOS_PER_SECOND) % NANOS_PER_SECOND;
-        if (time_in_range((nanos - within) / NANOS_PER_SECOND))
-            return value_time((int64_t)((nanos - within) / NANOS_PER_SECOND), (uint32_t)within);
+        int64_t whole = (int64_t)((nanos - within) / NANOS_PER_SECOND);
+        bool is_date = time.type == VALUE_DATE && !within && whole % SECONDS_PER_DAY == 0;
+        if (time_in_range(whole))
+            return is_date ? value_date(whole / SECONDS_PER_DAY)
+                           : value_time(whole, (uint32_t)within);
     }
     return eval_fail(call->eval, "%s is outside the years 0 to 9999",
                      excerpt_of(call->expr->source).text);
@@ -106,7 +104,7 @@ static struct value operand(const struct call *call, const struct value *args, u
     struct value value = args[place], read;
     if (value.type == VALUE_TEXT && number_read_short(value, &read))
         return read;
-    if (call->expr->op <= OP_SUBTRACT &&
+    if ((call->expr->op == OP_ADD || call->expr->op == OP_SUBTRACT) &&
         (value_is_time(value) ||
          (value_is_text(value) &&
           time_read(value_bytes(value), value.dialect, &read) != READ_OTHER)))
@@ -119,9 +117,9 @@ static struct value combine_times(const struct call *call, const struct value *a
 {
     bool adds = call->expr->op == OP_ADD;
     if (!value_is_time(b))
-        return shift_time(call, a, b);
+        return shift_time(call, a, b, call_arg(call, 1)->has_duration);
     if (adds && !value_is_time(a))
-        return shift_time(call, b, a);
+        return shift_time(call, b, a, call_arg(call, 0)->has_duration);
     if (adds || !value_is_time(a))
         return eval_misread(call->eval, call_arg(call, 1), args[1], READ_OTHER, "a number");
     return number_shortest(
@@ -194,59 +192,13 @@ static struct value number_or_missing(const struct call *call, const struct valu
         reading = number_read(value_bytes(args[0]), args[0].dialect, call->eval->arena, &number);
     if (reading > READ_OTHER)
         return eval_misread(call->eval, call_arg(call, 0), args[0], reading, "a number");
+    if (reading == READ_OK && value_is_text(args[0]))
+        census_note_currency(&call->eval->frame->evaluator->census, call_arg(call, 0),
+                             value_bytes(args[0]));
     return reading == READ_OK ? number_shortest(number) : value_missing();
 }
 
-static struct value as_ordered(const struct call *call, struct value text)
-{
-    struct value read;
-    enum reading reading = text_read(value_bytes(text), text.dialect, call->eval->arena, &read);
-    if (reading == READ_OK)
-        return call->expr->op == OP_AS_EXTREME && value_is_time(read) ? text : read;
-    if (reading <= READ_OTHER || text.dialect & DIALECT_WORDS)
-        return text;
-    return eval_misread(call->eval, call_arg(call, 0), text, reading, "a number");
-}
-
-static void read_for_order(const struct call *call)
-{
-    for (struct value *value = call->args[0], *end = value + call->rows; value < end; value++)
-        if (value_is_text(*value))
-            *value = as_ordered(call, *value);
-        else if (UNLIKELY(value->type == VALUE_DOUBLE && isnan(value->real)))
-            *value = value_missing();
-}
-
-static void read_numbers(const struct call *call)
-{
-
-    for (struct value *value = call->args[0], *end = value + call->rows; value < end; value++)
-        *value = eval_need_number(call->eval, call_arg(call, 0), *value);
-}
-
-void call_number_function(const struct call *call)
-{
-    switch (call->expr->op) {
-    case OP_AS_NUMBER:
-        read_numbers(call);
-        break;
-    case OP_AS_ORDERED:
-    case OP_AS_EXTREME:
-        read_for_order(call);
-        break;
-    case OP_NUM:
-        call_map(call, number_or_missing);
-        break;
-    case OP_NEGATE:
-    case OP_ABS:
-        call_map(call, change_sign);
-        break;
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-        call_map(call, round_number);
-        break;
-    default:
-        call_map(call, arithmetic);
-    }
-}
+RULE(rule_arithmetic, arithmetic)
+RULE(rule_sign, change_sign)
+RULE(rule_round, round_number)
+RULE(rule_num, number_or_missing)

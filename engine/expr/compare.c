@@ -1,189 +1,166 @@
 /* The comparison operators. What is compared, numbers, times or text, follows from both sides. */
 
-#include "engine/expr/eval.h"
+#include "engine/expr/compare.h"
+
 #include "engine/values/order.h"
-#include "engine/values/timestamp.h"
 
 #include <math.h>
 
-/* An operator is the set of outcomes that make it true. */
-enum outcome { LESS = 1, SAME = 2, GREATER = 4 };
-
-struct comparison {
-    struct eval *eval;
-    const struct expr *sides[2];
-    unsigned accepted;
-    bool orders; /* as against only telling equal from unequal */
-};
-
-static inline struct value verdict(const struct comparison *comparison, int order)
+static struct value verdict(const struct call *call, int order)
 {
-    return value_bool(comparison->accepted >> ((order > 0) - (order < 0) + 1) & 1);
+    return value_bool(comparison_accepts(call->expr->op) >> ((order > 0) - (order < 0) + 1) & 1);
 }
 
-static bool is_literal(const struct expr *expr, enum value_type type)
+static bool orders(const struct call *call)
 {
-    return expr->op == OP_LITERAL && expr->value.type == type;
+    return op_has(call->expr->op, IS_ORDERING);
 }
 
-static struct value compare_as_text(const struct comparison *comparison, const struct value *pair)
+static struct value compare_as_text(const struct call *call, const struct value *pair,
+                                    bool takes_truths)
 {
     struct value_room rooms[2];
-    return verdict(comparison,
-                   text_compare(value_text(pair[0], &rooms[0]), value_text(pair[1], &rooms[1])));
+    struct text a = value_text(pair[0], &rooms[0]), b = value_text(pair[1], &rooms[1]);
+    bool truths[2];
+    if (takes_truths && text_read_truth(a, &truths[0]) && text_read_truth(b, &truths[1]))
+        return verdict(call, truths[0] - truths[1]);
+    return verdict(call, text_compare(a, b));
 }
 
-static enum reading read_side(const struct comparison *comparison, struct value value,
-                              struct value other, struct value *out)
+static enum reading read_side(const struct call *call, const struct value *pair, int side,
+                              struct value *out)
 {
-    *out = value;
+    struct value value = *out = pair[side], other = pair[!side];
+    const struct expr *across = call_arg(call, !side);
+    struct value_room room;
+    if (value_is_time(other) && !call_arg(call, side)->is_period &&
+        (value_is_text(value) || value.tag == value_integer(0).tag))
+        return time_read_needed(value_text(value, &room), value.dialect, out);
     if (!value_is_text(value)) {
         if (value.type == VALUE_DOUBLE && isnan(value.real))
             return READ_MARKER;
-        return value_is_number(value) || value_is_time(value) ? READ_OK : READ_OTHER;
+        return value.type == VALUE_BOOL || (value_has_bytes(value) && !value_is_number(value))
+                   ? READ_OTHER
+                   : READ_OK;
     }
-    struct arena *arena = comparison->eval->arena;
-    return value_is_time(other)     ? time_read(value_bytes(value), value.dialect, out)
-           : value_is_number(other) ? number_read(value_bytes(value), value.dialect, arena, out)
-                                    : text_read(value_bytes(value), value.dialect, arena, out);
+    value.dialect &= value_is_text(other) ? UINT16_MAX : ~DIALECT_PLAIN;
+    enum reading reading = eval_read_measure(call->eval, call_arg(call, side), value, out);
+    /* Beside a number, text that would be a time in doubt is simply no number. */
+    bool is_time_in_doubt = reading > READ_WRONG_MARK && value_is_number(other);
+    return is_time_in_doubt && !across->is_period ? READ_OTHER : reading;
 }
 
-static struct value compare_read(const struct comparison *comparison, const struct value *read)
+/* 9:58 is minutes and seconds, but beside a reading with hours it may be hours and minutes. */
+static struct value compare_clocks(const struct call *call, const struct value *pair,
+                                   const struct value *read)
 {
-    /* A date that is written in the query stands for its whole day. */
-    if (is_literal(comparison->sides[0], VALUE_DATE) ||
-        is_literal(comparison->sides[1], VALUE_DATE))
-        return verdict(comparison, COMPARE(time_day(read[0]), time_day(read[1])));
-    return verdict(comparison, order_compare(read[0], read[1]));
+    int order = COMPARE(read[0].units, read[1].units), side = read[1].dialect != 0;
+    if (!read[0].dialect == !read[1].dialect)
+        return verdict(call, order);
+    struct value as_minutes = verdict(call, order);
+    struct value as_hours =
+        verdict(call, COMPARE(read[0].units * (side ? 1 : 60), read[1].units * (side ? 60 : 1)));
+    if (as_minutes.units == as_hours.units)
+        return as_minutes;
+    struct value_room room;
+    struct text text = value_is_text(pair[side]) ? value_text(pair[side], &room)
+                                                 : call_arg(call, (uint32_t)side)->source;
+    return eval_fail(call->eval,
+                     "%s may be hours and minutes, or minutes and seconds; write all three parts",
+                     excerpt_of(text).text);
+}
+
+static int kind_of(struct value read)
+{
+    return value_is_time(read) ? 1 : read.type == VALUE_CLOCK ? 2 : 0;
 }
 
 static bool is_wordy(struct value value)
 {
-    return value.type == VALUE_STRING ? !(value.dialect & DIALECT_MEASURES)
-                                      : value.type == VALUE_TEXT && value.dialect & DIALECT_WORDS;
+    return value.type == VALUE_STRING
+               ? !(value.dialect & DIALECT_MEASURES)
+               : value.type == VALUE_TEXT && value.dialect & (DIALECT_WORDS | DIALECT_PLAIN);
 }
 
-/* The sides are not both numbers or both times. */
-static struct value compare_unlike(const struct comparison *comparison, const struct value *pair,
+/* The sides are not both numbers, both times or both clock readings. */
+static struct value compare_unlike(const struct call *call, const struct value *pair,
                                    const struct value *read, const enum reading *readings)
 {
+    static const char *const kinds[] = {"a number", "a time", "a clock reading"};
     bool neither_read = readings[0] != READ_OK && readings[1] != READ_OK;
-    bool both_text = value_is_text(pair[0]) && value_is_text(pair[1]);
-    if (both_text && is_wordy(pair[0]) && is_wordy(pair[1]))
-        return compare_as_text(comparison, pair);
-    if (neither_read && (!comparison->orders || pair[0].type == VALUE_BOOL) &&
+    if (is_wordy(pair[0]) && is_wordy(pair[1]))
+        return compare_as_text(call, pair, !orders(call));
+    if (neither_read && (!orders(call) || pair[0].type == VALUE_BOOL) &&
         MAX(readings[0], readings[1]) <= READ_OTHER)
-        return compare_as_text(comparison, pair);
+        return compare_as_text(call, pair, true);
     if (readings[0] == READ_MARKER || readings[1] == READ_MARKER)
         return value_missing();
     int bad = readings[1] > readings[0] ||
-              (readings[1] == readings[0] && comparison->sides[0]->op == OP_LITERAL);
-    if (!comparison->orders && readings[bad] <= READ_OTHER)
-        return verdict(comparison, 1);
-    return eval_misread(comparison->eval, comparison->sides[bad], pair[bad], readings[bad],
-                        value_is_time(read[!bad]) ? "a time" : "a number");
+              (readings[1] == readings[0] && call_arg(call, 0)->op == OP_LITERAL);
+    if (!orders(call) && readings[bad] <= READ_OTHER)
+        return verdict(call, 1);
+    return eval_misread(call->eval, call_arg(call, (uint32_t)bad), pair[bad], readings[bad],
+                        kinds[kind_of(read[!bad])]);
 }
 
-/* Digits with a leading zero are a code, which no other spelling equals. */
-static bool is_code(struct value text)
+/* Text that no other spelling equals: digits with a leading zero, or the result of text(). */
+static bool is_code(const struct call *call, struct value text)
 {
-    return number_has_leading_zero(value_bytes(text)) &&
-           time_read(value_bytes(text), text.dialect, &(struct value){0}) == READ_OTHER;
+    struct value read;
+    return text.dialect & DIALECT_PLAIN ||
+           (number_has_leading_zero(value_bytes(text)) &&
+            measure_read(value_bytes(text), text.dialect, call->eval->arena, &read) == READ_OK &&
+            value_is_number(read));
 }
 
-static struct value compare_any(const struct comparison *comparison, struct value a, struct value b)
+void comparison_count_times(const struct call *call, int side, struct value value, uint32_t times)
 {
-    if (!value_is_usable(a) || !value_is_usable(b))
-        return a.type == VALUE_FAILED || value_is_usable(b) ? a : b;
-    struct value pair[2] = {a, b}, read[2];
-    if (is_literal(comparison->sides[0], VALUE_STRING) ||
-        is_literal(comparison->sides[1], VALUE_STRING))
-        return compare_as_text(comparison, pair);
-    if (!comparison->orders && value_is_text(a) && value_is_text(b) &&
-        (text_equal(value_bytes(a), value_bytes(b)) || is_code(a) || is_code(b)))
-        return compare_as_text(comparison, pair);
-    enum reading readings[2] = {read_side(comparison, a, b, &read[0]),
-                                read_side(comparison, b, a, &read[1])};
-    if (readings[0] == READ_OK && readings[1] == READ_OK &&
-        value_is_time(read[0]) == value_is_time(read[1]))
-        return compare_read(comparison, read);
-    return compare_unlike(comparison, pair, read, readings);
-}
-
-static void compare_with_decimal(const struct comparison *comparison, struct value *values,
-                                 uint32_t count)
-{
-    struct value literal = comparison->sides[1]->value;
-    /* For each scale: the most units that are not above the literal, and the least not below. */
-    int64_t floors[DECIMAL_MAX_SCALE + 1], ceilings[DECIMAL_MAX_SCALE + 1];
-    uint32_t scales = 0;
-    for (; scales <= 8 && scales < count; scales++) {
-        int64_t units = literal.units, unit = POWERS_OF_TEN[MAX(literal.scale, scales) - scales];
-        if (__builtin_mul_overflow(units, POWERS_OF_TEN[MAX(literal.scale, scales) - literal.scale],
-                                   &units))
-            break;
-        floors[scales] = floor_divide(units, unit);
-        ceilings[scales] = floors[scales] + (units % unit != 0);
-    }
-    unsigned accepted = comparison->accepted;
-
-    for (uint32_t i = 0; i < count; i++) {
-        struct value number = values[i];
-        if (LIKELY(number.type == VALUE_DECIMAL && number.scale < scales)) {
-            int order =
-                (number.units > floors[number.scale]) + (number.units >= ceilings[number.scale]);
-            values[i] = value_bool(accepted >> order & 1);
-        } else {
-            values[i] = compare_any(comparison, values[i], literal);
-        }
-    }
-}
-
-/* For = and != with text that fits two words. */
-static void compare_with_short_text(const struct comparison *comparison, struct value *values,
-                                    uint32_t count)
-{
-    struct value literal = comparison->sides[1]->value;
-    uint64_t all = UINT64_MAX, masks[2] = {load_prefix(&all, literal.size),
-                                           load_prefix(&all, MAX(literal.size, 8) - 8)};
-    uint64_t words[2] = {load_u64(literal.data), load_u64(literal.data + 8)};
-    bool wants_same = comparison->accepted == SAME;
-    for (uint32_t i = 0; i < count; i++) {
-        struct value value = values[i];
-        if (LIKELY(value_is_text(value))) {
-            uint64_t differences = ((load_u64(value.data) ^ words[0]) & masks[0]) |
-                                   ((load_u64(value.data + 8) ^ words[1]) & masks[1]) |
-                                   (value.size ^ literal.size);
-            values[i] = value_bool(!differences == wants_same);
-        } else {
-            values[i] = compare_any(comparison, value, literal);
-        }
-    }
-}
-
-void eval_comparison(struct eval *state, const struct expr *expr, struct selection rows,
-                     struct value *out)
-{
-    static const unsigned accepted[] = {
-        [OP_EQUAL] = SAME,      [OP_NOT_EQUAL] = LESS | GREATER,
-        [OP_LESS] = LESS,       [OP_LESS_EQUAL] = LESS | SAME,
-        [OP_GREATER] = GREATER, [OP_GREATER_EQUAL] = GREATER | SAME,
-    };
-    const struct expr *left = expr->args.items[0], *right = expr->args.items[1];
-    struct comparison comparison = {state, {left, right}, accepted[expr->op], expr->op >= OP_LESS};
-    if (is_literal(right, VALUE_DECIMAL)) {
-        eval_numbers(state, left, rows, out);
-        compare_with_decimal(&comparison, out, rows.count);
+    const struct expr *literal = call_arg(call, !side);
+    if (literal->op != OP_LITERAL || !value_is_time(literal->value) || orders(call))
         return;
-    }
-    eval(state, left, rows, out);
-    if (is_literal(right, VALUE_STRING) && !comparison.orders && right->value.size <= 16) {
-        compare_with_short_text(&comparison, out, rows.count);
-    } else {
-        struct value *others = arena_alloc(&state->frame->task->scratch, rows.count * sizeof *out);
-        if (others)
-            eval(state, right, rows, others);
-        for (uint32_t i = 0; i < rows.count; i++)
-            out[i] = others ? compare_any(&comparison, out[i], others[i]) : value_missing();
-    }
+    struct census *census = census_find(&call->eval->frame->evaluator->census, CENSUS_TIMES,
+                                        call_arg(call, (uint32_t)side));
+    if (census && times)
+        census->fitting += times;
+    else if (census)
+        census_count_other(census, value);
 }
+
+static struct value compare_read(const struct call *call, const struct value *pair)
+{
+    struct value read[2];
+    enum reading readings[2] = {read_side(call, pair, 0, &read[0]),
+                                read_side(call, pair, 1, &read[1])};
+    for (int side = 0; side < 2; side++) {
+        const struct expr *literal = call_arg(call, !side);
+        bool is_time = readings[side] == READ_OK && value_is_time(read[side]);
+        if (readings[side] != READ_MARKER)
+            comparison_count_times(call, side, pair[side], is_time);
+        if (is_time && literal->is_period) {
+            int order = (read[side].seconds >= literal->period_end) -
+                        (read[side].seconds < literal->period_begin);
+            return verdict(call, side ? -order : order);
+        }
+    }
+    if (readings[0] != READ_OK || readings[1] != READ_OK || kind_of(read[0]) != kind_of(read[1]))
+        return compare_unlike(call, pair, read, readings);
+    return read[0].type == VALUE_CLOCK ? compare_clocks(call, pair, read)
+                                       : verdict(call, order_compare(read[0], read[1]));
+}
+
+static struct value compare(const struct call *call, const struct value *args)
+{
+    for (uint32_t side = 0; side < 2; side++)
+        if (expr_is_literal(call_arg(call, side), VALUE_STRING))
+            return compare_as_text(call, args, literal_takes_truths(call_arg(call, side)));
+    if (eval_drop_marker(call->eval, args[0]).type == VALUE_MISSING ||
+        eval_drop_marker(call->eval, args[1]).type == VALUE_MISSING)
+        return value_missing();
+    if (!orders(call) && value_is_text(args[0]) && value_is_text(args[1]) &&
+        (text_equal(value_bytes(args[0]), value_bytes(args[1])) || is_code(call, args[0]) ||
+         is_code(call, args[1])))
+        return compare_as_text(call, args, false);
+    return compare_read(call, args);
+}
+
+RULE(rule_compare, compare)

@@ -4,40 +4,71 @@
  */
 #pragma once
 
-#include "engine/exec/core/frame.h"
+#include "engine/expr/census.h"
+#include "engine/query/plan.h"
 #include "engine/values/nested.h"
-#include "engine/values/number.h"
+#include "engine/vectors/batch.h"
+#include "engine/vectors/read.h"
+
+/* The errors that have a run start again, with one more precaution. */
+enum {
+    RETRY_WITH_MARKERS = ERESTART, /* a marker matters, so its column must be checked first */
+    RETRY_WITH_NAMES = ENOTNAM,    /* a late column changes what the query means */
+    RETRY_IN_ORDER = ENAVAIL,      /* a group's first row matters, so rows must keep their order */
+};
+
+static inline bool error_asks_retry(const struct error *err)
+{
+    return err->code == RETRY_WITH_MARKERS || err->code == RETRY_WITH_NAMES ||
+           err->code == RETRY_IN_ORDER;
+}
+
+/* What one task's evaluations share. */
+struct evaluator {
+    const struct plan *plan;
+    struct error *err;
+    bool has_checked_markers; /* DIALECT_MEASURES is a fact, and no guess */
+    struct matcher matcher;
+    struct buffer census;
+};
+
+/* A batch on its way through the operators: the rows still selected, and what was computed. */
+struct frame {
+    struct task *task;
+    struct evaluator *evaluator;
+    struct batch *batch;
+    const uint32_t *columns; /* as in struct plan_node */
+    /* If not 0, the batch's whole rows are just its first so many columns. */
+    uint32_t verbatim_width;
+    uint32_t count;
+    uint16_t rows[BATCH_ROWS];
+    struct memo **memos;
+    struct arena arena; /* lasts as long as the batch */
+};
+
+static inline struct selection frame_selection(const struct frame *frame)
+{
+    return (struct selection){frame->rows, frame->count};
+}
+
+/* A batch is asked for a slot whose column is PARENT_COLUMN by this plus its number. */
+#define PARENT_SLOT (1U << 30)
 
 struct eval {
     struct frame *frame;
-    struct arena *arena; /* for the results' bytes */
+    struct arena *arena; /* for the results */
 };
 
-/* Sets out[i] for rows[i]. */
-void eval(struct eval *eval, const struct expr *expr, struct selection rows, struct value *out);
-void eval_slot(struct eval *eval, uint32_t slot, struct selection rows, struct value *out);
-/* eval(), and then numbers_read_short(), with its result. */
-bool eval_numbers(struct eval *eval, const struct expr *expr, struct selection rows,
-                  struct value *out);
-/* The same as eval(), for an expression that must be true, false or missing. */
-void eval_condition(struct eval *eval, const struct expr *expr, struct selection rows,
-                    struct value *out);
-
-/* What follows is for the files that implement the operators and functions. */
-
-/* A call whose arguments are evaluated. Its results replace args[0]. */
-struct call {
-    struct eval *eval;
-    const struct expr *expr;
-    struct value **args;
-    uint32_t rows;
-};
-
-void eval_comparison(struct eval *eval, const struct expr *expr, struct selection rows,
-                     struct value *out);
-void call_number_function(const struct call *call);
-void call_text_function(const struct call *call);
-void call_time_function(const struct call *call);
+/* Row i of the result is for rows[i], which are among the frame's selected rows. */
+const struct vector *eval(struct eval *eval, const struct expr *expr, struct selection rows);
+/* The same for a condition. Its regular rows are truths, and its odd ones failures. */
+const struct vector *eval_condition(struct eval *eval, const struct expr *expr,
+                                    struct selection rows);
+/* Makes each marker missing, if its column holds nothing else but numbers or times. */
+const struct vector *eval_drop_markers(struct eval *eval, const struct vector *vector,
+                                       uint32_t count);
+/* The same for one value. */
+struct value eval_drop_marker(struct eval *eval, struct value value);
 
 PRINTF_LIKE(2) struct value eval_fail(struct eval *eval, const char *format, ...);
 /* Fails because `expr` gave `value` where `needed` was needed. */
@@ -65,30 +96,6 @@ ALWAYS_INLINE struct value eval_need_number(struct eval *eval, const struct expr
     return value.type == VALUE_DECIMAL ? value : eval_read_number(eval, expr, value);
 }
 
-enum { CALL_MAX_ARGS = 3 };
-typedef struct value row_function(const struct call *call, const struct value *args);
-
-/* Applies `function`, which is inlined, to each row that has no missing or failed argument. */
-ALWAYS_INLINE void call_map(const struct call *call, row_function *function)
-{
-    uint32_t count = MIN(call->expr->args.count, CALL_MAX_ARGS);
-    struct value *out = call->args[0];
-    for (uint32_t row = 0; row < call->rows; row++) {
-        struct value args[CALL_MAX_ARGS] = {out[row]};
-        for (uint32_t i = 1; i < count; i++) {
-            args[i] = call->args[i][row];
-            if (!value_is_usable(args[i]) && out[row].type != VALUE_FAILED)
-                out[row] = args[i];
-        }
-        if (LIKELY(value_is_usable(out[row])))
-            out[row] = function(call, args);
-    }
-}
-
-static inline const struct expr *call_arg(const struct call *call, uint32_t place)
-{
-    return call->expr->args.items[place];
-}
-
-/* An argument as an integer, or a missing or a failed value. */
-struct value call_integer(const struct call *call, const struct value *args, uint32_t place);
+/* measure_read(), which also notes a currency sign. */
+enum reading eval_read_measure(struct eval *eval, const struct expr *expr, struct value text,
+                               struct value *out);

@@ -1,6 +1,7 @@
 /* The functions on text, and regular expressions. Any value is taken as it prints. */
+#include "engine/base/limits.h"
 #include "engine/base/utf8.h"
-#include "engine/expr/eval.h"
+#include "engine/expr/call.h"
 
 /* New text is spelled as the text that it was made from. */
 static struct value derived(struct value from, struct text text)
@@ -105,14 +106,14 @@ static struct value search(const struct call *call, const struct value *args)
 /* A runaway pattern fails the task at once: each further row could take as long. */
 static bool find(const struct call *call, struct text subject, size_t from)
 {
-    struct task *task = call->eval->frame->task;
-    return !task->error.code &&
-           matcher_find(&task->matcher, call->expr->regex, subject, from, &task->error) > 0;
+    struct evaluator *evaluator = call->eval->frame->evaluator;
+    return !evaluator->err->code &&
+           matcher_find(&evaluator->matcher, call->expr->regex, subject, from, evaluator->err) > 0;
 }
 
 static struct text group(const struct call *call, struct text subject, uint32_t number)
 {
-    return matcher_group(&call->eval->frame->task->matcher, subject, number);
+    return matcher_group(&call->eval->frame->evaluator->matcher, subject, number);
 }
 
 static struct value match(const struct call *call, const struct value *args)
@@ -170,43 +171,36 @@ static void print_arguments(const struct call *call, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t row = 0; row < call->rows; row++)
-            if (UNLIKELY(call->args[i][row].type != VALUE_TEXT))
+            if (UNLIKELY(!value_is_text(call->args[i][row])))
                 call->args[i][row] = value_as_text(call->args[i][row], call->eval->arena);
 }
 
-void call_text_function(const struct call *call)
+static struct value plain_text(const struct call *call, const struct value *args)
 {
-    print_arguments(call, call->expr->op == OP_SUBSTR ? 1 : call->expr->args.count);
-    switch (call->expr->op) {
-    case OP_MATCH:
-        call_map(call, match);
-        break;
-    case OP_LEN:
-        call_map(call, length);
-        break;
-    case OP_LOWER:
-    case OP_UPPER:
-        call_map(call, change_case);
-        break;
-    case OP_TRIM:
-        call_map(call, trim);
-        break;
-    case OP_SUBSTR:
-        call_map(call, substring);
-        break;
-    case OP_REPLACE:
-        call_map(call, replace);
-        break;
-    case OP_CONCAT:
-        concatenate(call);
-        break;
-    case OP_SPLIT:
-        call_map(call, split);
-        break;
-    case OP_EXTRACT:
-        call_map(call, extract);
-        break;
-    default:
-        call_map(call, search);
+    return value_of_bytes(VALUE_STRING, value_bytes(args[0]), DIALECT_PLAIN | DIALECT_POINT);
+}
+
+/* A rule whose first `printed` arguments are taken as they print. */
+#define TEXT_RULE(name, function, printed)                                                         \
+    void name(const struct call *call)                                                             \
+    {                                                                                              \
+        print_arguments(call, printed);                                                            \
+        call_map(call, function);                                                                  \
     }
+
+TEXT_RULE(rule_text, plain_text, 1)
+TEXT_RULE(rule_match, match, 1)
+TEXT_RULE(rule_len, length, 1)
+TEXT_RULE(rule_case, change_case, 1)
+TEXT_RULE(rule_trim, trim, 1)
+TEXT_RULE(rule_substr, substring, 1)
+TEXT_RULE(rule_replace, replace, 3)
+TEXT_RULE(rule_search, search, 2)
+TEXT_RULE(rule_split, split, 1)
+TEXT_RULE(rule_extract, extract, 1)
+
+void rule_concat(const struct call *call)
+{
+    print_arguments(call, call->expr->args.count);
+    concatenate(call);
 }

@@ -51,11 +51,8 @@ int sink_encode_cells(const struct sink *sink, const struct cells *cells, struct
 {
     if (sink->type->encode)
         return sink->type->encode(sink, cells, part, err);
-    const struct vector **items = ARENA_NEW(scratch, const struct vector *, cells->columns);
-    for (uint32_t column = 0; items && column < cells->columns; column++)
-        items[column] = vector_of_cells(cells_column(cells, column), cells->rows, scratch);
+    struct columns columns = columns_of_cells(cells, scratch);
     if (scratch->failed)
         return error_no_memory(err);
-    return encode_columns(sink, &(struct columns){items, cells->columns, cells->rows}, part,
-                          scratch, err);
+    return encode_columns(sink, &columns, part, scratch, err);
 }

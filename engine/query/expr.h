@@ -23,7 +23,7 @@ enum op {
     OP_IF,
     OP_COALESCE,
     OP_MISSING,
-    OP_IN, /* the parser turns it into comparisons */
+    OP_IN,
 
     OP_ADD,
     OP_SUBTRACT,
@@ -36,10 +36,12 @@ enum op {
     OP_CEIL,
     OP_ROUND,
     OP_NUM,
+    OP_TEXT,
     OP_AS_NUMBER,  /* the planner's: what a sum needs */
     OP_AS_ORDERED, /* what a sort needs */
     OP_AS_EXTREME, /* the same, but a time keeps its text */
-
+    OP_AS_KEY,     /* what a key needs, if its files' dialects differ */
+    OP_AS_GROUP,   /* what the order of groups needs */
     OP_MATCH,
     OP_LEN,
     OP_LOWER,
@@ -67,6 +69,7 @@ enum op {
     OP_SUM,
     OP_AVG,
     OP_STDDEV,
+    OP_CORR,
     OP_MIN,
     OP_MAX,
     OP_FIRST,
@@ -75,6 +78,40 @@ enum op {
     OP_MEDIAN,
     OP_QUANTILE,
 };
+
+enum { OP_KINDS = OP_QUANTILE + 1 };
+
+enum op_trait {
+    IS_COMPARISON = 1 << 0,
+    IS_ORDERING = 1 << 1, /* a comparison that tells less from greater */
+    IS_AGGREGATE = 1 << 2,
+    GIVES_NUMBER = 1 << 3,
+    PASSES_TEXT = 1 << 4,   /* its result is spelled as its first argument is */
+    HAS_SETTING = 1 << 5,   /* a second argument must be a literal, and moves into the node */
+    TAKES_MISSING = 1 << 6, /* it may have a value although an argument has none */
+    TAKES_NUMBERS = 1 << 7, /* an aggregate that needs numbers */
+    SEES_ORDER = 1 << 8,    /* an aggregate that depends on the order of rows */
+};
+
+struct function {
+    const char *name; /* NULL for an operator, or one of the planner's */
+    uint32_t min_args, max_args;
+    const char *usage;
+    unsigned traits;
+};
+
+extern const struct function FUNCTIONS[OP_KINDS];
+
+static inline bool op_has(enum op op, unsigned trait)
+{
+    return FUNCTIONS[op].traits & trait;
+}
+
+/* False if no function has that name. */
+bool function_find(struct text name, enum op *out);
+
+/* Beside the dialects of an expression's files, or'ed together: some file leaves this open. */
+enum { SOME_OPEN_MARK = 1 << 12, SOME_OPEN_ORDER = 1 << 13 };
 
 struct expr_list {
     struct expr **items;
@@ -88,36 +125,26 @@ struct expr {
     /* A literal; a member's key or index; a time format or unit; a quantile's fraction. */
     struct value value;
     const char *name; /* a column's; for a literal, the bare word that it was written as */
-    uint32_t slot;
-    unsigned dialect; /* once bound: how all of its text is spelled, for ordering groups */
     const struct regex *regex;
+    const struct literal_set *choices; /* of an in() whose choices are all of one kind */
+    /* A literal such as 2026-01, which stands for all the seconds from its first up to this. */
+    bool is_period;
+    int64_t period_begin, period_end;
+    int year;          /* for a time format that has none */
+    bool has_duration; /* it is a duration such as 1d, or is computed from one */
+
+    /* The rest are set once it is bound. */
+    uint32_t slot;
+    uint32_t table;    /* which of the query's tables a slot belongs to */
+    uint32_t place;    /* from 1, for a slot that a later node than the scan makes */
+    unsigned dialects; /* of all the text that it may give, or'ed together */
+    uint32_t depth;    /* counting the expressions of the columns that it names */
+    uint32_t uses;
+    uint32_t memo; /* from 1, if it is used more than once: its place among a frame's results */
+    struct expr *shared; /* the one of all equal expressions that the plan keeps */
 };
-
-static inline bool op_is_comparison(enum op op)
-{
-    return op >= OP_EQUAL && op <= OP_GREATER_EQUAL;
-}
-
-static inline bool op_is_aggregate(enum op op)
-{
-    return op >= OP_COUNT;
-}
-
-/* Whether an aggregate needs all of a group's values in order. */
-static inline bool op_is_holistic(enum op op)
-{
-    return op >= OP_COUNT_DISTINCT;
-}
 
 /* These set arena->failed when memory runs out, and accept the NULL that they then return. */
 struct expr *expr_new(struct arena *arena, enum op op, struct text source);
 struct expr *expr_wrap(struct arena *arena, enum op op, struct expr *arg);
 void expr_list_add(struct expr_list *list, struct expr *expr, struct arena *arena);
-
-struct function {
-    const char *name;
-    enum op op;
-    uint32_t min_args, max_args;
-    const char *usage;
-};
-const struct function *function_find(struct text name);

@@ -8,6 +8,7 @@
 struct lexer {
     const char *at;
     int depth;
+    int year; /* from read:year=, or 0 */
     struct arena *arena;
     struct buffer *regexes; /* struct regex *, for the owner of the arena to free */
     struct error *err;

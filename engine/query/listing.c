@@ -1,6 +1,6 @@
 #include "engine/query/listing.h"
+#include "engine/base/percent.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -167,12 +167,9 @@ static struct value partition_value(struct text written, struct arena *arena)
     if (!value || !written.size || text_is(written, "__HIVE_DEFAULT_PARTITION__"))
         return value_missing();
     for (const char *at = value; *at; at++) {
-        if (*at == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
-            *to++ = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
-            at += 2;
-        } else {
-            *to++ = *at;
-        }
+        int byte = percent_decode_byte(text_between(at, value + written.size));
+        *to++ = (char)(byte < 0 ? *at : byte);
+        at += byte < 0 ? 0 : 2;
     }
     return value_of_any_bytes(text_between(value, to), DIALECT_POINT | DIALECT_WORDS, arena);
 }

@@ -1,6 +1,7 @@
 #include "engine/query/parse_expr.h"
 
 #include "engine/base/limits.h"
+#include "engine/query/literal_set.h"
 #include "engine/values/number.h"
 #include "engine/values/order.h"
 #include "engine/values/time_format.h"
@@ -38,6 +39,25 @@ static struct expr *literal(struct lexer *lexer, const char *begin, struct value
     return expr;
 }
 
+/* Against times, 2026, 2026-01, 2026-01-05 and 2026-01-05T10 stand for all their seconds. */
+static struct expr *note_period(struct expr *literal, struct text written)
+{
+    static const int64_t longest[] = {[UNIT_HOUR] = 3600,
+                                      [UNIT_DAY] = SECONDS_PER_DAY,
+                                      [UNIT_MONTH] = 31 * SECONDS_PER_DAY,
+                                      [UNIT_YEAR] = 366 * SECONDS_PER_DAY};
+    struct value start = literal ? literal->value : value_missing();
+    enum time_unit unit = UNIT_DAY;
+    if (!literal || (!time_read_period(written, &start, &unit) && start.type != VALUE_DATE))
+        return literal;
+    literal->is_period = true;
+    literal->period_begin = start.seconds;
+    literal->period_end = time_truncate(start.seconds + longest[unit], unit);
+    if (unit != UNIT_YEAR)
+        literal->value = start;
+    return literal;
+}
+
 static struct value string_value(const char *string)
 {
     return value_of_bytes(VALUE_STRING, text_of(string), DIALECT_POINT);
@@ -70,10 +90,12 @@ static struct expr *parse_time(struct lexer *lexer)
     const char *begin = lexer->at;
     for (size_t size = MIN(strlen(begin), 48); size >= 8; size--) {
         struct value time;
+        struct text written = {begin, size};
         if (!is_space(begin[size - 1]) && !is_digit(begin[size]) && !is_letter(begin[size]) &&
-            time_read((struct text){begin, size}, 0, &time) == READ_OK) {
+            (time_read(written, 0, &time) == READ_OK ||
+             time_read_period(written, &time, &(enum time_unit){0}))) {
             lexer->at += size;
-            return literal(lexer, begin, time);
+            return note_period(literal(lexer, begin, time), written);
         }
     }
     lexer_expected(lexer, "a valid time, such as 2026-01-05 or 2026-01-05T10:00,");
@@ -84,10 +106,28 @@ static struct expr *parse_time(struct lexer *lexer)
 static struct value word_value(struct lexer *lexer, const char *word)
 {
     struct value number;
-    if (!number_has_leading_zero(text_of(word)) &&
+    char last = word[strlen(word) - 1];
+    if (!number_has_leading_zero(text_of(word)) && (is_digit(last) || last == '.') &&
         number_read(text_of(word), DIALECT_POINT, lexer->arena, &number) == READ_OK)
         return number;
     return string_value(word);
+}
+
+/* Takes the unit of a duration such as 90s or 1d, which is that many seconds. */
+static bool take_duration(struct lexer *lexer, struct value *number)
+{
+    static const char units[] = "smhdw";
+    static const int64_t lengths[] = {1, 60, 3600, SECONDS_PER_DAY, 7 * SECONDS_PER_DAY};
+    struct lexer ahead = *lexer;
+    struct text word = lexer_take_identifier(&ahead);
+    const char *unit = word.size == 1 ? strchr(units, *word.data) : NULL;
+    int64_t seconds;
+    if (!unit || number->type != VALUE_DECIMAL ||
+        __builtin_mul_overflow(number->units, lengths[unit - units], &seconds))
+        return false;
+    *number = number_shortest(value_decimal(seconds, number->scale));
+    *lexer = ahead;
+    return true;
 }
 
 static struct expr *parse_number(struct lexer *lexer)
@@ -101,20 +141,20 @@ static struct expr *parse_number(struct lexer *lexer)
     }
     lexer->at = at;
     const char *word = arena_copy(lexer->arena, text_between(begin, at));
-    return word ? literal(lexer, begin, word_value(lexer, word)) : NULL;
-}
-
-static bool computes_number(const struct expr *expr)
-{
-    return (expr->op >= OP_ADD && expr->op <= OP_NUM) || expr->op == OP_LEN ||
-           (expr->op >= OP_YEAR && expr->op <= OP_EPOCH);
+    struct value value = word ? word_value(lexer, word) : value_missing();
+    bool is_duration = take_duration(lexer, &value);
+    struct expr *expr = word ? literal(lexer, begin, value) : NULL;
+    if (expr)
+        expr->has_duration = is_duration;
+    return is_duration || !expr ? expr : note_period(expr, text_of(word));
 }
 
 /* A computed number has no leading zero, so in month(ts)=01 the digits cannot mean text. */
 static void read_digits_beside(struct lexer *lexer, struct expr *digits, const struct expr *other)
 {
     struct value number;
-    if (digits->op == OP_LITERAL && digits->value.type == VALUE_STRING && computes_number(other) &&
+    if (digits->op == OP_LITERAL && digits->value.type == VALUE_STRING &&
+        op_has(other->op, GIVES_NUMBER) &&
         number_read(digits->source, DIALECT_POINT, lexer->arena, &number) == READ_OK)
         digits->value = number;
 }
@@ -129,16 +169,12 @@ static struct expr *compared(struct lexer *lexer, enum op op, const char *begin,
     return binary(lexer, op, begin, left, right);
 }
 
-static struct expr *expand_in(struct lexer *lexer, struct expr *call)
+static struct expr *settle_choices(struct lexer *lexer, struct expr *call)
 {
-    struct expr_list choices = call->args;
-    call->op = OP_OR;
-    call->args = (struct expr_list){0};
-    for (uint32_t i = 1; i < choices.count; i++)
-        expr_list_add(
-            &call->args,
-            compared(lexer, OP_EQUAL, call->source.data, choices.items[0], choices.items[i]),
-            lexer->arena);
+    struct expr_list args = call->args;
+    for (uint32_t i = 1; i < args.count; i++)
+        read_digits_beside(lexer, args.items[i], args.items[0]);
+    call->choices = literal_set_new(args.items + 1, args.count - 1, lexer->arena);
     return lexer->arena->failed ? NULL : call;
 }
 
@@ -173,7 +209,8 @@ static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
     } else if (!is_quoted) {
         need = call->op == OP_TIME ? "a format in quotes" : "a regular expression in quotes";
     } else if (call->op == OP_TIME) {
-        need = time_format_check(call->value.data, false);
+        call->year = lexer->year;
+        need = time_format_check(call->value.data, lexer->year);
     } else {
         call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
         return call->regex ? call : NULL;
@@ -186,13 +223,14 @@ static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
 
 static struct expr *parse_call(struct lexer *lexer, const char *begin, const char *name)
 {
-    const struct function *function = function_find(text_of(name));
-    if (!function) {
+    enum op op;
+    if (!function_find(text_of(name), &op)) {
         error_record(lexer->err, EINVAL, "no function \"%s\"", name);
         return NULL;
     }
+    const struct function *function = &FUNCTIONS[op];
     struct expr_list args = {0};
-    if (function->op == OP_COUNT)
+    if (op == OP_COUNT)
         lexer_take(lexer, "*");
     while (!lexer_take(lexer, ")")) {
         if (args.count && !lexer_take(lexer, ",")) {
@@ -208,16 +246,14 @@ static struct expr *parse_call(struct lexer *lexer, const char *begin, const cha
                      function->usage);
         return NULL;
     }
-    struct expr *call = node(lexer, function->op, begin);
+    struct expr *call = node(lexer, op, begin);
     if (!call)
         return NULL;
     call->args = args;
     call->name = function->name;
-    bool has_setting = call->op == OP_SPLIT || call->op == OP_EXTRACT || call->op == OP_TIME ||
-                       call->op == OP_TRUNC || call->op == OP_QUANTILE;
-    if (has_setting && args.count == 2)
+    if (op_has(op, HAS_SETTING) && args.count == 2)
         return settle_setting(lexer, call);
-    return call->op == OP_IN ? expand_in(lexer, call) : call;
+    return op == OP_IN ? settle_choices(lexer, call) : call;
 }
 
 static struct expr *parse_primary(struct lexer *lexer)
@@ -280,7 +316,8 @@ static struct expr *parse_operand(struct lexer *lexer)
     const char *begin = lexer->at;
     if (lexer_take(lexer, "-")) {
         struct expr *operand = nested(lexer, parse_operand);
-        if (operand && operand->op == OP_LITERAL && operand->value.type == VALUE_DECIMAL)
+        if (operand && operand->op == OP_LITERAL && operand->value.type == VALUE_DECIMAL &&
+            !operand->has_duration)
             return literal(lexer, begin,
                            value_decimal(-operand->value.units, operand->value.scale));
         return unary(lexer, OP_NEGATE, begin, operand);
@@ -332,8 +369,13 @@ static struct expr *parse_compared(struct lexer *lexer, enum op op)
         return NULL;
     struct value value = op == OP_MATCH ? string_value(word) : word_value(lexer, word), read;
     enum reading reading =
-        op == OP_MATCH ? READ_OTHER : text_read(bare, DIALECT_POINT, lexer->arena, &read);
-    bool orders = op >= OP_LESS && op <= OP_GREATER_EQUAL;
+        op == OP_MATCH ? READ_OTHER : measure_read(bare, DIALECT_POINT, lexer->arena, &read);
+    if (reading == READ_OK && value_is_number(read) && !is_digit(bare.data[bare.size - 1]) &&
+        !value_is_number(value))
+        reading = READ_OTHER; /* such as inf, which may be a column */
+    if (op != OP_MATCH && reading != READ_OK && time_read_period(bare, &read, &(enum time_unit){0}))
+        reading = READ_OK;
+    bool orders = op_has(op, IS_ORDERING);
     if (orders && reading > READ_OTHER) {
         lexer_expected(lexer, "a number such as 1234.5 or a time such as 2026-01-05");
         return NULL;
@@ -342,10 +384,10 @@ static struct expr *parse_compared(struct lexer *lexer, enum op op)
         return parse_sum(lexer);
     *lexer = ahead;
     struct expr *expr =
-        literal(lexer, bare.data, reading == READ_OK && value_is_time(read) ? read : value);
+        literal(lexer, bare.data, reading == READ_OK && !value_is_number(read) ? read : value);
     if (expr && reading != READ_OK)
         expr->name = word;
-    return expr;
+    return reading == READ_OK ? note_period(expr, bare) : expr;
 }
 
 static struct expr *parse_comparison(struct lexer *lexer)

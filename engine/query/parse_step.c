@@ -36,7 +36,7 @@ static int parse_item(struct lexer *lexer, enum step_kind kind, struct item *ite
         return failure(lexer);
     if (!joins)
         return 0;
-    if (op_is_comparison(item->expr->op))
+    if (op_has(item->expr->op, IS_COMPARISON))
         return error_set(lexer->err, EINVAL, "a join key is a column, or left=right");
     item->other = item->expr;
     if (item->name) {

@@ -70,19 +70,19 @@ static void plan_drop(struct planner *planner, const struct step *step)
 static void plan_sort(struct planner *planner, const struct step *step)
 {
     struct arena *arena = &planner->plan->arena;
-    struct stage *stage = planner_add_stage(planner, STAGE_SORT, step->text);
-    if (!stage)
+    struct plan_node *node = planner_add_node(planner, PLAN_SORT, step->text);
+    if (!node)
         return;
-    planner_bind_keys(planner, step->items, stage);
-    stage->descending = ARENA_NEW(arena, bool, stage->keys.count);
+    planner_bind_keys(planner, step->items, node);
+    node->descending = ARENA_NEW(arena, bool, node->keys.count);
     const struct item *item = step->items;
-    for (uint32_t i = 0; i < stage->keys.count && planner_check(planner) == 0;
+    for (uint32_t i = 0; i < node->keys.count && planner_check(planner) == 0;
          i++, item = item->next) {
-        if (stage->keys.items[i]->op == OP_LITERAL)
+        if (node->keys.items[i]->op == OP_LITERAL)
             error_record(planner->binder.err, EINVAL, "%s sorts by a constant; name a column",
                          step->text);
-        stage->keys.items[i] = expr_wrap(arena, OP_AS_ORDERED, stage->keys.items[i]);
-        stage->descending[i] = item->descending;
+        node->keys.items[i] = expr_wrap(arena, OP_AS_ORDERED, node->keys.items[i]);
+        node->descending[i] = item->descending;
     }
 }
 
@@ -94,33 +94,31 @@ static void add_shown(const struct scope *scope, struct expr_list *list, struct 
 }
 
 /* head: and distinct: */
-static void plan_pick(struct planner *planner, const struct step *step)
+static void plan_limit(struct planner *planner, const struct step *step)
 {
-    struct stage *before = planner->plan->last;
     bool is_plain_head = step->kind == STEP_HEAD && !step->items;
-    if (is_plain_head && before && before->kind == STAGE_SORT)
-        before->limit = step->limit;
-    struct stage *stage =
-        planner_add_stage(planner, is_plain_head ? STAGE_HEAD : STAGE_PICK, step->text);
-    if (!stage)
+    struct plan_node *node =
+        planner_add_node(planner, is_plain_head ? PLAN_HEAD : PLAN_LIMIT_BY, step->text);
+    if (!node)
         return;
-    stage->limit = step->kind == STEP_HEAD ? step->limit : 1;
-    planner_bind_keys(planner, step->items, stage);
+    node->limit = step->kind == STEP_HEAD ? step->limit : 1;
+    planner_bind_keys(planner, step->items, node);
     if (step->kind == STEP_DISTINCT && !step->items)
-        add_shown(planner->binder.scope, &stage->keys, &planner->plan->arena);
+        add_shown(planner->binder.scope, &node->keys, &planner->plan->arena);
+    planner_settle_keys(planner, &node->keys);
 }
 
 static void plan_explode(struct planner *planner, const struct step *step)
 {
-    struct stage *stage = planner_add_stage(planner, STAGE_EXPLODE, step->text);
-    if (!stage)
+    struct plan_node *node = planner_add_node(planner, PLAN_EXPLODE, step->text);
+    if (!node)
         return;
-    planner_bind_keys(planner, step->items, stage);
+    planner_bind_keys(planner, step->items, node);
     const char *name = planner_name_of(planner, planner->binder.scope, step->items);
     if (name && planner_check(planner) == 0)
         set_column(planner, name,
-                   plan_add_slot(planner->plan, name, stage->keys.items[0]->dialect, NULL));
-    stage->end_slot = plan_slot_count(planner->plan);
+                   planner_add_slot(planner, name, node->keys.items[0]->dialects, NULL));
+    node->end_slot = plan_slot_count(planner->plan);
 }
 
 /* Returns the last step that it used. */
@@ -151,7 +149,7 @@ static const struct step *plan_step(struct planner *planner, const struct step *
         break;
     case STEP_HEAD:
     case STEP_DISTINCT:
-        plan_pick(planner, step);
+        plan_limit(planner, step);
         break;
     case STEP_JOIN:
     case STEP_LEFTJOIN:
@@ -164,46 +162,56 @@ static const struct step *plan_step(struct planner *planner, const struct step *
     return step;
 }
 
-static void name_result(struct plan *plan)
+void planner_bind(struct planner *planner, const struct plan_input *input)
 {
-    add_shown(plan->scope, &plan->columns, &plan->arena);
-    const char **name = plan->names = ARENA_NEW(&plan->arena, const char *, plan->columns.count);
-    for (uint32_t place = 0; !plan->arena.failed && place < scope_count(plan->scope); place++)
-        if (!scope_at(plan->scope, place)->hidden)
-            *name++ = names_at(&plan->scope->names, place);
+    const struct source_columns *columns = input->columns;
+    planner->next_side = input->sides;
+    planner->table = (*planner->table_count)++;
+    planner->skips_bad = input->query->read.skip_bad;
+    struct plan_node *scan = planner_add_node(planner, PLAN_SCAN, input->query->source);
+    if (!scan)
+        return;
+    scan->table = input;
+    for (uint32_t place = 0; place < names_count(&columns->names) && planner_check(planner) == 0;
+         place++) {
+        const char *name = names_at(&columns->names, place);
+        struct expr *reference = planner_add_slot(
+            planner, name, BUFFER_ITEMS(&columns->dialects, uint16_t)[place], NULL);
+        scope_add(planner->binder.scope, name,
+                  (struct scope_column){reference, place >= columns->shown}, planner->binder.err);
+    }
+    scan->end_slot = plan_slot_count(planner->plan);
+    for (const struct step *step = input->query->steps; step && planner_check(planner) == 0;
+         step = step->next)
+        step = plan_step(planner, step);
+    planner_sort_groups(planner);
 }
 
-int plan_bind(const struct query *query, const struct source_columns *columns,
-              struct plan *const *sides, struct plan *plan, struct error *err)
+static void name_result(struct plan *plan, const struct scope *scope)
 {
-    plan->scope = ARENA_NEW(&plan->arena, struct scope, 1);
-    if (!plan->scope)
-        return error_no_memory(err);
-    struct planner planner = {.binder = {plan->scope, &plan->arena, err, NULL},
-                              .plan = plan,
-                              .sides = sides,
-                              .skips_bad = query->read.skip_bad};
-    plan->source_width = names_count(&columns->names);
-    for (uint32_t place = 0; place < plan->source_width && planner_check(&planner) == 0; place++) {
-        const char *name = names_at(&columns->names, place);
-        struct expr *reference = plan_add_slot(
-            plan, name, dialect_consensus((uint8_t)columns->dialects.data[place]), NULL);
-        scope_add(plan->scope, name, (struct scope_column){reference, place >= columns->shown},
-                  err);
-    }
-    for (const struct step *step = query->steps; step && planner_check(&planner) == 0;
-         step = step->next)
-        step = plan_step(&planner, step);
+    add_shown(scope, &plan->columns, &plan->arena);
+    const char **name = plan->names = ARENA_NEW(&plan->arena, const char *, plan->columns.count);
+    for (uint32_t place = 0; !plan->arena.failed && place < scope_count(scope); place++)
+        if (!scope_at(scope, place)->hidden)
+            *name++ = arena_copy(&plan->arena, text_of(names_at(&scope->names, place)));
+}
+
+int plan_bind(const struct plan_input *input, struct plan *plan, struct error *err)
+{
+    SCOPED_SCOPE scope = {0};
+    struct planner planner = {
+        .binder = {&scope, &plan->arena, err, NULL}, .plan = plan, .table_count = &(uint32_t){0}};
+    planner_bind(&planner, input);
+    plan->root = planner.last;
     if (planner_check(&planner) == 0)
-        name_result(plan);
+        name_result(plan, &scope);
     return planner_check(&planner);
 }
 
 void plan_free(struct plan *plan)
 {
-    if (plan->scope)
-        scope_free(plan->scope);
     buffer_free(&plan->slots);
+    buffer_free(&plan->nodes);
     arena_free(&plan->arena);
     *plan = (struct plan){0};
 }

@@ -1,58 +1,110 @@
 /*
- * A query bound to its source's columns. Read-only once made, and shared by all of a run's tasks.
+ * A query bound to its sources' columns: a tree of nodes, with a scan at each leaf. It is read-only
+ * once it is prepared, and shared by all of a run's tasks.
  *
- * Every column, wherever it arises, has a numbered slot. A slot either comes with the batch (from
- * the source, or from the stage that made the batch) or is an expression over earlier slots, which
- * is computed only for the rows that need it. So cols:, set: and drop: leave no stage behind.
+ * Every column, wherever it arises, has a numbered slot. A slot either comes from a node, or is an
+ * expression over other slots, which is computed only for the rows that need it. So cols:, set: and
+ * drop: leave no node behind.
  */
 #pragma once
 
 #include "engine/query/query.h"
+#include "engine/query/scope.h"
 
 struct slot {
-    struct expr *expr; /* NULL if it comes with the batch */
-    uint32_t uses;     /* 0 if nothing needs it */
+    struct expr *reference;
+    struct expr *definition; /* NULL if a node makes it */
+    /* For a condition that was moved down the tree: the filter that now computes it. */
+    const struct plan_node *filter;
 };
 
-enum stage_kind {
-    STAGE_FILTER,
-    STAGE_HEAD,
-    STAGE_EXPLODE,
-    STAGE_JOIN,
-    /* The rest need all their rows before they yield any. */
-    STAGE_GROUP,
-    STAGE_SORT,
-    STAGE_PICK, /* the first rows of each key */
+enum plan_kind {
+    PLAN_SCAN,
+    PLAN_FILTER,
+    PLAN_KEY_FILTER, /* drops rows that a later join has no match for */
+    PLAN_HEAD,
+    PLAN_EXPLODE,
+    PLAN_JOIN,
+    PLAN_GROUP, /* gives the groups in any order */
+    PLAN_SORT,
+    PLAN_LIMIT_BY, /* the first rows of each key */
 };
+
+/* What the rewrites, the executors and the cache know of a kind of node. */
+struct node_traits {
+    const char *name;
+    const char *doing;  /* for a job's status, while its records are read */
+    bool ends_pipeline; /* it needs all its rows before it gives any */
+    bool carries_rows;  /* it copies or repeats its rows, with their `carried` slots */
+    bool sees_order;    /* of its input, whether or not its own order is seen */
+    bool lets_filters_pass;
+    bool is_by_task; /* what one task hands it depends on that task's input alone */
+};
+
+extern const struct node_traits NODE_TRAITS[];
 
 #define NO_LIMIT UINT64_MAX
+#define NO_COLUMN UINT32_MAX
+#define PARENT_COLUMN (UINT32_MAX - 1)
 
-struct stage {
-    struct stage *next, *previous;
-    enum stage_kind kind;
+struct plan_node {
+    enum plan_kind kind;
     const char *text;
-    /* The slots that it makes: the element; the other side's columns; keys, then aggregates. */
+    struct plan_node *input;
+    /* The slots that were added when it was bound. Those of a join are its other side's. */
     uint32_t first_slot, end_slot;
+    bool skips_bad;
+
     struct expr_list keys;       /* also a filter's conditions, and the array to explode */
-    struct expr_list aggregates; /* each with the argument that it needs, if any */
-    struct expr_list carried;    /* the earlier slots that later stages use */
+    struct expr_list aggregates; /* each with the arguments that it needs */
+    struct expr_list outputs;    /* a group's slots: its keys', then its aggregates' */
     bool *descending;
     uint64_t limit;
+    const struct plan_input *table; /* a scan's */
 
-    struct plan *side;
+    struct plan_node *side;
     struct expr_list side_keys;
-    struct expr_list side_columns; /* one for each slot made */
     bool keeps_unmatched;
+
+    /* Set by the rewrites. */
+    bool is_lenient;      /* a filter that leaves failures to a later one */
+    bool builds_input;    /* a join that indexes its input, and looks up its other side's rows */
+    bool checks_spelling; /* a group whose rows have lost their order, and so have no first one */
+    /* A limit_by that keeps at least each key's best rows by this sort key, and not its first. */
+    struct expr *rank;
+    const struct plan_node *join; /* a key filter's */
+
+    /* Set last. */
+    uint32_t number;
+    struct expr_list carried, side_carried; /* the slots of its inputs that are used above it */
+    uint32_t *columns; /* each slot's column in the batches that it makes, if it makes any */
 };
 
+/* The columns of a source, united over its files. */
+struct source_columns {
+    struct names names;
+    struct buffer dialects; /* uint16_t: as in struct expr */
+    uint32_t shown;         /* the rest are hidden */
+};
+
+/* A query's source as the planner sees it. Those of its joins follow from `sides`. */
+struct plan_input {
+    const struct query *query;
+    const struct source_columns *columns;
+    uint64_t bytes; /* about how much text there is to read */
+    const struct plan_input *sides, *next;
+};
+
+/* Starts zeroed. */
 struct plan {
     struct arena arena;
     struct buffer slots;
-    uint32_t source_width; /* the source's columns are the first slots */
-    struct stage *first, *last;
+    struct plan_node *root;
     struct expr_list columns; /* of the result */
     const char **names;
-    struct scope *scope; /* what a join to this plan can name */
+    /* Once it is prepared: the nodes by number, and how many expressions have a memo. */
+    struct buffer nodes;
+    uint32_t memo_count;
 };
 
 static inline uint32_t plan_slot_count(const struct plan *plan)
@@ -65,17 +117,48 @@ static inline struct slot *plan_slot(const struct plan *plan, uint32_t slot)
     return BUFFER_ITEMS(&plan->slots, struct slot) + slot;
 }
 
-/* The columns of a source, united over its files. */
-struct source_columns {
-    struct names names;
-    struct buffer dialects; /* a byte for each: the dialects of its files, or'ed together */
-    uint32_t shown;         /* the rest are hidden */
+static inline uint32_t plan_node_count(const struct plan *plan)
+{
+    return (uint32_t)BUFFER_COUNT(&plan->nodes, struct plan_node *);
+}
+
+static inline const struct plan_node *plan_node(const struct plan *plan, uint32_t number)
+{
+    return BUFFER_ITEMS(&plan->nodes, struct plan_node *)[number];
+}
+
+/* One of a join's inputs, by its role. */
+struct join_input {
+    const struct plan_node *node;
+    const struct expr_list *keys, *carried;
 };
 
-/* `plan` starts zeroed. `sides` has the plan of each join's other side, in order. */
-int plan_bind(const struct query *query, const struct source_columns *columns,
-              struct plan *const *sides, struct plan *plan, struct error *err);
-/* Settles what each stage, and each joined plan, must keep so that `wanted` can be had at the end.
- */
-int plan_trim(struct plan *plan, const struct expr_list *wanted, struct error *err);
+static inline struct join_input join_input(const struct plan_node *join, bool is_built)
+{
+    return is_built == join->builds_input
+               ? (struct join_input){join->input, &join->keys, &join->carried}
+               : (struct join_input){join->side, &join->side_keys, &join->side_carried};
+}
+
+/* The node whose rows are pushed to this one. NULL for a scan. */
+static inline const struct plan_node *node_stream(const struct plan_node *node)
+{
+    return node->builds_input ? node->side : node->input;
+}
+
+/* Groups differ in their keys, so once they are sorted by those no order before is seen. */
+static inline bool sort_leaves_no_ties(const struct plan_node *sort)
+{
+    return sort->keys.items[sort->keys.count - 1]->op == OP_AS_GROUP;
+}
+
+int plan_bind(const struct plan_input *input, struct plan *plan, struct error *err);
+
+enum plan_goal {
+    WANTS_ROWS = 1,  /* the result's columns, in order, and not only its number of rows */
+    KEEPS_ORDER = 2, /* no rewrite may reorder the rows that reach a grouping */
+};
+
+/* Rewrites the plan, and settles what each node must keep. */
+int plan_prepare(struct plan *plan, unsigned goal, struct error *err);
 void plan_free(struct plan *plan);

@@ -3,12 +3,12 @@
 int planner_check(struct planner *planner)
 {
     struct error *err = planner->binder.err;
-    if (planner->plan->arena.failed || planner->plan->slots.failed)
+    if (planner->plan->arena.failed)
         return error_no_memory(err);
     return err->code ? error_status(err) : 0;
 }
 
-struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned dialect,
+struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned dialects,
                            struct expr *definition)
 {
     name = name ? arena_copy(&plan->arena, text_of(name)) : NULL;
@@ -16,10 +16,25 @@ struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned dialect
     if (!reference)
         return NULL;
     reference->name = name;
-    reference->dialect = dialect;
+    reference->dialects = dialects;
     reference->slot = plan_slot_count(plan);
-    buffer_append(&plan->slots, &(struct slot){definition, 0}, sizeof(struct slot));
+    reference->depth = definition ? definition->depth + 1 : 0;
+    reference->has_duration = definition && definition->has_duration;
+    buffer_append(&plan->slots, &(struct slot){reference, definition, NULL}, sizeof(struct slot));
+    plan->arena.failed |= plan->slots.failed;
     return plan->slots.failed ? NULL : reference;
+}
+
+struct expr *planner_add_slot(struct planner *planner, const char *name, unsigned dialects,
+                              struct expr *definition)
+{
+    struct expr *reference = plan_add_slot(planner->plan, name, dialects, definition);
+    if (reference) {
+        reference->table = planner->table;
+        reference->place =
+            definition || planner->last->kind == PLAN_SCAN ? 0 : ++planner->made_count;
+    }
+    return reference;
 }
 
 int planner_add_column(struct planner *planner, struct scope *scope, const char *name,
@@ -28,35 +43,52 @@ int planner_add_column(struct planner *planner, struct scope *scope, const char 
     return scope_add(scope, name, (struct scope_column){reference, false}, planner->binder.err);
 }
 
-struct stage *planner_add_stage(struct planner *planner, enum stage_kind kind, const char *text)
+void planner_sort_groups(struct planner *planner)
 {
-    struct plan *plan = planner->plan;
-    struct stage *stage = arena_alloc(&plan->arena, sizeof *stage);
-    if (!stage)
-        return NULL;
-    uint32_t slot = plan_slot_count(plan);
-    *stage = (struct stage){.previous = plan->last,
-                            .kind = kind,
-                            .text = text,
-                            .first_slot = slot,
-                            .end_slot = slot,
-                            .limit = NO_LIMIT};
-    *(plan->last ? &plan->last->next : &plan->first) = stage;
-    plan->last = stage;
-    return stage;
+    const struct plan_node *group = planner->unsorted;
+    struct arena *arena = &planner->plan->arena;
+    planner->unsorted = NULL;
+    if (!group || !group->keys.count || planner_check(planner) < 0)
+        return;
+    struct plan_node *sort = planner_add_node(planner, PLAN_SORT, "the groups' keys");
+    if (!sort)
+        return;
+    /* Columns that were computed from the groups are computed after the sort. */
+    sort->first_slot = sort->end_slot = group->end_slot;
+    sort->descending = ARENA_NEW(arena, bool, group->keys.count);
+    for (uint32_t i = 0; i < group->keys.count; i++)
+        expr_list_add(&sort->keys, expr_wrap(arena, OP_AS_GROUP, group->outputs.items[i]), arena);
 }
 
-void planner_add_text(struct planner *planner, struct stage *stage, const char *text)
+struct plan_node *planner_add_node(struct planner *planner, enum plan_kind kind, const char *text)
 {
-    stage->text = arena_printf(&planner->plan->arena, "%s/%s", stage->text, text);
+    if (kind != PLAN_FILTER)
+        planner_sort_groups(planner);
+    struct plan_node *node = arena_alloc(&planner->plan->arena, sizeof *node);
+    if (!node)
+        return NULL;
+    uint32_t slot = plan_slot_count(planner->plan);
+    *node = (struct plan_node){.kind = kind,
+                               .text = text,
+                               .input = planner->last,
+                               .first_slot = slot,
+                               .end_slot = slot,
+                               .skips_bad = planner->skips_bad,
+                               .limit = NO_LIMIT};
+    return planner->last = node;
+}
+
+void planner_add_text(struct planner *planner, struct plan_node *node, const char *text)
+{
+    node->text = arena_printf(&planner->plan->arena, "%s/%s", node->text, text);
 }
 
 const char *planner_name_of(struct planner *planner, struct scope *scope, const struct item *item)
 {
     const struct expr *expr = item->expr;
     struct arena *arena = &planner->plan->arena;
-    int place = op_is_aggregate(expr->op) && !expr->args.count ? NAME_ABSENT
-                                                               : scope_find_whole(scope, expr);
+    int place = op_has(expr->op, IS_AGGREGATE) && !expr->args.count ? NAME_ABSENT
+                                                                    : scope_find_whole(scope, expr);
     if (item->name || place >= 0)
         return item->name ? item->name : names_at(&scope->names, (uint32_t)place);
     if (expr->op == OP_LITERAL || !expr->name)
@@ -68,27 +100,27 @@ const char *planner_name_of(struct planner *planner, struct scope *scope, const 
     return inner ? arena_printf(arena, "%s_%s", expr->name, inner) : NULL;
 }
 
-static void add_conditions(struct stage *stage, struct expr *condition, struct arena *arena)
+static void add_conditions(struct plan_node *node, struct expr *condition, struct arena *arena)
 {
     if (condition && condition->op == OP_AND) {
         for (uint32_t i = 0; i < condition->args.count; i++)
-            add_conditions(stage, condition->args.items[i], arena);
+            add_conditions(node, condition->args.items[i], arena);
     } else {
-        expr_list_add(&stage->keys, condition, arena);
+        expr_list_add(&node->keys, condition, arena);
     }
 }
 
 void planner_add_filter(struct planner *planner, struct expr *condition, const char *text)
 {
-    struct stage *stage = planner->plan->last;
-    if (stage && stage->kind == STAGE_FILTER) {
-        stage->first_slot = stage->end_slot = plan_slot_count(planner->plan);
-        planner_add_text(planner, stage, text);
+    struct plan_node *node = planner->last;
+    if (node && node->kind == PLAN_FILTER) {
+        node->first_slot = node->end_slot = plan_slot_count(planner->plan);
+        planner_add_text(planner, node, text);
     } else {
-        stage = planner_add_stage(planner, STAGE_FILTER, text);
+        node = planner_add_node(planner, PLAN_FILTER, text);
     }
-    if (stage)
-        add_conditions(stage, condition, &planner->plan->arena);
+    if (node)
+        add_conditions(node, condition, &planner->plan->arena);
 }
 
 /* Under read:bad=skip a bad value decides whether its row stays, even if nothing shows it. */
@@ -107,14 +139,33 @@ struct expr *planner_define(struct planner *planner, const struct step *step, co
 {
     if (!expr || expr->op == OP_SLOT)
         return expr;
-    struct expr *reference = plan_add_slot(planner->plan, name, expr->dialect, expr);
+    struct expr *reference = planner_add_slot(planner, name, expr->dialects, expr);
     if (planner->skips_bad)
         require_computable(planner, reference, step->text);
     return reference;
 }
 
-void planner_bind_keys(struct planner *planner, const struct item *items, struct stage *stage)
+void planner_bind_keys(struct planner *planner, const struct item *items, struct plan_node *node)
 {
     for (const struct item *item = items; item && planner_check(planner) == 0; item = item->next)
-        expr_list_add(&stage->keys, bind_item(&planner->binder, item->expr), &planner->plan->arena);
+        expr_list_add(&node->keys, bind_item(&planner->binder, item->expr), &planner->plan->arena);
+}
+
+struct expr *planner_as_key(struct planner *planner, struct expr *key, unsigned dialects)
+{
+    unsigned mark = dialects & DIALECT_MARK, order = dialects & DIALECT_ORDER;
+    bool differ = mark == DIALECT_MARK || order == DIALECT_ORDER ||
+                  (mark && dialects & SOME_OPEN_MARK) || (order && dialects & SOME_OPEN_ORDER);
+    if (!differ || !key || key->dialects & DIALECT_PLAIN)
+        return key;
+    struct expr *settled = expr_wrap(&planner->plan->arena, OP_AS_KEY, key);
+    if (settled)
+        settled->value = value_integer(dialects);
+    return settled ? settled : key;
+}
+
+void planner_settle_keys(struct planner *planner, struct expr_list *keys)
+{
+    for (uint32_t i = 0; i < keys->count; i++)
+        keys->items[i] = planner_as_key(planner, keys->items[i], keys->items[i]->dialects);
 }

@@ -154,10 +154,13 @@ static int add_step(struct path_parser *parser, struct query *query, struct text
     if (!name_may_be_step(text))
         return error_set(err, ENOENT, "no input or step \"%s\" in q/%s", excerpt_of(name).text,
                          query->source);
-    struct step_parser steps = {
-        .lexer = {.at = text, .arena = arena, .regexes = &parser->tree->regexes, .err = err},
-        .catalog = parser->catalog,
-        .query = query};
+    struct step_parser steps = {.lexer = {.at = text,
+                                          .year = query->read.year,
+                                          .arena = arena,
+                                          .regexes = &parser->tree->regexes,
+                                          .err = err},
+                                .catalog = parser->catalog,
+                                .query = query};
     int status = utf8_valid_prefix(name) < name.size ? error_set(err, EINVAL, "it is not UTF-8")
                                                      : parse_step(&steps, link);
     if (status == 0 && steps.side)

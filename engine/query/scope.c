@@ -1,4 +1,5 @@
 #include "engine/query/scope.h"
+#include "engine/base/limits.h"
 
 #include <stdio.h>
 
@@ -79,8 +80,7 @@ static int check_operands(struct binder *binder, const struct expr *expr)
         return error_set(binder->err, EINVAL,
                          "%s is a subtraction here; write ${%s} for the column",
                          excerpt_of(expr->source).text, excerpt_of(expr->source).text);
-    if (expr->op >= OP_LESS && expr->op <= OP_GREATER_EQUAL &&
-        check_constant(binder, expr->args.items[0]) < 0)
+    if (op_has(expr->op, IS_ORDERING) && check_constant(binder, expr->args.items[0]) < 0)
         return error_status(binder->err);
     for (uint32_t i = 0; i < expr->args.count; i++)
         if (expr->args.items[i]->op != OP_LITERAL)
@@ -92,13 +92,16 @@ static int check_operands(struct binder *binder, const struct expr *expr)
 }
 
 /* Text that comes through from an argument keeps that argument's spelling. */
-static unsigned dialect_of(const struct expr *expr)
+static unsigned dialects_of(const struct expr *expr)
 {
-    bool passes_text = expr->op == OP_MEMBER || expr->op == OP_COALESCE ||
-                       (expr->op >= OP_LOWER && expr->op <= OP_EXTRACT);
-    if (expr->op == OP_IF)
-        return expr->args.items[1]->dialect;
-    return passes_text ? expr->args.items[0]->dialect : DIALECT_POINT;
+    if (expr->op == OP_TEXT)
+        return DIALECT_PLAIN;
+    if (expr->op != OP_IF && expr->op != OP_COALESCE)
+        return op_has(expr->op, PASSES_TEXT) ? expr->args.items[0]->dialects : 0;
+    unsigned dialects = 0;
+    for (uint32_t i = expr->op == OP_IF; i < expr->args.count; i++)
+        dialects |= expr->args.items[i]->dialects;
+    return dialects;
 }
 
 static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
@@ -114,8 +117,15 @@ static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
         error_no_memory(binder->err);
     if (!bound || binder->err->code)
         return NULL;
-    bound->dialect = dialect_of(bound);
-    return bound;
+    bound->dialects = dialects_of(bound);
+    for (uint32_t i = 0; i < bound->args.count; i++) {
+        bound->depth = MAX(bound->depth, bound->args.items[i]->depth + 1);
+        bound->has_duration |= bound->args.items[i]->has_duration;
+    }
+    if (bound->depth <= LIMIT_DEPTH)
+        return bound;
+    error_record(binder->err, EINVAL, TOO_DEEP_IN_ALL);
+    return NULL;
 }
 
 struct expr *bind_expr(struct binder *binder, const struct expr *expr)
@@ -128,7 +138,7 @@ struct expr *bind_expr(struct binder *binder, const struct expr *expr)
     if (expr->op == OP_NAME ||
         (expr->op == OP_LITERAL && expr->name && check_bare_word(binder, expr->name) < 0))
         return NULL;
-    if (!op_is_aggregate(expr->op))
+    if (!op_has(expr->op, IS_AGGREGATE))
         return check_operands(binder, expr) < 0 ? NULL : bind_copy(binder, expr);
     if (binder->bind_aggregate)
         return binder->bind_aggregate(binder, expr);

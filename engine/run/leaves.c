@@ -1,6 +1,7 @@
 /* What each leaf does with a query's rows. */
 #include "engine/run/leaves.h"
 
+#include "engine/exec/operators/execution.h"
 #include "engine/exec/operators/rejects.h"
 #include "engine/exec/operators/spool.h"
 #include "engine/exec/operators/writer.h"
@@ -64,7 +65,7 @@ static int write_rows(struct context *context, struct relation *relation, struct
     sink->names = relation->plan.names;
     if (sink->type->needs_summaries) {
         SCOPED_SPOOL spool;
-        if (spool_init(&spool, context, columns, sink->type->summary_parts, true, err) < 0 ||
+        if (spool_init(&spool, context, columns, sink->type, err) < 0 ||
             relation_run(context, relation, &spool.base, err) < 0)
             return error_status(err);
         sink->summaries = spool.summaries;
@@ -84,7 +85,8 @@ static int write_count(struct context *context, struct relation *relation, struc
 {
     struct writer counter;
     struct expr_list none = {0};
-    writer_init(&counter, context, NULL, &none);
+    writer_init(&counter, context, NULL,
+                relation->query->read.skip_bad ? &relation->plan.columns : &none);
     if (relation_run(context, relation, &counter.base, err) < 0)
         return error_status(err);
     SCOPED_BUFFER text = {0};
@@ -114,7 +116,7 @@ static int write_schema(struct context *context, struct relation *relation, stru
     SCOPED_ARENA arena = {0};
     SCOPED_BUFFER text = {0};
     SCOPED_SPOOL spool;
-    if (spool_init(&spool, context, &plan->columns, SUMMARY_RANGE, false, err) < 0 ||
+    if (spool_init(&spool, context, &plan->columns, NULL, err) < 0 ||
         relation_run(context, relation, &spool.base, err) < 0 || sink->type->begin(sink, err) < 0)
         return error_status(err);
     for (uint32_t column = 0; column < plan->columns.count; column++) {
@@ -123,7 +125,8 @@ static int write_schema(struct context *context, struct relation *relation, stru
                               string_value(column_type_name(summary_type(summary)), &arena),
                               value_integer((int64_t)summary->missing),
                               extreme_value(&summary->min), extreme_value(&summary->max)};
-        if (sink->type->encode(sink, &(struct cells){row, 1, sink->width, 1}, &text, err) < 0)
+        if (sink_encode_cells(sink, &(struct cells){row, 1, sink->width, 1}, &text, &arena, err) <
+            0)
             return error_status(err);
     }
     text.failed |= arena.failed;
@@ -133,11 +136,12 @@ static int write_schema(struct context *context, struct relation *relation, stru
 static int write_rejects(struct context *context, struct relation *relation, struct sink *sink,
                          struct error *err)
 {
-    struct rejects rejects = {.sorter.context = context};
+    struct rejects rejects;
+    rejects_init(&rejects, context);
     struct writer discarder;
     struct row_source *source = NULL;
     writer_init(&discarder, context, NULL, &relation->plan.columns);
-    context->rejects = &rejects;
+    context->rejects = &rejects.taker;
     int status = relation_run(context, relation, &discarder.base, err);
     context->rejects = NULL;
     sink->width = REJECTS_WIDTH;
@@ -155,8 +159,7 @@ static int write_plainly(struct context *context, struct request *request, struc
 {
     struct relation *relation = &request->relation;
     enum leaf_kind kind = request->leaf.kind;
-    if (plan_trim(&relation->plan,
-                  kind == LEAF_COUNT ? &(struct expr_list){0} : &relation->plan.columns, err) < 0)
+    if (plan_prepare(&relation->plan, goal_of(context, kind != LEAF_COUNT), err) < 0)
         return error_status(err);
     SCOPED_SINK sink = {.type = request->leaf.sink,
                         .output = output,

@@ -35,8 +35,8 @@ int request_open(struct request *request, struct engine *engine, const char *pat
     return status;
 }
 
-static int attempt(struct request *request, struct progress *progress, struct output *output,
-                   struct error *err)
+static int attempt(struct request *request, unsigned precautions, struct progress *progress,
+                   struct output *output, struct error *err)
 {
     int64_t settling = relation_settling_nanos(&request->relation);
     if (settling > 0)
@@ -44,6 +44,7 @@ static int attempt(struct request *request, struct progress *progress, struct ou
     progress->bytes_done = progress->bytes_total = progress->rows_read = 0;
     struct context context;
     context_init(&context, request->engine, progress);
+    context.precautions = precautions;
     context.inputs_settled = settling >= 0;
     int status = relation_plan(&context, &request->relation, err);
     if (status == 0)
@@ -53,20 +54,57 @@ static int attempt(struct request *request, struct progress *progress, struct ou
     return status;
 }
 
+/* Passes on the bytes of an attempt that an earlier one has not already written. */
+struct resumer {
+    struct output output;
+    struct output *below;
+    uint64_t written, made;
+};
+
+static int write_new(struct output *output, struct text bytes, struct error *err)
+{
+    struct resumer *self = (struct resumer *)output;
+    size_t known = MIN(self->written - self->made, bytes.size);
+    self->made += bytes.size;
+    self->written = MAX(self->written, self->made);
+    return known == bytes.size
+               ? 0
+               : self->below->write(self->below,
+                                    (struct text){bytes.data + known, bytes.size - known}, err);
+}
+
+static unsigned precaution_for(int status)
+{
+    return status == -RETRY_WITH_MARKERS ? CHECKS_MARKERS
+           : status == -RETRY_WITH_NAMES ? FINDS_ALL_NAMES
+           : status == -RETRY_IN_ORDER   ? KEEPS_ROW_ORDER
+                                         : 0;
+}
+
 static int attempt_until_steady(struct request *request, struct progress *progress,
                                 struct restartable *output, struct error *err)
 {
-    for (int replans = 0;; replans++) {
-        int status = attempt(request, progress, &output->output, err);
-        if (status != -INPUT_CHANGED)
+    struct resumer resumer = {{write_new}, &output->output, 0, 0};
+    unsigned precautions = 0;
+    for (int replans = 0;; resumer.made = 0) {
+        int status = attempt(request, precautions, progress,
+                             request->write ? &output->output : &resumer.output, err);
+        unsigned needed = precaution_for(status);
+        if (status != -INPUT_CHANGED && !needed)
             return status;
-        if (replans == MOST_REPLANS || !output->restart(output)) {
-            struct error cause = *err;
-            *err = (struct error){0};
-            return error_set(err, EIO, "%s; read the result again", cause.message);
-        }
+        struct error cause = *err;
         *err = (struct error){0};
-        if (list_inputs(request, NULL, err) < 0)
+        bool may_go_on = needed ? !(precautions & needed) : replans++ < MOST_REPLANS;
+        bool is_afresh = may_go_on && output->restart(output);
+        /* Neither of these had any bearing on what was written before it was needed. */
+        bool may_resume =
+            may_go_on && !request->write && needed & (CHECKS_MARKERS | KEEPS_ROW_ORDER);
+        if (!is_afresh && !may_resume)
+            return needed ? error_set(err, EINVAL, "%s", cause.message)
+                          : error_set(err, EIO, "%s; read the result again", cause.message);
+        precautions |= needed;
+        resumer.written = is_afresh ? 0 : resumer.written;
+        if (!needed && list_inputs(request, NULL, err) < 0)
             return error_status(err);
     }
 }

@@ -82,14 +82,22 @@ static inline struct value value_decode(const char **from)
                               value_tag(type == VALUE_TIME ? load_u32(at + 10) : detail, type, 0)};
 }
 
+enum { ORIGIN_BYTES = 12 };
+
+static inline char *origin_put(char *to, struct origin origin)
+{
+    return store_u64(store_u32(to, origin.file), origin.offset);
+}
+
 static inline void origin_append(struct buffer *out, struct origin origin)
 {
-    buffer_append_varint(out, origin.file);
-    buffer_append_varint(out, origin.offset);
+    char *room = buffer_reserve(out, ORIGIN_BYTES);
+    if (room)
+        buffer_commit(out, origin_put(room, origin));
 }
 
 static inline struct origin origin_decode(const char **from)
 {
-    uint32_t file = (uint32_t)varint_take(from);
-    return (struct origin){file, varint_take(from)};
+    *from += ORIGIN_BYTES;
+    return (struct origin){load_u32(*from - ORIGIN_BYTES), load_u64(*from - 8)};
 }

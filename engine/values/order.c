@@ -186,12 +186,8 @@ static char *put_text(char *to, struct text text)
     return to;
 }
 
-void order_key_append(struct buffer *key, struct value value, bool descending)
+char *order_key_put(char *begin, struct value value, bool descending)
 {
-    char *begin = buffer_reserve(key, VALUE_FORMAT_BYTES +
-                                          (value_has_bytes(value) ? 2 * (size_t)value.size : 0));
-    if (!begin)
-        return;
     struct value_room room;
     char *to = begin;
     int class = class_of(value);
@@ -208,32 +204,19 @@ void order_key_append(struct buffer *key, struct value value, bool descending)
     }
     if (descending && class != CLASS_MISSING)
         invert(begin, to);
-    buffer_commit(key, to);
+    return to;
 }
 
-void order_key_append_text(struct buffer *key, struct text text, unsigned dialect,
-                           struct arena *arena)
+uint64_t order_rank(struct value value)
 {
-    /* Equal values follow the order of their text; the plain spelling need not be written. */
-    enum { BEFORE_PLAIN = 1, PLAIN, AFTER_PLAIN };
-    struct value value, spelled = value_of_bytes(VALUE_TEXT, text, dialect);
-    bool is_short = number_read_short(spelled, &value);
-    if (!is_short && text_read(text, dialect, arena, &value) != READ_OK) {
-        order_key_append(key, spelled, false);
-        return;
-    }
-    order_key_append(key, value, false);
-    int order = 0;
-    if (!is_short || value.scale || text.data[0] <= '0') {
-        struct value_room room;
-        if (value.type == VALUE_DOUBLE || value_is_time(value))
-            order = 1;
-        else
-            order = text_compare(text, value_text(number_shortest(value), &room));
-    }
-    char *to = buffer_reserve(key, 2 * text.size + 2);
-    if (!to)
-        return;
-    *to++ = (char)(order < 0 ? BEFORE_PLAIN : order ? AFTER_PLAIN : PLAIN);
-    buffer_commit(key, order ? put_text(to, text) : to);
+    int class = class_of(value);
+    struct value_room room;
+    if (class == CLASS_ZERO)
+        return order_rank_of_real(number_to_double(value));
+    if (class == CLASS_TIME)
+        return order_rank_of_time(value.seconds);
+    if (class == CLASS_TEXT)
+        return order_rank_of_text(value_text(value, &room));
+    return class == CLASS_CLOCK ? order_rank_of_text((struct text){(char[8]){0}, 0}) - 1
+                                : UINT64_MAX;
 }

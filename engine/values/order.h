@@ -17,12 +17,37 @@ static inline int order_compare(struct value a, struct value b)
     return order_compare_mixed(a, b);
 }
 
-/* Missing stays last when descending. */
-void order_key_append(struct buffer *key, struct value value, bool descending);
+static inline size_t order_key_bound(struct value value)
+{
+    return VALUE_FORMAT_BYTES + (value_has_bytes(value) ? 2 * (size_t)value.size : 0);
+}
 
-/*
- * A key that sorts like the value that `text` spells, and is equal only for equal text.
- * Every key of one sort must use the same dialect, or one text could get two keys.
- */
-void order_key_append_text(struct buffer *key, struct text text, unsigned dialect,
-                           struct arena *arena);
+/* Missing stays last when descending. It may spoil the slack after the end, which it returns. */
+char *order_key_put(char *to, struct value value, bool descending);
+
+static inline void order_key_append(struct buffer *key, struct value value, bool descending)
+{
+    char *room = buffer_reserve(key, order_key_bound(value));
+    if (room)
+        buffer_commit(key, order_key_put(room, value, descending));
+}
+
+/* A word that never falls as values rise, so that a lower rank means an earlier value. */
+uint64_t order_rank(struct value value);
+#define RANK_LIMIT ((uint64_t)3 << 62) /* which only a missing value's passes */
+
+static inline uint64_t order_rank_of_real(double real)
+{
+    uint64_t bits = load_u64(&(double){real + 0.0});
+    return (bits ^ ((uint64_t)((int64_t)bits >> 63) | (uint64_t)1 << 63)) >> 2;
+}
+
+static inline uint64_t order_rank_of_time(int64_t seconds)
+{
+    return (uint64_t)seconds + ((uint64_t)3 << 61);
+}
+
+static inline uint64_t order_rank_of_text(struct text text)
+{
+    return __builtin_bswap64(load_prefix(text.data, text.size)) >> 2 | (uint64_t)2 << 62;
+}

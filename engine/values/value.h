@@ -183,16 +183,22 @@ bool text_read_truth(struct text text, bool *out);
 #define MEASURE_WORD_SLOT(letters) ((uint32_t)((letters)*0x5fec898fU) >> 26)
 extern const uint32_t MEASURE_WORDS[64];
 
-/* False only for text that is no number, time, clock reading or truth value. Needs slack. */
-ALWAYS_INLINE bool text_may_be_measure(struct text text)
+/* False only if text with these first bytes is no number, time, clock reading or truth value. */
+ALWAYS_INLINE bool start_may_be_measure(uint32_t bytes)
 {
     /* White space, the digits and $ ( + , - . */
     const uint64_t starts = 0x03ff791100003e00;
-    uint32_t bytes = load_u32(text.data), first = bytes & 0xff;
+    uint32_t first = bytes & 0xff;
     uint32_t letters = (bytes | 0x202020) & 0xffffff;
     /* 0xc2 and 0xe2 lead the other currency signs, the no-break space and the minus sign. */
     return ((first < 64) & (starts >> (first & 63))) | ((first | 0x20) == 0xe2) |
            (MEASURE_WORDS[MEASURE_WORD_SLOT(letters)] == letters);
+}
+
+/* Needs slack. */
+ALWAYS_INLINE bool text_may_be_measure(struct text text)
+{
+    return start_may_be_measure(load_u32(text.data));
 }
 
 /* For a reading past READ_OTHER: its cause and the way out, to follow the value in a message. */

@@ -118,11 +118,9 @@ static void keep_faulty(struct vector *out, const struct vector *text, const uin
             vector_set_irregular(out, row, vector_cell(text, row));
 }
 
-const struct vector *vector_read_numbers(const struct vector *text, uint32_t count,
+static const struct vector *read_numbers(const struct vector *text, uint32_t count,
                                          struct arena *arena)
 {
-    if (!vector_is_text(text))
-        return text;
     struct vector *out = vector_new(VALUE_DECIMAL, count, arena);
     if (!out || !(out->places = arena_alloc(arena, count * sizeof *out->places)))
         return &VECTOR_MISSING;
@@ -230,11 +228,9 @@ static uint32_t first_regular(const struct vector *text, uint32_t count)
     return row;
 }
 
-const struct vector *vector_read_times(const struct vector *text, uint32_t count,
+static const struct vector *read_times(const struct vector *text, uint32_t count,
                                        struct arena *arena)
 {
-    if (!vector_is_text(text) || !count)
-        return text;
     bool has_clock = text->sizes[first_regular(text, count)] > DATE_BYTES;
     struct vector *out = vector_new(has_clock ? VALUE_TIME : VALUE_DATE, count, arena);
     if (!out)
@@ -255,6 +251,35 @@ const struct vector *vector_read_times(const struct vector *text, uint32_t count
     }
     out->is_constant = text->is_constant;
     return arena->failed ? &VECTOR_MISSING : out;
+}
+
+typedef const struct vector *reader(const struct vector *text, uint32_t count, struct arena *arena);
+
+/* A reading of all of a vector's rows lasts as long as the vector, and is noted in it. */
+static const struct vector *read_once(reader *read, const struct vector *const *known,
+                                      const struct vector *text, uint32_t count,
+                                      struct arena *arena)
+{
+    if (!vector_is_text(text) || !count)
+        return text;
+    if (count != text->room)
+        return read(text, count, arena);
+    if (!*known)
+        *(const struct vector **)known = read(text, count, text->arena);
+    arena->failed |= text->arena->failed;
+    return *known;
+}
+
+const struct vector *vector_read_numbers(const struct vector *text, uint32_t count,
+                                         struct arena *arena)
+{
+    return read_once(read_numbers, &text->as_numbers, text, count, arena);
+}
+
+const struct vector *vector_read_times(const struct vector *text, uint32_t count,
+                                       struct arena *arena)
+{
+    return read_once(read_times, &text->as_times, text, count, arena);
 }
 
 const struct vector *vector_read_measures(const struct vector *text, uint32_t count,

@@ -73,7 +73,7 @@ struct vector *vector_alias(const struct vector *vector, uint32_t count, struct 
     *alias = *vector;
     alias->flags = NULL;
     alias->cells = NULL;
-    alias->dictionary = NULL;
+    alias->dictionary = alias->as_numbers = alias->as_times = NULL;
     alias->is_constant = false;
     alias->room = count;
     alias->arena = arena;
@@ -346,6 +346,8 @@ static struct vector *gather(const struct vector *vector, const uint16_t *rows, 
         GATHER(uint8_t, out->flags, vector->flags, rows, count);
     FOR_ODD_ROWS (row, out, count)
         out->cells[row] = vector->cells[rows[row]];
+    if (vector->written)
+        out->written = vector_gather(vector->written, rows, count, arena);
     return out;
 }
 

@@ -3,8 +3,8 @@
  *
  * A row is regular, missing or odd. An odd row holds a value of another type, or one that a fast
  * reader passed over, as a tagged cell. The arrays hold 0 or empty text for rows that are not
- * regular, so a kernel runs over all rows, and then puts the odd ones right one at a time. A really
- * mixed column is a vector with many odd rows.
+ * regular, or at least a value that is safe to use, so a kernel runs over all rows, and then puts
+ * the odd ones right one at a time. A really mixed column is a vector with many odd rows.
  *
  * A vector does not know its length, lives in an arena, and does not change once it is handed on.
  * When memory runs out, a function sets arena->failed and gives NULL or, if its result is const,
@@ -40,11 +40,17 @@ struct vector {
 
     bool is_constant; /* all rows are the same */
     bool is_trimmed;  /* a decimal prints with no zeros at the end of its fraction */
-    char bare_among;  /* if not 0, no regular text is empty, or holds this, a quote or a line end */
+    char bare_among;  /* if not 0: no text holds this, a quote or a line end; only missing ones are
+                         empty */
     /* If set, row i is also entry codes[i] of this, which has fewer entries than there are rows. */
     const struct vector *dictionary;
     const uint16_t *codes;
     uint32_t entry_count;
+
+    /* For one that was read from text, where a user of it needs the text too. */
+    const struct vector *written;
+    /* What engine/vectors/read.h has made of it, so that it is parsed only once. */
+    const struct vector *as_numbers, *as_times;
 
     uint32_t room; /* the rows that the arrays can hold */
     struct arena *arena;

@@ -1,38 +1,50 @@
 /*
- * The state of one aggregate for one group. It starts zeroed, and merging is exact and associative.
- * Whatever a state keeps goes to the arena, where running out of memory sets `failed`.
- *
- * A holistic aggregate's state is only its count. Its values travel as records of their own.
+ * The table of aggregates. A state starts zeroed, and merging is exact and associative, so no
+ * result depends on how rows fall into tasks.
  */
 #pragma once
 
-#include "engine/base/buffer.h"
-#include "engine/query/expr.h"
+#include "engine/exec/core/pipeline.h"
 
-size_t aggregate_state_bytes(enum op op); /* a multiple of 16 */
-/* Where one aggregate's state is for each row, among its groups' states. */
+/* What the states of one table keep outside it. Running out of memory sets kept.failed. */
+struct state_memory {
+    struct task *task;
+    struct arena kept;
+    struct arena lists; /* of the values that quantiles need */
+    struct block_list spilled;
+};
+
+/* One aggregate's state for each row. */
 struct states {
-    char *groups;
-    size_t offset, stride;
-    const uint32_t *ids;
+    char *const *entries;
+    size_t offset, count;
+    struct state_memory *memory;
 };
 
-/* Adds each row's value to its state. `values` is NULL for count(). */
-void aggregate_update(enum op op, struct states states, const struct value *values, uint32_t count,
-                      struct arena *arena);
-void aggregate_encode(enum op op, const void *state, struct buffer *out);
-/* Merges in a state from later rows, and moves past it. */
-void aggregate_merge(enum op op, void *state, const char **from, struct arena *arena);
-/* False on overflow. A holistic aggregate gives its count. */
-bool aggregate_finish(enum op op, const void *state, struct arena *arena, struct value *out);
+static inline void *state_of(const struct states *states, size_t row)
+{
+    return states->entries[row] + states->offset;
+}
 
-/* Finds a quantile as a group's values pass in order, interpolating between the nearest two. */
-struct quantile {
-    uint64_t rank, seen;
-    struct value weight, lower, upper;
+struct aggregate {
+    size_t state_bytes; /* a multiple of 8 */
+    /* `args` has a vector for each argument. Aggregates with the same `update` can share a state.
+     */
+    void (*update)(struct states states, const struct vector *const *args);
+    void (*encode)(const void *state, struct buffer *out);
+    /* Merges in a state from later rows, and moves past it. */
+    void (*merge)(void *state, const char **from, struct state_memory *memory);
+    /* False on overflow. The value's bytes may be in the state's memory, or in the arena. */
+    bool (*finish)(const struct expr *call, void *state, struct state_memory *memory,
+                   struct arena *arena, struct value *out);
+    bool drops_markers;
+    bool needs_spelling; /* `args` has one more vector: the text that the argument was read from */
+    /* Optional: moves what the state has in memory->lists to the end of `out`, for the next block.
+     */
+    void (*spill)(void *state, struct state_memory *memory, struct buffer *out);
 };
 
-void quantile_begin(struct quantile *quantile, struct value fraction, uint64_t count);
-void quantile_pass(struct quantile *quantile, struct value number, uint64_t repeats,
-                   struct arena *arena);
-bool quantile_finish(const struct quantile *quantile, struct arena *arena, struct value *out);
+extern const struct aggregate COUNT_ROWS, COUNT_VALUES, COUNT_DISTINCT, SUM, AVG, STDDEV, CORR,
+    MINIMUM, MAXIMUM, FIRST, LAST, QUANTILE;
+
+const struct aggregate *aggregate_of(const struct expr *call);

@@ -38,11 +38,12 @@ static void fraction_add(struct fraction *sum, struct fraction *term)
     bigint_add(&sum->numerator, &term->numerator);
 }
 
-static void fraction_square(struct fraction *out, const struct fraction *root)
+static void fraction_multiply(struct fraction *out, const struct fraction *a,
+                              const struct fraction *b)
 {
-    bigint_multiply(&out->numerator, &root->numerator, &root->numerator);
-    out->twos = root->twos * 2;
-    out->tens = root->tens * 2;
+    bigint_multiply(&out->numerator, &a->numerator, &b->numerator);
+    out->twos = a->twos + b->twos;
+    out->tens = a->tens + b->tens;
 }
 
 static double fraction_divide(const struct fraction *fraction, int128 divisor)
@@ -78,7 +79,10 @@ static void add_decimal(struct sum *sum, struct exact term, struct arena *arena)
 
 static bool shift_up(int128 *units, int bits)
 {
-    return !bits || (bits < 126 && !__builtin_mul_overflow(*units, (int128)1 << bits, units));
+    int128 shifted = (int128)((uint128)*units << (bits & 127));
+    bool fits = bits < 126 && shifted >> bits == *units;
+    *units = fits ? shifted : *units;
+    return fits;
 }
 
 static void add_binary(struct sum *sum, int128 units, int exponent, struct arena *arena)
@@ -100,45 +104,74 @@ static void add_binary(struct sum *sum, int128 units, int exponent, struct arena
     sum->exponent = (int16_t)exponent;
 }
 
-static void add_double(struct sum *sum, double real, bool squared, struct arena *arena)
+/* A finite double is the result, which is odd or 0, times 2 to the exponent. */
+static int64_t split_double(double real, int *exponent)
 {
-    sum->seen |= SUM_DOUBLE;
-    if (isinf(real))
-        sum->seen |= real > 0 ? SUM_PLUS_INFINITY : SUM_MINUS_INFINITY;
-    if (!isfinite(real) || real == 0)
-        return;
-    int exponent;
-    int64_t units = (int64_t)(frexp(real, &exponent) * 0x1p53);
-    int zeros = __builtin_ctzll((uint64_t)units);
-    units >>= zeros;
-    exponent += zeros - 53;
-    add_binary(sum, squared ? (int128)units * units : units, squared ? exponent * 2 : exponent,
-               arena);
+    uint64_t bits = load_u64(&real), biased = bits >> 52 & 0x7ff;
+    uint64_t units = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)(biased != 0) << 52;
+    int zeros = units ? __builtin_ctzll(units) : 0;
+    *exponent = units ? (int)MAX(biased, 1) - 1075 + zeros : 0;
+    return bits >> 63 ? -(int64_t)(units >> zeros) : (int64_t)(units >> zeros);
 }
 
-void sum_add_any(struct sum *sum, struct value number, struct arena *arena)
+static void add_double(struct sum *sum, double real, struct arena *arena)
+{
+    int exponent;
+    sum->seen |= SUM_DOUBLE;
+    if (isinf(real)) {
+        sum->seen |= real > 0 ? SUM_PLUS_INFINITY : SUM_MINUS_INFINITY;
+    } else {
+        int64_t units = split_double(real, &exponent);
+        add_binary(sum, units, exponent, arena);
+    }
+}
+
+void sum_add(struct sum *sum, struct value number, struct arena *arena)
 {
     struct exact exact;
     sum->count++;
     if (exact_of(number, &exact))
         add_decimal(sum, exact, arena);
     else
-        add_double(sum, number.real, false, arena);
+        add_double(sum, number.real, arena);
 }
 
-void sum_add_square(struct sum *sum, struct value number, struct arena *arena)
+static void fraction_of(struct fraction *out, struct value number)
 {
     struct exact exact;
-    if (!exact_of(number, &exact)) {
-        add_double(sum, number.real, true, arena);
-    } else if (number.type == VALUE_DECIMAL) {
-        add_decimal(sum, (struct exact){exact.units * exact.units, exact.scale * 2}, arena);
-    } else {
-        struct fraction root, square;
-        fraction_set(&root, exact.units, 0, exact.scale);
-        fraction_square(&square, &root);
-        add_excess(sum, &square, arena);
+    int exponent = 0;
+    if (!exact_of(number, &exact))
+        exact = (struct exact){isfinite(number.real) ? split_double(number.real, &exponent) : 0, 0};
+    fraction_set(out, exact.units, exponent, exact.scale);
+}
+
+void sum_add_product(struct sum *sum, struct value a, struct value b, struct arena *arena)
+{
+    if (a.type == VALUE_DOUBLE && b.type == VALUE_DOUBLE && isfinite(a.real) && isfinite(b.real)) {
+        int first, second;
+        int128 units = (int128)split_double(a.real, &first) * split_double(b.real, &second);
+        sum->seen |= SUM_DOUBLE;
+        add_binary(sum, units, first + second, arena);
+        return;
     }
+    struct fraction x, y, product;
+    fraction_of(&x, a);
+    fraction_of(&y, b);
+    fraction_multiply(&product, &x, &y);
+    add_excess(sum, &product, arena);
+}
+
+void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, struct arena *arena)
+{
+    if (high == (int128)low >> 127) {
+        add_decimal(sum, (struct exact){(int128)low, scale}, arena);
+        return;
+    }
+    struct fraction term, part;
+    fraction_set(&term, high + (int128)(low >> 127), 128, scale);
+    fraction_set(&part, (int128)low, 0, scale);
+    fraction_add(&term, &part);
+    add_excess(sum, &term, arena);
 }
 
 static char *put_int128(char *to, int128 number)
@@ -251,23 +284,64 @@ struct value sum_mean(const struct sum *sum)
     return sum->count ? value_double(divided(sum, sum->count)) : value_missing();
 }
 
+/* n * sum(xy) - sum(x) * sum(y), with nothing lost to cancellation. */
+static void spread_of(const struct sum *x, const struct sum *y, const struct sum *products,
+                      struct fraction *out)
+{
+    struct fraction first, second, both;
+    whole_sum(x, &first);
+    whole_sum(y, &second);
+    fraction_multiply(&both, &first, &second);
+    both.numerator.negative ^= both.numerator.size > 0;
+    whole_sum(products, out);
+    bigint_scale(&out->numerator, x->count);
+    fraction_add(out, &both);
+}
+
+/* The square root of fraction / divisor, which may itself be out of a double's range. */
+static long double root_of(struct fraction *fraction, int128 divisor)
+{
+    int excess_bits =
+        (int)fraction->numerator.size * 64 - (int)fraction->twos - (int)fraction->tens * 3;
+    int half = excess_bits / 2;
+    bigint_shift_left(&fraction->numerator, (unsigned)MAX(-half, 0) * 2);
+    fraction->twos += (unsigned)MAX(half, 0) * 2;
+    return ldexpl(sqrt(fraction_divide(fraction, divisor)), half);
+}
+
 struct value sum_deviation(const struct sum *sum, const struct sum *squares)
 {
     if (sum->count < 2 || sum->seen & ~SUM_DOUBLE)
         return sum->count < 2 ? value_missing() : value_double(NAN);
-    /* (n * sum of squares - square of sum) / (n * (n - 1)), with nothing lost to cancellation. */
-    struct fraction total, squared, spread;
-    whole_sum(sum, &total);
-    fraction_square(&squared, &total);
-    squared.numerator.negative = true;
-    whole_sum(squares, &spread);
-    bigint_scale(&spread.numerator, sum->count);
-    fraction_add(&spread, &squared);
-    /* The variance may be out of a double's range where its root is not. */
-    int excess_bits = (int)spread.numerator.size * 64 - (int)spread.twos - (int)spread.tens * 3;
-    int half = excess_bits / 2;
-    bigint_shift_left(&spread.numerator, (unsigned)MAX(-half, 0) * 2);
-    spread.twos += (unsigned)MAX(half, 0) * 2;
-    double variance = fraction_divide(&spread, (int128)sum->count * (sum->count - 1));
-    return value_double(ldexp(sqrt(variance), half));
+    struct fraction spread;
+    spread_of(sum, sum, squares, &spread);
+    return value_double((double)root_of(&spread, (int128)sum->count * (sum->count - 1)));
+}
+
+struct value sum_correlation(const struct sum *x, const struct sum *y, const struct sum *xx,
+                             const struct sum *yy, const struct sum *xy)
+{
+    struct fraction own[2], shared, above, below;
+    if ((x->seen | y->seen) & ~SUM_DOUBLE)
+        return value_double(NAN);
+    spread_of(x, x, xx, &own[0]);
+    spread_of(y, y, yy, &own[1]);
+    spread_of(x, y, xy, &shared);
+    if (!own[0].numerator.size || !own[1].numerator.size)
+        return value_missing();
+    double sign = shared.numerator.negative ? -1 : 1;
+    shared.numerator.negative = false;
+    unsigned longest =
+        MAX(MAX(own[0].numerator.size, own[1].numerator.size), shared.numerator.size);
+    unsigned finest = MAX(MAX(own[0].twos, own[1].twos), shared.twos) / 64;
+    if (longest + finest > BIGINT_LIMBS / 2 - 12) {
+        long double root = root_of(&shared, 1);
+        return value_double(
+            sign * MIN((double)(root / root_of(&own[0], 1) * root / root_of(&own[1], 1)), 1));
+    }
+    fraction_multiply(&above, &shared, &shared);
+    fraction_multiply(&below, &own[0], &own[1]);
+    fraction_widen(&above, &below);
+    fraction_widen(&below, &above);
+    return value_double(sign * sqrt(bigint_ratio(&above.numerator, &below.numerator)));
 }

@@ -18,21 +18,12 @@ struct sum {
     int128 binary; /* * 2^exponent */
 };
 
-void sum_add_any(struct sum *sum, struct value number, struct arena *arena);
+/* Only the first of these counts its term. */
+void sum_add(struct sum *sum, struct value number, struct arena *arena);
+void sum_add_product(struct sum *sum, struct value a, struct value b, struct arena *arena);
+/* Adds (high * 2^128 + low) / 10^scale. */
+void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, struct arena *arena);
 
-static inline void sum_add(struct sum *sum, struct value number, struct arena *arena)
-{
-    int128 total;
-    if (LIKELY(number.tag == value_tag(sum->scale, VALUE_DECIMAL, 0) &&
-               !__builtin_add_overflow(sum->decimal, number.units, &total))) {
-        sum->decimal = total;
-        sum->count++;
-    } else if (number.type != VALUE_MISSING) {
-        sum_add_any(sum, number, arena);
-    }
-}
-
-void sum_add_square(struct sum *sum, struct value number, struct arena *arena);
 void sum_encode(const struct sum *sum, struct buffer *out);
 void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena);
 
@@ -41,3 +32,6 @@ bool sum_total(const struct sum *sum, struct arena *arena, struct value *out);
 struct value sum_mean(const struct sum *sum);
 /* Of a sample: the divisor is one less than the count. */
 struct value sum_deviation(const struct sum *sum, const struct sum *squares);
+/* Pearson's, from the sums of two columns and of their products. Missing if either is constant. */
+struct value sum_correlation(const struct sum *x, const struct sum *y, const struct sum *xx,
+                             const struct sum *yy, const struct sum *xy);

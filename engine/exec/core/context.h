@@ -15,7 +15,6 @@ struct stats {
 
 struct context;
 struct pipeline;
-struct relation;
 struct scanner;
 struct table;
 
@@ -32,8 +31,7 @@ struct engine {
     struct disk_cache *disk_cache; /* NULL if nothing is cached */
     /* With a disk cache, these stand in for table_probe(), and for pipeline_run() on a scanner. */
     int (*probe)(struct context *context, struct table *table, bool thorough, struct error *err);
-    int (*scan)(struct pipeline *pipeline, struct scanner *scanner, const struct relation *relation,
-                struct error *err);
+    int (*scan)(struct pipeline *pipeline, struct scanner *scanner, struct error *err);
     _Atomic size_t held_bytes;
     struct stats stats;
 };
@@ -53,14 +51,30 @@ struct spill {
     uint64_t sizes[SPILL_FILES];
 };
 
+/* What a run does only once an attempt without it has asked for it. */
+enum precaution { CHECKS_MARKERS = 1, FINDS_ALL_NAMES = 2, KEEPS_ROW_ORDER = 4 };
+
+/* Takes the records that tasks have left out, as task_reject() wrote them. */
+struct reject_taker {
+    int (*add)(struct reject_taker *taker, struct text encoded, struct error *err);
+};
+
+/* What an origin's number stands for. */
+struct numbered_file {
+    const struct input_file *input;
+    const struct table_file *listed;
+};
+
 struct context {
     struct engine *engine;
     struct progress *progress;
     struct spill spill;
-    struct buffer files;     /* const struct table_file *: what an origin's number stands for */
-    struct rejects *rejects; /* NULL unless they are wanted */
-    bool provisional;        /* a line was left out that its writer may yet finish */
-    bool inputs_settled;     /* each input's identity vouches for the bytes that are read */
+    struct buffer files; /* struct numbered_file */
+    unsigned precautions;
+    struct reject_taker *rejects; /* NULL unless they are wanted */
+    bool has_final_schemas;       /* another process has done all the surveys */
+    bool provisional;             /* a line was left out that its writer may yet finish */
+    bool inputs_settled;          /* each input's identity vouches for the bytes that are read */
 };
 
 void context_init(struct context *context, struct engine *engine, struct progress *progress);

@@ -10,25 +10,29 @@ struct expansion {
     struct batch batch;
     struct frame *parent;
     struct oper *next;
-    uint32_t first_slot;
-    const uint32_t *columns; /* each new slot's place in a row of additions; NULL for the first */
     uint16_t parent_rows[BATCH_ROWS];
-    const struct value *additions[BATCH_ROWS];
+    /* What each row adds: one value, or else a packed row of `width` values. */
+    union {
+        struct value elements[BATCH_ROWS];
+        const char *packed[BATCH_ROWS];
+    };
+    bool is_packed;
+    bool has_origins; /* each packed row starts with its origin, which is the row's */
+    uint32_t width;
+    struct unpacking *unpacking;
     struct frame frame;
 };
 
-/* Lasts as long as the parent's batch. NULL, with the task's error set, if memory runs out. */
-struct expansion *expansion_begin(struct frame *parent, const struct stage *stage,
+/* It is in the task's scratch arena. NULL, with the task's error set, if memory runs out. */
+struct expansion *expansion_begin(struct frame *parent, const struct plan_node *node,
                                   struct oper *next);
 int expansion_flush(struct expansion *expansion);
 /* Pushes the last rows unless `status` has ended the work, and returns the final status. */
 int expansion_end(struct expansion *expansion, int status);
 
-/* `additions` must last until the next flush. */
-static inline int expansion_add(struct expansion *expansion, uint16_t parent_row,
-                                const struct value *additions)
+/* Keeps the row whose addition has been set, which must last until the next flush. */
+static inline int expansion_keep(struct expansion *expansion, uint16_t parent_row)
 {
-    expansion->parent_rows[expansion->batch.count] = parent_row;
-    expansion->additions[expansion->batch.count++] = additions;
+    expansion->parent_rows[expansion->batch.count++] = parent_row;
     return expansion->batch.count == BATCH_ROWS ? expansion_flush(expansion) : 0;
 }

@@ -1,7 +1,6 @@
 #include "engine/exec/core/pipeline.h"
 
-#include "engine/exec/operators/rejects.h"
-#include "engine/exec/scan/locate.h"
+#include "engine/exec/core/locate.h"
 
 #include <stdlib.h>
 
@@ -25,6 +24,24 @@ void *task_state(struct task *task, size_t size)
     return task->state;
 }
 
+struct arena task_borrow_arena(struct task *task)
+{
+    struct buffer *spares = &task->spare_arenas;
+    if (!spares->size)
+        return (struct arena){0};
+    spares->size -= sizeof(struct arena);
+    return BUFFER_ITEMS(spares, struct arena)[BUFFER_COUNT(spares, struct arena)];
+}
+
+void task_return_arena(struct task *task, struct arena *arena)
+{
+    arena_reset(arena);
+    if (!arena->failed && buffer_reserve(&task->spare_arenas, sizeof *arena))
+        buffer_append(&task->spare_arenas, arena, sizeof *arena);
+    else
+        arena_free(arena);
+}
+
 int task_expect(struct task *task, size_t size)
 {
     struct buffer *bytes = &task->bytes;
@@ -46,8 +63,7 @@ void task_reject(struct task *task, struct origin origin, struct text reason)
     if (!task_context(task)->rejects)
         return;
     origin_append(&task->rejects, origin);
-    buffer_append_varint(&task->rejects, reason.size);
-    buffer_append_text(&task->rejects, reason);
+    buffer_append_sized(&task->rejects, reason);
 }
 
 int task_fault(struct task *task, struct origin origin, struct text reason)
@@ -70,14 +86,17 @@ uint64_t task_output_bytes(const struct task *task)
     uint64_t bytes = task->bytes.size;
     for (const struct spill_block *block = task->blocks.first; block; block = block->next)
         bytes += block->size;
-    for (const struct spill_block *block = task->tallies.first; block; block = block->next)
-        bytes += block->size;
     return bytes;
 }
 
 int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift)
 {
     return task_seal(task, 0);
+}
+
+void oper_free(struct oper *self)
+{
+    free(self);
 }
 
 struct oper *pipeline_last(const struct pipeline *pipeline)
@@ -88,12 +107,10 @@ struct oper *pipeline_last(const struct pipeline *pipeline)
     return last;
 }
 
-int pipeline_run_scan(struct pipeline *pipeline, struct scanner *scanner,
-                      const struct relation *relation, struct error *err)
+int pipeline_run_scan(struct pipeline *pipeline, struct scanner *scanner, struct error *err)
 {
     const struct engine *engine = pipeline->context->engine;
-    return engine->scan ? engine->scan(pipeline, scanner, relation, err)
-                        : pipeline_run(pipeline, err);
+    return engine->scan ? engine->scan(pipeline, scanner, err) : pipeline_run(pipeline, err);
 }
 
 static void work(struct pool_job *job)
@@ -110,18 +127,21 @@ static void work(struct pool_job *job)
         last->ops->discard(task);
     free(task->state);
     task->state = NULL;
-    if (task->scratch.failed || task->rejects.failed || task->bytes.failed)
+    if (task->scratch.failed || task->rejects.failed || task->bytes.failed ||
+        task->evaluator.census.failed)
         error_no_memory(&task->error);
     arena_free(&task->scratch);
-    matcher_free(&task->matcher);
+    for (size_t i = 0; i < BUFFER_COUNT(&task->spare_arenas, struct arena); i++)
+        arena_free(BUFFER_ITEMS(&task->spare_arenas, struct arena) + i);
+    buffer_free(&task->spare_arenas);
+    matcher_free(&task->evaluator.matcher);
     cancel_token_adopt(NULL);
 }
 
 static void clear_outcome(struct task *task)
 {
     block_list_free(task_context(task), &task->blocks);
-    block_list_free(task_context(task), &task->tallies);
-    task->only_tallies_numbers = false;
+    buffer_free(&task->evaluator.census);
     buffer_free(&task->bytes);
     buffer_free(&task->rejects);
     buffer_free(&task->range_hashes);
@@ -135,6 +155,10 @@ static void submit(struct pipeline *pipeline, struct task *task)
     for (struct oper *each = pipeline->first; each; each = each->next)
         if (each->ops->prepare)
             each->ops->prepare(each, task);
+    task->evaluator =
+        (struct evaluator){.plan = pipeline->plan,
+                           .err = &task->error,
+                           .has_checked_markers = pipeline->context->precautions & CHECKS_MARKERS};
     task->job.run = work;
     pool_submit(pipeline->context->engine->pool, &task->job);
 }
@@ -156,7 +180,9 @@ static int commit(struct pipeline *pipeline, struct task *task, struct error *er
     if (task->fault.code)
         return locate_fault(context, task->fault_origin, &task->fault, err);
     context->provisional |= task->provisional;
-    if (task->rejects.size && rejects_add(context->rejects, buffer_text(&task->rejects), err) < 0)
+    census_merge(&pipeline->census, buffer_text(&task->evaluator.census));
+    if (task->rejects.size &&
+        context->rejects->add(context->rejects, buffer_text(&task->rejects), err) < 0)
         return error_status(err);
     int status =
         pipeline->source->commit ? pipeline->source->commit(pipeline->source, task, err) : 0;
@@ -211,5 +237,8 @@ int pipeline_run(struct pipeline *pipeline, struct error *err)
         clear_outcome(&tasks[finished % window]);
     }
     free(tasks);
+    if (status >= 0)
+        status = census_judge(&pipeline->census, err);
+    buffer_free(&pipeline->census);
     return MIN(status, 0);
 }

@@ -11,10 +11,10 @@
 #pragma once
 
 #include "engine/base/limits.h"
-#include "engine/base/regex.h"
 #include "engine/base/waiting.h"
 #include "engine/exec/core/spill_block.h"
-#include "engine/query/plan.h"
+#include "engine/expr/eval.h"
+#include "engine/query/pipelines.h"
 
 enum { STOP = 1 };
 
@@ -37,25 +37,22 @@ struct task {
 
     /* Made by the worker. */
     struct block_list blocks;
-    struct block_list tallies;  /* a grouping's sorted tuples, which come before its blocks */
-    uint64_t tally_tag;         /* the type and dialect of their keys */
-    bool only_tallies_numbers;  /* its blocks hold no key that a tuple could have */
     struct buffer bytes;        /* on their way to a block */
     uint64_t rows;              /* that reached the end of the chain */
     uint64_t rows_read;         /* from files */
     struct buffer rejects;      /* an origin and a reason each */
     struct buffer range_hashes; /* of what was read, for each file, if a cache wants it */
+    struct evaluator evaluator;
     bool provisional;
     bool wrote_early; /* some of its blocks have gone to the sink already */
     struct error error;
     struct error fault; /* the first bad row, which a satisfied head: can still forgive */
     struct origin fault_origin;
     uint32_t fault_count;
-    bool may_hold_failures; /* until it is set, no value is a failed one */
-    void *state;            /* the last operator's */
+    void *state; /* the last operator's */
 
+    struct buffer spare_arenas;
     struct arena scratch; /* used as a stack */
-    struct matcher matcher;
 };
 
 struct row_source {
@@ -66,12 +63,10 @@ struct row_source {
     bool (*confirm)(struct row_source *source, struct task *task);
     int (*commit)(struct row_source *source, struct task *task, struct error *err);
 
-    uint32_t first_slot;     /* earlier slots come with its batches */
-    const uint32_t *columns; /* each such slot's column in a batch; NULL if they are the same */
+    const uint32_t *columns; /* as in struct frame; NULL if slots and columns are the same */
     bool in_input_order;
 };
 
-struct frame;
 struct oper; /* an operator; the whole word is one that C++ tools reserve */
 
 struct oper_ops {
@@ -82,16 +77,15 @@ struct oper_ops {
     void (*prepare)(struct oper *self, struct task *task);
     bool (*confirm)(struct oper *self, struct task *task);
     int (*commit)(struct oper *self, struct task *task, struct error *err);
-    /* For an operator that ends a pipeline: the source of the next. It lasts until release. */
-    int (*drain)(struct oper *self, struct row_source **out, struct error *err);
     void (*release)(struct oper *self);
     /*
      * For a last operator whose tasks' blocks and bytes may be kept for a later run. Worker: makes
      * a block again of task->bytes, whose files' numbers have since moved by `file_shift`.
      */
     int (*restore)(struct oper *self, struct task *task, int32_t file_shift);
-    /* If that is no stage's: appends what else decides them, and returns its columns, or NULL. */
+    /* If that is no node's: appends what else decides them, and returns its columns, or NULL. */
     const struct expr_list *(*sign)(const struct oper *self, struct buffer *out);
+    bool combines; /* the more rows a task has, the less it makes of each */
 };
 
 struct oper {
@@ -104,15 +98,16 @@ struct pipeline {
     struct row_source *source;
     struct oper *first; /* NULL if the source does all the work */
     const struct plan *plan;
+    struct route route; /* of the plan, if it has a scan as its source */
     bool skips_bad;
+    struct buffer census; /* of the tasks committed */
     _Atomic bool stopping;
     struct cancel_token cancel_token; /* that its workers adopt */
 };
 
 int pipeline_run(struct pipeline *pipeline, struct error *err);
-/* The same for a pipeline that a scanner sources, with what a cache has kept of it. */
-int pipeline_run_scan(struct pipeline *pipeline, struct scanner *scanner,
-                      const struct relation *relation, struct error *err);
+/* The same for a pipeline whose source is a scanner, with what a cache has kept of it. */
+int pipeline_run_scan(struct pipeline *pipeline, struct scanner *scanner, struct error *err);
 struct oper *pipeline_last(const struct pipeline *pipeline); /* NULL if it has no operator */
 
 static inline struct context *task_context(const struct task *task)
@@ -129,6 +124,9 @@ static inline size_t task_block_bytes(const struct task *task)
 int task_check(struct task *task);
 /* The task's state, zeroed when first asked for. NULL, with the error set, if memory runs out. */
 void *task_state(struct task *task, size_t size);
+/* An empty arena that keeps its memory from one batch to the next. */
+struct arena task_borrow_arena(struct task *task);
+void task_return_arena(struct task *task, struct arena *arena);
 /* Makes room for task->bytes to reach `size`, once they look like it. */
 int task_expect(struct task *task, size_t size);
 /* Moves task->bytes into a block, once there are at least `least` of them. */
@@ -136,6 +134,9 @@ int task_seal(struct task *task, size_t least);
 uint64_t task_output_bytes(const struct task *task);
 /* For blocks that are not sorted and hold no origins. */
 int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift);
+/* The release of an operator that is one allocation. */
+void oper_free(struct oper *self);
+
 /* Notes a bad row. Returns 0 if it is to be left out, or STOP if it fails the query. */
 int task_fault(struct task *task, struct origin origin, struct text reason);
 void task_reject(struct task *task, struct origin origin, struct text reason);

@@ -49,19 +49,6 @@ int spill_block_seal(struct context *context, struct buffer *bytes, bool must_sp
     return 0;
 }
 
-int spill_block_hold(struct context *context, struct buffer *bytes, struct block_list *list,
-                     struct error *err)
-{
-    struct spill_block *block = bytes->failed ? NULL : calloc(1, sizeof *block);
-    if (!block)
-        return error_no_memory(err);
-    block->size = bytes->size;
-    block->data = buffer_detach(bytes);
-    context->engine->held_bytes += block->size;
-    block_list_add(list, block);
-    return 0;
-}
-
 int spill_block_read(struct context *context, const struct spill_block *block, size_t offset,
                      size_t size, char *to, struct error *err)
 {

@@ -9,7 +9,6 @@ struct spill_block {
     int spill_fd;
     uint64_t spill_offset;
     size_t size;
-    uint64_t rows;
     struct buffer boundary_keys; /* for sorted records: struct boundary_key */
 };
 
@@ -21,9 +20,6 @@ struct block_list {
 /* Moves the bytes into a new last block, and leaves the buffer empty. */
 int spill_block_seal(struct context *context, struct buffer *bytes, bool must_spill,
                      struct block_list *list, struct error *err);
-/* The same, but in memory even past the budget. */
-int spill_block_hold(struct context *context, struct buffer *bytes, struct block_list *list,
-                     struct error *err);
 int spill_block_read(struct context *context, const struct spill_block *block, size_t offset,
                      size_t size, char *to, struct error *err);
 /* All of its bytes, which are read into `room` if they were spilled. */

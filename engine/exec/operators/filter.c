@@ -1,31 +1,61 @@
 /* Keeps the rows for which every condition is true. */
 #include "engine/exec/operators/operators.h"
-#include "engine/expr/eval.h"
 
 #include <stdlib.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 struct filter {
     struct oper base;
-    const struct expr_list *conditions;
+    const struct plan_node *node;
 };
 
-/* Drops the rows that `truths` rule out. A failed row stays, since a later condition may drop it.
- */
-static void narrow(struct frame *frame, const struct value *truths, struct value **failures)
+#ifdef __x86_64__
+AVX512_TARGET static uint32_t keep_by_compressing(uint16_t *rows, const uint8_t *truths,
+                                                  uint32_t count)
 {
     uint32_t kept = 0;
-    for (uint32_t i = 0; i < frame->count; i++) {
-        uint16_t row = frame->rows[i];
-        if (UNLIKELY(truths[i].type == VALUE_FAILED)) {
-            if (!*failures)
-                *failures = ARENA_NEW(&frame->arena, struct value, frame->batch->count);
-            if (*failures && (*failures)[row].type != VALUE_FAILED)
-                (*failures)[row] = truths[i];
-        }
-        frame->rows[kept] = row;
-        kept += (truths[i].type != VALUE_MISSING) & (truths[i].units != 0);
+    for (uint32_t done = 0; done < count; done += 32) {
+        __m256i some = _mm256_loadu_si256((const void *)(truths + done));
+        uint32_t mask = _bzhi_u32(_mm256_test_epi8_mask(some, some), MIN(count - done, 32));
+        __m512i all = _mm512_loadu_si512(rows + done);
+        _mm512_storeu_si512(rows + kept, _mm512_mask_compress_epi16(all, mask, all));
+        kept += (uint32_t)__builtin_popcount(mask);
     }
-    frame->count = kept;
+    return kept;
+}
+#endif
+
+static uint32_t keep_true(uint16_t *rows, const uint8_t *truths, uint32_t count)
+{
+#ifdef __x86_64__
+    if (simd_has_avx512)
+        return keep_by_compressing(rows, truths, count);
+#endif
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        rows[kept] = rows[i];
+        kept += truths[i];
+    }
+    return kept;
+}
+
+/* A failed row stays, since a later condition may drop it. Its first failure is noted. */
+static void narrow(struct frame *frame, const struct vector *truths, struct value **failures)
+{
+    uint8_t room[BATCH_ROWS + SLACK_BYTES];
+    const uint8_t *stay =
+        truths->cells ? memcpy(room, truths->truths, frame->count) : truths->truths;
+    FOR_ODD_ROWS (i, truths, frame->count) {
+        room[i] = 1;
+        if (!*failures)
+            *failures = ARENA_NEW(&frame->arena, struct value, frame->batch->count);
+        if (*failures && (*failures)[frame->rows[i]].type != VALUE_FAILED)
+            (*failures)[frame->rows[i]] = value_copy(truths->cells[i], &frame->arena);
+    }
+    frame->count = keep_true(frame->rows, stay, frame->count);
 }
 
 static void raise_failures(struct frame *frame, const struct value *failures)
@@ -43,29 +73,26 @@ static void raise_failures(struct frame *frame, const struct value *failures)
 
 static int push(struct oper *self, struct frame *frame)
 {
-    const struct expr_list *conditions = ((struct filter *)self)->conditions;
-    struct value truths[BATCH_ROWS], *failures = NULL;
-    for (uint32_t i = 0; i < conditions->count && frame->count; i++) {
-
-        eval_condition(&(struct eval){frame, &frame->arena}, conditions->items[i],
-                       frame_selection(frame), truths);
-        narrow(frame, truths, &failures);
+    const struct plan_node *node = ((struct filter *)self)->node;
+    struct arena *scratch = &frame->task->scratch, mark = *scratch;
+    struct value *failures = NULL;
+    for (uint32_t i = 0; i < node->keys.count && frame->count; i++) {
+        narrow(frame,
+               eval_condition(&(struct eval){frame, scratch}, node->keys.items[i],
+                              frame_selection(frame)),
+               &failures);
+        arena_rewind(scratch, &mark);
     }
-    if (failures)
+    if (failures && !node->is_lenient)
         raise_failures(frame, failures);
     return frame->count ? self->next->ops->push(self->next, frame) : 0;
 }
 
-void oper_free(struct oper *self)
-{
-    free(self);
-}
-
-struct oper *filter_new(const struct stage *stage)
+struct oper *filter_new(const struct plan_node *node)
 {
     static const struct oper_ops ops = {.push = push, .release = oper_free};
     struct filter *filter = malloc(sizeof *filter);
     if (filter)
-        *filter = (struct filter){{.ops = &ops}, &stage->keys};
+        *filter = (struct filter){{.ops = &ops}, node};
     return (struct oper *)filter;
 }

@@ -54,7 +54,7 @@ static int commit(struct oper *self, struct task *task, struct error *err)
     return head->wanted ? 0 : STOP;
 }
 
-struct oper *head_new(const struct stage *stage, uint32_t place)
+struct oper *head_new(const struct plan_node *node, uint32_t place)
 {
     static const struct oper_ops ops = {.push = push,
                                         .prepare = prepare,
@@ -63,6 +63,6 @@ struct oper *head_new(const struct stage *stage, uint32_t place)
                                         .release = oper_free};
     struct head *head = malloc(sizeof *head);
     if (head)
-        *head = (struct head){{.ops = &ops}, place, stage->limit};
+        *head = (struct head){{.ops = &ops}, place, node->limit};
     return (struct oper *)head;
 }

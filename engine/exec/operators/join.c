@@ -1,280 +1,341 @@
-/*
- * join: and leftjoin:. The other side is sorted by key. If it then fits in memory it is indexed,
- * and this side's rows look up their matches as they pass. Otherwise they join it in the sorter,
- * are matched there, and are sorted back into their own order. Both ways give the same rows.
- */
+/* A join's build side, and the probing of its index. */
+#include "engine/exec/operators/join.h"
+
 #include "engine/exec/core/expansion.h"
-#include "engine/exec/operators/operators.h"
-#include "engine/exec/sort/shuffle.h"
+#include "engine/vectors/rows.h"
 
 #include <stdlib.h>
 
-/* The first byte of a payload. */
-enum side { OTHER_SIDE, THIS_SIDE };
-/* Beyond this, building one index takes longer than sorting both sides in parallel. */
-enum { MOST_INDEXED_ROWS = 2 << 20, INDEX_BYTES_PER_ROW = 96 };
+bool join_make_keys(struct hash_keys *out, struct frame *frame, const struct expr_list *exprs,
+                    const struct columns *columns)
+{
+    struct columns keys = columns_from(columns, 0, exprs->count);
+    if (!hash_keys_make(out, &(struct eval){frame, &frame->task->scratch}, exprs->items, &keys,
+                        true))
+        error_no_memory(&frame->task->error);
+    return !frame->task->error.code;
+}
 
-struct join {
-    struct shuffle shuffle;
-    struct expr_list side_inputs; /* the other side's keys, then its columns that are used */
-    uint32_t side_width;
-    uint32_t *side_columns; /* each new slot's place among those */
+int join_fault(const struct join *join, struct task *task, struct origin origin,
+               const struct columns *keys, const struct hash_keys *hashed, uint32_t row)
+{
+    uint32_t part = 0;
+    while (!hashed->parts[part].places || !hashed->parts[part].places[row])
+        part++;
+    struct value_room room;
+    struct excerpt name = excerpt_of(join->exchange.node->keys.items[part]->source);
+    const char *reason =
+        arena_printf(&task->scratch,
+                     "the key \"%s\" matches only one with other zeros at its end, which may be "
+                     "another code; to "
+                     "join by value, first set:%s=num(%s)",
+                     excerpt_of(value_text(vector_cell(keys->items[part], row), &room)).text,
+                     name.text, name.text);
+    return reason ? task_fault(task, origin, text_of(reason)) : error_no_memory(&task->error);
+}
 
-    struct key_table keys;
-    struct buffer firsts; /* uint32_t: each key's first row, and then the number of rows */
-    struct value *rows;   /* and one more, all missing */
-    size_t held_bytes;
+static inline void summarize(struct key_summary *summary, const struct hash_keys *keys, size_t row)
+{
+    int64_t key = (int64_t)keys->parts->low[row];
+    key_summary_unite(
+        summary, &(struct key_summary){1, key, key,
+                                       keys->width > 1 || keys->parts->high[row] != PART_INTEGER});
+}
+
+static int build(struct oper *oper, struct frame *frame, const struct columns *columns,
+                 const uint16_t *rows)
+{
+    const struct join *join = (struct join *)oper;
+    struct task *task = frame->task;
+    struct join_task *self = task->state;
+    struct hash_keys keys;
+    char *to;
+    if (!join_make_keys(&keys, frame, join->built.keys, columns) ||
+        !(to = partitioner_reserve(&self->out, task, columns->rows,
+                                   (size_t)columns->rows *
+                                           (join->index.table.fixed_bytes + ORIGIN_BYTES) +
+                                       rows_total_bound(columns))))
+        return error_status(&task->error);
+    struct columns carried = columns_from(columns, keys.width, join->built.carried->count);
+    struct key_summary summary = self->summary;
+    for (uint32_t row = 0; row < columns->rows; row++) {
+        if (hash_keys_miss(&keys, row))
+            continue;
+        char *header = to;
+        to = join_row_put(&join->index, header + ROW_HEADER_BYTES, &keys, row);
+        if (join->exchange.node->builds_input)
+            to = origin_put(to, frame_origin(frame, rows[row]));
+        to = row_pack(to, &carried, row);
+        partitioned_end(header, to, ROW_BUILT, keys.hashes[row]);
+        summarize(&summary, &keys, row);
+    }
+    self->summary = summary;
+    buffer_commit(&self->out.rows, to);
+    return partitioner_seal(&self->out, task, false);
+}
+
+/*
+ * Failures of the other side are raised while its rows' origins are known, except for those of
+ * conditions that were moved down. Their slots come last.
+ */
+static uint32_t checked_count(const struct join *join)
+{
+    uint32_t count = join->built.keys->count;
+    while (!join->exchange.node->builds_input && count < join->built_inputs.count &&
+           !plan_slot(join->plan, join->built_inputs.items[count]->slot)->filter)
+        count++;
+    return count;
+}
+
+static int push_to_build(struct oper *oper, struct frame *frame)
+{
+    const struct expr_list *inputs = &((struct join *)oper)->built_inputs;
+    if (!task_state(frame->task, sizeof(struct join_task)))
+        return -ENOMEM;
+    return frame_gather(frame, frame_selection(frame),
+                        &(struct gather){inputs, checked_count((struct join *)oper), build, oper});
+}
+
+int join_finish(struct oper *oper, struct task *task)
+{
+    struct join_task *self = task->state;
+    if (self && self->summary.count) {
+        char *header = partitioner_reserve(&self->out, task, 1, sizeof self->summary);
+        if (!header)
+            return error_status(&task->error);
+        char *end = mempcpy(header + ROW_HEADER_BYTES, &self->summary, sizeof self->summary);
+        partitioned_end(header, end, ROW_SUMMARY, 0);
+        buffer_commit(&self->out.rows, end);
+    }
+    return self ? partitioner_seal(&self->out, task, true) : 0;
+}
+
+void join_discard(struct task *task)
+{
+    buffer_free(&((struct join_task *)task->state)->out.rows);
+}
+
+/* What the rows of one batch have found. */
+struct matches {
+    const struct columns *keys;
+    const uint16_t *rows; /* in the frame */
+    struct hash_keys hashed;
+    uint32_t count;
+    uint16_t places[BATCH_ROWS];
+    char *lasts[BATCH_ROWS];
 };
 
-static bool has_missing_key(const struct cells *cells, uint32_t row, uint32_t key_count)
+static int add_match(struct expansion *expansion, const char *payload, uint16_t row)
 {
-    bool missing = false;
-    for (uint32_t key = 0; key < key_count; key++)
-        missing |= cells_column(cells, key)[row].type == VALUE_MISSING;
-    return missing;
+    expansion->packed[expansion->batch.count] = payload;
+    return expansion_keep(expansion, row);
 }
 
-ALWAYS_INLINE int stage_side(struct oper *self, struct frame *frame, const struct cells *cells,
-                             const uint16_t *rows, enum side side)
+static int add_matches(const struct join *join, struct expansion *expansion,
+                       const struct matches *found, uint32_t which)
 {
-    const struct stage *stage = ((struct shuffle *)self)->stage;
-    struct task *task = frame->task;
-    struct buffer *out = &task->bytes;
-    SCOPED_BUFFER room = {0};
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        if (has_missing_key(cells, row, stage->keys.count) &&
-            !(side == THIS_SIDE && stage->keeps_unmatched))
-            continue;
-        size_t at = record_begin(out);
-        record_append_row_key(out, row_key(cells, row, stage->keys.count, &room));
-        record_end_key(out, at, false);
-        buffer_append_byte(out, (char)side);
-        if (side == THIS_SIDE) {
-            position_append(out, task);
-            origin_append(out, frame_origin(frame, rows[row]));
+    const struct join_table *index = &join->index;
+    const char *last = found->lasts[which], *row = last;
+    uint16_t place = found->places[which];
+    bool has_any = false;
+    int status = 0;
+    do {
+        row = join_row_next(index, row);
+        if (!join_row_differs(index, row, &found->hashed, place)) {
+            has_any = true;
+            status = add_match(expansion, join_row_payload(index, row), found->rows[place]);
         }
-        cells_encode(cells, row, stage->keys.count, out);
-        record_end(out, at);
+    } while (row != last && status == 0);
+    if (has_any || (status = expansion_flush(expansion)))
+        return status;
+    struct origin origin = expansion->has_origins
+                               ? origin_decode(&(const char *){join_row_payload(index, last)})
+                               : frame_origin(expansion->parent, found->rows[place]);
+    return join_fault(join, expansion->frame.task, origin, found->keys, &found->hashed, place);
+}
+
+/* Each row has one match at most, and so the rows of the build side need not be touched yet. */
+static void add_lone_matches(const struct join *join, struct expansion *expansion,
+                             const struct matches *found)
+{
+    size_t offset = join->index.table.fixed_bytes;
+    bool keeps_all = join->exchange.node->keeps_unmatched;
+    expansion->batch.count = keeps_all ? found->keys->rows : found->count;
+    for (uint32_t i = 0; keeps_all && i < found->keys->rows; i++) {
+        expansion->parent_rows[i] = found->rows[i];
+        expansion->packed[i] = join->no_match.data;
     }
-    out->failed |= room.failed;
-    return task_seal_sorted(task, 2 * task_block_bytes(task));
+    for (uint32_t i = 0; i < found->count; i++) {
+        uint32_t place = found->places[i], to = keeps_all ? place : i;
+        expansion->parent_rows[to] = found->rows[place];
+        expansion->packed[to] =
+            found->lasts[i] + offset + hash_keys_long_bytes(&found->hashed, place);
+    }
 }
 
-static int stage_other_side(struct oper *self, struct frame *frame, const struct cells *cells,
-                            const uint16_t *rows)
+static int probe(struct oper *oper, struct frame *frame, const struct columns *keys,
+                 const uint16_t *rows)
 {
-    return stage_side(self, frame, cells, rows, OTHER_SIDE);
-}
-
-static int stage_this_side(struct oper *self, struct frame *frame, const struct cells *cells,
-                           const uint16_t *rows)
-{
-    return stage_side(self, frame, cells, rows, THIS_SIDE);
-}
-
-static int push_other_side(struct oper *self, struct frame *frame)
-{
-    const struct expr_list *inputs = &((struct join *)self)->side_inputs;
-    return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){inputs, inputs->count, stage_other_side, self});
-}
-
-static int push_to_sorter(struct oper *self, struct frame *frame)
-{
-    const struct shuffle *shuffle = (struct shuffle *)self;
-    return frame_gather(
-        frame, frame_selection(frame),
-        &(struct gather){&shuffle->inputs, shuffle->stage->keys.count, stage_this_side, self});
-}
-
-static int look_up(struct oper *self, struct frame *frame, const struct cells *keys,
-                   const uint16_t *rows)
-{
-    const struct join *join = (struct join *)self;
-    const struct stage *stage = join->shuffle.stage;
-    const uint32_t *firsts = BUFFER_ITEMS(&join->firsts, uint32_t);
-    const struct value *unmatched =
-        join->rows + (size_t)firsts[join->keys.count] * join->side_width;
-    struct expansion *expansion = expansion_begin(frame, stage, self->next);
+    struct join *join = (struct join *)oper;
+    const struct plan_node *node = join->exchange.node;
+    struct matches *found = arena_alloc(&frame->task->scratch, sizeof *found);
+    if (!found || !join_make_keys(&found->hashed, frame, join->probing.keys, keys))
+        return error_no_memory(&frame->task->error);
+    found->keys = keys;
+    found->rows = rows;
+    found->count = join_table_find(&join->index, &found->hashed, found->places, found->lasts);
+    if (!found->count && !node->keeps_unmatched)
+        return 0;
+    struct expansion *expansion = expansion_begin(frame, node, oper->next);
     if (!expansion)
         return -ENOMEM;
-    expansion->columns = join->side_columns;
-    SCOPED_BUFFER room = {0};
+    if (!join->index.has_repeats && !found->hashed.has_places) {
+        add_lone_matches(join, expansion, found);
+        return expansion_end(expansion, 0);
+    }
     int status = 0;
-    uint32_t ids[BATCH_ROWS];
-    row_keys_find(&join->keys, keys, keys->columns, &room, ids);
-    for (uint32_t row = 0; row < keys->rows && status == 0; row++) {
-        uint32_t id = ids[row];
-        if (id != KEY_ABSENT)
-            for (size_t match = firsts[id]; match < firsts[id + 1] && status == 0; match++)
-                status = expansion_add(expansion, rows[row], join->rows + match * join->side_width);
-        else if (stage->keeps_unmatched)
-            status = expansion_add(expansion, rows[row], unmatched);
+    for (uint32_t i = 0; i < found->count; i++)
+        __builtin_prefetch(found->lasts[i] + PART_BYTES);
+    for (uint32_t place = 0, next = 0; place < keys->rows && status == 0; place++) {
+        if (next < found->count && found->places[next] == place)
+            status = add_matches(join, expansion, found, next++);
+        else if (node->keeps_unmatched)
+            status = add_match(expansion, join->no_match.data, rows[place]);
     }
-    return expansion_end(expansion, status ? status : buffer_check(&room, &frame->task->error));
+    return expansion_end(expansion, status);
 }
 
-static int push_to_index(struct oper *self, struct frame *frame)
+static int push_to_index(struct oper *oper, struct frame *frame)
 {
-    const struct expr_list *keys = &((struct shuffle *)self)->stage->keys;
+    const struct expr_list *keys = ((struct join *)oper)->probing.keys;
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){keys, keys->count, look_up, self});
+                        &(struct gather){keys, keys->count, probe, oper});
 }
 
-/* The one task of its pipeline, so it may fill in the join. Values borrow the sorter's memory. */
-static int build_index(struct sorted_source *source, struct merge *merge)
-{
-    struct join *join = source->owner;
-    struct value *cell = join->rows;
-    uint32_t row = 0;
-    for (; merge->record; merge_next(merge), row++) {
-        uint32_t id = key_table_add(&join->keys, record_row_key(merge->record));
-        if (id == KEY_ABSENT)
-            return error_no_memory(&merge->task->error);
-        if (id == BUFFER_COUNT(&join->firsts, uint32_t))
-            buffer_append(&join->firsts, &row, sizeof row);
-        const char *from = record_payload(merge->record).data + 1;
-        for (uint32_t column = 0; column < join->side_width; column++)
-            *cell++ = value_decode(&from);
-    }
-    buffer_append(&join->firsts, &row, sizeof row);
-    return buffer_check(&join->firsts, &merge->task->error);
-}
-
-/* The other side's rows of one key. There may be more than memory holds. */
-struct matches {
-    struct buffer key, rows, room;
-    struct block_list earlier;
+struct indexer {
+    struct sorted_source source;
+    struct join *join;
+    struct key_summary summary;
 };
 
-static void emit_matches(struct task *task, struct text own, struct text matches)
+static int add_summaries(void *owner, unsigned kind, const char **rows, uint32_t count)
 {
-    struct buffer *out = &task->bytes;
-    for (const char *at = matches.data; at < matches.data + matches.size && !task->error.code;) {
-        size_t size = varint_take(&at), record = record_begin(out);
-        buffer_append(out, own.data, POSITION_BYTES);
-        record_end_key(out, record, false);
-        buffer_append(out, own.data + POSITION_BYTES, own.size - POSITION_BYTES);
-        buffer_append(out, at, size);
-        record_end(out, record);
-        at += size;
-        if (UNLIKELY(out->size >= 2 * task_block_bytes(task)) && task_check(task) == 0)
-            task_seal_sorted(task, 0);
+    for (uint32_t i = 0; i < count; i++) {
+        struct key_summary more;
+        key_summary_unite(&((struct indexer *)owner)->summary, memcpy(&more, rows[i], sizeof more));
     }
+    return 0;
 }
 
-static void match_record(const struct join *join, struct task *task, struct matches *matches,
-                         struct text payload)
+static int summarize_first(void *owner, struct partition *partition)
 {
-    struct text rest = {payload.data + 1, payload.size - 1}, earlier;
-    if (payload.data[0] == OTHER_SIDE) {
-        buffer_append_varint(&matches->rows, rest.size);
-        buffer_append_text(&matches->rows, rest);
-        if (matches->rows.size > task_block_bytes(task))
-            spill_block_seal(task_context(task), &matches->rows, false, &matches->earlier,
-                             &task->error);
-        return;
-    }
-    if (!matches->rows.size && !matches->earlier.first && join->shuffle.stage->keeps_unmatched) {
-        buffer_append_varint(&matches->rows, join->side_width);
-        buffer_fill(&matches->rows, VALUE_MISSING, join->side_width);
-    }
-    for (const struct spill_block *block = matches->earlier.first; block; block = block->next)
-        if (spill_block_view(task_context(task), block, &matches->room, &earlier, &task->error) ==
-            0)
-            emit_matches(task, rest, earlier);
-    if (buffer_check(&matches->rows, &task->error) == 0 && matches->rows.size)
-        emit_matches(task, rest, buffer_text(&matches->rows));
+    int status = partition_each(partition, 1 << ROW_SUMMARY, BATCH_ROWS, add_summaries, owner);
+    return status ? status : STOP;
 }
 
-/* The other side went in first, so for each key its rows come out first. */
-static int match_sorted(struct sorted_source *source, struct merge *merge)
+static int read_summaries(struct sorted_source *source, struct merge *merge)
 {
-    struct task *task = merge->task;
-    struct matches matches = {0};
-    while (merge->record && buffer_check(&matches.key, &task->error) == 0) {
-        merge_copy_key(merge, &matches.key);
-        for (; merge_at_key(merge, &matches.key); merge_next(merge))
-            match_record(source->owner, task, &matches, record_payload(merge->record));
-        matches.rows.size = 0;
-        block_list_free(task_context(task), &matches.earlier);
-    }
-    buffer_free(&matches.key);
-    buffer_free(&matches.rows);
-    buffer_free(&matches.room);
-    return task_seal_sorted(task, 0);
+    return partitions_read(merge, SIZE_MAX, summarize_first, source);
 }
 
-static int drain(struct oper *self, struct row_source **out, struct error *err)
+static int add_rows(void *owner, unsigned kind, const char **rows, uint32_t count)
 {
-    if (shuffle_again((struct shuffle *)self, match_sorted, err) < 0)
-        return error_status(err);
-    return shuffle_drain_rows(self, out, err);
+    join_table_add(&((struct indexer *)owner)->join->index, (char *const *)rows, count);
+    return 0;
 }
 
-static void release(struct oper *self)
+static int index_partition(void *owner, struct partition *partition)
 {
-    struct join *join = (struct join *)self;
-    memory_release(join->shuffle.sorter.context->engine, join->held_bytes);
-    key_table_free(&join->keys);
-    buffer_free(&join->firsts);
-    free(join->rows);
-    shuffle_release(self);
+    return partition_each(partition, 1 << ROW_BUILT, BATCH_ROWS, add_rows, owner);
 }
 
-void join_turn_to_sorting(struct oper *self)
+static int read_rows(struct sorted_source *source, struct merge *merge)
 {
-    static const struct oper_ops by_sorting = {.push = push_to_sorter,
-                                               .finish = shuffle_finish,
-                                               .commit = shuffle_commit,
-                                               .drain = drain,
-                                               .release = release};
-    self->ops = &by_sorting;
+    return partitions_read(merge, SIZE_MAX, index_partition, source);
 }
 
-int join_turn(struct oper *self, struct error *err)
+static int run_indexer(struct indexer *indexer, record_reader *read, bool whole, struct error *err)
 {
-    static const struct oper_ops by_index = {.push = push_to_index, .release = release};
-    struct join *join = (struct join *)self;
-    struct sorter *sorter = &join->shuffle.sorter;
-    struct engine *engine = sorter->context->engine;
-    uint64_t rows = sorter_rows_in_memory(sorter);
-    size_t bytes = rows * (INDEX_BYTES_PER_ROW + join->side_width * sizeof *join->rows);
-    join_turn_to_sorting(self);
-    if (rows > MOST_INDEXED_ROWS || engine->held_bytes + bytes > engine->held_limit / 4 * 3 ||
-        !memory_hold(engine, bytes))
+    struct sorter *sorter = &indexer->join->exchange.sorter;
+    indexer->source.read = read;
+    int status = sorter_drain(sorter, whole, &indexer->source, err);
+    if (status == 0)
+        status = pipeline_run(
+            &(struct pipeline){.context = sorter->context, .source = &indexer->source.base}, err);
+    sorted_source_free(&indexer->source);
+    return status;
+}
+
+int join_index(struct oper *oper, struct error *err)
+{
+    static const struct oper_ops ops = {.push = push_to_index, .release = join_release};
+    struct join *join = (struct join *)oper;
+    struct engine *engine = join->exchange.sorter.context->engine;
+    struct indexer indexer = {.join = join};
+    join_partition(oper);
+    if (!sorter_is_in_memory(&join->exchange.sorter))
         return 0;
-    self->ops = &by_index;
-    join->held_bytes = bytes;
-    join->rows = calloc((rows + 1) * join->side_width + 1, sizeof *join->rows);
-    struct sorted_source source = {.read = build_index, .owner = join};
-    if (!join->rows)
-        return error_no_memory(err);
-    if (sorter_drain(sorter, true, &source, err) < 0)
+    if (run_indexer(&indexer, read_summaries, true, err) < 0)
         return error_status(err);
-    return pipeline_run(&(struct pipeline){.context = sorter->context, .source = &source.base},
-                        err);
+    size_t bytes = join_table_bytes(&indexer.summary);
+    if (engine->held_bytes + bytes > engine->held_limit / 4 * 3 || !memory_hold(engine, bytes))
+        return 0;
+    join->held_bytes = bytes;
+    if (!join_table_reserve(&join->index, &indexer.summary))
+        return error_no_memory(err);
+    if (run_indexer(&indexer, read_rows, false, err) < 0)
+        return error_status(err);
+    oper->ops = &ops;
+    join->is_indexed = true;
+    return 1;
 }
 
-struct oper *join_new(struct context *context, const struct plan *plan, const struct stage *stage)
+void join_release(struct oper *oper)
 {
-    static const struct oper_ops ops = {.push = push_other_side,
-                                        .finish = shuffle_finish,
-                                        .commit = shuffle_commit,
-                                        .release = release};
-    struct join *join = (struct join *)shuffle_new(context, stage, &ops, sizeof *join);
+    struct join *join = (struct join *)oper;
+    memory_release(join->exchange.sorter.context->engine, join->held_bytes);
+    join_table_free(&join->index);
+    exchange_release(oper);
+}
+
+/* The rows of a partitioned join hold the probing side's values, and then the build side's. */
+static void map_columns(struct join *join)
+{
+    struct exchange *exchange = &join->exchange;
+    size_t size = plan_slot_count(join->plan) * sizeof(uint32_t);
+    uint32_t *columns = arena_alloc(&exchange->arena, size);
+    const struct expr_list *sides[] = {join->probing.carried, join->built.carried};
+    if (!columns)
+        return;
+    exchange->source.base.columns = memset(columns, 0xff, size);
+    exchange->width = 0;
+    for (size_t side = 0; side < COUNT_OF(sides); side++)
+        for (uint32_t i = 0; i < sides[side]->count; i++)
+            columns[sides[side]->items[i]->slot] = exchange->width++;
+}
+
+struct oper *join_new(struct context *context, const struct plan *plan,
+                      const struct plan_node *node)
+{
+    static const struct oper_ops ops = {.push = push_to_build,
+                                        .finish = join_finish,
+                                        .discard = join_discard,
+                                        .commit = exchange_commit,
+                                        .release = join_release};
+    struct join *join = (struct join *)exchange_new(context, node, &ops, sizeof *join);
     if (!join)
         return NULL;
-    struct arena *arena = &join->shuffle.arena;
-    join->side_columns = ARENA_NEW(arena, uint32_t, stage->side_columns.count);
-    for (uint32_t i = 0; i < stage->side_keys.count; i++)
-        expr_list_add(&join->side_inputs, stage->side_keys.items[i], arena);
-    for (uint32_t i = 0; join->side_columns && i < stage->side_columns.count; i++) {
-        if (plan_slot(plan, stage->first_slot + i)->uses) {
-            expr_list_add(&join->side_inputs, stage->side_columns.items[i], arena);
-            shuffle_yield(&join->shuffle, stage->first_slot + i);
-            join->side_columns[i] = join->side_width++;
-        }
-    }
-    return shuffle_ready(&join->shuffle);
+    struct exchange *exchange = &join->exchange;
+    join->plan = plan;
+    join->built = join_input(node, true);
+    join->probing = join_input(node, false);
+    join->no_match.size = join->built.carried->count * sizeof(uint16_t);
+    join->no_match.data = arena_zeroed(&exchange->arena, join->no_match.size);
+    join_table_init(&join->index, node->keys.count);
+    exchange_add_inputs(exchange, &join->built_inputs, join->built.keys);
+    exchange_add_inputs(exchange, &join->built_inputs, join->built.carried);
+    exchange_add_inputs(exchange, &join->probing_inputs, join->probing.keys);
+    exchange_add_inputs(exchange, &join->probing_inputs, join->probing.carried);
+    map_columns(join);
+    return exchange_ready(exchange);
 }

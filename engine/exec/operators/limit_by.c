@@ -1,131 +1,228 @@
-/* The first rows of each key, in input order: distinct:, and head: with by=. */
+/*
+ * The first rows of each key, in input order: distinct:, and head: with by=. With a rank, instead
+ * the rows that may be among each key's best. Each task drops what it can; a round then decides for
+ * each partition, and sorts the rows that stay back into their order.
+ */
+#include "engine/exec/hash/hash_table.h"
+#include "engine/exec/hash/partitions.h"
 #include "engine/exec/operators/operators.h"
-#include "engine/exec/sort/shuffle.h"
+#include "engine/exec/sort/ranks.h"
+#include "engine/vectors/rows.h"
 
-/* A task's state: how many rows of each key it has passed on. */
-struct passed {
-    struct key_table keys;
-    struct buffer counts; /* uint64_t */
-    struct buffer key;
+/*
+ * A partitioned row is its rank if it has one, its position and origin, its carried values, and the
+ * keys that are not among those. An entry has a count of rows, and then their best ranks in order.
+ */
+struct limit_by {
+    struct exchange exchange;
+    struct expr_list judged, stored; /* the keys and any rank; the values of a row */
+    uint32_t *key_places;            /* among the stored */
+    size_t rank_bytes;
 };
 
-static int stage_rows(struct oper *self, struct frame *frame, const struct cells *cells,
+/* A task's state. */
+struct limiter {
+    const struct limit_by *oper;
+    struct task *task;
+    struct hash_table table;
+    struct partitioner out;
+    bool is_deciding;                               /* in the round: the ranks are final */
+    uint64_t hashes[BATCH_ROWS], ranks[BATCH_ROWS]; /* by row */
+};
+
+static void limiter_init(struct limiter *self, const struct limit_by *oper, struct task *task)
+{
+    const struct plan_node *node = oper->exchange.node;
+    self->oper = oper;
+    self->task = task;
+    self->out = (struct partitioner){0};
+    self->table =
+        (struct hash_table){.width = node->keys.count,
+                            .fixed_bytes = node->keys.count * PART_BYTES +
+                                           8 * (1 + (node->rank ? (uint32_t)node->limit : 0))};
+}
+
+static inline bool admits_rank(uint64_t *state, uint64_t limit, uint64_t rank, bool is_deciding)
+{
+    uint64_t *best = state + 1, count = *state;
+    if (count == limit && rank >= best[count - 1])
+        return rank == best[count - 1];
+    if (is_deciding)
+        return true;
+    uint64_t place = MIN(count, limit - 1);
+    for (*state = place + 1; place && best[place - 1] > rank; place--)
+        best[place] = best[place - 1];
+    best[place] = rank;
+    return true;
+}
+
+/* Lists the rows that may stay. Returns how many, or an error. */
+static int admit(struct limiter *self, struct frame *frame, const struct columns *keys,
+                 const uint64_t *ranks, struct hash_keys *hashed, uint16_t *admitted)
+{
+    const struct plan_node *node = self->oper->exchange.node;
+    char *entries[BATCH_ROWS];
+    if (!hash_keys_make(hashed, &(struct eval){frame, &self->task->scratch}, node->keys.items, keys,
+                        false) ||
+        hash_table_add(&self->table, hashed, entries, admitted) < 0)
+        return error_no_memory(&self->task->error);
+    int count = 0;
+    for (uint32_t row = 0; row < keys->rows; row++) {
+        uint64_t *state = (void *)(entries[row] + (size_t)keys->count * PART_BYTES);
+        admitted[count] = (uint16_t)row;
+        count += node->rank ? admits_rank(state, node->limit, ranks[row], self->is_deciding)
+                            : (*state)++ < node->limit;
+    }
+    return count;
+}
+
+static int stage_rows(struct oper *oper, struct frame *frame, const struct columns *columns,
                       const uint16_t *rows)
 {
-    uint32_t key_count = ((struct shuffle *)self)->stage->keys.count;
     struct task *task = frame->task;
-    struct passed *passed = task->state;
-    struct buffer *out = &task->bytes;
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        size_t at = record_begin(out);
-        record_append_row_key(out, row_key(cells, row, key_count, &passed->key));
-        record_end_key(out, at, false);
-        position_append(out, task);
-        origin_append(out, frame_origin(frame, rows[row]));
-        cells_encode(cells, row, key_count, out);
-        record_end(out, at);
+    struct limiter *self = task->state;
+    size_t rank_bytes = self->oper->rank_bytes;
+    char *to = partitioner_reserve(&self->out, task, columns->rows,
+                                   columns->rows * (rank_bytes + POSITION_BYTES + ORIGIN_BYTES) +
+                                       rows_total_bound(columns));
+    if (!to)
+        return error_status(&task->error);
+    for (uint32_t i = 0; i < columns->rows; i++) {
+        char *header = to;
+        store_u64(header + ROW_HEADER_BYTES, self->ranks[rows[i]]);
+        to = position_put(header + ROW_HEADER_BYTES + rank_bytes, task);
+        to = row_pack(origin_put(to, frame_origin(frame, rows[i])), columns, i);
+        partitioned_end(header, to, 0, self->hashes[rows[i]]);
     }
-    return task_seal_sorted(task, 2 * task_block_bytes(task));
+    buffer_commit(&self->out.rows, to);
+    return partitioner_seal(&self->out, task, false);
 }
 
-static int stage_early_rows(struct oper *self, struct frame *frame, const struct cells *keys,
-                            const uint16_t *rows)
+static int judge_rows(struct oper *oper, struct frame *frame, const struct columns *judged,
+                      const uint16_t *rows)
 {
-    const struct shuffle *pick = (struct shuffle *)self;
-    struct passed *passed = frame->task->state;
-    uint16_t early[BATCH_ROWS];
-    uint32_t count = 0;
-    if (key_table_bytes(&passed->keys) > task_block_bytes(frame->task)) {
-        key_table_clear(&passed->keys);
-        passed->counts.size = 0;
+    const struct plan_node *node = ((struct exchange *)oper)->node;
+    struct limiter *self = frame->task->state;
+    struct columns keys = columns_from(judged, 0, node->keys.count);
+    struct hash_keys hashed;
+    uint64_t ranks[BATCH_ROWS];
+    uint16_t admitted[BATCH_ROWS];
+    if (hash_table_bytes(&self->table) > 6 * task_block_bytes(frame->task))
+        hash_table_free(&self->table);
+    if (node->rank)
+        ranks_make(judged->items[keys.count], keys.rows, node->descending[0], ranks);
+    int count = admit(self, frame, &keys, ranks, &hashed, admitted);
+    for (int i = 0; i < count; i++) {
+        uint16_t place = admitted[i], row = admitted[i] = rows[place];
+        self->hashes[row] = hashed.hashes[place];
+        self->ranks[row] = node->rank ? ranks[place] : 0;
     }
-    for (uint32_t row = 0; row < keys->rows; row++) {
-        uint32_t id = key_table_add(&passed->keys, row_key(keys, row, keys->columns, &passed->key));
-        if (id == BUFFER_COUNT(&passed->counts, uint64_t))
-            buffer_fill(&passed->counts, 0, sizeof(uint64_t));
-        if (id == KEY_ABSENT || passed->counts.failed || passed->key.failed)
-            return error_no_memory(&frame->task->error);
-        if (BUFFER_ITEMS(&passed->counts, uint64_t)[id]++ < pick->stage->limit)
-            early[count++] = rows[row];
-    }
-    return frame_gather(frame, (struct selection){early, count},
-                        &(struct gather){&pick->inputs, 0, stage_rows, self});
+    return count <= 0 ? count
+                      : frame_gather(frame, (struct selection){admitted, (uint32_t)count},
+                                     &(struct gather){&self->oper->stored, 0, stage_rows, oper});
 }
 
-static int push(struct oper *self, struct frame *frame)
+static int push(struct oper *oper, struct frame *frame)
 {
-    const struct expr_list *keys = &((struct shuffle *)self)->stage->keys;
-    if (!task_state(frame->task, sizeof(struct passed)))
+    const struct expr_list *judged = &((struct limit_by *)oper)->judged;
+    bool is_first = !frame->task->state;
+    if (!task_state(frame->task, sizeof(struct limiter)))
         return -ENOMEM;
+    if (is_first)
+        limiter_init(frame->task->state, (struct limit_by *)oper, frame->task);
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){keys, keys->count, stage_early_rows, self});
+                        &(struct gather){judged, judged->count, judge_rows, oper});
+}
+
+static int finish(struct oper *oper, struct task *task)
+{
+    struct limiter *self = task->state;
+    return self ? partitioner_seal(&self->out, task, true) : 0;
 }
 
 static void discard(struct task *task)
 {
-    struct passed *passed = task->state;
-    key_table_free(&passed->keys);
-    buffer_free(&passed->counts);
-    buffer_free(&passed->key);
+    struct limiter *self = task->state;
+    hash_table_free(&self->table);
+    buffer_free(&self->out.rows);
 }
 
-/* Takes one record, and says whether it is among the first of its key. */
-static bool is_early(const struct shuffle *pick, const struct merge *merge, struct buffer *key,
-                     uint64_t *seen)
+static int judge_again(void *owner, unsigned kind, const char **rows, uint32_t count)
 {
-    if (!merge_at_key(merge, key)) {
-        merge_copy_key(merge, key);
-        *seen = 0;
+    struct limiter *self = owner;
+    const struct limit_by *oper = self->oper;
+    struct task *task = self->task;
+    uint32_t key_count = oper->exchange.node->keys.count, width = 0;
+    const char *cursors[BATCH_ROWS];
+    for (uint32_t i = 0; i < count; i++) {
+        self->ranks[i] = load_u64(rows[i]);
+        cursors[i] = rows[i] + oper->rank_bytes + POSITION_BYTES + ORIGIN_BYTES;
     }
-    return (*seen)++ < pick->stage->limit;
-}
-
-static void drop_late_rows(void *owner, struct merge *merge, struct buffer *out)
-{
-    SCOPED_BUFFER key = {0};
-    uint64_t seen = 0;
-    for (; merge->record && out->size < task_block_bytes(merge->task); merge_next(merge))
-        if (is_early(owner, merge, &key, &seen))
-            buffer_append(out, merge->record, record_size(merge->record));
-    buffer_check(&key, &merge->task->error);
-}
-
-static int restore_order(struct sorted_source *source, struct merge *merge)
-{
-    struct task *task = merge->task;
-    SCOPED_BUFFER key = {0};
-    uint64_t seen = 0;
-    for (; merge->record; merge_next(merge)) {
-        if (!is_early(source->owner, merge, &key, &seen))
-            continue;
-        struct text payload = record_payload(merge->record);
-        size_t at = record_begin(&task->bytes);
-        buffer_append(&task->bytes, payload.data, POSITION_BYTES);
-        record_end_key(&task->bytes, at, false);
-        buffer_append(&task->bytes, payload.data + POSITION_BYTES, payload.size - POSITION_BYTES);
-        record_end(&task->bytes, at);
-        task_seal_sorted(task, 2 * task_block_bytes(task));
+    for (uint32_t key = 0; key < key_count; key++)
+        width = MAX(width, oper->key_places[key] + 1);
+    struct columns stored = rows_unpack_columns(cursors, count, width, &task->scratch);
+    const struct vector **keys = arena_alloc(&task->scratch, key_count * sizeof *keys);
+    if (!keys || !stored.items)
+        return error_no_memory(&task->error);
+    for (uint32_t key = 0; key < key_count; key++)
+        keys[key] = stored.items[oper->key_places[key]];
+    struct frame frame = frame_of(task, NULL, NULL);
+    uint16_t admitted[BATCH_ROWS];
+    int kept = admit(self, &frame, &(struct columns){keys, key_count, count}, self->ranks,
+                     &(struct hash_keys){0}, admitted);
+    for (int i = 0; self->is_deciding && i < kept && !task->error.code; i++) {
+        const char *row = rows[admitted[i]];
+        task_add_by_position(task,
+                             text_between(row + oper->rank_bytes, row + partitioned_size(row)),
+                             (struct text){NO_TEXT, 0});
     }
-    return buffer_check(&key, &task->error) < 0 ? -ENOMEM : task_seal_sorted(task, 0);
+    return MIN(kept, 0);
 }
 
-static int drain(struct oper *self, struct row_source **out, struct error *err)
+static int decide(void *owner, struct partition *partition)
 {
-    if (shuffle_again((struct shuffle *)self, restore_order, err) < 0)
-        return error_status(err);
-    return shuffle_drain_rows(self, out, err);
+    struct limiter *self = owner;
+    uint32_t most = batch_rows_for(self->oper->stored.count);
+    self->is_deciding = false;
+    int status = self->oper->rank_bytes ? partition_each(partition, 1, most, judge_again, self) : 0;
+    self->is_deciding = true;
+    status = status ? status : partition_each(partition, 1, most, judge_again, self);
+    hash_table_clear(&self->table);
+    return status;
 }
 
-struct oper *pick_new(struct context *context, const struct stage *stage)
+static int make_records(struct sorted_source *source, struct merge *merge)
+{
+    struct limiter self;
+    limiter_init(&self, source->owner, merge->task);
+    int status = partitions_read(merge, 2 * task_block_bytes(merge->task), decide, &self);
+    hash_table_free(&self.table);
+    return status ? status : task_seal_sorted(merge->task, 0);
+}
+
+struct oper *limit_by_new(struct context *context, const struct plan_node *node)
 {
     static const struct oper_ops ops = {.push = push,
-                                        .finish = shuffle_finish,
+                                        .finish = finish,
                                         .discard = discard,
-                                        .commit = shuffle_commit,
-                                        .drain = drain,
-                                        .release = shuffle_release};
-    struct shuffle *pick = shuffle_new(context, stage, &ops, sizeof *pick);
-    if (pick)
-        pick->sorter.fold = drop_late_rows;
-    return shuffle_ready(pick);
+                                        .commit = exchange_commit,
+                                        .release = exchange_release,
+                                        .combines = true};
+    struct limit_by *self = (struct limit_by *)exchange_new(context, node, &ops, sizeof *self);
+    if (!self)
+        return NULL;
+    struct exchange *exchange = &self->exchange;
+    exchange->make_records = make_records;
+    self->rank_bytes = node->rank ? sizeof(uint64_t) : 0;
+    self->key_places = ARENA_NEW(&exchange->arena, uint32_t, node->keys.count);
+    exchange_add_inputs(exchange, &self->judged, &node->keys);
+    expr_list_add(&self->judged, node->rank, &exchange->arena);
+    exchange_add_inputs(exchange, &self->stored, &node->carried);
+    for (uint32_t i = 0; self->key_places && i < node->keys.count; i++) {
+        struct expr *key = node->keys.items[i];
+        bool is_carried = key->op == OP_SLOT && node->columns[key->slot] != NO_COLUMN;
+        self->key_places[i] = is_carried ? node->columns[key->slot] : self->stored.count;
+        expr_list_add(&self->stored, is_carried ? NULL : key, &exchange->arena);
+    }
+    return exchange_ready(exchange);
 }

@@ -4,6 +4,7 @@
 #include "engine/exec/sort/sorter.h"
 
 struct rejects {
+    struct reject_taker taker;
     struct sorted_source source;
     struct sorter sorter;
 };
@@ -11,8 +12,7 @@ struct rejects {
 enum { REJECTS_WIDTH = 4 };
 extern const char *const REJECTS_COLUMNS[REJECTS_WIDTH];
 
-/* `encoded` is what task_reject() wrote. */
-int rejects_add(struct rejects *rejects, struct text encoded, struct error *err);
+void rejects_init(struct rejects *rejects, struct context *context);
 void rejects_drop_after(struct buffer *encoded, struct origin last);
 /* A source whose first slots are the columns above. */
 int rejects_drain(struct rejects *rejects, struct row_source **out, struct error *err);

@@ -1,116 +1,166 @@
-/* sort:. When only its first rows are wanted, each task keeps just those. */
+/* sort:, and the order of groups. When only the first rows are wanted, each task keeps just those.
+ */
 #include "engine/exec/operators/operators.h"
-#include "engine/exec/sort/shuffle.h"
+#include "engine/exec/sort/ranks.h"
+#include "engine/values/key.h"
 #include "engine/values/order.h"
+#include "engine/vectors/rows.h"
 
 enum { LEAST_BETWEEN_CUTS = 64 };
 
 /* A task's state for a limited sort. */
 struct top {
     uint64_t staged;
-    struct buffer worst;       /* once enough rows are known: the key that a row must beat */
-    struct value worst_number; /* the first key's value there, if known and a decimal */
+    struct buffer ranks; /* int64_t: of the best rows so far, and of those staged since */
+    uint64_t worst_rank;
+    struct buffer worst; /* once enough rows are known: the key that a row must beat */
     struct buffer key;
 };
 
-static void append_keys(const struct stage *stage, const struct cells *cells, uint32_t row,
-                        struct buffer *out)
+/* One key of a batch. For the order of groups, `simple` has the rows that need no closer look. */
+struct sort_key {
+    const struct vector *values, *simple;
+    bool is_of_group, descending;
+};
+
+static struct sort_key *prepare_keys(const struct plan_node *node, const struct columns *columns,
+                                     struct arena *arena)
 {
-    for (uint32_t key = 0; key < stage->keys.count; key++)
-        order_key_append(out, cells_column(cells, key)[row], stage->descending[key]);
+    struct sort_key *keys = arena_alloc(arena, node->keys.count * sizeof *keys);
+    for (uint32_t i = 0; keys && i < node->keys.count; i++) {
+        keys[i] = (struct sort_key){columns->items[i], NULL, node->keys.items[i]->op == OP_AS_GROUP,
+                                    node->descending[i]};
+        const struct vector *read =
+            keys[i].is_of_group ? vector_read_measures(keys[i].values, columns->rows, arena) : NULL;
+        if (read && (vector_is_time(read) || (read->type == VALUE_DECIMAL && !read->scale)))
+            keys[i].simple = read;
+    }
+    return keys;
 }
 
-static int stage_rows(struct oper *self, struct frame *frame, const struct cells *cells,
+ALWAYS_INLINE void append_keys(const struct sort_key *keys, uint32_t count, uint32_t row,
+                               struct buffer *out, struct arena *scratch)
+{
+    for (const struct sort_key *key = keys; key < keys + count; key++) {
+        char *room;
+        if (!key->is_of_group)
+            order_key_append(out, vector_cell(key->values, row), key->descending);
+        else if (!key->simple || vector_flag(key->simple, row))
+            key_append(out, vector_cell(key->values, row), scratch);
+        else if ((room = buffer_reserve(out, VALUE_FORMAT_BYTES)))
+            buffer_commit(out, key_put_simple(room, vector_cell(key->simple, row)));
+    }
+}
+
+static int stage_rows(struct oper *self, struct frame *frame, const struct columns *columns,
                       const uint16_t *rows)
 {
-    const struct stage *stage = ((struct shuffle *)self)->stage;
+    const struct plan_node *node = ((struct exchange *)self)->node;
     struct task *task = frame->task;
     struct buffer *out = &task->bytes;
-    for (uint32_t row = 0; row < cells->rows; row++) {
+    const struct sort_key *keys = prepare_keys(node, columns, &task->scratch);
+    struct columns carried = columns_from(columns, node->keys.count, node->carried.count);
+    size_t most = sizeof(uint32_t) + ORIGIN_BYTES + rows_total_bound(&carried);
+    /* Stability needs no help, but the task's number lets the ranges divide a run of equal keys. */
+    size_t tie_bytes = node->limit == NO_LIMIT && !sort_leaves_no_ties(node) ? sizeof(uint32_t) : 0;
+    for (uint32_t row = 0; keys && row < columns->rows; row++) {
         size_t at = record_begin(out);
-        append_keys(stage, cells, row, out);
-        /* Stability needs no help, but this lets the ranges divide a run of equal keys. */
-        if (stage->limit == NO_LIMIT)
-            buffer_append(out, &(uint32_t){__builtin_bswap32((uint32_t)task->index)}, 4);
-        record_end_key(out, at, false);
-        origin_append(out, frame_origin(frame, rows[row]));
-        cells_encode(cells, row, stage->keys.count, out);
-        record_end(out, at);
+        append_keys(keys, node->keys.count, row, out, &task->scratch);
+        char *to = buffer_reserve(out, most);
+        if (!to || out->failed)
+            break;
+        store_u32(to, __builtin_bswap32((uint32_t)task->index));
+        char *payload = to + tie_bytes, *record = out->data + at;
+        to = row_pack(origin_put(payload, frame_origin(frame, rows[row])), &carried, row);
+        store_u32(store_u32(record, (uint32_t)(payload - record - RECORD_HEADER_BYTES)),
+                  (uint32_t)(to - payload));
+        out->failed |= to - record > UINT32_MAX;
+        buffer_commit(out, to);
     }
     return task_seal_sorted(task, 2 * task_block_bytes(task));
 }
 
-static int gather_rows(struct oper *self, struct frame *frame, struct selection rows)
-{
-    const struct shuffle *sort = (struct shuffle *)self;
-    return frame_gather(frame, rows,
-                        &(struct gather){&sort->inputs, sort->stage->keys.count, stage_rows, self});
-}
-
-/* Cuts the task's rows down to the limit, and learns the key to beat. */
-static int cut(const struct stage *stage, struct task *task, struct top *top)
+/* Cuts the task's rows down to the limit, and learns the key and the rank to beat. */
+static int cut(const struct plan_node *node, struct task *task, struct top *top)
 {
     struct text last = {0};
-    if (records_sort(&task->bytes, stage->limit, &last, &task->error) < 0)
+    if (records_sort(&task->bytes, node->limit, &last, &task->error) < 0)
         return error_status(&task->error);
-    top->worst.size = 0;
-    if (top->staged >= stage->limit)
+    if (top->staged >= node->limit && node->limit) {
+        top->worst.size = 0;
         buffer_append_text(&top->worst, last);
-    top->staged = MIN(top->staged, stage->limit);
+        words_select(BUFFER_ITEMS(&top->ranks, int64_t), top->staged, node->limit - 1);
+        top->worst_rank =
+            BUFFER_ITEMS(&top->ranks, uint64_t)[node->limit - 1] ^ (uint64_t)INT64_MIN;
+    }
+    top->staged = MIN(top->staged, node->limit);
+    top->ranks.size = top->staged * sizeof(int64_t);
     return buffer_check(&top->worst, &task->error);
 }
 
-static bool may_be_wanted(const struct stage *stage, struct top *top, const struct cells *cells,
-                          uint32_t row)
+static void rank_rows(const struct sort_key *first, uint32_t count, uint64_t *ranks)
 {
-    struct value first = cells->values[row];
-    if (!top->worst.size)
-        return true;
-    if (first.type == VALUE_DECIMAL && top->worst_number.type == VALUE_DECIMAL &&
-        order_compare(first, top->worst_number) == (stage->descending[0] ? -1 : 1))
-        return false;
-    top->key.size = 0;
-    append_keys(stage, cells, row, &top->key);
-    if (text_compare(buffer_text(&top->key), buffer_text(&top->worst)) < 0)
-        return true;
-    /* Whatever is worse than a loser loses too, and numbers are cheaper to compare than keys. */
-    top->worst_number = first;
-    return false;
+    /* Only the whole key can tell the order of groups. */
+    if (first->is_of_group)
+        memset(ranks, 0, count * sizeof *ranks);
+    else
+        ranks_make(first->values, count, first->descending, ranks);
 }
 
-static int stage_contenders(struct oper *self, struct frame *frame, const struct cells *keys,
+static int stage_contenders(struct oper *self, struct frame *frame, const struct columns *columns,
                             const uint16_t *rows)
 {
-    const struct stage *stage = ((struct shuffle *)self)->stage;
+    const struct plan_node *node = ((struct exchange *)self)->node;
     struct task *task = frame->task;
     struct top *top = task->state;
-    uint16_t contenders[BATCH_ROWS];
+    const struct sort_key *keys = prepare_keys(node, columns, &task->scratch);
+    uint64_t ranks[BATCH_ROWS], worst = top->worst.size ? top->worst_rank : UINT64_MAX;
+    uint16_t places[BATCH_ROWS];
     uint32_t count = 0;
-    for (uint32_t row = 0; row < keys->rows; row++)
-        if (may_be_wanted(stage, top, keys, row))
-            contenders[count++] = rows[row];
+    if (!keys)
+        return error_no_memory(&task->error);
+    rank_rows(keys, columns->rows, ranks);
+    for (uint32_t row = 0; row < columns->rows; row++) {
+        if (LIKELY(ranks[row] > worst))
+            continue;
+        if (ranks[row] == worst && top->worst.size) {
+            top->key.size = 0;
+            append_keys(keys, node->keys.count, row, &top->key, &task->scratch);
+            if (text_compare(buffer_text(&top->key), buffer_text(&top->worst)) >= 0)
+                continue;
+        }
+        buffer_append(&top->ranks, &(uint64_t){ranks[row] ^ (uint64_t)INT64_MIN}, sizeof *ranks);
+        places[count++] = (uint16_t)row;
+    }
+    if (top->key.failed || top->ranks.failed)
+        return error_no_memory(&task->error);
     const struct spill_block *sealed = task->blocks.first ? task->blocks.last : NULL;
-    int status = gather_rows(self, frame, (struct selection){contenders, count});
+    int status = count ? frame_gather_more(frame, columns, rows, (struct selection){places, count},
+                                           &(struct gather){&node->carried, 0, stage_rows, self})
+                       : 0;
     top->staged = task->blocks.first && task->blocks.last != sealed ? 0 : top->staged + count;
-    if (status == 0 && top->staged / 2 >= MAX(stage->limit, LEAST_BETWEEN_CUTS))
-        status = cut(stage, task, top);
-    return status ? status : buffer_check(&top->key, &task->error);
+    top->ranks.size = top->staged * sizeof(int64_t);
+    if (status == 0 && top->staged / 2 >= MAX(node->limit, LEAST_BETWEEN_CUTS))
+        status = cut(node, task, top);
+    return status;
 }
 
 static int push(struct oper *self, struct frame *frame)
 {
-    const struct stage *stage = ((struct shuffle *)self)->stage;
-    if (stage->limit == NO_LIMIT)
-        return gather_rows(self, frame, frame_selection(frame));
+    const struct exchange *sort = (struct exchange *)self;
+    const struct expr_list *keys = &sort->node->keys;
+    if (sort->node->limit == NO_LIMIT)
+        return frame_gather(frame, frame_selection(frame),
+                            &(struct gather){&sort->inputs, keys->count, stage_rows, self});
     if (!task_state(frame->task, sizeof(struct top)))
         return -ENOMEM;
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){&stage->keys, stage->keys.count, stage_contenders, self});
+                        &(struct gather){keys, keys->count, stage_contenders, self});
 }
 
 static int finish(struct oper *self, struct task *task)
 {
-    if (task->state && cut(((struct shuffle *)self)->stage, task, task->state) < 0)
+    if (task->state && cut(((struct exchange *)self)->node, task, task->state) < 0)
         return error_status(&task->error);
     return task_seal_sorted(task, 0);
 }
@@ -118,32 +168,23 @@ static int finish(struct oper *self, struct task *task)
 static void discard(struct task *task)
 {
     struct top *top = task->state;
+    buffer_free(&top->ranks);
     buffer_free(&top->worst);
     buffer_free(&top->key);
 }
 
 static int restore(struct oper *self, struct task *task, int32_t file_shift)
 {
-    SCOPED_BUFFER kept = task->bytes;
-    struct buffer *out = &task->bytes;
-    *out = (struct buffer){0};
-    for (const char *record = kept.data; record < kept.data + kept.size;
-         record += record_size(record)) {
-        const char *rest = record_payload(record).data;
-        struct origin origin = origin_decode(&rest);
-        size_t at = record_begin(out);
-        buffer_append_text(out, record_key(record));
-        record_end_key(out, at, false);
-        origin_append(out, (struct origin){origin.file + (uint32_t)file_shift, origin.offset});
-        buffer_append_text(out, text_between(rest, record + record_size(record)));
-        record_end(out, at);
+    for (size_t at = 0; at < task->bytes.size; at += record_size(task->bytes.data + at)) {
+        char *origin = (char *)record_payload(task->bytes.data + at).data;
+        store_u32(origin, load_u32(origin) + (uint32_t)file_shift);
     }
     return task_seal_records(task);
 }
 
 static void keep_first(void *owner, struct merge *merge, struct buffer *out)
 {
-    if (merge->task->rows++ < ((struct shuffle *)owner)->stage->limit) {
+    if (merge->task->rows++ < ((struct exchange *)owner)->node->limit) {
         buffer_append(out, merge->record, record_size(merge->record));
         merge_next(merge);
     } else {
@@ -151,17 +192,16 @@ static void keep_first(void *owner, struct merge *merge, struct buffer *out)
     }
 }
 
-struct oper *sort_new(struct context *context, const struct stage *stage)
+struct oper *sort_new(struct context *context, const struct plan_node *node)
 {
     static const struct oper_ops ops = {.push = push,
                                         .finish = finish,
                                         .discard = discard,
-                                        .commit = shuffle_commit,
-                                        .drain = shuffle_drain_rows,
-                                        .release = shuffle_release,
+                                        .commit = exchange_commit,
+                                        .release = exchange_release,
                                         .restore = restore};
-    struct shuffle *sort = shuffle_new(context, stage, &ops, sizeof *sort);
-    if (sort && stage->limit != NO_LIMIT)
+    struct exchange *sort = exchange_new(context, node, &ops, sizeof *sort);
+    if (sort && node->limit != NO_LIMIT)
         sort->sorter.fold = keep_first;
-    return shuffle_ready(sort);
+    return exchange_ready(sort);
 }

@@ -9,7 +9,7 @@ struct spool {
     struct context *context;
     const struct expr_list *columns;
     enum summary_parts parts;
-    bool keeps_rows;
+    const struct sink_type *sink_type; /* that the rows are kept for; NULL for a schema */
     struct summary *summaries;
     struct block_list blocks;
     const struct spill_block *unread;
@@ -18,5 +18,5 @@ struct spool {
 #define SCOPED_SPOOL __attribute__((cleanup(spool_free))) struct spool
 
 int spool_init(struct spool *spool, struct context *context, const struct expr_list *columns,
-               enum summary_parts parts, bool keeps_rows, struct error *err);
+               const struct sink_type *sink_type, struct error *err);
 void spool_free(struct spool *spool);

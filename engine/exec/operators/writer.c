@@ -36,20 +36,34 @@ static int seal(const struct writer *writer, struct task *task)
     return status;
 }
 
-static int encode(struct oper *self, struct frame *frame, const struct cells *cells,
+struct columns columns_for_sink(struct frame *frame, const struct columns *columns,
+                                const struct sink_type *type)
+{
+    struct eval eval = {frame, &frame->task->scratch};
+    if (type && type->is_text && (type->keeps_markers || !type->needs_summaries))
+        return *columns;
+    const struct vector **items = arena_alloc(eval.arena, columns->count * sizeof *items);
+    for (uint32_t column = 0; items && column < columns->count; column++) {
+        const struct vector *dropped =
+            eval_drop_markers(&eval, columns->items[column], columns->rows);
+        items[column] = type && type->keeps_markers ? columns->items[column] : dropped;
+    }
+    if (!items || eval.arena->failed)
+        error_no_memory(&frame->task->error);
+    return (struct columns){items, columns->count, columns->rows};
+}
+
+static int encode(struct oper *self, struct frame *frame, const struct columns *given,
                   const uint16_t *rows)
 {
     const struct sink *sink = ((struct writer *)self)->sink;
     struct task *task = frame->task;
-    task->rows += cells->rows;
-    const struct vector **items = ARENA_NEW(&frame->arena, const struct vector *, cells->columns);
-    if (!items)
-        return error_no_memory(&task->error);
-    for (uint32_t column = 0; column < cells->columns; column++)
-        items[column] = vector_of_cells(cells_column(cells, column), cells->rows, &frame->arena);
-    if (sink && cells->rows &&
-        sink_encode(sink, &(struct columns){items, cells->columns, cells->rows}, &task->bytes,
-                    &frame->arena, &task->error) < 0)
+    task->rows += given->rows;
+    if (!sink)
+        return 0;
+    struct columns columns = columns_for_sink(frame, given, sink->type);
+    if (task->error.code ||
+        sink_encode(sink, &columns, &task->bytes, &task->scratch, &task->error) < 0)
         return error_status(&task->error);
     return seal((struct writer *)self, task);
 }

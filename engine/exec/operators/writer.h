@@ -14,3 +14,9 @@ struct writer {
 
 void writer_init(struct writer *writer, struct context *context, struct sink *sink,
                  const struct expr_list *columns);
+/*
+ * Markers are missing, except in text. A sink that stores them for later still has them checked.
+ * `type` may be NULL. A failure sets the task's error.
+ */
+struct columns columns_for_sink(struct frame *frame, const struct columns *columns,
+                                const struct sink_type *type);

@@ -1,6 +1,6 @@
 /* Reads the head of each file for its dialect and columns. */
+#include "engine/exec/core/locate.h"
 #include "engine/exec/core/pipeline.h"
-#include "engine/exec/scan/locate.h"
 #include "engine/exec/scan/table.h"
 
 enum { FILES_PER_TASK = 64 };
@@ -17,26 +17,13 @@ static bool is_wanted(const struct prober *prober, const struct table_file *file
     return table_needs_head(file, prober->thorough);
 }
 
-static void append_sized(struct buffer *out, struct text text)
-{
-    buffer_append_varint(out, text.size);
-    buffer_append_text(out, text);
-}
-
-static struct text take_sized(const char **from)
-{
-    size_t size = varint_take(from);
-    *from += size;
-    return (struct text){*from - size, size};
-}
-
 static int encode_file_schema(const struct input_file *file, const struct file_schema *file_schema,
                               struct buffer *out, struct error *err)
 {
     buffer_append(out, (bool[]){file_schema->splittable, file_schema->open_ended}, 2);
-    append_sized(out, text_of(file->format->name));
-    append_sized(out, buffer_text(&file_schema->syntax));
-    append_sized(out, buffer_text(&file_schema->dialects));
+    buffer_append_sized(out, text_of(file->format->name));
+    buffer_append_sized(out, buffer_text(&file_schema->syntax));
+    buffer_append_sized(out, buffer_text(&file_schema->dialects));
     for (uint32_t column = 0; column < names_count(&file_schema->columns); column++) {
         const char *name = names_at(&file_schema->columns, column);
         buffer_append(out, name, strlen(name) + 1);
@@ -45,7 +32,7 @@ static int encode_file_schema(const struct input_file *file, const struct file_s
     SCOPED_ARENA arena = {0};
     const char *path = file->path;
     for (struct partition partition; partition_take(&path, &arena, &partition);)
-        append_sized(out, partition.key);
+        buffer_append_sized(out, partition.key);
     out->failed |= arena.failed || file_schema->syntax.failed || file_schema->dialects.failed;
     return buffer_check(out, err);
 }
@@ -54,9 +41,9 @@ static int decode_file_schema(const char *from, struct file_schema *file_schema,
 {
     file_schema->splittable = *from++;
     file_schema->open_ended = *from++;
-    take_sized(&from);
-    buffer_append_text(&file_schema->syntax, take_sized(&from));
-    buffer_append_text(&file_schema->dialects, take_sized(&from));
+    text_take_sized(&from);
+    buffer_append_text(&file_schema->syntax, text_take_sized(&from));
+    buffer_append_text(&file_schema->dialects, text_take_sized(&from));
     if (file_schema->syntax.failed || file_schema->dialects.failed)
         return error_no_memory(err);
     for (size_t column = 0; column < file_schema->dialects.size; column++, from += strlen(from) + 1)
@@ -86,7 +73,7 @@ static int probe_file(const struct query *query, struct table_file *file, struct
                             &failure, &task->error);
     if (failure.code)
         return error_copy(&task->error, &failure);
-    append_sized(&task->bytes, buffer_text(&encoded));
+    buffer_append_sized(&task->bytes, buffer_text(&encoded));
     return 0;
 }
 
@@ -150,7 +137,7 @@ static int commit(struct row_source *source, struct task *task, struct error *er
     const char *from = task->bytes.data;
     for (uint32_t i = 0; i < task->part_count; i++, file++)
         if (is_wanted(prober, file) &&
-            table_set_encoded_file_schema(prober->table, file, take_sized(&from), err) < 0)
+            table_set_encoded_file_schema(prober->table, file, text_take_sized(&from), err) < 0)
             return error_status(err);
     return 0;
 }

@@ -9,7 +9,7 @@ enum { MAY_TRUE = 1, MAY_FALSE = 2, MAY_MISSING = 4, MAY_ANY = 7 };
 
 struct pruner {
     const struct table_file *file;
-    struct task task;
+    struct evaluator evaluator;
     struct frame frame;
 };
 
@@ -51,7 +51,7 @@ static struct expr *substitute(struct pruner *pruner, const struct expr *expr)
 {
     struct arena *arena = &pruner->frame.arena;
     struct expr *copy = expr_new(arena, expr->op, expr->source);
-    if (!copy || op_is_aggregate(expr->op) ||
+    if (!copy || op_has(expr->op, IS_AGGREGATE) ||
         (expr->op == OP_MEMBER && has_column(pruner, expr->source)))
         return NULL;
     *copy = *expr;
@@ -88,15 +88,16 @@ static unsigned outcomes(struct pruner *pruner, const struct expr *expr)
         return logic_outcomes(pruner, expr);
     const struct expr *constant = substitute(pruner, expr);
     if (constant) {
-        struct value value;
-        eval(&(struct eval){&pruner->frame, &pruner->frame.arena}, constant,
-             (struct selection){(uint16_t[]){0}, 1}, &value);
+        struct value value = vector_cell(eval(&(struct eval){&pruner->frame, &pruner->frame.arena},
+                                              constant, selection_of_all(1)),
+                                         0);
         if (value.type == VALUE_BOOL)
             return value.units ? MAY_TRUE : MAY_FALSE;
         return value.type == VALUE_MISSING ? MAY_MISSING : MAY_ANY;
     }
-    if (expr->op == OP_IF || expr->op == OP_COALESCE || expr->op == OP_MISSING ||
-        expr->op == OP_CONCAT)
+    if (expr->op == OP_IN && outcomes(pruner, expr->args.items[0]) == MAY_MISSING)
+        return MAY_MISSING;
+    if (op_has(expr->op, TAKES_MISSING))
         return MAY_ANY;
     /* Everything else is missing if an argument is. */
     for (uint32_t i = 0; i < expr->args.count; i++)
@@ -105,21 +106,20 @@ static unsigned outcomes(struct pruner *pruner, const struct expr *expr)
     return MAY_ANY;
 }
 
-int table_may_match(struct context *context, const struct query *query,
-                    const struct table_file *file, struct error *err)
+int table_may_match(const struct query *query, const struct table_file *file, struct error *err)
 {
     const struct step *step = query->steps;
     if (!step || step->kind != STEP_WHERE)
         return true;
-    struct pipeline pipeline = {.context = context};
-    struct pruner pruner = {.file = file, .task.pipeline = &pipeline, .frame.task = &pruner.task};
+    struct pruner pruner = {
+        .file = file, .evaluator.err = err, .frame.evaluator = &pruner.evaluator};
     bool may_match = true;
     for (; may_match && step && step->kind == STEP_WHERE; step = step->next)
         may_match = outcomes(&pruner, step->items->expr) & MAY_TRUE;
-    if (pruner.frame.arena.failed || pruner.task.scratch.failed)
-        error_no_memory(&pruner.task.error);
+    if (pruner.frame.arena.failed)
+        error_no_memory(err);
     arena_free(&pruner.frame.arena);
-    arena_free(&pruner.task.scratch);
-    matcher_free(&pruner.task.matcher);
-    return pruner.task.error.code ? error_copy(err, &pruner.task.error) : may_match;
+    buffer_free(&pruner.evaluator.census);
+    matcher_free(&pruner.evaluator.matcher);
+    return err->code ? error_status(err) : may_match;
 }

@@ -2,6 +2,7 @@
 #include "engine/exec/scan/scan.h"
 
 #include "engine/exec/core/frame.h"
+#include "engine/exec/scan/markers.h"
 #include "engine/exec/scan/pushdown.h"
 
 /* Where a slot's values come from in one file. */
@@ -19,6 +20,7 @@ struct file_scan {
     const struct table_file *file;
     struct slot_source *sources;
     struct frame frame;
+    size_t seen_at; /* in a survey of markers: where in task->bytes its findings are */
     bool has_rejected;
 };
 
@@ -27,20 +29,13 @@ static struct file_scan *of_scan(struct scan *scan)
     return CONTAINER_OF(scan, struct file_scan, scan);
 }
 
-static void load(struct batch *batch, uint32_t slot, struct selection rows, struct value *out,
-                 struct arena *arena)
+static const struct vector *load_vector(struct batch *batch, uint32_t slot, struct selection rows,
+                                        struct arena *arena)
 {
     const struct file_scan *self = (struct file_scan *)batch;
     struct slot_source source = self->sources[slot];
-    if (source.column != NO_SLOT)
-        batch_load_cells(self->inner, source.column, rows, out, arena);
-    else
-        for (uint32_t i = 0; i < rows.count; i++)
-            out[i] = source.constant;
-    for (uint32_t i = 0; i < rows.count; i++)
-        if (value_is_text(out[i]) && out[i].dialect & DIALECT_MEASURES &&
-            text_is_marker(value_bytes(out[i])))
-            out[i] = value_missing();
+    return source.column != NO_SLOT ? batch_load_vector(self->inner, source.column, rows, arena)
+                                    : vector_constant(source.constant, rows.count, arena);
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -95,13 +90,37 @@ static int discover(struct scan *scan, struct text name)
     return task_check(task);
 }
 
+static int survey_markers(struct scan *scan, struct batch *batch)
+{
+    struct file_scan *self = of_scan(scan);
+    struct task *task = self->frame.task;
+    markers_survey(scan->file_schema, batch, task->bytes.data + self->seen_at, &task->scratch);
+    return task_check(task);
+}
+
 static bool begin_survey(const struct table *table, struct file_scan *self)
 {
     struct buffer *out = &self->frame.task->bytes;
-    self->scan.discover = discover;
     buffer_append_varint(out, 0);
     buffer_append_varint(out, (uint64_t)(self->file - table->files) - self->frame.task->first_part);
+    if (self->file->survey == SURVEY_NAMES) {
+        self->scan.discover = discover;
+        return !out->failed;
+    }
+    self->scan.emit = survey_markers;
+    buffer_append_varint(out, self->scan.file_schema->dialects.size + 1);
+    self->seen_at = out->size;
+    buffer_fill(out, 0, self->scan.file_schema->dialects.size);
     return !out->failed;
+}
+
+static int found_late(struct scan *scan)
+{
+    return error_set(
+        scan->err, RETRY_WITH_NAMES,
+        "%s has a late key whose name the query uses for a member; write ${a.b} for such "
+        "a key, or a[\"b\"] for the member",
+        of_scan(scan)->file->input->path);
 }
 
 static bool map_slots(const struct scanner *scanner, struct file_scan *self, struct arena *arena)
@@ -110,12 +129,12 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
     const struct column_map *column_map = self->file->column_map;
     const char *path = self->file->input->path;
     uint32_t width = names_count(&column_map->file_schema.columns);
-    self->sources = arena_alloc(arena, self->frame.first_slot * sizeof *self->sources);
+    self->sources = arena_alloc(arena, names_count(&table->columns.names) * sizeof *self->sources);
     bool *wanted = ARENA_NEW(arena, bool, width);
     self->scan.wanted = wanted;
     if (!self->sources || !wanted)
         return false;
-    for (uint32_t slot = 0; slot < self->frame.first_slot; slot++)
+    for (uint32_t slot = 0; slot < names_count(&table->columns.names); slot++)
         self->sources[slot] = (struct slot_source){.column = NO_SLOT};
     if (table->path_slot != NO_SLOT)
         self->sources[table->path_slot].constant = path_value(path, arena);
@@ -125,11 +144,16 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
             partition.value;
     }
     if (self->file->input->access == ACCESS_LIVE)
-        self->scan.conditions = pushdown_conditions(scanner->plan, column_map, arena);
+        self->scan.conditions = pushdown_conditions(self->frame.task->pipeline, column_map, arena);
+    if (column_map->file_schema.open_ended) {
+        self->scan.watched = BUFFER_ITEMS(&table->watched, struct text);
+        self->scan.watched_count = (uint32_t)BUFFER_COUNT(&table->watched, struct text);
+        self->scan.found_late = found_late;
+    }
     self->frame.verbatim_width = width;
     for (uint32_t column = 0; column < width; column++) {
         self->sources[column_map->slots[column]].column = column;
-        wanted[column] = plan_slot(scanner->plan, column_map->slots[column])->uses;
+        wanted[column] = scan_uses(scanner->scan, column_map->slots[column]);
         if (column_map->slots[column] != column)
             self->frame.verbatim_width = 0;
     }
@@ -139,7 +163,7 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
 static int scan_file(const struct scanner *scanner, const struct table_file *file,
                      struct split *split, struct task *task)
 {
-    static const struct batch_ops ops = {.load = load,
+    static const struct batch_ops ops = {.load_vector = load_vector,
 
                                          .origin = origin,
 
@@ -167,13 +191,14 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
                  .reject = reject,
                  .refuse = refuse},
         .file = file,
-        .frame = {.task = task, .batch = &self.batch, .first_slot = scanner->base.first_slot}};
+        .frame = frame_of(task, &self.batch, scanner->scan ? scanner->scan->columns : NULL)};
+    self.frame.arena = task_borrow_arena(task);
     split->started_at = split->stopped_at = split->begin;
     split->outlasts_growth = false;
     bool is_ready =
-        scanner->plan ? map_slots(scanner, &self, &arena) : begin_survey(scanner->table, &self);
+        scanner->scan ? map_slots(scanner, &self, &arena) : begin_survey(scanner->table, &self);
     int status = is_ready ? file->input->format->scan(&self.scan) : error_no_memory(&task->error);
-    arena_free(&self.frame.arena);
+    task_return_arena(task, &self.frame.arena);
     if (own && scanner->keeps_range_hashes)
         range_hasher_end(range_hasher, &task->range_hashes);
     /* A bad record may be the start of a good one. */

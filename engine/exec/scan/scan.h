@@ -18,7 +18,8 @@ struct scanner {
     struct row_source base;
     struct context *context;
     const struct table *table;
-    const struct plan *plan;
+    const struct plan_node *scan; /* NULL for a survey */
+    bool keeps_long_ranges;       /* however much comes of them */
     /* A cache may set these before the first task. */
     const struct stretch *given, *given_end;
     bool keeps_range_hashes;
@@ -35,16 +36,22 @@ struct scanner {
     uint64_t counted;     /* stored bytes of the current file that the progress shows */
 };
 
-/* With no plan, it reads the files to be surveyed, and leaves their new names in task->bytes. */
+/* With no scan, it reads the files to be surveyed, and leaves its findings in task->bytes. */
 void scanner_init(struct scanner *scanner, struct context *context, const struct table *table,
-                  const struct plan *plan);
+                  const struct plan_node *scan);
 void scanner_free(struct scanner *scanner);
 /* Fits struct row_source. */
 int scanner_run(struct row_source *source, struct task *task);
 
 static inline bool scanner_reads(const struct scanner *scanner, const struct table_file *file)
 {
-    return scanner->plan ? file->verdict == FILE_READ : file->is_surveyed;
+    return scanner->scan ? file->verdict == FILE_READ : file->survey != SURVEY_NONE;
+}
+
+/* Whether the plan needs the table's column. */
+static inline bool scan_uses(const struct plan_node *scan, uint32_t column)
+{
+    return scan->columns[scan->first_slot + column] != NO_COLUMN;
 }
 
 /* About what reading the file costs, in bytes of plain text. */

@@ -117,6 +117,7 @@ static int next(struct row_source *source, struct task *task, struct error *err)
         scanner->fresh_bytes -= MIN(scanner->fresh_bytes, each->weight);
     if (!task->index) {
         const struct engine *engine = scanner->context->engine;
+        scanner->range_limit *= scanner->keeps_long_ranges ? 4 : 1;
         scanner->range_floor =
             MAX(MIN(scanner->fresh_bytes / engine->threads / 32, 2 * engine->task_bytes),
                 engine->task_bytes / 2 + 1);
@@ -164,7 +165,8 @@ static void close_oldest(struct scanner *scanner, struct buffer *range_hashes)
 static void adapt_ranges(struct scanner *scanner, const struct task *task)
 {
     uint64_t usual = 2 * scanner->context->engine->task_bytes;
-    bool shrinks = task_output_bytes(task) < (task->split.stopped_at - task->split.begin) / 32;
+    bool shrinks = scanner->keeps_long_ranges ||
+                   task_output_bytes(task) < (task->split.stopped_at - task->split.begin) / 32;
     scanner->range_limit = shrinks ? MIN(2 * scanner->range_limit, 4 * usual) : usual;
 }
 
@@ -194,17 +196,17 @@ static int commit(struct row_source *source, struct task *task, struct error *er
 }
 
 void scanner_init(struct scanner *scanner, struct context *context, const struct table *table,
-                  const struct plan *plan)
+                  const struct plan_node *scan)
 {
     *scanner = (struct scanner){.base = {.next = next,
                                          .run = scanner_run,
                                          .confirm = confirm,
                                          .commit = commit,
-                                         .first_slot = names_count(&table->columns.names),
+
                                          .in_input_order = true},
                                 .context = context,
                                 .table = table,
-                                .plan = plan,
+                                .scan = scan,
                                 .range_limit = 2 * context->engine->task_bytes};
     for (const struct table_file *file = table->files; file < table->files + table->count; file++)
         scanner->fresh_bytes += scanner_reads(scanner, file) ? scanner_weigh(scanner, file) : 0;

@@ -5,7 +5,7 @@
 static int add_column(struct table *table, struct text name, struct error *err)
 {
     int slot = names_add(&table->columns.names, name, err);
-    buffer_append_byte(&table->columns.dialects, 0);
+    buffer_fill(&table->columns.dialects, 0, sizeof(uint16_t));
     return table->columns.dialects.failed ? error_no_memory(err) : slot;
 }
 
@@ -29,6 +29,13 @@ int column_map_name_columns(const struct table_file *file, struct error *err)
     return keys.arena.failed ? error_no_memory(err) : 0;
 }
 
+static void add_dialect(struct table *table, int slot, unsigned dialect)
+{
+    unsigned open = (dialect & DIALECT_MARK ? 0 : SOME_OPEN_MARK) |
+                    (dialect & DIALECT_ORDER ? 0 : SOME_OPEN_ORDER);
+    BUFFER_ITEMS(&table->columns.dialects, uint16_t)[slot] |= dialect | open;
+}
+
 /* An exact name wins. A name that differs only in case joins a column that this file has not. */
 static int unite_column_map(struct table *table, const struct table_file *file, struct error *err)
 {
@@ -50,8 +57,7 @@ static int unite_column_map(struct table *table, const struct table_file *file, 
             return slot;
         taken.data[slot] = 1;
         column_map->slots[column] = (uint32_t)slot;
-        table->columns.dialects.data[slot] = (char)(table->columns.dialects.data[slot] |
-                                                    column_map->file_schema.dialects.data[column]);
+        add_dialect(table, slot, (uint8_t)column_map->file_schema.dialects.data[column]);
     }
     return own->arena.failed || all->arena.failed ? error_no_memory(err) : 0;
 }
@@ -68,7 +74,7 @@ static int unite_partitions(struct table *table, const char *path, struct error 
         int slot = names_find(&table->columns.names, partition.key);
         if (slot < 0 && (slot = add_column(table, partition.key, err)) < 0)
             return slot;
-        table->columns.dialects.data[slot] |= DIALECT_POINT;
+        add_dialect(table, slot, DIALECT_POINT);
         buffer_append(&table->partition_slots, &slot, sizeof slot);
     }
     return arena.failed || table->partition_slots.failed ? error_no_memory(err) : 0;
@@ -91,14 +97,13 @@ static int unite(struct table *table, bool only_read, struct error *err)
 }
 
 /* Returns how many files are still to be read. */
-static int rule_out(struct context *context, struct table *table, enum verdict verdict,
-                    struct error *err)
+static int rule_out(struct table *table, enum verdict verdict, struct error *err)
 {
     int left = 0;
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
         if (file->verdict != FILE_READ)
             continue;
-        int may_match = table_may_match(context, table->query, file, err);
+        int may_match = table_may_match(table->query, file, err);
         if (may_match < 0)
             return may_match;
         file->verdict = may_match ? FILE_READ : verdict;
@@ -116,9 +121,10 @@ static int number_files(struct context *context, const struct listing *listing, 
         return error_no_memory(err);
     for (uint32_t place = 0; place < table->count; place++) {
         struct table_file *file = &table->files[place];
-        buffer_append(&context->files, &file, sizeof(struct table_file *));
         file->input = listing_file(listing, place);
-        file->number = (uint32_t)BUFFER_COUNT(&context->files, struct table_file *);
+        buffer_append(&context->files, &(struct numbered_file){file->input, file},
+                      sizeof(struct numbered_file));
+        file->number = (uint32_t)BUFFER_COUNT(&context->files, struct numbered_file);
     }
     return buffer_check(&context->files, err);
 }
@@ -135,9 +141,10 @@ int table_make(struct context *context, const struct listing *listing, bool thor
 
     int left;
     if (number_files(context, listing, table, err) < 0 ||
-        rule_out(context, table, FILE_OUT_BY_PATH, err) < 0 ||
-        probe(context, table, thorough, err) < 0 || table_discover(context, table, err) < 0 ||
-        (left = rule_out(context, table, FILE_OUT_BY_HEADER, err)) < 0)
+        rule_out(table, FILE_OUT_BY_PATH, err) < 0 || probe(context, table, thorough, err) < 0 ||
+        table_discover(context, table, err) < 0 ||
+        (left = rule_out(table, FILE_OUT_BY_HEADER, err)) < 0 ||
+        table_check_markers(context, table, err) < 0)
         return error_status(err);
     /* The columns of files ruled out can be named, and are shown only if there are no others. */
     if ((!left && probe(context, table, true, err) < 0) || unite(table, left > 0, err) < 0)
@@ -164,6 +171,7 @@ void table_free(struct table *table)
     buffer_free(&table->columns.dialects);
     key_table_free(&table->partition_keys);
     buffer_free(&table->partition_slots);
+    buffer_free(&table->watched);
     key_table_free(&table->file_schemas);
     buffer_free(&table->column_maps);
     arena_free(&table->arena);

@@ -15,13 +15,16 @@ struct column_map {
 
 enum verdict { FILE_READ, FILE_OUT_BY_PATH, FILE_OUT_BY_HEADER };
 
+/* What a file is being read through for, before there is a plan. */
+enum survey { SURVEY_NONE, SURVEY_NAMES, SURVEY_MARKERS };
+
 struct table_file {
     struct input_file *input;
     struct column_map *column_map; /* NULL if its path ruled it out unopened */
     uint64_t data_offset;
     uint32_t number; /* for origins */
     enum verdict verdict;
-    bool is_surveyed;           /* it is read through for its columns' names */
+    enum survey survey;
     _Atomic uint64_t grew_from; /* a fingerprint that it is known to have had, or 0 */
 };
 
@@ -37,6 +40,8 @@ struct table {
     struct buffer partition_slots; /* uint32_t, for each of those keys */
     struct key_table file_schemas; /* encoded */
     struct buffer column_maps;     /* struct column_map *, for each of those schemas */
+    struct buffer watched;         /* struct text: as in struct scan */
+    int first_month;               /* under read:year=: of the first row; else 0 */
     struct arena arena;
 };
 
@@ -61,6 +66,7 @@ int table_set_encoded_file_schema(struct table *table, struct table_file *file, 
                                   struct error *err);
 /* Completes the columns of the files whose heads may not show all that the query needs. */
 int table_discover(struct context *context, struct table *table, struct error *err);
+/* Settles, from all their rows, in which columns of the files markers are missing. */
+int table_check_markers(struct context *context, struct table *table, struct error *err);
 /* Whether the query's first filters could be true for a file, given its path and any column map. */
-int table_may_match(struct context *context, const struct query *query,
-                    const struct table_file *file, struct error *err);
+int table_may_match(const struct query *query, const struct table_file *file, struct error *err);

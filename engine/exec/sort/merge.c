@@ -158,55 +158,11 @@ void merge_open(struct merge *merge, struct task *task, const struct sorted_run 
     announce(merge, play(merge, 1));
 }
 
-static bool has_many_ties(const struct merge *merge)
-{
-    return merge->ties >= MAX(merge->count / 4, 4);
-}
-
-static void begin_sweep(struct merge *merge)
-{
-    merge->ties = 0;
-    if (merge->record)
-        merge_copy_key(merge, &merge->swept_key);
-    merge->sweeps = !merge->swept_key.failed;
-    if (!merge->sweeps)
-        announce(merge, play(merge, 1));
-}
-
-static void sweep_on(struct merge *merge, uint32_t place, uint128 prefix)
-{
-    for (; place < merge->count; place++) {
-        const char *record = merge->sources[place].record;
-        if (merge->prefixes[place] == prefix && record &&
-            (merge->swept_key.size < sizeof prefix ||
-             text_equal(record_key(record), buffer_text(&merge->swept_key)))) {
-            merge->ties++;
-            merge->losers[0] = place;
-            merge->record = UNLIKELY(merge->task->error.code) ? NULL : record;
-            return;
-        }
-    }
-    if (!(merge->sweeps = has_many_ties(merge))) {
-        announce(merge, play(merge, 1));
-        return;
-    }
-    uint32_t least = 0;
-    for (place = 1; place < merge->count; place++)
-        least = wins(merge, place, least) ? place : least;
-    announce(merge, least);
-    begin_sweep(merge);
-}
-
 void merge_next(struct merge *merge)
 {
     uint32_t winner = merge->losers[0];
-    uint128 prefix = merge->prefixes[winner];
     advance(merge, &merge->sources[winner]);
     note_prefix(merge, winner);
-    if (merge->sweeps) {
-        sweep_on(merge, winner, prefix);
-        return;
-    }
     for (uint32_t node = (winner + merge->count) / 2; node; node /= 2) {
         /* Who wins is a coin toss, so it must not be a branch. */
         uint32_t rival = merge->losers[node];
@@ -215,9 +171,29 @@ void merge_next(struct merge *merge)
         winner ^= swap;
     }
     announce(merge, winner);
-    merge->ties = merge->prefixes[winner] == prefix ? merge->ties + 1 : 0;
-    if (UNLIKELY(has_many_ties(merge)))
-        begin_sweep(merge);
+}
+
+void sorted_run_add(struct sorted_run *run, struct spill_block *block)
+{
+    struct boundary_key *boundary_keys = BUFFER_ITEMS(&block->boundary_keys, struct boundary_key);
+    for (size_t i = 0; i < BUFFER_COUNT(&block->boundary_keys, struct boundary_key); i++)
+        boundary_keys[i].block = block;
+    buffer_append_text(&run->boundary_keys, buffer_text(&block->boundary_keys));
+    buffer_free(&block->boundary_keys);
+    run->size += block->size;
+    run->held_bytes += block->data ? block->size : 0;
+    block_list_add(&run->blocks, block);
+}
+
+void sorted_run_free(struct context *context, struct sorted_run *run)
+{
+    block_list_free(context, &run->blocks);
+    buffer_free(&run->boundary_keys);
+}
+
+bool merge_is_in_memory(const struct merge *merge)
+{
+    return merge->sources[merge->losers[0]].block->data;
 }
 
 void merge_close(struct merge *merge)
@@ -227,5 +203,4 @@ void merge_close(struct merge *merge)
     free(merge->sources);
     free(merge->prefixes);
     free(merge->losers);
-    buffer_free(&merge->swept_key);
 }

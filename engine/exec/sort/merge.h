@@ -7,10 +7,14 @@
 struct sorted_run {
     struct block_list blocks;
     struct buffer boundary_keys; /* struct boundary_key, over all its blocks */
-    uint64_t size, rows;
+    uint64_t size;
     size_t held_bytes;
     unsigned level; /* how many merges it has been through */
 };
+
+/* Takes a block whose keys follow those so far. Check run->boundary_keys.failed. */
+void sorted_run_add(struct sorted_run *run, struct spill_block *block);
+void sorted_run_free(struct context *context, struct sorted_run *run);
 
 /* The keys from `lower` up to but not including `upper`. A NULL bound is open. */
 struct key_range {
@@ -26,10 +30,6 @@ struct merge {
     struct merge_source *sources;
     uint128 *prefixes; /* of each source's current key */
     uint32_t *losers;  /* a tournament tree; losers[0] is the winner */
-    /* While most sources have each key, they are swept in turn and the tree is left stale. */
-    bool sweeps;
-    uint64_t ties; /* records so far with the current key */
-    struct buffer swept_key;
     size_t read_bytes;
 };
 
@@ -39,6 +39,8 @@ struct merge {
 void merge_open(struct merge *merge, struct task *task, const struct sorted_run *runs,
                 uint32_t count, struct key_range range);
 void merge_next(struct merge *merge);
+/* Whether the current record stays where it is for as long as its run does. */
+bool merge_is_in_memory(const struct merge *merge);
 void merge_close(struct merge *merge);
 
 /* Whether the current record has this key. */

@@ -109,10 +109,9 @@ int records_seal(struct context *context, struct buffer *sorted, size_t spacing,
                  struct block_list *blocks, struct error *err)
 {
     SCOPED_BUFFER boundary_keys = {0};
-    uint64_t rows = 0;
-    for (size_t at = 0, next_boundary_key = 0; at < sorted->size && !sorted->failed; rows++) {
+    for (size_t at = 0, next_boundary_key = 0; at < sorted->size && !sorted->failed;) {
         const char *record = sorted->data + at;
-        if (at >= next_boundary_key && !record_follows(record)) {
+        if (at >= next_boundary_key) {
             struct text key = record_key(record);
             struct boundary_key boundary = {.key_size = (uint8_t)MIN(key.size, BOUNDARY_KEY_BYTES),
                                             .offset = at};
@@ -125,7 +124,6 @@ int records_seal(struct context *context, struct buffer *sorted, size_t spacing,
     if (buffer_check(&boundary_keys, err) < 0 ||
         spill_block_seal(context, sorted, must_spill, blocks, err) < 0)
         return error_status(err);
-    blocks->last->rows = rows;
     blocks->last->boundary_keys = boundary_keys;
     boundary_keys = (struct buffer){0};
     return 0;

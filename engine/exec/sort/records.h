@@ -1,19 +1,15 @@
-/*
- * The records that a sorter orders: a key for memcmp, and a payload. No key is the start of
- * another, except that a record may *follow* one whose key its own extends with a byte above 0.
- * A record and its followers are always read by the same task.
- */
+/* The records that a sorter orders: a key for memcmp, of which none is the start of another, and a
+ * payload. */
 #pragma once
 
 #include "engine/exec/core/pipeline.h"
 
-/* Two 32-bit sizes come first. The top bit of the key's boundary keys a follower. */
+/* Two 32-bit sizes come first. */
 enum { RECORD_HEADER_BYTES = 8, BOUNDARY_KEY_BYTES = 47 };
-#define RECORD_FOLLOWS 0x80000000U
 
 static inline struct text record_key(const char *record)
 {
-    return (struct text){record + RECORD_HEADER_BYTES, load_u32(record) & ~RECORD_FOLLOWS};
+    return (struct text){record + RECORD_HEADER_BYTES, load_u32(record)};
 }
 
 static inline struct text record_payload(const char *record)
@@ -25,11 +21,6 @@ static inline struct text record_payload(const char *record)
 static inline size_t record_size(const char *record)
 {
     return RECORD_HEADER_BYTES + record_key(record).size + load_u32(record + 4);
-}
-
-static inline bool record_follows(const char *record)
-{
-    return load_u32(record) & RECORD_FOLLOWS;
 }
 
 /* Eight bytes of the key as a number that orders as they do, padded with zeros. */
@@ -46,16 +37,15 @@ static inline size_t record_begin(struct buffer *out)
     return at;
 }
 
-static inline void record_end_key(struct buffer *out, size_t at, bool follows)
+static inline void record_end_key(struct buffer *out, size_t at)
 {
     if (LIKELY(!out->failed))
-        store_u32(out->data + at, (uint32_t)(out->size - at - RECORD_HEADER_BYTES) |
-                                      (follows ? RECORD_FOLLOWS : 0));
+        store_u32(out->data + at, (uint32_t)(out->size - at - RECORD_HEADER_BYTES));
 }
 
 static inline void record_end(struct buffer *out, size_t at)
 {
-    out->failed |= out->size - at >= RECORD_FOLLOWS;
+    out->failed |= out->size - at > UINT32_MAX;
     if (LIKELY(!out->failed))
         store_u32(out->data + at + 4, (uint32_t)(out->size - at - RECORD_HEADER_BYTES -
                                                  record_key(out->data + at).size));

@@ -14,29 +14,10 @@ static struct sorted_run *run_at(const struct sorter *sorter, uint32_t place)
     return BUFFER_ITEMS(&sorter->runs, struct sorted_run) + place;
 }
 
-static void run_add_spill_block(struct sorted_run *run, struct spill_block *block)
-{
-    struct boundary_key *boundary_keys = BUFFER_ITEMS(&block->boundary_keys, struct boundary_key);
-    for (size_t i = 0; i < BUFFER_COUNT(&block->boundary_keys, struct boundary_key); i++)
-        boundary_keys[i].block = block;
-    buffer_append_text(&run->boundary_keys, buffer_text(&block->boundary_keys));
-    buffer_free(&block->boundary_keys);
-    run->size += block->size;
-    run->rows += block->rows;
-    run->held_bytes += block->data ? block->size : 0;
-    block_list_add(&run->blocks, block);
-}
-
-static void run_free(struct context *context, struct sorted_run *run)
-{
-    block_list_free(context, &run->blocks);
-    buffer_free(&run->boundary_keys);
-}
-
 static void drop_runs(struct sorter *sorter, uint32_t first)
 {
     for (uint32_t place = first; place < run_count(sorter); place++)
-        run_free(sorter->context, run_at(sorter, place));
+        sorted_run_free(sorter->context, run_at(sorter, place));
     sorter->runs.size = first * sizeof(struct sorted_run);
 }
 
@@ -145,7 +126,7 @@ static int collect_range(struct row_source *source, struct task *task, struct er
 {
     struct sorted_run *result = &((struct compaction *)source)->result;
     for (struct spill_block *block; (block = block_list_take(&task->blocks));)
-        run_add_spill_block(result, block);
+        sorted_run_add(result, block);
     return buffer_check(&result->boundary_keys, err);
 }
 
@@ -165,7 +146,7 @@ static int compact(struct sorter *sorter, uint32_t first, bool must_spill, struc
         status = pipeline_run(&pipeline, err);
     sorted_source_free(&compaction.source);
     if (status < 0) {
-        run_free(sorter->context, &compaction.result);
+        sorted_run_free(sorter->context, &compaction.result);
         return status;
     }
     drop_runs(sorter, first);
@@ -186,7 +167,8 @@ static int spill_held(struct sorter *sorter, size_t least, struct error *err)
     return held >= MAX(least, 1) ? compact(sorter, first, true, err) : 0;
 }
 
-int sorter_tidy(struct sorter *sorter, struct error *err)
+/* Merges runs if they are too many or hold too much. */
+static int sorter_tidy(struct sorter *sorter, struct error *err)
 {
     const struct engine *engine = sorter->context->engine;
     size_t fan_in = MAX(8, MIN(engine->task_bytes / (4 * KIB), 512));
@@ -205,25 +187,13 @@ int sorter_tidy(struct sorter *sorter, struct error *err)
     }
 }
 
-int sorter_extend(struct sorter *sorter, struct block_list *blocks, bool is_new, struct error *err)
-{
-    if (is_new)
-        buffer_append(&sorter->runs, &(struct sorted_run){0}, sizeof(struct sorted_run));
-    if (buffer_check(&sorter->runs, err) < 0)
-        return error_status(err);
-    struct sorted_run *run = run_at(sorter, run_count(sorter) - 1);
-    for (struct spill_block *block; (block = block_list_take(blocks));)
-        run_add_spill_block(run, block);
-    return buffer_check(&run->boundary_keys, err);
-}
-
 int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *err)
 {
     while (blocks->first) {
         struct sorted_run run = {0};
         if (!buffer_reserve(&sorter->runs, sizeof run))
             return error_no_memory(err);
-        run_add_spill_block(&run, block_list_take(blocks));
+        sorted_run_add(&run, block_list_take(blocks));
         buffer_append(&sorter->runs, &run, sizeof run);
         if (buffer_check(&run.boundary_keys, err) < 0 || sorter_tidy(sorter, err) < 0)
             return error_status(err);
@@ -231,23 +201,19 @@ int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *e
     return 0;
 }
 
-uint64_t sorter_rows_in_memory(const struct sorter *sorter)
+bool sorter_is_in_memory(const struct sorter *sorter)
 {
-    uint64_t rows = 0;
-    for (uint32_t place = 0; place < run_count(sorter); place++) {
+    for (uint32_t place = 0; place < run_count(sorter); place++)
         if (run_at(sorter, place)->held_bytes < run_at(sorter, place)->size)
-            return UINT64_MAX;
-        rows += run_at(sorter, place)->rows;
-    }
-    return rows;
+            return false;
+    return true;
 }
 
 int sorter_drain(struct sorter *sorter, bool whole, struct sorted_source *source, struct error *err)
 {
     const struct engine *engine = sorter->context->engine;
     /* Once some has spilled the rest follows, which leaves the memory to the next pipeline. */
-    if (sorter_rows_in_memory(sorter) == UINT64_MAX &&
-        spill_held(sorter, engine->held_limit / 8, err) < 0)
+    if (!sorter_is_in_memory(sorter) && spill_held(sorter, engine->held_limit / 8, err) < 0)
         return error_status(err);
     open_source(sorter, 0, source);
     return whole ? 0 : cut_ranges(source, engine, err);

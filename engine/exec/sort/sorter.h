@@ -1,5 +1,5 @@
 /*
- * The one external sort, which also serves grouping, distinct: and large joins. Tasks hand in
+ * The one external sort, which also brings hash partitions together. Tasks hand in
  * sorted runs. When those are too many, or hold too much memory, they are merged into longer ones.
  * In the end the keys are cut into ranges, and each task merges one range from all runs. It is
  * stable.
@@ -21,12 +21,7 @@ struct sorter {
 
 /* Takes each block as a run. */
 int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *err);
-/* Takes blocks whose keys ascend as a new run, or as more of the last. Nothing is merged yet. */
-int sorter_extend(struct sorter *sorter, struct block_list *blocks, bool is_new, struct error *err);
-/* Merges runs if they are too many or hold too much. */
-int sorter_tidy(struct sorter *sorter, struct error *err);
-/* The records in all, if every one is in memory; otherwise UINT64_MAX. */
-uint64_t sorter_rows_in_memory(const struct sorter *sorter);
+bool sorter_is_in_memory(const struct sorter *sorter);
 void sorter_free(struct sorter *sorter);
 
 /* A source of at least one task, each of which reads a range of keys. */

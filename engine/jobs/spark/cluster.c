@@ -61,7 +61,7 @@ void cluster_begin_order(const struct cluster *cluster, enum order_kind kind, st
 {
     const struct engine *engine = cluster->work->engine;
     struct order head = {kind, engine->task_bytes, engine->block_bytes,
-                         MIN(engine->held_limit, MOST_HELD_BYTES)};
+                         MIN(engine->held_limit, MOST_HELD_BYTES), cluster->context->precautions};
     buffer_append(order, &head, sizeof head);
     field_put(order, cluster->work->site);
 }
@@ -110,7 +110,8 @@ static int take_report(struct cluster *cluster, const struct assignment *assignm
     remote_task->weight = 0;
     remote_task->error = arena_copy(&cluster->arena, field_take(&from));
     remote_task->fault = arena_copy(&cluster->arena, field_take(&from));
-    struct text index = field_take(&from);
+    struct text census = field_take(&from), index = field_take(&from);
+    remote_task->census = (struct text){arena_copy(&cluster->arena, census), census.size};
     remote_task->index = arena_copy(&cluster->arena, index);
     remote_task->index_bytes = index.size;
     if (cluster->arena.failed)

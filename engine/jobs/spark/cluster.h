@@ -13,6 +13,7 @@ struct remote_task {
     uint32_t id; /* by which the driver knows its output */
     struct report report;
     const char *error, *fault;
+    struct text census;
     const void *index;
     size_t index_bytes;
 };
@@ -79,14 +80,19 @@ typedef int data_taker(void *owner, struct text data, struct error *err);
 int cluster_fetch(struct cluster *cluster, const struct buffer *remote_tasks, data_taker *take,
                   void *owner, struct error *err);
 
-/* steps.c: runs the root or one of its sides, and leaves the tasks that hold its result, in order.
+/* steps.c: runs the query, and leaves the tasks that hold its result, in order. */
+int cluster_query(struct cluster *cluster, const struct plan *plan, struct text serialized_plan,
+                  enum yield yield, struct buffer *remote_tasks, struct error *err);
+/* The same for the survey of one of the root's tables. */
+int cluster_survey(struct cluster *cluster, struct relation *root, const struct table *table,
+                   struct text serialized_plan, bool skips_bad, struct buffer *remote_tasks,
+                   struct error *err);
+/*
+ * step.c: runs one step's tasks, and keeps those that stand. With a table, it makes the tasks.
+ * `plan` is NULL for a survey.
  */
-int cluster_query(struct cluster *cluster, struct relation *root, const struct relation *relation,
-                  struct text serialized_plan, struct route ending, struct buffer *remote_tasks,
-                  struct error *err);
-/* step.c: runs one step's tasks, and keeps those that stand. With files, it makes the tasks. */
 int cluster_step(struct cluster *cluster, const struct assignment *assignment,
-                 const struct relation *relation, const struct route *route,
+                 const struct table *table, const struct plan *plan, struct route route,
                  struct buffer *remote_tasks, struct error *err);
 /* commands.c: passes lines through the stage's commands, and leaves the tasks that hold the rows.
  */

@@ -5,15 +5,18 @@
  * chooses the bounds of the next shuffle from their samples.
  *
  * An order's body is a struct order, the site, and then for
- *   ORDER_QUERY        a struct route, the serialized plan, and the records of each join's other
- * side ORDER_MAP, _REDUCE the stage's commands and the job's files ORDER_CUT_RECORDS  a struct
- * boundary_key for each partition but the first A share's body is a struct share and a mapper's
- * file name, or for ORDER_CUT_LINES struct cuts. A report's is a struct report, the error's
- * message, the fault's, the index, the log and the counters.
+ *   ORDER_QUERY        a struct remote_route, the serialized plan, and each indexed join's records
+ *   ORDER_MAP, _REDUCE the stage's commands and the job's files
+ *   ORDER_CUT_RECORDS  a struct boundary_key for each partition but the first
+ *
+ * A share's body is a struct share and a mapper's file name, or for ORDER_CUT_LINES struct cuts.
+ *
+ * A report's is a struct report, the error's message, the fault's, the census, the index, the log
+ * and the counters.
  */
 #pragma once
 
-#include "engine/exec/operators/relation.h"
+#include "engine/exec/scan/relation.h"
 #include "engine/exec/sort/records.h"
 #include "engine/jobs/spark/message.h"
 
@@ -22,32 +25,21 @@ enum order_kind { ORDER_QUERY, ORDER_MAP, ORDER_REDUCE, ORDER_CUT_RECORDS, ORDER
 struct order {
     enum order_kind kind;
     uint64_t task_bytes, block_bytes, held_limit; /* as in struct engine */
+    unsigned precautions;
 };
 
-enum route_start {
-    FROM_FILES,
-    /* The rest read the records of the stage before `first`. */
-    FROM_RECORDS,   /* as its operator drains them */
-    FROM_KEYS,      /* only to key them by position, as a join or distinct: does first */
-    FROM_POSITIONS, /* once they are keyed so */
+enum yield {
+    YIELDS_ROWS,
+    YIELDS_LINES,
+    YIELDS_FINDINGS, /* before there is a plan: of a survey of one relation's files */
 };
 
-enum route_end {
-    TO_STAGE, /* the one at `end` */
-    TO_JOIN,  /* as the other side of the parent's stage */
-    TO_ROWS,
-    TO_LINES,
-    TO_NAMES, /* before there is a plan: the columns that the files' heads did not show */
-};
-
-/* The part of a query that one step does. Relations are numbered as relations_list() has them. */
-struct route {
-    uint32_t relation;
-    enum route_start from;
-    uint32_t first, end; /* the stages that rows pass through; a join among them has an index */
-    enum route_end to;
-    uint32_t parent, parent_stage;
-    bool skips_bad;
+/* The part of a query that one step does. */
+struct remote_route {
+    struct route route;
+    enum yield yield;  /* if it ends the query */
+    uint32_t relation; /* that is surveyed, numbered as relations_list() has them */
+    bool skips_bad;    /* in a survey */
 };
 
 struct share {
@@ -66,7 +58,7 @@ struct report {
     bool provisional;
 };
 
-/* A task for names has no output, and its index is what table_discover() commits. */
+/* A task of a survey has no output, and its index holds its findings. */
 
 /* The index of an output of records holds these: a key, and the bytes from there to the next. */
 struct sample {
@@ -87,18 +79,3 @@ struct cut {
 };
 
 enum log_kind { LOG_ROUTINE, LOG_STDERR, LOG_STATUS };
-
-/* As a scanner takes it. */
-static inline const struct plan *route_plan(const struct route *route,
-                                            const struct relation *relation)
-{
-    return route->to == TO_NAMES ? NULL : &relation->plan;
-}
-
-static inline const struct stage *plan_stage(const struct plan *plan, uint32_t number)
-{
-    const struct stage *stage = plan->first;
-    while (number--)
-        stage = stage->next;
-    return stage;
-}

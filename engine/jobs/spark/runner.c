@@ -29,9 +29,8 @@ static int compute(struct spark_stage *self, struct cluster *cluster, struct rel
     struct work *work = self->work;
     bool has_commands = stage_has_commands(work->stage);
     SCOPED_BUFFER remote_tasks = {0};
-    if (cluster_query(cluster, root, root, serialized_plan,
-                      (struct route){.to = has_commands ? TO_LINES : TO_ROWS}, &remote_tasks,
-                      err) < 0 ||
+    if (cluster_query(cluster, &root->plan, serialized_plan,
+                      has_commands ? YIELDS_LINES : YIELDS_ROWS, &remote_tasks, err) < 0 ||
         (has_commands && cluster_commands(cluster, root, &remote_tasks, err) < 0))
         return error_status(err);
     work_note(work, "fetching the rows from Spark");
@@ -52,7 +51,7 @@ static int write_rows(struct context *context, struct request *request, struct o
     struct spark_stage *self = CONTAINER_OF(output, struct spark_stage, restarter.output);
     struct relation *root = &request->relation;
     SCOPED_BUFFER serialized_plan = {0};
-    if (plan_trim(&root->plan, &root->plan.columns, err) < 0 ||
+    if (plan_prepare(&root->plan, goal_of(context, true), err) < 0 ||
         serialized_plan_write(self->work, root, &serialized_plan, err) < 0)
         return error_status(err);
     struct cluster cluster;
@@ -63,8 +62,8 @@ static int write_rows(struct context *context, struct request *request, struct o
     return status;
 }
 
-static int commit_names(struct oper *discovery, const struct buffer *remote_tasks,
-                        struct error *err)
+static int commit_findings(struct oper *discovery, const struct buffer *remote_tasks,
+                           struct error *err)
 {
     for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++) {
         const struct remote_task *remote_task = &REMOTE_TASKS(remote_tasks)[i];
@@ -82,9 +81,8 @@ static bool is_worth_a_cluster(const struct scanner *scanner)
     return scanner->fresh_bytes > scanner->context->engine->task_bytes;
 }
 
-/* The one scan that planning makes is through JSON or XML, for the columns' names. */
-static int survey(struct pipeline *pipeline, struct scanner *scanner,
-                  const struct relation *unplanned, struct error *err)
+/* The only scans that planning makes are surveys, for the columns' names or their markers. */
+static int survey(struct pipeline *pipeline, struct scanner *scanner, struct error *err)
 {
     struct spark_stage *self = CONTAINER_OF(pipeline->context->engine, struct spark_stage, planner);
     if (!is_worth_a_cluster(scanner))
@@ -95,11 +93,9 @@ static int survey(struct pipeline *pipeline, struct scanner *scanner,
         return error_status(err);
     struct cluster cluster;
     if (cluster_open(&cluster, self->work, pipeline->context, err) == 0 &&
-        cluster_query(&cluster, self->root, CONTAINER_OF(scanner->table, struct relation, table),
-                      buffer_text(&serialized_plan),
-                      (struct route){.to = TO_NAMES, .skips_bad = pipeline->skips_bad},
-                      &remote_tasks, err) == 0)
-        commit_names(pipeline->first, &remote_tasks, err);
+        cluster_survey(&cluster, self->root, scanner->table, buffer_text(&serialized_plan),
+                       pipeline->skips_bad, &remote_tasks, err) == 0)
+        commit_findings(pipeline->first, &remote_tasks, err);
     cluster_close(&cluster, err);
     return err->code ? error_status(err) : 0;
 }
@@ -118,8 +114,7 @@ static struct engine planner_of(const struct engine *engine)
                            .scan = survey};
 }
 
-static int survey_if_small(struct pipeline *pipeline, struct scanner *scanner,
-                           const struct relation *unplanned, struct error *err)
+static int survey_if_small(struct pipeline *pipeline, struct scanner *scanner, struct error *err)
 {
     return is_worth_a_cluster(scanner)
                ? error_set(err, ENOTSUP, "its columns are left for Spark to find")

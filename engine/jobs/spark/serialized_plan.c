@@ -11,13 +11,14 @@ struct file_facts {
     uint64_t fingerprint, data_offset;
     uint32_t file_schema; /* KEY_ABSENT if it was never opened */
     enum access access;
-    bool is_compressed, is_transcoded, has_encoding, is_surveyed;
+    bool is_compressed, is_transcoded, has_encoding;
+    enum survey survey;
 };
 
 struct file_head {
     struct text file_schema;
     uint64_t data_offset;
-    bool is_surveyed;
+    enum survey survey;
 };
 
 /* The parser asks a store which names are inputs. A serialized plan holds the answers that were not
@@ -115,7 +116,7 @@ static int write_file(const struct table_file *file, struct buffer *out, struct 
         file->data_offset, file->column_map ? file->column_map->id : KEY_ABSENT,
         input->access,     input->compression,
         input->transcoder, input->encoding,
-        file->is_surveyed};
+        file->survey};
     buffer_append(out, &facts, sizeof facts);
     field_put_string(out, input->path);
     field_put_string(out, is_rows ? real_path.text : NULL);
@@ -185,7 +186,7 @@ static int read_file(struct restored_plan *self, struct relation *relation,
     }
     struct file_head head = {facts.file_schema == KEY_ABSENT ? (struct text){0}
                                                              : file_schemas[facts.file_schema],
-                             facts.data_offset, facts.is_surveyed};
+                             facts.data_offset, facts.survey};
     buffer_append(&self->heads, &head, sizeof head);
     buffer_append(&relation->listing.files, &file, sizeof file);
     return self->heads.failed ? error_no_memory(err) : buffer_check(&relation->listing.files, err);
@@ -249,9 +250,10 @@ int restored_plan_open(struct restored_plan *self, struct engine *engine, struct
 int restored_plan_bind(struct restored_plan *self, struct error *err)
 {
     self->context.engine->probe = recall_heads;
+    self->context.has_final_schemas = true;
     if (relation_plan(&self->context, &self->root, err) < 0)
         return error_status(err);
-    return plan_trim(&self->root.plan, &self->root.plan.columns, err);
+    return plan_prepare(&self->root.plan, goal_of(&self->context, true), err);
 }
 
 int restored_plan_open_tables(struct restored_plan *self, struct error *err)
@@ -270,7 +272,7 @@ int restored_plan_open_tables(struct restored_plan *self, struct error *err)
                 (struct table_file){.input = listing_file(&relation->listing, place),
                                     .data_offset = head.data_offset,
                                     .number = number,
-                                    .is_surveyed = head.is_surveyed};
+                                    .survey = head.survey};
             if (head.file_schema.size && table_set_encoded_file_schema(table, &table->files[place],
                                                                        head.file_schema, err) < 0)
                 return error_status(err);

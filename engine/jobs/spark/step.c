@@ -1,18 +1,19 @@
 /* One step of a query: its tasks are run, confirmed in order, and redone if they guessed wrong. */
+#include "engine/exec/core/locate.h"
 #include "engine/exec/operators/operators.h"
-#include "engine/exec/scan/locate.h"
 #include "engine/exec/scan/scan.h"
 #include "engine/jobs/spark/cluster.h"
 
 /* The most that a task reads, in times task_bytes; and how fast a head: asks for more tasks. */
 enum { MOST_READ = 64, WAVE_GROWTH = 4 };
 
-struct tally {
+struct confirmer {
     struct cluster *cluster;
     const struct assignment *assignment;
     struct remote_task *remote_tasks;
     struct oper *heads[LIMIT_STEPS];
     uint32_t head_count;
+    struct buffer census;
     struct task task; /* stands for each remote task in turn before the heads */
 };
 
@@ -39,10 +40,10 @@ static void split_file(const struct table_file *file, uint32_t place, uint64_t t
 
 /* A file that must be decoded from its start is one task's. */
 static int share_files(const struct cluster *cluster, const struct table *table,
-                       const struct plan *plan, struct buffer *remote_tasks, struct error *err)
+                       const struct plan_node *scan, struct buffer *remote_tasks, struct error *err)
 {
     struct scanner scanner;
-    scanner_init(&scanner, cluster->context, table, plan);
+    scanner_init(&scanner, cluster->context, table, scan);
     uint64_t total = 0, gathered = 0;
     for (const struct table_file *file = table->files; file < table->files + table->count; file++)
         total += scanner_reads(&scanner, file) ? scanner_weigh(&scanner, file) : 0;
@@ -74,35 +75,36 @@ static int share_files(const struct cluster *cluster, const struct table *table,
     return buffer_check(remote_tasks, err);
 }
 
-static void enlist(struct tally *tally, struct remote_task *remote_task, struct buffer *tasks)
+static void enlist(struct confirmer *confirmer, struct remote_task *remote_task,
+                   struct buffer *tasks)
 {
-    for (uint32_t place = 0; place < tally->head_count; place++) {
-        tally->heads[place]->ops->prepare(tally->heads[place], &tally->task);
-        remote_task->share.allowed[place] = tally->task.quotas[place].allowed;
+    for (uint32_t place = 0; place < confirmer->head_count; place++) {
+        confirmer->heads[place]->ops->prepare(confirmer->heads[place], &confirmer->task);
+        remote_task->share.allowed[place] = confirmer->task.quotas[place].allowed;
     }
     buffer_append(tasks, &remote_task, sizeof(struct remote_task *));
 }
 
 /* Whether the remote task began where the one before it stopped. */
-static bool fits(const struct tally *tally, const struct remote_task *remote_task)
+static bool fits(const struct confirmer *confirmer, const struct remote_task *remote_task)
 {
     const struct share *share = &remote_task->share;
-    if (!tally->assignment->reads_files || share->part_count || !share->number ||
+    if (!confirmer->assignment->reads_files || share->part_count || !share->number ||
         remote_task[-1].share.first_part != share->first_part)
         return true;
     return (share->split.exact ? share->split.begin : remote_task->report.started_at) ==
            remote_task[-1].report.stopped_at;
 }
 
-static bool holds(struct tally *tally, const struct remote_task *remote_task)
+static bool holds(struct confirmer *confirmer, const struct remote_task *remote_task)
 {
-    struct task *task = &tally->task;
-    bool held = fits(tally, remote_task);
+    struct task *task = &confirmer->task;
+    bool held = fits(confirmer, remote_task);
     task->fault.code = remote_task->report.fault_code;
-    for (uint32_t place = 0; place < tally->head_count && held; place++) {
+    for (uint32_t place = 0; place < confirmer->head_count && held; place++) {
         task->quotas[place] =
             (struct quota){remote_task->share.allowed[place], remote_task->report.used[place]};
-        held = tally->heads[place]->ops->confirm(tally->heads[place], task);
+        held = confirmer->heads[place]->ops->confirm(confirmer->heads[place], task);
     }
     return held;
 }
@@ -115,56 +117,59 @@ static bool read_to_its_end(const struct remote_task *remote_task)
 }
 
 /* Redoes the remote task, and with it the later ones that do not seem to fit either. */
-static int redo(struct tally *tally, uint32_t first, uint32_t end, struct error *err)
+static int redo(struct confirmer *confirmer, uint32_t first, uint32_t end, struct error *err)
 {
     SCOPED_BUFFER tasks = {0};
     for (uint32_t place = first; place < end; place++) {
-        struct remote_task *remote_task = &tally->remote_tasks[place];
-        bool is_misplaced = !fits(tally, remote_task);
+        struct remote_task *remote_task = &confirmer->remote_tasks[place];
+        bool is_misplaced = !fits(confirmer, remote_task);
         if (place > first && (!is_misplaced || !read_to_its_end(remote_task - 1)))
             continue;
         if (is_misplaced)
             remote_task->share.split = (struct split){remote_task[-1].report.stopped_at,
                                                       remote_task->share.split.end, .exact = true};
-        enlist(tally, remote_task, &tasks);
-        tally->cluster->work->engine->stats.tasks_redone++;
+        enlist(confirmer, remote_task, &tasks);
+        confirmer->cluster->work->engine->stats.tasks_redone++;
     }
-    return cluster_run(tally->cluster, tally->assignment, &tasks, err);
+    return cluster_run(confirmer->cluster, confirmer->assignment, &tasks, err);
 }
 
-static int commit(struct tally *tally, const struct remote_task *remote_task, struct error *err)
+static int commit(struct confirmer *confirmer, const struct remote_task *remote_task,
+                  struct error *err)
 {
-    struct context *context = tally->cluster->context;
+    struct context *context = confirmer->cluster->context;
     struct error fault = {0};
     if (remote_task->report.error_code)
         return error_set(err, remote_task->report.error_code, "%s", remote_task->error);
-    if (tally->task.fault.code) {
-        error_record(&fault, tally->task.fault.code, "%s", remote_task->fault);
+    if (confirmer->task.fault.code) {
+        error_record(&fault, confirmer->task.fault.code, "%s", remote_task->fault);
         return locate_fault(context, remote_task->report.fault_origin, &fault, err);
     }
+    census_merge(&confirmer->census, remote_task->census);
     context->provisional |= remote_task->report.provisional;
     int status = 0;
-    for (uint32_t place = 0; place < tally->head_count; place++)
-        status |= tally->heads[place]->ops->commit(tally->heads[place], &tally->task, err);
+    for (uint32_t place = 0; place < confirmer->head_count; place++)
+        status |=
+            confirmer->heads[place]->ops->commit(confirmer->heads[place], &confirmer->task, err);
     return status;
 }
 
 /* Returns how many remote tasks stand. A head: may need few, so then they run in growing waves. */
-static int64_t run_waves(struct tally *tally, uint32_t count, struct error *err)
+static int64_t run_waves(struct confirmer *confirmer, uint32_t count, struct error *err)
 {
-    uint64_t wave = tally->head_count ? tally->cluster->slots : count;
+    uint64_t wave = confirmer->head_count ? confirmer->cluster->slots : count;
     for (uint32_t next = 0; next < count; wave *= WAVE_GROWTH) {
         SCOPED_BUFFER tasks = {0};
         uint32_t end = (uint32_t)MIN(next + wave, count);
         for (uint32_t place = next; place < end; place++)
-            enlist(tally, &tally->remote_tasks[place], &tasks);
-        if (cluster_run(tally->cluster, tally->assignment, &tasks, err) < 0)
+            enlist(confirmer, &confirmer->remote_tasks[place], &tasks);
+        if (cluster_run(confirmer->cluster, confirmer->assignment, &tasks, err) < 0)
             return error_status(err);
         for (; next < end; next++) {
-            while (!holds(tally, &tally->remote_tasks[next]))
-                if (redo(tally, next, end, err) < 0)
+            while (!holds(confirmer, &confirmer->remote_tasks[next]))
+                if (redo(confirmer, next, end, err) < 0)
                     return error_status(err);
-            int status = commit(tally, &tally->remote_tasks[next], err);
+            int status = commit(confirmer, &confirmer->remote_tasks[next], err);
             if (status)
                 return status < 0 ? (int64_t)status : next + 1;
         }
@@ -184,34 +189,48 @@ static int verify_files(const struct table *table, struct error *err)
     return 0;
 }
 
+static void add_heads(struct confirmer *confirmer, const struct plan *plan, struct route route,
+                      struct error *err)
+{
+    SCOPED_BUFFER nodes = {0};
+    route_list_nodes(plan, route, &nodes);
+    for (size_t i = 0;
+         i < BUFFER_COUNT(&nodes, struct plan_node *) && buffer_check(&nodes, err) == 0; i++) {
+        const struct plan_node *node = BUFFER_ITEMS(&nodes, struct plan_node *)[i];
+        if (node->kind != PLAN_HEAD)
+            continue;
+        struct oper *head = confirmer->heads[confirmer->head_count] =
+            head_new(node, confirmer->head_count);
+        confirmer->head_count += head != NULL;
+        nodes.failed = !head;
+    }
+    buffer_check(&nodes, err);
+}
+
 int cluster_step(struct cluster *cluster, const struct assignment *assignment,
-                 const struct relation *relation, const struct route *route,
+                 const struct table *table, const struct plan *plan, struct route route,
                  struct buffer *remote_tasks, struct error *err)
 {
     struct progress *progress = cluster->work->progress;
-    if (assignment->reads_files &&
-        share_files(cluster, &relation->table, route_plan(route, relation), remote_tasks, err) < 0)
+    if (table && share_files(cluster, table, plan ? plan_node(plan, route.source) : NULL,
+                             remote_tasks, err) < 0)
         return error_status(err);
     progress->bytes_done = progress->bytes_total = 0;
     for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++)
         progress->bytes_total += REMOTE_TASKS(remote_tasks)[i].weight;
-    struct tally tally = {
+    struct confirmer confirmer = {
         .cluster = cluster, .assignment = assignment, .remote_tasks = REMOTE_TASKS(remote_tasks)};
-    for (uint32_t number = route->first; number < route->end && !err->code; number++) {
-        const struct stage *stage = plan_stage(&relation->plan, number);
-        if (stage->kind != STAGE_HEAD)
-            continue;
-        if ((tally.heads[tally.head_count] = head_new(stage, tally.head_count)))
-            tally.head_count++;
-        else
-            error_no_memory(err);
-    }
+    if (plan)
+        add_heads(&confirmer, plan, route, err);
     int64_t standing =
-        err->code ? error_status(err) : run_waves(&tally, remote_task_count(remote_tasks), err);
-    for (uint32_t place = 0; place < tally.head_count; place++)
-        tally.heads[place]->ops->release(tally.heads[place]);
+        err->code ? error_status(err) : run_waves(&confirmer, remote_task_count(remote_tasks), err);
+    for (uint32_t place = 0; place < confirmer.head_count; place++)
+        confirmer.heads[place]->ops->release(confirmer.heads[place]);
+    if (standing >= 0 && census_judge(&confirmer.census, err) < 0)
+        standing = error_status(err);
+    buffer_free(&confirmer.census);
     if (standing < 0)
         return error_status(err);
     remote_tasks->size = (size_t)standing * sizeof(struct remote_task);
-    return assignment->reads_files ? verify_files(&relation->table, err) : 0;
+    return table ? verify_files(table, err) : 0;
 }

@@ -1,4 +1,4 @@
-/* Cuts a query into steps where relation_run() would end a pipeline, with a shuffle between them.
+/* The executor that runs each pipeline of a plan as a step on Spark, with a shuffle between them.
  */
 #include "engine/jobs/spark/cluster.h"
 #include "engine/jobs/spark/serialized_plan.h"
@@ -8,17 +8,20 @@
 /* The most records that a task is given, in times task_bytes. */
 enum { MOST_REDUCED = 32 };
 
-struct walk {
-    struct cluster *cluster;
-    struct text serialized_plan;
-    struct buffer relations;
+/* What the cluster has of one node. */
+struct node_records {
+    struct buffer remote_tasks; /* whose outputs they are */
+    struct buffer indexed;      /* for a small join: fields of records, and then an empty one */
 };
 
-/* The step that is being put together. */
-struct leg {
-    struct route route;
-    struct buffer sides;         /* for each join so far, fields of records and then an empty one */
-    struct buffer *remote_tasks; /* the tasks of the step before, and once it has run its own */
+struct remote_executor {
+    struct executor base;
+    struct cluster *cluster;
+    const struct plan *plan;
+    struct text serialized_plan;
+    enum yield yield;
+    struct node_records *nodes;
+    struct buffer *result;
 };
 
 static int compare_samples(const void *a, const void *b)
@@ -58,123 +61,106 @@ static int shuffle(struct cluster *cluster, struct buffer *remote_tasks, struct 
                             err);
 }
 
-static const char *doing(const struct relation *relation, const struct route *route)
+static void begin_order(const struct cluster *cluster, struct remote_route route,
+                        struct text serialized_plan, struct buffer *order)
 {
-    if (route->from == FROM_FILES)
-        return route->to == TO_NAMES ? "finding columns" : "reading";
-    switch (plan_stage(&relation->plan, route->first - 1)->kind) {
-    case STAGE_GROUP:
-        return "grouping";
-    case STAGE_JOIN:
-        return route->from == FROM_KEYS ? "joining" : "sorting";
-    case STAGE_PICK:
-        return route->from == FROM_KEYS ? "picking" : "sorting";
-    default:
-        return "sorting";
+    cluster_begin_order(cluster, ORDER_QUERY, order);
+    buffer_append(order, &route, sizeof route);
+    field_put(order, serialized_plan);
+}
+
+static void append_indexed(const struct remote_executor *self, struct route route,
+                           struct buffer *order)
+{
+    SCOPED_BUFFER nodes = {0};
+    route_list_nodes(self->plan, route, &nodes);
+    for (size_t i = 0; i < BUFFER_COUNT(&nodes, struct plan_node *); i++) {
+        struct buffer *indexed =
+            &self->nodes[BUFFER_ITEMS(&nodes, struct plan_node *)[i]->number].indexed;
+        buffer_append_text(order, buffer_text(indexed));
+        buffer_free(indexed);
     }
+    order->failed |= nodes.failed;
 }
 
-static int run_leg(struct walk *walk, struct leg *leg, struct error *err)
+static int run(struct executor *executor, struct route route, struct error *err)
 {
-    struct cluster *cluster = walk->cluster;
-    const struct route *route = &leg->route;
-    const struct relation *relation =
-        BUFFER_ITEMS(&walk->relations, struct relation *)[route->relation];
-    struct assignment assignment = {.doing = doing(relation, route),
-                                    .reads_files = route->from == FROM_FILES,
-                                    .is_fetched = route->to == TO_ROWS};
-    cluster_begin_order(cluster, ORDER_QUERY, &assignment.order);
-    buffer_append(&assignment.order, route, sizeof *route);
-    field_put(&assignment.order, walk->serialized_plan);
-    buffer_append_text(&assignment.order, buffer_text(&leg->sides));
-    assignment.order.failed |= leg->sides.failed;
-    leg->sides.size = 0;
-    int status = assignment.reads_files ? 0 : shuffle(cluster, leg->remote_tasks, err);
+    struct remote_executor *self = (struct remote_executor *)executor;
+    const struct plan_node *source = plan_node(self->plan, route.source);
+    bool is_scan = source->kind == PLAN_SCAN;
+    /* After its round, a join or a limit only puts its rows back in order. */
+    bool only_sorts = route.end != TO_ROUND && node_has_round(source) && source->kind != PLAN_GROUP;
+    struct assignment assignment = {
+        .doing = NODE_TRAITS[only_sorts ? PLAN_SORT : source->kind].doing,
+        .reads_files = is_scan,
+        .is_fetched = route.end == TO_RESULT && self->yield == YIELDS_ROWS};
+    SCOPED_BUFFER tasks = self->nodes[route.source].remote_tasks;
+    self->nodes[route.source].remote_tasks = (struct buffer){0};
+    begin_order(self->cluster, (struct remote_route){.route = route, .yield = self->yield},
+                self->serialized_plan, &assignment.order);
+    append_indexed(self, route, &assignment.order);
+    int status = is_scan ? 0 : shuffle(self->cluster, &tasks, err);
     if (status == 0)
-        status = cluster_step(cluster, &assignment, relation, route, leg->remote_tasks, err);
+        status =
+            cluster_step(self->cluster, &assignment, is_scan ? &relation_of(source)->table : NULL,
+                         self->plan, route, &tasks, err);
     buffer_free(&assignment.order);
-    return status;
+    struct buffer *outputs =
+        route.end == TO_RESULT ? self->result : &self->nodes[route.target].remote_tasks;
+    buffer_append_text(outputs, buffer_text(&tasks));
+    return status < 0 ? status : buffer_check(outputs, err);
 }
 
-static int keep_side(void *owner, struct text records, struct error *err)
+static int keep_records(void *owner, struct text records, struct error *err)
 {
     field_put(owner, records);
     return buffer_check(owner, err);
 }
 
-/* Ends the step at the stage, and begins the one that reads the stage's records. */
-static int turn_at(struct walk *walk, struct leg *leg, const struct stage *stage,
-                   struct buffer *side, struct error *err)
+/* A small build side goes to every task of the step that probes it. */
+static int index_join(struct executor *executor, const struct plan_node *join, struct error *err)
 {
-    struct route *route = &leg->route;
-    route->to = TO_STAGE;
-    if (run_leg(walk, leg, err) < 0)
-        return error_status(err);
-    route->first = ++route->end;
-    route->from = FROM_RECORDS;
-    if (stage->kind != STAGE_JOIN && stage->kind != STAGE_PICK)
+    struct remote_executor *self = (struct remote_executor *)executor;
+    struct node_records *node = &self->nodes[join->number];
+    if (remote_tasks_output_bytes(&node->remote_tasks) > cluster_small_bytes(self->cluster))
         return 0;
-    /* A join needs the other side's records first. */
-    buffer_append_text(side, buffer_text(leg->remote_tasks));
-    leg->remote_tasks->size = 0;
-    buffer_append_text(leg->remote_tasks, buffer_text(side));
-    route->from = FROM_KEYS;
-    if (buffer_check(side, err) < 0 || buffer_check(leg->remote_tasks, err) < 0 ||
-        run_leg(walk, leg, err) < 0)
+    if (cluster_fetch(self->cluster, &node->remote_tasks, keep_records, &node->indexed, err) < 0 ||
+        keep_records(&node->indexed, (struct text){0}, err) < 0)
         return error_status(err);
-    route->from = FROM_POSITIONS;
-    return 0;
+    return 1;
 }
 
-static int run_relation(struct walk *walk, const struct relation *relation, struct route ending,
-                        struct buffer *remote_tasks, struct error *err);
-
-static int add_stage(struct walk *walk, struct leg *leg, const struct stage *stage,
-                     const struct relation *side_relation, struct error *err)
+int cluster_query(struct cluster *cluster, const struct plan *plan, struct text serialized_plan,
+                  enum yield yield, struct buffer *remote_tasks, struct error *err)
 {
-    SCOPED_BUFFER side = {0};
-    struct route ending = {
-        .to = TO_JOIN, .parent = leg->route.relation, .parent_stage = leg->route.end};
-    if (side_relation && run_relation(walk, side_relation, ending, &side, err) < 0)
-        return error_status(err);
-    if (stage->kind > STAGE_JOIN ||
-        remote_tasks_output_bytes(&side) > cluster_small_bytes(walk->cluster))
-        return turn_at(walk, leg, stage, &side, err);
-    leg->route.end++;
-    if (!side_relation)
-        return 0;
-    if (cluster_fetch(walk->cluster, &side, keep_side, &leg->sides, err) < 0)
-        return error_status(err);
-    return keep_side(&leg->sides, (struct text){0}, err);
-}
-
-static int run_relation(struct walk *walk, const struct relation *relation, struct route ending,
-                        struct buffer *remote_tasks, struct error *err)
-{
-    struct leg leg = {.route = ending, .remote_tasks = remote_tasks};
-    while (BUFFER_ITEMS(&walk->relations, struct relation *)[leg.route.relation] != relation)
-        leg.route.relation++;
-    leg.route.skips_bad |= relation->query->read.skip_bad;
-    const struct relation *side = relation->sides;
-    int status = 0;
-    for (const struct stage *stage = relation->plan.first; stage && status == 0;
-         stage = stage->next)
-        status = add_stage(walk, &leg, stage, stage->kind == STAGE_JOIN ? side++ : NULL, err);
-    leg.route.to = ending.to;
-    if (status == 0)
-        status = run_leg(walk, &leg, err);
-    buffer_free(&leg.sides);
+    struct node_records *nodes = calloc(plan_node_count(plan), sizeof *nodes);
+    if (!nodes)
+        return error_no_memory(err);
+    struct remote_executor self = {{run, index_join}, cluster, plan, serialized_plan, yield, nodes,
+                                   remote_tasks};
+    int status = pipelines_run(plan, &self.base, err);
+    for (uint32_t number = 0; number < plan_node_count(plan); number++) {
+        buffer_free(&nodes[number].remote_tasks);
+        buffer_free(&nodes[number].indexed);
+    }
+    free(nodes);
     return status;
 }
 
-int cluster_query(struct cluster *cluster, struct relation *root, const struct relation *relation,
-                  struct text serialized_plan, struct route ending, struct buffer *remote_tasks,
-                  struct error *err)
+int cluster_survey(struct cluster *cluster, struct relation *root, const struct table *table,
+                   struct text serialized_plan, bool skips_bad, struct buffer *remote_tasks,
+                   struct error *err)
 {
-    struct walk walk = {.cluster = cluster, .serialized_plan = serialized_plan};
-    relations_list(root, &walk.relations);
-    int status = walk.relations.failed ? error_no_memory(err)
-                                       : run_relation(&walk, relation, ending, remote_tasks, err);
-    buffer_free(&walk.relations);
+    struct remote_route route = {.yield = YIELDS_FINDINGS, .skips_bad = skips_bad};
+    SCOPED_BUFFER relations = {0};
+    relations_list(root, &relations);
+    if (buffer_check(&relations, err) < 0)
+        return error_status(err);
+    while (&BUFFER_ITEMS(&relations, struct relation *)[route.relation]->table != table)
+        route.relation++;
+    struct assignment assignment = {.doing = "finding columns", .reads_files = true};
+    begin_order(cluster, route, serialized_plan, &assignment.order);
+    int status = cluster_step(cluster, &assignment, table, NULL, route.route, remote_tasks, err);
+    buffer_free(&assignment.order);
     return status;
 }

@@ -64,8 +64,7 @@ static void take_samples(struct shipment *self, struct text records)
 {
     for (const char *record = records.data; record < records.data + records.size;
          record += record_size(record)) {
-        if ((!self->sample.bytes || self->sample.bytes >= self->spacing) &&
-            !record_follows(record)) {
+        if (!self->sample.bytes || self->sample.bytes >= self->spacing) {
             struct text key = record_key(record);
             if (self->sample.bytes)
                 buffer_append(&self->worker->index, &self->sample, sizeof self->sample);
@@ -136,10 +135,12 @@ static int send_report(struct worker *worker, struct error *err)
     buffer_append(&body, &worker->report, sizeof worker->report);
     field_put(&body, text_of(worker->error.code ? worker->error.message : ""));
     field_put(&body, text_of(worker->fault.code ? worker->fault.message : ""));
+    field_put(&body, buffer_text(&worker->census));
     field_put(&body, buffer_text(&worker->index));
     field_put(&body, buffer_text(&worker->log));
     field_put(&body, buffer_text(&worker->counters));
-    if (body.failed || worker->index.failed || worker->log.failed || worker->counters.failed)
+    if (body.failed || worker->census.failed || worker->index.failed || worker->log.failed ||
+        worker->counters.failed)
         return error_no_memory(err);
     return message_send(STDIN_FILENO, MESSAGE_REPORT, stamp(worker), buffer_text(&body), err);
 }
@@ -174,6 +175,7 @@ int spark_task_run(const char *build, const char *scratch, const struct catalog 
     struct worker worker = {.order = first.body.data, .share = buffer_text(&second.body)};
     struct order order;
     field_take_struct(&worker.order, &order, sizeof order);
+    worker.precautions = order.precautions;
     *site = field_take(&worker.order);
     worker.engine = (struct engine){.catalog = catalog,
                                     .cache_folder = scratch,
@@ -183,6 +185,7 @@ int spark_task_run(const char *build, const char *scratch, const struct catalog 
                                     .held_limit = order.held_limit};
     int status = perform(&worker, order.kind, err);
     pool_stop(worker.engine.pool);
+    buffer_free(&worker.census);
     buffer_free(&worker.index);
     buffer_free(&worker.log);
     buffer_free(&worker.counters);

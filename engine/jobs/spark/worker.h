@@ -12,7 +12,8 @@ struct worker {
 
     struct report report;
     struct error error, fault;
-    struct buffer index, log, counters;
+    unsigned precautions;
+    struct buffer census, index, log, counters;
     bool is_repeatable; /* run again, it must make as many bytes */
 };
 

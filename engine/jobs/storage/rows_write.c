@@ -131,6 +131,7 @@ static void release(struct sink *sink)
 }
 
 const struct sink_type rows_sink = {.extension = "rows",
+                                    .keeps_markers = true,
                                     .begin = begin,
                                     .encode_columns = encode_columns,
                                     .append = append,

@@ -42,21 +42,23 @@ static void append_field(struct buffer *out, struct value value, bool is_text, c
     buffer_commit(out, to);
 }
 
-static int make_lines(struct oper *oper, struct frame *frame, const struct cells *cells,
+static int make_lines(struct oper *oper, struct frame *frame, const struct columns *columns,
                       const uint16_t *rows)
 {
     const struct line_encoder *self = (struct line_encoder *)oper;
     struct buffer *out = &frame->task->bytes;
-    for (uint32_t row = 0; row < cells->rows;) {
+    for (uint32_t row = 0; row < columns->rows;) {
         uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
         size_t begin = run_begin(out);
         /* Rows are in input order, so the last tells whether the batch spans files. */
-        bool is_mixed = self->is_by_file && frame_origin(frame, rows[cells->rows - 1]).file != file;
+        bool is_mixed =
+            self->is_by_file && frame_origin(frame, rows[columns->rows - 1]).file != file;
         do {
-            for (uint32_t column = 0; column < cells->columns; column++)
-                append_field(out, cells_column(cells, column)[row], self->is_text,
-                             column + 1 < cells->columns ? '\t' : '\n');
-        } while (++row < cells->rows && (!is_mixed || frame_origin(frame, rows[row]).file == file));
+            for (uint32_t column = 0; column < columns->count; column++)
+                append_field(out, vector_cell(columns->items[column], row), self->is_text,
+                             column + 1 < columns->count ? '\t' : '\n');
+        } while (++row < columns->rows &&
+                 (!is_mixed || frame_origin(frame, rows[row]).file == file));
         if (run_end(frame->task, begin, file) < 0)
             return error_status(&frame->task->error);
     }
@@ -99,8 +101,8 @@ const char *line_encoder_file_name(const struct line_encoder *line_encoder, uint
 {
     const struct listing *listing = &line_encoder->relation->listing;
     if (label)
-        return BUFFER_ITEMS(&line_encoder->context->files, struct table_file *)[label - 1]
-            ->input->path;
+        return BUFFER_ITEMS(&line_encoder->context->files, struct numbered_file)[label - 1]
+            .input->path;
     return listing_count(listing) == 1 ? listing_file(listing, 0)->path
                                        : line_encoder->relation->query->source;
 }

@@ -1,7 +1,7 @@
 /* The operator that ends a query whose rows are for commands: it makes a line of each. */
 #pragma once
 
-#include "engine/exec/operators/relation.h"
+#include "engine/exec/scan/relation.h"
 
 /* Lines travel from the workers in runs: a label and a size, of four bytes each, and the lines. */
 enum { RUN_HEADER_BYTES = 8 };

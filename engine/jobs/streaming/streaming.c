@@ -1,5 +1,6 @@
 #include "engine/jobs/streaming/streaming.h"
 
+#include "engine/exec/operators/execution.h"
 #include "engine/exec/sort/sorter.h"
 #include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/line_encoder.h"
@@ -79,7 +80,7 @@ static int map_rows(struct context *context, struct request *request, struct out
     self->fed_bytes = self->task_end = 0;
     if (rows_writer_begin(&self->writer, &self->rows->output, PAIR_COLUMNS, COUNT_OF(PAIR_COLUMNS),
                           err) < 0 ||
-        plan_trim(plan, &plan->columns, err) < 0 ||
+        plan_prepare(plan, goal_of(context, true), err) < 0 ||
         relation_run(context, &request->relation, &self->line_encoder.base, err) < 0)
         return error_status(err);
     return command_pool_finish(&self->mappers, err);

@@ -1,4 +1,4 @@
-#include "engine/exec/scan/locate.h"
+#include "engine/exec/core/locate.h"
 
 #include <inttypes.h>
 
@@ -16,8 +16,8 @@ static void count_lines(struct locator *locator, const char *bytes, size_t size)
 int locator_seek(struct locator *locator, struct context *context, struct origin origin,
                  struct error *err)
 {
-    const struct table_file *file =
-        BUFFER_ITEMS(&context->files, struct table_file *)[origin.file - 1];
+    const struct numbered_file *file =
+        BUFFER_ITEMS(&context->files, struct numbered_file) + origin.file - 1;
     if (file != locator->file) {
         locator_free(locator);
         *locator = (struct locator){.file = file, .line = 1};
@@ -57,8 +57,8 @@ int locate_fault(struct context *context, struct origin origin, const struct err
     if (!origin.file)
         return error_copy(err, fault);
     if (origin.offset & OFFSET_PLACELESS) {
-        const struct table_file *file =
-            BUFFER_ITEMS(&context->files, struct table_file *)[origin.file - 1];
+        const struct numbered_file *file =
+            BUFFER_ITEMS(&context->files, struct numbered_file) + origin.file - 1;
         return error_set(err, fault->code, "%s: %s", file->input->path, fault->message);
     }
     if (locator_seek(&locator, context, origin, err) < 0)

@@ -1,11 +1,13 @@
 /* Turns offsets into line numbers. Lines are counted only when a message needs one. */
 #pragma once
 
-#include "engine/exec/scan/table.h"
+#include "engine/exec/core/context.h"
+#include "engine/io/input.h"
+#include "engine/values/encoding.h"
 
 /* Counts onwards through one file at a time. Starts zeroed. */
 struct locator {
-    const struct table_file *file;
+    const struct numbered_file *file;
     struct input *input;
     struct buffer block;
     uint64_t block_offset, offset, line;

@@ -11,7 +11,8 @@ struct relation {
     bool only_counts; /* the result's columns do not matter */
     struct listing listing;
     struct table table;
-    struct plan plan;
+    struct plan_input input;
+    struct plan plan;       /* of the whole query; only the root has one */
     struct relation *sides; /* one for each join, in order */
     uint32_t side_count;
 };
@@ -21,9 +22,18 @@ int relation_begin(const struct query *query, struct relation *relation, struct 
 /* Finds the files. It opens none, so it is cheap enough to do at every open. */
 int relation_list(const struct catalog *catalog, const struct query *query,
                   struct cancel_token *cancel_token, struct relation *relation, struct error *err);
+/* What plan_prepare() may do in this run. */
+static inline unsigned goal_of(const struct context *context, bool wants_rows)
+{
+    return (wants_rows ? WANTS_ROWS : 0) |
+           (context->precautions & KEEPS_ROW_ORDER ? KEEPS_ORDER : 0);
+}
+
 /* Reads the files' heads and binds the plan. */
 int relation_plan(struct context *context, struct relation *relation, struct error *err);
-/* Pushes the rows to `consumer`. The plan must have been trimmed to what that takes. */
-int relation_run(struct context *context, struct relation *relation, struct oper *consumer,
-                 struct error *err);
 void relation_free(struct relation *relation);
+
+static inline const struct relation *relation_of(const struct plan_node *scan)
+{
+    return CONTAINER_OF(scan->table, const struct relation, input);
+}

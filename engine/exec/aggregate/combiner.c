@@ -1,0 +1,238 @@
+#include "engine/exec/aggregate/combiner.h"
+
+#include "engine/exec/core/frame.h"
+#include "engine/vectors/rows.h"
+
+/* After so many rows it is judged whether a table would see a key twice before it is full. */
+enum { JUDGED_ROWS = 16384, TABLE_BLOCKS = 6 };
+
+static struct text spelling_of(const struct combiner *self, const char *entry)
+{
+    const char *place = entry + (size_t)self->table.width * PART_BYTES;
+    return (struct text){self->spellings.data + load_u32(place), load_u32(place + 4)};
+}
+
+void combiner_init(struct combiner *self, const struct group_layout *layout, struct task *task)
+{
+    *self = (struct combiner){
+        .layout = layout,
+        .table = {.width = layout->keys.count, .fixed_bytes = layout->entry_bytes},
+        .memory.task = task};
+}
+
+static bool is_spelled_alike(const struct combiner *self, const char *entry,
+                             const struct columns *keys, size_t row)
+{
+    const char *from = spelling_of(self, entry).data;
+    for (uint32_t key = 0; key < keys->count; key++) {
+        struct value first = value_decode(&from), own = vector_cell(keys->items[key], row);
+        struct value_room rooms[2];
+        if (!text_equal(value_text(first, &rooms[0]), value_text(own, &rooms[1])))
+            return false;
+    }
+    return true;
+}
+
+static int find(struct combiner *self, const struct hash_keys *hashed, const struct columns *keys,
+                char **entries)
+{
+    struct task *task = self->memory.task;
+    uint16_t added[BATCH_ROWS];
+    int count = hash_table_add(&self->table, hashed, entries, added);
+    char *to = count > 0 ? buffer_reserve(&self->spellings, rows_total_bound(keys)) : NULL;
+    if (count < 0 || (count && (!to || self->spellings.capacity > UINT32_MAX)))
+        return error_no_memory(&task->error);
+    for (int i = 0; i < count; i++) {
+        char *end = row_pack(to, keys, added[i]);
+        store_u32(store_u32(entries[added[i]] + (size_t)keys->count * PART_BYTES,
+                            (uint32_t)(to - self->spellings.data)),
+                  (uint32_t)(end - to));
+        buffer_commit(&self->spellings, to = end);
+    }
+    self->rows += keys->rows;
+    self->has_other_spellings |= hashed->has_other_spellings;
+    for (size_t row = 0;
+         self->layout->checks_spelling && self->has_other_spellings && row < keys->rows; row++)
+        if (!is_spelled_alike(self, entries[row], keys, row))
+            return error_set(&task->error, RETRY_IN_ORDER, "a group's key has two spellings");
+    return 0;
+}
+
+static int make_keys(const struct combiner *self, struct eval *eval, const struct columns *keys,
+                     struct hash_keys *out)
+{
+    struct error *err = &self->memory.task->error;
+    if (!keys->items || !hash_keys_make(out, eval, self->layout->keys.items, keys, false))
+        return error_no_memory(err);
+    return err->code ? error_status(err) : 0;
+}
+
+int combiner_find(struct combiner *self, struct eval *eval, const struct columns *keys,
+                  char **entries)
+{
+    struct hash_keys hashed;
+    int status = make_keys(self, eval, keys, &hashed);
+    return status ? status : find(self, &hashed, keys, entries);
+}
+
+static int check(const struct combiner *self)
+{
+    return self->memory.kept.failed ? error_no_memory(&self->memory.task->error) : 0;
+}
+
+int combiner_update(struct combiner *self, struct eval *eval, const struct columns *columns)
+{
+    const struct group_layout *layout = self->layout;
+    struct columns keys = columns_from(columns, 0, layout->keys.count);
+    char *entries[BATCH_ROWS];
+    int status = combiner_find(self, eval, &keys, entries);
+    for (uint32_t i = 0; i < layout->field_count && status == 0; i++) {
+        const struct state_field *field = &layout->fields[i];
+        if (field->aggregate->update)
+            field->aggregate->update(
+                (struct states){entries, field->offset, columns->rows, &self->memory},
+                columns->items + keys.count + field->first_arg);
+    }
+    return status ? status : check(self);
+}
+
+static int pass_rows(struct combiner *self, struct eval *eval, const struct columns *columns,
+                     struct partitioner *out)
+{
+    struct task *task = self->memory.task;
+    struct columns keys = columns_from(columns, 0, self->layout->keys.count);
+    struct hash_keys hashed;
+    char *to;
+    if (make_keys(self, eval, &keys, &hashed) < 0 ||
+        !(to = partitioner_reserve(out, task, columns->rows, rows_total_bound(columns))))
+        return error_status(&task->error);
+    for (size_t row = 0; row < columns->rows; row++) {
+        char *header = to;
+        to = row_pack(header + ROW_HEADER_BYTES, columns, row);
+        partitioned_end(header, to, self->layout->raw_kind, hashed.hashes[row]);
+    }
+    buffer_commit(&out->rows, to);
+    return partitioner_seal(out, task, false);
+}
+
+static size_t bytes_of(const struct combiner *self)
+{
+    return hash_table_bytes(&self->table) + self->spellings.size + self->memory.kept.used_bytes +
+           self->memory.lists.used_bytes;
+}
+
+bool combiner_is_full(const struct combiner *self)
+{
+    return bytes_of(self) - self->table.size * sizeof(uint64_t) / 2 >
+           TABLE_BLOCKS * task_block_bytes(self->memory.task);
+}
+
+int combiner_take(struct combiner *self, struct eval *eval, const struct columns *columns,
+                  struct partitioner *out)
+{
+    if (self->passes_rows)
+        return pass_rows(self, eval, columns, out);
+    uint64_t before = self->rows;
+    int status = combiner_update(self, eval, columns);
+    uint64_t rows = self->rows, groups = hash_table_count(&self->table);
+    bool is_full = combiner_is_full(self);
+    if (status == 0 && before < JUDGED_ROWS && rows >= JUDGED_ROWS) {
+        /* Among n keys drawn from g, about n * n / 2g are repeats. */
+        uint64_t room = TABLE_BLOCKS * task_block_bytes(self->memory.task) /
+                        (self->layout->entry_bytes + self->spellings.size / groups + 24);
+        self->passes_rows = rows * rows > 3 * room * (rows - groups);
+    }
+    self->passes_rows |= is_full && rows < groups + groups / 4;
+    if (status == 0 && (is_full || self->passes_rows))
+        status = combiner_flush(self, self->layout->combined_kind, out);
+    return status;
+}
+
+/* Keeps only the groups in memory, however many values their quantiles need. */
+static int spill_lists(struct combiner *self)
+{
+    const struct group_layout *layout = self->layout;
+    struct task *task = self->memory.task;
+    SCOPED_BUFFER values = {0};
+    for (size_t place = 0; place < hash_table_count(&self->table); place++)
+        for (const struct state_field *field = layout->fields;
+             field < layout->fields + layout->field_count; field++)
+            if (field->aggregate->spill)
+                field->aggregate->spill(hash_table_entry(&self->table, place) + field->offset,
+                                        &self->memory, &values);
+    arena_reset(&self->memory.lists);
+    return spill_block_seal(task_context(task), &values, true, &self->memory.spilled, &task->error);
+}
+
+int combiner_merge(struct combiner *self, struct eval *eval, bool are_raw, const char **rows,
+                   uint32_t count)
+{
+    const struct group_layout *layout = self->layout;
+    const struct engine *engine = task_context(self->memory.task)->engine;
+    struct columns columns = rows_unpack_columns(
+        rows, count, layout->keys.count + (are_raw ? layout->arg_count : 0), eval->arena);
+    char *entries[BATCH_ROWS];
+    int status = !columns.items ? error_no_memory(&self->memory.task->error)
+                 : are_raw      ? combiner_update(self, eval, &columns)
+                                : combiner_find(self, eval, &columns, entries);
+    for (uint32_t i = 0; !are_raw && status == 0 && i < layout->field_count; i++) {
+        const struct state_field *field = &layout->fields[i];
+        for (size_t row = 0; row < count; row++)
+            field->aggregate->merge(entries[row] + field->offset, &rows[row], &self->memory);
+    }
+    if (status == 0 && self->memory.lists.used_bytes >
+                           MAX(engine->held_limit / engine->threads / 8, engine->task_bytes))
+        status = spill_lists(self);
+    return status ? status : check(self);
+}
+
+int combiner_flush(struct combiner *self, unsigned kind, struct partitioner *out)
+{
+    const struct group_layout *layout = self->layout;
+    struct task *task = self->memory.task;
+    struct buffer *rows = &out->rows;
+    for (size_t place = 0; place < hash_table_count(&self->table); place++) {
+        const char *entry = hash_table_entry(&self->table, place);
+        struct text spelling = spelling_of(self, entry);
+        size_t at = rows->size;
+        char *to = partitioner_reserve(out, task, 1, spelling.size + layout->entry_bytes);
+        if (!to)
+            return error_status(&task->error);
+        buffer_commit(rows, copy_with_slack(to + ROW_HEADER_BYTES, spelling.data, spelling.size));
+        for (uint32_t i = 0; i < layout->field_count; i++)
+            layout->fields[i].aggregate->encode(entry + layout->fields[i].offset, rows);
+        partitioned_end(rows->data + at, rows->data + rows->size, kind,
+                        hash_of_entry(entry, layout->keys.count));
+        if (partitioner_seal(out, task, false) < 0)
+            return error_status(&task->error);
+    }
+    combiner_clear(self);
+    return 0;
+}
+
+struct columns combiner_keys(const struct combiner *self, size_t first, uint32_t count,
+                             struct arena *arena)
+{
+    const char *cursors[BATCH_ROWS];
+    for (size_t i = 0; i < count; i++)
+        cursors[i] = spelling_of(self, hash_table_entry(&self->table, first + i)).data;
+    return rows_unpack_columns(cursors, count, self->layout->keys.count, arena);
+}
+
+void combiner_clear(struct combiner *self)
+{
+    hash_table_clear(&self->table);
+    arena_reset(&self->memory.kept);
+    arena_reset(&self->memory.lists);
+    block_list_free(task_context(self->memory.task), &self->memory.spilled);
+    self->spellings.size = self->rows = 0;
+}
+
+void combiner_free(struct combiner *self)
+{
+    hash_table_free(&self->table);
+    buffer_free(&self->spellings);
+    arena_free(&self->memory.kept);
+    arena_free(&self->memory.lists);
+    block_list_free(task_context(self->memory.task), &self->memory.spilled);
+}

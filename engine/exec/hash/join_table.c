@@ -1,0 +1,125 @@
+#include "engine/exec/hash/join_table.h"
+
+#include "engine/base/memory.h"
+
+#include <stdlib.h>
+
+/* Past so many keys, a filter would miss the cache as often as the table does. */
+enum { MOST_FILTERED_KEYS = 2 << 20, KEYS_PER_WORD = 4 };
+
+void join_table_init(struct join_table *self, uint32_t width)
+{
+    *self = (struct join_table){
+        .table = {.width = width, .fixed_bytes = width * (PART_BYTES + 1) + JOIN_PLACES_AT}};
+}
+
+static uint64_t filter_words(const struct key_summary *summary)
+{
+    uint64_t words = 512;
+    while (words * KEYS_PER_WORD < summary->count)
+        words *= 2;
+    return summary->count <= MOST_FILTERED_KEYS ? words : 0;
+}
+
+size_t join_table_bytes(const struct key_summary *summary)
+{
+    return (hash_table_size_for(summary) + filter_words(summary)) * sizeof(uint64_t);
+}
+
+bool join_table_reserve(struct join_table *self, const struct key_summary *summary)
+{
+    join_table_free(self);
+    if (!hash_table_reserve(&self->table, summary))
+        return false;
+    uint64_t words = self->table.is_direct ? 0 : filter_words(summary);
+    self->filter_mask = words - 1;
+    return !words || (self->filter = memory_zeroed(words * sizeof *self->filter));
+}
+
+static inline uint64_t filter_bits(uint64_t hash)
+{
+    return (uint64_t)1 << (hash >> 24 & 63) | (uint64_t)1 << (hash >> 30 & 63) |
+           (uint64_t)1 << (hash >> 36 & 63) | (uint64_t)1 << (hash >> 42 & 63);
+}
+
+static void set_next(const struct join_table *self, char *row, char *next)
+{
+    memcpy(row + (size_t)self->table.width * PART_BYTES + JOIN_NEXT_AT, &next, sizeof next);
+}
+
+void join_table_add(struct join_table *self, char *const *rows, uint32_t count)
+{
+    uint64_t hashes[BATCH_ROWS];
+    char *earlier[BATCH_ROWS];
+    bool has_repeats = false;
+    hash_table_place(&self->table, rows, count, hashes, earlier);
+    for (uint32_t i = 0; i < count; i++) {
+        set_next(self, rows[i], earlier[i] ? join_row_next(self, earlier[i]) : rows[i]);
+        if (earlier[i])
+            set_next(self, earlier[i], rows[i]);
+        else if (self->filter)
+            __atomic_fetch_or(&self->filter[hashes[i] & self->filter_mask], filter_bits(hashes[i]),
+                              __ATOMIC_RELAXED);
+        has_repeats |= earlier[i] != NULL;
+    }
+    if (has_repeats && !self->has_repeats)
+        self->has_repeats = true;
+}
+
+KERNEL uint32_t pass_filter(const uint64_t *filter, uint64_t mask, const uint64_t *hashes,
+                            size_t count, uint16_t *out)
+{
+    uint64_t bits[BATCH_ROWS];
+    uint32_t kept = 0;
+    for (size_t row = 0; row < count; row++)
+        bits[row] = filter_bits(hashes[row]);
+    for (size_t row = 0; row < count; row++) {
+        out[kept] = (uint16_t)row;
+        kept += !(bits[row] & ~filter[hashes[row] & mask]);
+    }
+    return kept;
+}
+
+static uint32_t find_among(const struct join_table *self, const struct hash_keys *keys,
+                           struct selection candidates, uint16_t *rows, char **lasts)
+{
+    uint32_t kept = 0;
+    hash_table_find(&self->table, keys, candidates, lasts);
+    for (uint32_t i = 0; i < candidates.count; i++) {
+        char *last = lasts[i];
+        rows[kept] = candidates.rows[i];
+        lasts[kept] = last;
+        kept += last != NULL;
+    }
+    return kept;
+}
+
+uint32_t join_table_filter(const struct join_table *self, const struct hash_keys *keys,
+                           uint16_t *out)
+{
+    char *lasts[BATCH_ROWS];
+    if (self->filter)
+        return pass_filter(self->filter, self->filter_mask, keys->hashes, keys->count, out);
+    return find_among(self, keys, selection_of_all(keys->count), out, lasts);
+}
+
+uint32_t join_table_find(struct join_table *self, const struct hash_keys *keys, uint16_t *rows,
+                         char **lasts)
+{
+    bool mostly_matches = atomic_load_explicit(&self->mostly_matches, memory_order_relaxed);
+    struct selection candidates =
+        self->filter && !mostly_matches
+            ? (struct selection){rows, join_table_filter(self, keys, rows)}
+            : selection_of_all(keys->count);
+    uint32_t count = find_among(self, keys, candidates, rows, lasts);
+    if (mostly_matches != (count > keys->count - keys->count / 8))
+        atomic_store_explicit(&self->mostly_matches, !mostly_matches, memory_order_relaxed);
+    return count;
+}
+
+void join_table_free(struct join_table *self)
+{
+    hash_table_free(&self->table);
+    free(self->filter);
+    join_table_init(self, self->table.width);
+}

@@ -1,0 +1,194 @@
+#include "engine/exec/hash/keys.h"
+
+#include "engine/base/hash.h"
+#include "engine/values/key.h"
+
+enum { SHORT_BYTES = 15 };
+
+struct maker {
+    struct hash_keys *keys;
+    struct key_part *part;
+    struct eval *eval;
+    const struct expr *expr;
+    bool for_join;
+};
+
+static void set_part(const struct maker *self, size_t row, uint64_t low, enum part_tag tag,
+                     uint32_t detail)
+{
+    self->part->low[row] = low;
+    self->part->high[row] = (uint64_t)tag << TAG_SHIFT | detail;
+}
+
+static void set_text(const struct maker *self, size_t row, struct text text)
+{
+    struct key_part *part = self->part;
+    if (text.size <= SHORT_BYTES) {
+        part->low[row] = load_prefix(text.data, text.size);
+        part->high[row] = load_prefix(text.data + 8, MAX(text.size, 8) - 8) | (uint64_t)text.size
+                                                                                  << TAG_SHIFT;
+    } else if (part->texts ||
+               (part->texts = arena_alloc(self->eval->arena, self->keys->count * sizeof(char *)))) {
+        set_part(self, row, XXH3_64bits(text.data, text.size), PART_LONG, (uint32_t)text.size);
+        part->texts[row] = text.data;
+        self->keys->has_long = true;
+    }
+}
+
+static void note_places(const struct maker *self, size_t row, size_t places)
+{
+    struct key_part *part = self->part;
+    if (part->places || (part->places = arena_zeroed(self->eval->arena, self->keys->count)))
+        part->places[row] = (uint8_t)(places % UINT8_MAX + 1);
+    self->keys->has_places = true;
+}
+
+static size_t places_of(struct value number)
+{
+    const char *point = number.type == VALUE_WIDE ? memchr(number.data, '.', number.size) : NULL;
+    return point                          ? (size_t)(number.data + number.size - point - 1)
+           : number.type == VALUE_DECIMAL ? number.scale
+                                          : 0;
+}
+
+static void set_key(const struct maker *self, size_t row, struct value key, bool is_untyped)
+{
+    if (self->for_join && is_untyped && places_of(key)) {
+        note_places(self, row, places_of(key));
+        key = key_shortest(key, self->eval->arena);
+    }
+    self->keys->has_missing |= key.type == VALUE_MISSING;
+    if (value_has_bytes(key))
+        set_text(self, row, value_bytes(key));
+    else
+        set_part(self, row, (uint64_t)key.units,
+                 key.type == VALUE_DECIMAL  ? PART_DECIMAL
+                 : key.type == VALUE_TIME   ? PART_TIME
+                 : key.type == VALUE_CLOCK  ? PART_CLOCK
+                 : key.type == VALUE_DOUBLE ? PART_DOUBLE
+                                            : PART_MISSING,
+                 key.size);
+}
+
+static void set_any(const struct maker *self, size_t row, struct value given)
+{
+    struct value key = key_of(eval_drop_marker(self->eval, given), self->eval->arena);
+    if (value_is_text(given) && value_is_number(key))
+        census_note_currency(&self->eval->frame->evaluator->census, self->expr, value_bytes(given));
+    self->keys->has_other_spellings |=
+        given.type != VALUE_MISSING && !(key.type == VALUE_TEXT && key.data == given.data);
+    set_key(self, row, key, value_is_text(given));
+}
+
+/* Cuts the first 16 bytes of each text to its size. Returns whether some row needs a closer look.
+ */
+KERNEL bool cut_texts(uint64_t *restrict low, uint64_t *restrict high,
+                      const uint32_t *restrict sizes, size_t count, uint8_t *restrict are_doubtful)
+{
+    uint64_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t size = sizes[i], first = MIN(size, 8), second = MIN(size - first, 7);
+        uint64_t is_doubtful = start_may_be_measure((uint32_t)low[i]) | (size > SHORT_BYTES) << 1;
+        low[i] &= UINT64_MAX >> (32 - 4 * first) >> (32 - 4 * first);
+        high[i] = (high[i] & (((uint64_t)1 << 8 * second) - 1)) | size << TAG_SHIFT;
+        are_doubtful[i] = (uint8_t)is_doubtful;
+        any |= is_doubtful;
+    }
+    return any;
+}
+
+static void set_texts(const struct maker *self, const struct vector *texts, size_t count)
+{
+    uint64_t *low = self->part->low, *high = self->part->high;
+    const char *const *data = texts->texts;
+    uint8_t are_doubtful[BATCH_ROWS], may_be_read = !(texts->dialect & DIALECT_PLAIN);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint64_t first = load_u64(data[i]), second = load_u64(data[i] + 8);
+        __asm__("" : "+r"(first), "+r"(second)); /* or the compiler packs them, slowly */
+        low[i] = first;
+        high[i] = second;
+    }
+    if (!cut_texts(low, high, texts->sizes, count, are_doubtful))
+        return;
+    for (size_t row = 0; row < count; row++) {
+        if (are_doubtful[row] & may_be_read && !vector_flag(texts, row))
+            set_any(self, row, vector_cell(texts, row));
+        else if (are_doubtful[row] > 1)
+            set_text(self, row, vector_text(texts, row));
+    }
+}
+
+KERNEL void set_words(const int64_t *restrict words, uint64_t tag, size_t count,
+                      uint64_t *restrict low, uint64_t *restrict high)
+{
+    for (size_t i = 0; i < count; i++) {
+        low[i] = (uint64_t)words[i];
+        high[i] = tag;
+    }
+}
+
+static void set_fractions(const struct maker *self, const struct vector *numbers, bool is_untyped)
+{
+    for (uint32_t row = 0; row < self->keys->count; row++) {
+        struct value written = vector_decimal(numbers, row), shortest = number_shortest(written);
+        set_key(self, row, is_untyped && shortest.scale ? written : shortest, is_untyped);
+    }
+}
+
+/* Sets the regular rows of `read`, or returns false. */
+static bool set_regular(const struct maker *self, const struct vector *read, bool is_untyped)
+{
+    struct key_part *part = self->part;
+    uint32_t count = self->keys->count;
+    if (vector_is_text(read) && !(read->dialect & DIALECT_MEASURES)) {
+        set_texts(self, read, count);
+        return true;
+    }
+    if (vector_is_time(read)) {
+        set_words(read->units, (uint64_t)PART_TIME << TAG_SHIFT, count, part->low, part->high);
+        for (uint32_t row = 0; read->nanos && row < count; row++)
+            part->high[row] |= read->nanos[row];
+    } else if (read->type == VALUE_DECIMAL && !read->scale) {
+        set_words(read->units, PART_INTEGER, count, part->low, part->high);
+    } else if (read->type == VALUE_DECIMAL) {
+        set_fractions(self, read, is_untyped);
+    } else {
+        return false;
+    }
+    self->keys->has_other_spellings |= read->type == VALUE_TIME || read->scale;
+    return true;
+}
+
+KERNEL void add_part(const uint64_t *restrict low, const uint64_t *restrict high, size_t count,
+                     uint64_t *restrict hashes)
+{
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = hash_add_part(hashes[i], low[i], high[i]);
+}
+
+bool hash_keys_make(struct hash_keys *keys, struct eval *eval, struct expr *const *exprs,
+                    const struct columns *columns, bool for_join)
+{
+    struct arena *arena = eval->arena;
+    uint32_t count = columns->rows;
+    *keys = (struct hash_keys){.width = columns->count,
+                               .count = count,
+                               .parts = ARENA_NEW(arena, struct key_part, columns->count),
+                               .hashes = ARENA_NEW(arena, uint64_t, count)};
+    for (uint32_t column = 0; column < columns->count && !arena->failed; column++) {
+        struct key_part *part = &keys->parts[column];
+        const struct maker self = {keys, part, eval, exprs[column], for_join};
+        const struct vector *given = columns->items[column];
+        const struct vector *read = vector_read_measures(given, count, arena);
+        if (!(part->low = arena_alloc(arena, 2 * sizeof *part->low * count)))
+            break;
+        part->high = part->low + count;
+        bool is_done = set_regular(&self, read, read != given);
+        for (uint32_t row = 0; (!is_done || read->flags) && row < count; row++)
+            if (!is_done || read->flags[row])
+                set_any(&self, row, vector_cell(given, row));
+        add_part(part->low, part->high, count, keys->hashes);
+    }
+    return !arena->failed && !eval->frame->arena.failed;
+}

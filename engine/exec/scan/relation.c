@@ -1,0 +1,97 @@
+#include "engine/exec/scan/relation.h"
+
+#include "engine/exec/scan/scan.h"
+
+#include <stdlib.h>
+
+int relation_begin(const struct query *query, struct relation *relation, struct error *err)
+{
+    relation->query = query;
+    size_t joins = 0;
+    for (const struct step *step = query->steps; step; step = step->next)
+        joins += step->side != NULL;
+    if (joins && !(relation->sides = calloc(joins, sizeof *relation->sides)))
+        return error_no_memory(err);
+    return 0;
+}
+
+int relation_list(const struct catalog *catalog, const struct query *query,
+                  struct cancel_token *cancel_token, struct relation *relation, struct error *err)
+{
+    if (relation_begin(query, relation, err) < 0)
+        return error_status(err);
+    for (const struct step *step = query->steps; step; step = step->next)
+        if (step->side && relation_list(catalog, step->side, cancel_token,
+                                        &relation->sides[relation->side_count++], err) < 0)
+            return error_status(err);
+    return listing_make(catalog, query, cancel_token, &relation->listing, err);
+}
+
+static int open_tables(struct context *context, struct relation *relation, bool thorough,
+                       struct error *err)
+{
+    struct table *table = &relation->table;
+    table_free(table);
+    for (uint32_t i = 0; i < relation->side_count; i++) {
+        if (open_tables(context, &relation->sides[i], thorough, err) < 0)
+            return error_status(err);
+        if (i)
+            relation->sides[i - 1].input.next = &relation->sides[i].input;
+    }
+    relation->input =
+        (struct plan_input){relation->query, &table->columns, 0,
+                            relation->side_count ? &relation->sides->input : NULL, NULL};
+    table->query = relation->query;
+    table->only_counts = relation->only_counts && !relation->query->read.skip_bad;
+    if (table_make(context, &relation->listing, thorough, table, err) < 0)
+        return error_status(err);
+    for (const struct table_file *file = table->files; file < table->files + table->count; file++) {
+        uint64_t size = file->verdict == FILE_READ ? file->input->identity.size : 0;
+        context->progress->bytes_total += size;
+        relation->input.bytes += size * (file->input->compression ? 4 : 1);
+    }
+    return 0;
+}
+
+static int bind(struct context *context, struct relation *relation, bool thorough,
+                struct error *err)
+{
+    plan_free(&relation->plan);
+    if (open_tables(context, relation, thorough, err) < 0)
+        return error_status(err);
+    return plan_bind(&relation->input, &relation->plan, err);
+}
+
+static bool has_unopened_file(const struct relation *relation)
+{
+    for (uint32_t i = 0; i < relation->table.count; i++)
+        if (relation->table.files[i].verdict == FILE_OUT_BY_PATH)
+            return true;
+    for (uint32_t i = 0; i < relation->side_count; i++)
+        if (has_unopened_file(&relation->sides[i]))
+            return true;
+    return false;
+}
+
+int relation_plan(struct context *context, struct relation *relation, struct error *err)
+{
+    int status = bind(context, relation, false, err);
+    if (status != -EINVAL || !has_unopened_file(relation))
+        return status;
+    /* The column that was not found may be in a file that its path ruled out. */
+    *err = (struct error){0};
+    context->files.size = 0;
+    context->progress->bytes_total = 0;
+    return bind(context, relation, true, err);
+}
+
+void relation_free(struct relation *relation)
+{
+    for (uint32_t i = 0; i < relation->side_count; i++)
+        relation_free(&relation->sides[i]);
+    free(relation->sides);
+    plan_free(&relation->plan);
+    table_free(&relation->table);
+    listing_free(&relation->listing);
+    *relation = (struct relation){0};
+}

@@ -1,0 +1,279 @@
+/* Reading a value as what its use needs. */
+#include "engine/base/limits.h"
+#include "engine/expr/call.h"
+#include "engine/values/dialect.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+struct value eval_fail(struct eval *eval, const char *format, ...)
+{
+    char message[640];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    return value_copy(value_of_bytes(VALUE_FAILED, text_of(message), 0), eval->arena);
+}
+
+struct value eval_misread(struct eval *eval, const struct expr *expr, struct value value,
+                          enum reading reading, const char *needed)
+{
+    struct value_room room;
+    char subject[256];
+    snprintf(subject, sizeof subject,
+             expr->op == OP_SLOT ? "column \"%s\" holds \"%s\"" : "%s gives \"%s\"",
+             excerpt_of(expr->source).text, excerpt_of(value_text(value, &room)).text);
+    if (reading > READ_OTHER)
+        return eval_fail(eval, "%s, %s", subject, reading_advice(reading));
+    return eval_fail(eval, "%s where %s is needed%s", subject, needed,
+                     strcmp(needed, "a time") ? "" : "; time(x,format) reads other spellings");
+}
+
+struct value eval_read_number(struct eval *eval, const struct expr *expr, struct value value)
+{
+    struct value number = value;
+    enum reading reading = READ_OTHER;
+    if (value_is_text(value))
+        reading = number_read(value_bytes(value), value.dialect, eval->arena, &number);
+    else if (value_is_number(value) || !value_is_usable(value))
+        reading = value.type == VALUE_DOUBLE && isnan(value.real) ? READ_MARKER : READ_OK;
+    if (reading != READ_OK)
+        return reading == READ_MARKER ? value_missing()
+                                      : eval_misread(eval, expr, value, reading, "a number");
+    if (value_is_text(value))
+        census_note_currency(&eval->frame->evaluator->census, expr, value_bytes(value));
+    if (number.type != VALUE_WIDE || exact_of(number, &(struct exact){0}))
+        return number;
+    /* So long a fraction is a double written out in full. */
+    const char *point = memchr(number.data, '.', number.size);
+    return point && point - number.data <= 17
+               ? value_double(number_to_double(number))
+               : eval_fail(eval, TOO_MANY_DIGITS " in %s", excerpt_of(expr->source).text);
+}
+
+enum reading eval_read_measure(struct eval *eval, const struct expr *expr, struct value text,
+                               struct value *out)
+{
+    enum reading reading = measure_read(value_bytes(text), text.dialect, eval->arena, out);
+    if (reading == READ_OK && value_is_number(*out))
+        census_note_currency(&eval->frame->evaluator->census, expr, value_bytes(text));
+    return reading;
+}
+
+struct value eval_need_time(struct eval *eval, const struct expr *expr, struct value value)
+{
+    if (value_is_time(value) || !value_is_usable(value))
+        return value;
+    struct value time;
+    struct value_room room;
+    enum reading reading = value_is_text(value) || value.tag == value_integer(0).tag
+                               ? time_read_needed(value_text(value, &room), value.dialect, &time)
+                               : READ_OTHER;
+    return reading == READ_OK       ? time
+           : reading == READ_MARKER ? value_missing()
+                                    : eval_misread(eval, expr, value, reading, "a time");
+}
+
+struct value eval_need_nested(struct eval *eval, const struct expr *expr, struct value value,
+                              struct nested_cursor *cursor)
+{
+    if (!value_is_usable(value))
+        return value;
+    enum nested_check check = nested_open(value, cursor);
+    if (check == NESTED_VALID)
+        return value;
+    if (value_is_text(value) && text_is_marker(value_bytes(value)))
+        return value_missing();
+    return check == NESTED_TOO_DEEP
+               ? eval_fail(eval, TOO_DEEP " in %s", excerpt_of(expr->source).text)
+               : eval_misread(eval, expr, value, READ_OTHER, "a JSON array or object");
+}
+
+struct value eval_drop_marker(struct eval *eval, struct value value)
+{
+    struct evaluator *evaluator = eval->frame->evaluator;
+    if (!value_is_text(value) || !(value.dialect & DIALECT_MEASURES) ||
+        !text_is_marker(value_bytes(value)))
+        return value;
+    if (!evaluator->has_checked_markers)
+        error_record(evaluator->err, RETRY_WITH_MARKERS, "a marker's column must be checked");
+    return value_missing();
+}
+
+static void drop_marker_at(struct eval *eval, const struct vector **vector, struct vector **own,
+                           uint32_t row, uint32_t count)
+{
+    if (eval_drop_marker(eval, vector_cell(*vector, row)).type != VALUE_MISSING ||
+        (!*own && !(*own = vector_alias(*vector, count, eval->arena))))
+        return;
+    (*own)->bare_among = 0;
+    vector_set_cell(*own, row, value_missing());
+    *vector = *own;
+}
+
+const struct vector *eval_drop_markers(struct eval *eval, const struct vector *vector,
+                                       uint32_t count)
+{
+    const struct vector *given = vector;
+    struct vector *own = NULL;
+    FOR_ODD_ROWS (row, given, count)
+        drop_marker_at(eval, &vector, &own, row, count);
+    if (!vector_is_text(given) || !(given->dialect & DIALECT_MEASURES))
+        return vector;
+    for (uint32_t row = 0; row < count; row++)
+        if (UNLIKELY(!given->sizes[row] || !is_digit(given->texts[row][given->sizes[row] - 1])) &&
+            !vector_flag(given, row))
+            drop_marker_at(eval, &vector, &own, row, count);
+    return vector;
+}
+
+KERNEL bool any_is_nan(const double *reals, size_t count)
+{
+    uint64_t any = 0;
+    for (size_t i = 0; i < count; i++)
+        any |= isnan(reals[i]) != 0;
+    return any;
+}
+
+typedef struct value converter(struct eval *eval, const struct expr *expr, struct value value);
+
+/* Converts the odd rows of a vector whose regular ones are right, or else all rows. */
+ALWAYS_INLINE const struct vector *convert(struct eval *eval, const struct expr *expr,
+                                           const struct vector *vector, uint32_t count,
+                                           bool is_right, converter *function)
+{
+    is_right &= vector->type != VALUE_DOUBLE || !any_is_nan(vector->reals, count);
+    uint32_t odd_count = 0;
+    FOR_ODD_ROWS (row, vector, count)
+        odd_count++;
+    if (is_right && odd_count <= count / 2) {
+        struct vector *out = odd_count ? vector_alias(vector, count, eval->arena) : NULL;
+        FOR_ODD_ROWS (row, vector, out ? count : 0)
+            vector_set_cell(out, row, function(eval, expr, vector->cells[row]));
+        return out ? out : odd_count ? &VECTOR_MISSING : vector;
+    }
+    struct value *cells = arena_alloc(eval->arena, count * sizeof *cells);
+    if (!cells)
+        return &VECTOR_MISSING;
+    vector_to_cells(vector, count, cells);
+    for (uint32_t row = 0; row < count; row++)
+        cells[row] = function(eval, expr, cells[row]);
+    return vector_of_cells(cells, count, eval->arena);
+}
+
+const struct vector *evaluate_as_number(struct eval *state, const struct expr *expr,
+                                        struct selection rows)
+{
+    const struct expr *arg = expr->args.items[0];
+    const struct vector *numbers =
+        vector_read_numbers(eval(state, arg, rows), rows.count, state->arena);
+    return convert(state, arg, numbers, rows.count,
+                   vector_is_exact(numbers) || numbers->type == VALUE_DOUBLE, eval_read_number);
+}
+
+static struct value as_ordered(struct eval *eval, const struct expr *expr, struct value value)
+{
+    struct value read;
+    if (!value_is_text(value))
+        return value.type == VALUE_DOUBLE && isnan(value.real) ? value_missing() : value;
+    enum reading reading = eval_read_measure(eval, expr->args.items[0], value, &read);
+    if (reading == READ_OK)
+        return read;
+    if (reading <= READ_OTHER || value.dialect & DIALECT_WORDS)
+        return eval_drop_marker(eval, value);
+    return eval_misread(eval, expr->args.items[0], value, reading, "a number");
+}
+
+static bool is_plain_text(const struct vector *text, uint32_t count)
+{
+    if (text->dialect & DIALECT_PLAIN)
+        return true;
+    bool may_be_measure = text->dialect & DIALECT_MEASURES;
+    for (uint32_t row = 0; row < count && !may_be_measure; row++)
+        may_be_measure = text_may_be_measure(vector_text(text, row)) && !vector_flag(text, row);
+    return !may_be_measure;
+}
+
+static void count_kinds(struct eval *eval, const struct expr *expr, const struct vector *ordered,
+                        uint32_t count)
+{
+    struct census *census = census_find(&eval->frame->evaluator->census, CENSUS_ORDER, expr);
+    if (!census)
+        return;
+    uint32_t row = 0;
+    for (; row < count && (ordered->flags || !row); row++) {
+        struct value value = vector_cell(ordered, row);
+        if (value_is_number(value) || value_is_time(value) || value.type == VALUE_CLOCK)
+            census->fitting++;
+        else if (value_is_usable(value))
+            census_count_other(census, value);
+    }
+    bool is_other = vector_has_bytes(ordered) || ordered->type == VALUE_BOOL;
+    *(is_other ? &census->others : &census->fitting) += count - row;
+}
+
+const struct vector *evaluate_as_ordered(struct eval *state, const struct expr *expr,
+                                         struct selection rows)
+{
+    const struct vector *given = eval(state, expr->args.items[0], rows);
+    if (expr->op == OP_AS_GROUP)
+        return eval_drop_markers(state, given, rows.count);
+    const struct vector *read = vector_read_measures(given, rows.count, state->arena);
+    const struct vector *ordered =
+        convert(state, expr, read, rows.count,
+                !vector_is_text(read) || is_plain_text(read, rows.count), as_ordered);
+    if (expr->value.type == VALUE_MISSING)
+        count_kinds(state, expr->args.items[0], ordered, rows.count);
+    struct vector *kept =
+        expr->op == OP_AS_EXTREME ? arena_alloc(state->arena, sizeof *kept) : NULL;
+    if (!kept)
+        return ordered;
+    *kept = *ordered;
+    kept->as_numbers = kept->as_times = NULL;
+    kept->arena = state->arena;
+    kept->written = given;
+    return kept;
+}
+
+/* `expr` has the dialects of all the files whose text the key may meet. */
+static struct value as_key(const struct call *call, const struct value *args)
+{
+    struct value read, text = args[0];
+    unsigned all = (unsigned)call->expr->value.units;
+    if (!value_is_text(text))
+        return text;
+    enum reading reading = measure_read(value_bytes(text), text.dialect, call->eval->arena, &read);
+    if ((reading == READ_OPEN_MARK && all & DIALECT_MARK) ||
+        (reading == READ_OPEN_ORDER && all & DIALECT_ORDER))
+        return eval_misread(call->eval, call_arg(call, 0), text, reading, "a key");
+    bool differ = (all & DIALECT_MARK) == DIALECT_MARK || (all & DIALECT_ORDER) == DIALECT_ORDER;
+    if (reading != READ_OK || !differ || read.type == VALUE_CLOCK || read.type == VALUE_DOUBLE ||
+        (value_is_number(read) &&
+         (number_has_leading_zero(value_bytes(text)) || number_currency(value_bytes(text)))))
+        return text;
+    return value_is_time(read) ? read : value_as_text(read, call->eval->arena);
+}
+
+RULE(rule_as_key, as_key)
+
+static struct value member(const struct call *call, const struct value *args)
+{
+    struct value wanted = call->expr->value;
+    struct nested_cursor cursor = {0};
+    if (value_is_lone_element(args[0]) && !value_is_text(wanted))
+        return wanted.units == 0 ? args[0] : value_missing();
+    if (value_is_lone_element(args[0]) && value_is_text(args[0]) &&
+        !(nested_open(args[0], &cursor) == NESTED_VALID && cursor.is_object))
+        return text_is(value_bytes(wanted), "_text") ? args[0] : value_missing();
+    struct value whole = eval_need_nested(call->eval, call_arg(call, 0), args[0], &cursor);
+    if (!value_is_usable(whole))
+        return whole;
+    if (cursor.is_object != value_is_text(wanted))
+        return eval_misread(call->eval, call_arg(call, 0), whole, READ_OTHER,
+                            cursor.is_object ? "an array" : "an object");
+    return nested_find(cursor, wanted, call->eval->arena);
+}
+
+RULE(rule_member, member)
