@@ -131,7 +131,8 @@ static void size_engine(struct engine *engine, const struct options *options)
     /* Buffers pass between threads and are soon reused: keep them, in few heaps. */
     mallopt(M_ARENA_MAX, (int)(engine->threads + 3) / 4);
     mallopt(M_MMAP_THRESHOLD, (int)(16 * MIB));
-    mallopt(M_TRIM_THRESHOLD, (int)(32 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(MAX(memory / 8, 32 * MIB), 256 * MIB));
+    mallopt(M_TOP_PAD, (int)(16 * MIB)); /* so that the heap can grow by huge pages */
 }
 
 static int add_sources(struct setup *setup, const char *file, const char *state, struct error *err)

@@ -1,8 +1,12 @@
 #include "engine/base/arena.h"
+#include "engine/base/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* A chunk starts at a cache line, so that entries of that size each take just one. */
+enum { LINE_BYTES = 64 };
 
 struct arena_chunk {
     struct arena_chunk *next;
@@ -19,7 +23,8 @@ static struct arena_chunk *next_chunk(struct arena *arena, size_t size)
         return spare;
     size_t usual = arena->current ? MIN(arena->current->size * 2, 256 * KIB) : 4 * KIB;
     size = MAX(size, usual);
-    struct arena_chunk *chunk = malloc(sizeof *chunk + size + SLACK_BYTES);
+    struct arena_chunk *chunk = malloc(sizeof *chunk + LINE_BYTES + size + SLACK_BYTES);
+    memory_advise(chunk, size);
     if (!chunk)
         return NULL;
     chunk->next = spare ? spare->next : NULL;
@@ -37,10 +42,11 @@ void *arena_grow(struct arena *arena, size_t size)
         return NULL;
     }
     arena->current = chunk;
-    arena->next = chunk->data + size;
+    char *start = chunk->data + (-(uintptr_t)chunk->data & (LINE_BYTES - 1));
+    arena->next = start + size;
     arena->free_bytes = chunk->size - size;
     arena->used_bytes += size;
-    return chunk->data;
+    return start;
 }
 
 void *arena_zeroed(struct arena *arena, size_t size)

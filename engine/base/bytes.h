@@ -115,6 +115,18 @@ static inline char *copy_with_slack(char *to, const char *from, size_t size)
     return to + size;
 }
 
+/* The same, for what is mostly longer, but too short to be worth a call. */
+static inline char *copy_in_lines(char *to, const char *from, size_t size)
+{
+    if (UNLIKELY(size > 4 * (size_t)SLACK_BYTES))
+        return (char *)memcpy(to, from, size) + size;
+    size_t at = 0;
+    do
+        memcpy(to + at, from + at, SLACK_BYTES);
+    while ((at += SLACK_BYTES) < size);
+    return to + size;
+}
+
 static inline char *varint_put(char *to, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)

@@ -4,14 +4,21 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { PAGE_BYTES = 4096, LEAST_ADVISED_BYTES = 1 << 20 };
+enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, LEAST_ADVISED_BYTES = 128 << 10 };
 
 void memory_advise(void *memory, size_t size)
 {
-    size_t before = (uintptr_t)memory % PAGE_BYTES;
-    if (memory && size >= LEAST_ADVISED_BYTES)
-        madvise((char *)memory - before, size + before, MADV_HUGEPAGE);
+    extern char end; /* of the program's data, which the heap follows */
+    if (!memory || size < LEAST_ADVISED_BYTES)
+        return;
+    char *begin = (char *)memory - (uintptr_t)memory % PAGE_BYTES, *top = sbrk(0);
+    /* The heap's unused top is advised too, before the allocator's own notes have touched it. */
+    if (begin > &end && begin < top)
+        madvise(begin, (size_t)(top - begin), MADV_HUGEPAGE);
+    else if (size >= HUGE_PAGE_BYTES)
+        madvise(begin, (size_t)((char *)memory - begin) + size, MADV_HUGEPAGE);
 }
 
 void *memory_zeroed(size_t size)
