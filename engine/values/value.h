@@ -183,22 +183,23 @@ bool text_read_truth(struct text text, bool *out);
 #define MEASURE_WORD_SLOT(letters) ((uint32_t)((letters)*0x5fec898fU) >> 26)
 extern const uint32_t MEASURE_WORDS[64];
 
-/* False only if text with these first bytes is no number, time, clock reading or truth value. */
-ALWAYS_INLINE bool start_may_be_measure(uint32_t bytes)
+static inline uint32_t start_letters(uint32_t bytes)
 {
-    /* White space, the digits and $ ( + , - . */
-    const uint64_t starts = 0x03ff791100003e00;
-    uint32_t first = bytes & 0xff;
-    uint32_t letters = (bytes | 0x202020) & 0xffffff;
-    /* 0xc2 and 0xe2 lead the other currency signs, the no-break space and the minus sign. */
-    return ((first < 64) & (starts >> (first & 63))) | ((first | 0x20) == 0xe2) |
-           (MEASURE_WORDS[MEASURE_WORD_SLOT(letters)] == letters);
+    return (bytes | 0x202020) & 0xffffff;
 }
 
-/* Needs slack. */
+/* 1 for white space, a digit, one of $ ( + , - . and what may be a currency sign or a minus. */
+static inline uint32_t start_is_sign_or_digit(uint32_t bytes)
+{
+    uint32_t first = bytes & 0xff, starts = first < 32 ? 0x00003e00 : first < 64 ? 0x03ff7911 : 0;
+    return (starts >> (first & 31) & 1) | ((first | 0x20) == 0xe2 ? 1 : 0);
+}
+
+/* False only for text that is no number, time, clock reading or truth value. Needs slack. */
 ALWAYS_INLINE bool text_may_be_measure(struct text text)
 {
-    return start_may_be_measure(load_u32(text.data));
+    uint32_t bytes = load_u32(text.data), letters = start_letters(bytes);
+    return start_is_sign_or_digit(bytes) | (MEASURE_WORDS[MEASURE_WORD_SLOT(letters)] == letters);
 }
 
 /* For a reading past READ_OTHER: its cause and the way out, to follow the value in a message. */

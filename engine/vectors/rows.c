@@ -1,6 +1,6 @@
 #include "engine/vectors/rows.h"
 
-enum { MOST_FIXED_BYTES = ENCODED_OVERHEAD + VALUE_FORMAT_BYTES };
+enum { MOST_FIXED_BYTES = ENCODED_OVERHEAD + VALUE_FORMAT_BYTES, USUAL_VALUE_BYTES = 12 };
 
 static size_t fixed_bound(const struct vector *vector)
 {
@@ -40,6 +40,37 @@ size_t rows_total_bound(const struct columns *columns)
     return bound;
 }
 
+void rows_fetch(const char *const *rows, uint32_t count, uint32_t width)
+{
+    size_t likely_bytes = MIN(width * USUAL_VALUE_BYTES, 128);
+    for (uint32_t row = 0; row < count; row++) {
+        __builtin_prefetch(rows[row], 0, 2);
+        __builtin_prefetch(rows[row] + likely_bytes / 2, 0, 2);
+        __builtin_prefetch(rows[row] + likely_bytes, 0, 2);
+    }
+}
+
+/* NULL unless all are decimals of one scale, or all dates. */
+static const struct vector *unpack_words(const char **cursors, uint32_t count, struct value first,
+                                         struct arena *arena)
+{
+    struct vector *vector = vector_new(first.type, count, arena);
+    uint32_t head = encoded_head(first.type, first.scale), differences = 0;
+    if (!vector)
+        return NULL;
+    int64_t *units = vector->units;
+    for (uint32_t row = 0; row < count; row++) {
+        differences |= load_u32(cursors[row]) ^ head;
+        units[row] = (int64_t)load_u64(cursors[row] + sizeof(uint16_t));
+    }
+    if ((uint16_t)differences)
+        return NULL;
+    for (uint32_t row = 0; row < count; row++)
+        cursors[row] += sizeof(uint16_t) + sizeof *units;
+    vector->scale = first.scale;
+    return vector;
+}
+
 static const struct vector *unpack_cells(const char **cursors, uint32_t count, struct arena *arena)
 {
     struct value cells[BATCH_ROWS];
@@ -54,8 +85,12 @@ const struct vector *rows_unpack(const char **cursors, uint32_t count, struct ar
         return &VECTOR_MISSING;
     struct value first = value_decode(&(const char *){cursors[0]});
     struct vector *vector = value_is_text(first) ? vector_new(first.type, count, arena) : NULL;
-    if (!vector)
-        return unpack_cells(cursors, count, arena);
+    if (!vector) {
+        const struct vector *words = first.type == VALUE_DECIMAL || first.type == VALUE_DATE
+                                         ? unpack_words(cursors, count, first, arena)
+                                         : NULL;
+        return words ? words : unpack_cells(cursors, count, arena);
+    }
     vector->dialect = first.dialect;
     const char **texts = vector->texts;
     uint32_t *sizes = vector->sizes;

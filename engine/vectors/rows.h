@@ -22,6 +22,8 @@ ALWAYS_INLINE char *row_pack(char *to, const struct columns *columns, size_t row
     return to;
 }
 
+/* Asks for rows that lie anywhere in memory, before they are unpacked. */
+void rows_fetch(const char *const *rows, uint32_t count, uint32_t width);
 /* Reads the next value of each row, whose bytes it borrows, and moves each cursor past it. */
 const struct vector *rows_unpack(const char **cursors, uint32_t count, struct arena *arena);
 /* The same for the next `width` values. The items are NULL if memory runs out. */

@@ -3,13 +3,10 @@
 #include "engine/exec/core/frame.h"
 #include "engine/vectors/rows.h"
 
-/* After so many rows it is judged whether a table would see a key twice before it is full. */
-enum { JUDGED_ROWS = 16384, TABLE_BLOCKS = 6 };
-
-static struct text spelling_of(const struct combiner *self, const char *entry)
+static struct text spelling_of(const struct combiner *self, size_t place)
 {
-    const char *place = entry + (size_t)self->table.width * PART_BYTES;
-    return (struct text){self->spellings.data + load_u32(place), load_u32(place + 4)};
+    const uint32_t *ends = BUFFER_ITEMS(&self->spelling_ends, uint32_t) + place;
+    return (struct text){self->spellings.data + ends[0], ends[1] - ends[0]};
 }
 
 void combiner_init(struct combiner *self, const struct group_layout *layout, struct task *task)
@@ -23,7 +20,7 @@ void combiner_init(struct combiner *self, const struct group_layout *layout, str
 static bool is_spelled_alike(const struct combiner *self, const char *entry,
                              const struct columns *keys, size_t row)
 {
-    const char *from = spelling_of(self, entry).data;
+    const char *from = spelling_of(self, load_u64(entry + (size_t)keys->count * PART_BYTES)).data;
     for (uint32_t key = 0; key < keys->count; key++) {
         struct value first = value_decode(&from), own = vector_cell(keys->items[key], row);
         struct value_room rooms[2];
@@ -33,23 +30,36 @@ static bool is_spelled_alike(const struct combiner *self, const char *entry,
     return true;
 }
 
+static bool keep_spellings(struct combiner *self, const struct columns *keys, struct selection rows)
+{
+    struct buffer *ends = &self->spelling_ends;
+    char *to = buffer_reserve(&self->spellings, rows_total_bound(keys));
+    char *end = buffer_reserve(ends, (rows.count + 1) * sizeof(uint32_t));
+    if (!to || !end || self->spellings.capacity > UINT32_MAX)
+        return false;
+    end = ends->size ? end : store_u32(end, 0);
+    for (uint32_t i = 0; i < rows.count; i++) {
+        to = row_pack(to, keys, rows.rows[i]);
+        end = store_u32(end, (uint32_t)(to - self->spellings.data));
+    }
+    buffer_commit(&self->spellings, to);
+    buffer_commit(ends, end);
+    return true;
+}
+
 static int find(struct combiner *self, const struct hash_keys *hashed, const struct columns *keys,
                 char **entries)
 {
     struct task *task = self->memory.task;
     uint16_t added[BATCH_ROWS];
+    size_t known = hash_table_count(&self->table);
     int count = hash_table_add(&self->table, hashed, entries, added);
-    char *to = count > 0 ? buffer_reserve(&self->spellings, rows_total_bound(keys)) : NULL;
-    if (count < 0 || (count && (!to || self->spellings.capacity > UINT32_MAX)))
+    if (count < 0 ||
+        (count && !keep_spellings(self, keys, (struct selection){added, (uint32_t)count})))
         return error_no_memory(&task->error);
-    for (int i = 0; i < count; i++) {
-        char *end = row_pack(to, keys, added[i]);
-        store_u32(store_u32(entries[added[i]] + (size_t)keys->count * PART_BYTES,
-                            (uint32_t)(to - self->spellings.data)),
-                  (uint32_t)(end - to));
-        buffer_commit(&self->spellings, to = end);
-    }
-    self->rows += keys->rows;
+    for (int i = 0; self->layout->checks_spelling && i < count; i++)
+        store_u64(entries[added[i]] + (size_t)keys->count * PART_BYTES, known + (size_t)i);
+    gauge_count(&self->gauge, entries, keys->rows);
     self->has_other_spellings |= hashed->has_other_spellings;
     for (size_t row = 0;
          self->layout->checks_spelling && self->has_other_spellings && row < keys->rows; row++)
@@ -117,33 +127,23 @@ static int pass_rows(struct combiner *self, struct eval *eval, const struct colu
 
 static size_t bytes_of(const struct combiner *self)
 {
-    return hash_table_bytes(&self->table) + self->spellings.size + self->memory.kept.used_bytes +
-           self->memory.lists.used_bytes;
+    return hash_table_bytes(&self->table) + self->spelling_ends.size + self->spellings.size +
+           self->memory.kept.used_bytes + self->memory.lists.used_bytes;
 }
 
 bool combiner_is_full(const struct combiner *self)
 {
-    return bytes_of(self) - self->table.size * sizeof(uint64_t) / 2 >
-           TABLE_BLOCKS * task_block_bytes(self->memory.task);
+    return bytes_of(self) > gauge_room(self->memory.task);
 }
 
 int combiner_take(struct combiner *self, struct eval *eval, const struct columns *columns,
                   struct partitioner *out)
 {
-    if (self->passes_rows)
+    if (self->gauge.is_useless)
         return pass_rows(self, eval, columns, out);
-    uint64_t before = self->rows;
     int status = combiner_update(self, eval, columns);
-    uint64_t rows = self->rows, groups = hash_table_count(&self->table);
-    bool is_full = combiner_is_full(self);
-    if (status == 0 && before < JUDGED_ROWS && rows >= JUDGED_ROWS) {
-        /* Among n keys drawn from g, about n * n / 2g are repeats. */
-        uint64_t room = TABLE_BLOCKS * task_block_bytes(self->memory.task) /
-                        (self->layout->entry_bytes + self->spellings.size / groups + 24);
-        self->passes_rows = rows * rows > 3 * room * (rows - groups);
-    }
-    self->passes_rows |= is_full && rows < groups + groups / 4;
-    if (status == 0 && (is_full || self->passes_rows))
+    if (status == 0 && gauge_wants_empty(&self->gauge, hash_table_count(&self->table),
+                                         bytes_of(self), self->memory.task))
         status = combiner_flush(self, self->layout->combined_kind, out);
     return status;
 }
@@ -193,7 +193,7 @@ int combiner_flush(struct combiner *self, unsigned kind, struct partitioner *out
     struct buffer *rows = &out->rows;
     for (size_t place = 0; place < hash_table_count(&self->table); place++) {
         const char *entry = hash_table_entry(&self->table, place);
-        struct text spelling = spelling_of(self, entry);
+        struct text spelling = spelling_of(self, place);
         size_t at = rows->size;
         char *to = partitioner_reserve(out, task, 1, spelling.size + layout->entry_bytes);
         if (!to)
@@ -215,7 +215,7 @@ struct columns combiner_keys(const struct combiner *self, size_t first, uint32_t
 {
     const char *cursors[BATCH_ROWS];
     for (size_t i = 0; i < count; i++)
-        cursors[i] = spelling_of(self, hash_table_entry(&self->table, first + i)).data;
+        cursors[i] = spelling_of(self, first + i).data;
     return rows_unpack_columns(cursors, count, self->layout->keys.count, arena);
 }
 
@@ -225,13 +225,14 @@ void combiner_clear(struct combiner *self)
     arena_reset(&self->memory.kept);
     arena_reset(&self->memory.lists);
     block_list_free(task_context(self->memory.task), &self->memory.spilled);
-    self->spellings.size = self->rows = 0;
+    self->spellings.size = self->spelling_ends.size = 0;
 }
 
 void combiner_free(struct combiner *self)
 {
     hash_table_free(&self->table);
     buffer_free(&self->spellings);
+    buffer_free(&self->spelling_ends);
     arena_free(&self->memory.kept);
     arena_free(&self->memory.lists);
     block_list_free(task_context(self->memory.task), &self->memory.spilled);

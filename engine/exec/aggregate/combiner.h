@@ -1,10 +1,11 @@
 /*
  * Combines rows by key in a hash table, and hands what it has found to partitions. A group's entry
- * holds its states, and where its first row's spelling of the key is.
+ * holds its states. Its first row's spelling of the key is kept beside the table.
  */
 #pragma once
 
 #include "engine/exec/aggregate/aggregate.h"
+#include "engine/exec/hash/gauge.h"
 #include "engine/exec/hash/hash_table.h"
 #include "engine/exec/hash/partitions.h"
 
@@ -27,19 +28,20 @@ struct group_layout {
     unsigned combined_kind, raw_kind;
 };
 
-static inline uint32_t group_first_offset(uint32_t key_count)
+/* An entry holds its group's number only if spellings are checked. */
+static inline uint32_t group_first_offset(uint32_t key_count, bool checks_spelling)
 {
-    return key_count * PART_BYTES + 2 * sizeof(uint32_t);
+    return key_count * PART_BYTES + (checks_spelling ? sizeof(uint64_t) : 0);
 }
 
 struct combiner {
     const struct group_layout *layout;
     struct hash_table table;
-    struct buffer spellings; /* packed rows */
+    struct buffer spellings;     /* packed rows */
+    struct buffer spelling_ends; /* uint32_t: 0, and then where each ends */
     struct state_memory memory;
-    uint64_t rows; /* since it was last empty */
+    struct yield_gauge gauge;
     bool has_other_spellings;
-    bool passes_rows; /* it was found to combine next to nothing, and now only partitions */
 };
 
 void combiner_init(struct combiner *self, const struct group_layout *layout, struct task *task);

@@ -1,6 +1,7 @@
 #include "engine/exec/aggregate/sum.h"
 
 #include "engine/base/bigint.h"
+#include "engine/base/limits.h"
 #include "engine/expr/arithmetic.h"
 #include "engine/values/number.h"
 
@@ -114,7 +115,7 @@ static int64_t split_double(double real, int *exponent)
     return bits >> 63 ? -(int64_t)(units >> zeros) : (int64_t)(units >> zeros);
 }
 
-static void add_double(struct sum *sum, double real, struct arena *arena)
+void sum_add_double(struct sum *sum, double real, struct arena *arena)
 {
     int exponent;
     sum->seen |= SUM_DOUBLE;
@@ -124,16 +125,6 @@ static void add_double(struct sum *sum, double real, struct arena *arena)
         int64_t units = split_double(real, &exponent);
         add_binary(sum, units, exponent, arena);
     }
-}
-
-void sum_add(struct sum *sum, struct value number, struct arena *arena)
-{
-    struct exact exact;
-    sum->count++;
-    if (exact_of(number, &exact))
-        add_decimal(sum, exact, arena);
-    else
-        add_double(sum, number.real, arena);
 }
 
 static void fraction_of(struct fraction *out, struct value number)
@@ -161,16 +152,19 @@ void sum_add_product(struct sum *sum, struct value a, struct value b, struct are
     add_excess(sum, &product, arena);
 }
 
-void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, struct arena *arena)
+void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, uint32_t places,
+                  struct arena *arena)
 {
-    if (high == (int128)low >> 127) {
-        add_decimal(sum, (struct exact){(int128)low, scale}, arena);
+    if (high == (int128)low >> 127 && scale - places <= LIMIT_DIGITS) {
+        add_decimal(sum, (struct exact){(int128)low / power_of_ten(scale - places), places}, arena);
         return;
     }
     struct fraction term, part;
     fraction_set(&term, high + (int128)(low >> 127), 128, scale);
     fraction_set(&part, (int128)low, 0, scale);
     fraction_add(&term, &part);
+    for (; term.tens > places; term.tens--)
+        bigint_divide(&term.numerator, 10);
     add_excess(sum, &term, arena);
 }
 
@@ -199,7 +193,7 @@ void sum_encode(const struct sum *sum, struct buffer *out)
         return;
     *to++ = (char)(sum->seen | (sum->excess ? SUM_EXCESS : 0));
     *to++ = (char)sum->scale;
-    to = put_int128(varint_put(to, sum->count), sum->decimal);
+    to = put_int128(to, sum->decimal);
     if (sum->seen & SUM_DOUBLE)
         to = put_int128(put_int128(to, sum->binary), sum->exponent);
     buffer_commit(out, to);
@@ -213,7 +207,6 @@ void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena)
 {
     uint8_t seen = (uint8_t) * (*from)++, scale = (uint8_t) * (*from)++;
     sum->seen |= seen & ~SUM_EXCESS;
-    sum->count += varint_take(from);
     int128 term = take_int128(from), total;
     if (LIKELY(scale == sum->scale && !__builtin_add_overflow(sum->decimal, term, &total)))
         sum->decimal = total;
@@ -264,6 +257,10 @@ bool sum_total(const struct sum *sum, struct arena *arena, struct value *out)
     if (sum->seen) {
         *out = value_double(divided(sum, 1));
         return isfinite(out->real) || sum->seen != SUM_DOUBLE;
+    }
+    if (!sum->excess && sum->decimal == (int64_t)sum->decimal && sum->scale <= DECIMAL_MAX_SCALE) {
+        *out = value_decimal((int64_t)sum->decimal, sum->scale);
+        return true;
     }
     struct exact total = {sum->decimal, sum->scale};
     if (sum->excess) {

@@ -18,11 +18,12 @@ struct sum {
     int128 binary; /* * 2^exponent */
 };
 
-/* Only the first of these counts its term. */
-void sum_add(struct sum *sum, struct value number, struct arena *arena);
+/* None of these counts its term, and the count is not encoded. */
+void sum_add_double(struct sum *sum, double real, struct arena *arena);
 void sum_add_product(struct sum *sum, struct value a, struct value b, struct arena *arena);
-/* Adds (high * 2^128 + low) / 10^scale. */
-void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, struct arena *arena);
+/* Adds (high * 2^128 + low) / 10^scale, which has only zeros past `places`. */
+void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, uint32_t places,
+                  struct arena *arena);
 
 void sum_encode(const struct sum *sum, struct buffer *out);
 void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena);

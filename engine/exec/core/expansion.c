@@ -23,9 +23,8 @@ static const struct vector *load_packed(struct expansion *self, uint32_t column,
         known->done = 0;
         memcpy(known->rows, rows.rows, rows.count * sizeof *rows.rows);
         for (uint32_t i = 0; i < rows.count; i++)
-            __builtin_prefetch((known->cursors[i] = self->packed[rows.rows[i]]) + 24);
-        for (uint32_t i = 0; self->has_origins && i < rows.count; i++)
-            known->cursors[i] += ORIGIN_BYTES;
+            known->cursors[i] = self->packed[rows.rows[i]] + (self->has_origins ? ORIGIN_BYTES : 0);
+        rows_fetch(known->cursors, rows.count, self->width);
     }
     for (; known->done <= column; known->done++)
         known->vectors[known->done] = rows_unpack(known->cursors, rows.count, &self->frame.arena);
@@ -37,23 +36,28 @@ static const struct vector *load_packed(struct expansion *self, uint32_t column,
 static const struct vector *load_old(const struct expansion *self, uint32_t slot,
                                      struct selection rows, struct arena *arena)
 {
-    uint16_t *distinct = arena_alloc(arena, 2 * sizeof *distinct * rows.count);
-    if (!distinct)
-        return &VECTOR_MISSING;
-    uint16_t *codes = distinct + rows.count;
-    uint32_t count = 0, last = UINT32_MAX;
-    for (uint32_t i = 0; i < rows.count; i++) {
-        uint16_t row = self->parent_rows[rows.rows[i]];
-        count += row != last;
-        distinct[codes[i] = (uint16_t)(count - 1)] = row;
-        last = row;
+    struct selection parents = {self->parent_rows, rows.count};
+    uint16_t *codes = NULL;
+    if (self->has_repeats || rows.count < self->batch.count) {
+        uint16_t *distinct = arena_alloc(arena, 2 * sizeof *distinct * rows.count);
+        if (!distinct)
+            return &VECTOR_MISSING;
+        codes = distinct + rows.count;
+        uint32_t count = 0, last = UINT32_MAX;
+        for (uint32_t i = 0; i < rows.count; i++) {
+            uint16_t row = self->parent_rows[rows.rows[i]];
+            count += row != last;
+            distinct[codes[i] = (uint16_t)(count - 1)] = row;
+            last = row;
+        }
+        parents = (struct selection){distinct, count};
     }
     const struct expr *reference = plan_slot(self->frame.evaluator->plan, slot)->reference;
-    const struct vector *entries =
-        eval(&(struct eval){self->parent, arena}, reference, (struct selection){distinct, count});
+    const struct vector *entries = eval(&(struct eval){self->parent, arena}, reference, parents);
     arena->failed |= self->parent->arena.failed;
-    return count == rows.count ? entries
-                               : vector_of_dictionary(entries, count, codes, rows.count, arena);
+    return parents.count == rows.count
+               ? entries
+               : vector_of_dictionary(entries, parents.count, codes, rows.count, arena);
 }
 
 static const struct vector *load_vector(struct batch *batch, uint32_t column, struct selection rows,
@@ -91,6 +95,7 @@ struct expansion *expansion_begin(struct frame *parent, const struct plan_node *
     self->parent = parent;
     self->next = next;
     self->is_packed = node->side;
+    self->has_repeats = !node->side;
     self->has_origins = node->builds_input;
     self->width = node->side ? join_input(node, true).carried->count : 1;
     self->unpacking = NULL;

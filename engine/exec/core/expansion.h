@@ -16,6 +16,7 @@ struct expansion {
         struct value elements[BATCH_ROWS];
         const char *packed[BATCH_ROWS];
     };
+    bool has_repeats; /* unless it is set, no two rows have the same parent */
     bool is_packed;
     bool has_origins; /* each packed row starts with its origin, which is the row's */
     uint32_t width;

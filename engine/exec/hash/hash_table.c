@@ -7,7 +7,8 @@
 #define ADDRESS_MASK (((uint64_t)1 << 48) - 1)
 
 /* So many buckets stay in the processor's nearer caches. */
-enum { NEAR_BUCKETS = 1 << 15, DIRECT_SPREAD = 5 };
+enum { NEAR_BUCKETS = 1 << 15, NEAR_BYTES = 192 << 10, DIRECT_SPREAD = 5, LINE_BYTES = 64 };
+#define AHEAD ((ptrdiff_t)24)
 
 /* The top 16 bits of a hash choose its partition, and so tell nothing within one. */
 static inline uint64_t salt_of(uint64_t hash)
@@ -54,18 +55,31 @@ ALWAYS_INLINE uint64_t *probe(const struct hash_table *table, const struct hash_
     }
 }
 
-static void prefetch(const struct hash_table *table, const uint64_t *hashes, struct selection rows)
+/* While one row is looked up, a later row's entry is fetched, and a still later one's bucket. */
+ALWAYS_INLINE void fetch_bucket(const struct hash_table *table, uint64_t hash)
 {
-    const uint64_t *buckets = table->buckets, mask = table->size - 1;
-    if (table->size <= NEAR_BUCKETS)
-        return;
-    for (size_t i = 0; i < rows.count; i++)
-        __builtin_prefetch(&buckets[hashes[rows.rows[i]] & mask]);
-    for (size_t i = 0; i < rows.count; i++) {
-        uint64_t hash = hashes[rows.rows[i]], first = buckets[hash & mask];
-        uint64_t likely = (first ^ salt_of(hash)) >> 48 ? buckets[(hash + 1) & mask] : first;
-        __builtin_prefetch(entry_of((likely ^ salt_of(hash)) >> 48 ? (uintptr_t)buckets : likely));
-    }
+    __builtin_prefetch(&table->buckets[hash & (table->size - 1)]);
+}
+
+ALWAYS_INLINE void fetch_entry(const struct hash_table *table, uint64_t hash)
+{
+    uint64_t first = table->buckets[hash & (table->size - 1)];
+    uint64_t second = table->buckets[(hash + 1) & (table->size - 1)];
+    uint64_t own = -(uint64_t) !((first ^ salt_of(hash)) >> 48);
+    const char *likely = entry_of((first & own) | (second & ~own));
+    likely = likely ? likely : (const char *)table->buckets;
+    __builtin_prefetch(likely);
+    __builtin_prefetch(likely + MIN(table->fixed_bytes, 2 * LINE_BYTES) - 1);
+}
+
+/* `rows` is NULL for all. Call it for each `place` from -2 * AHEAD on. */
+ALWAYS_INLINE void fetch_ahead(const struct hash_table *table, const uint64_t *hashes,
+                               const uint16_t *rows, ptrdiff_t place, ptrdiff_t count)
+{
+    if (place + 2 * AHEAD < count)
+        fetch_bucket(table, hashes[rows ? rows[place + 2 * AHEAD] : place + 2 * AHEAD]);
+    if (place + AHEAD < count && place + AHEAD >= 0)
+        fetch_entry(table, hashes[rows ? rows[place + AHEAD] : place + AHEAD]);
 }
 
 static void find_directly(const struct hash_table *table, const struct key_part *part,
@@ -75,6 +89,8 @@ static void find_directly(const struct hash_table *table, const struct key_part 
     const uint64_t *low = part->low, *high = part->high;
     for (size_t i = 0; i < rows.count; i++) {
         uint64_t place = low[rows.rows[i]] - least;
+        if (size > NEAR_BUCKETS && i + 2 * AHEAD < rows.count)
+            __builtin_prefetch(&buckets[MIN(low[rows.rows[i + 2 * AHEAD]] - least, size)]);
         /* The bucket after the last is empty. */
         out[i] = entry_of(buckets[high[rows.rows[i]] == PART_INTEGER ? MIN(place, size) : size]);
     }
@@ -98,8 +114,13 @@ static void find_directly(const struct hash_table *table, const struct key_part 
 ALWAYS_INLINE void find_all(struct hash_table table, struct hash_keys keys, uint32_t width,
                             struct selection rows, char **restrict out)
 {
-    for (size_t i = 0; i < rows.count; i++)
-        out[i] = entry_of(*probe(&table, &keys, width, rows.rows[i]));
+    bool is_far = table.size >= NEAR_BUCKETS;
+    for (ptrdiff_t i = is_far ? -2 * AHEAD : 0; i < rows.count; i++) {
+        if (is_far)
+            fetch_ahead(&table, keys.hashes, rows.rows, i, rows.count);
+        if (i >= 0)
+            out[i] = entry_of(*probe(&table, &keys, width, rows.rows[i]));
+    }
 }
 
 void hash_table_find(const struct hash_table *table, const struct hash_keys *keys,
@@ -109,7 +130,6 @@ void hash_table_find(const struct hash_table *table, const struct hash_keys *key
         find_directly(table, keys->parts, rows, out);
         return;
     }
-    prefetch(table, keys->hashes, rows);
     FOR_WIDTH(table->width, find_all(*table, *keys, known_width, rows, out));
 }
 
@@ -117,7 +137,7 @@ void hash_table_find(const struct hash_table *table, const struct hash_keys *key
 static uint64_t buckets_for(uint64_t count)
 {
     uint64_t size = 64;
-    while (size < count * (size < NEAR_BUCKETS ? 8 : 2))
+    while (size < count * (size < NEAR_BUCKETS ? 8 : size < 16 * NEAR_BUCKETS ? 3 : 2))
         size *= 2;
     return size;
 }
@@ -162,12 +182,19 @@ static char *add_entry(struct hash_table *table, const struct hash_keys *keys, s
 }
 
 ALWAYS_INLINE int add_all(struct hash_table *table, const struct hash_keys *shared, uint32_t width,
-                          char **restrict out, uint16_t *restrict added)
+                          bool is_far, char **restrict out, uint16_t *restrict added)
 {
     const struct hash_table own = *table;
-    const struct hash_keys keys = *shared;
+    struct hash_keys keys = *shared;
+    struct key_part parts[2]; /* which no store can change */
+    if (width <= COUNT_OF(parts))
+        keys.parts = memcpy(parts, keys.parts, width * sizeof *parts);
     int count = 0;
+    for (ptrdiff_t row = -2 * AHEAD; is_far && row < 0; row++)
+        fetch_ahead(&own, keys.hashes, NULL, row, keys.count);
     for (size_t row = 0; row < keys.count; row++) {
+        if (is_far)
+            fetch_ahead(&own, keys.hashes, NULL, (ptrdiff_t)row, keys.count);
         uint64_t *bucket = probe(&own, &keys, width, row);
         out[row] = entry_of(*bucket);
         if (out[row])
@@ -189,11 +216,12 @@ int hash_table_add(struct hash_table *table, const struct hash_keys *keys, char 
     while (size < count + keys->count + keys->count / 2)
         size *= 2;
     if ((size > table->size &&
-         !grow(table, size > NEAR_BUCKETS ? size : MIN(2 * size, NEAR_BUCKETS))) ||
+         !grow(table, size == 2 * (uint64_t)NEAR_BUCKETS ? 4 * size : size)) ||
         !buffer_reserve(&table->entries, keys->count * sizeof(char *)))
         return -1;
-    prefetch(table, keys->hashes, selection_of_all(keys->count));
-    FOR_WIDTH(table->width, return add_all(table, keys, known_width, out, added));
+    if (table->arena.used_bytes > NEAR_BYTES || table->size > NEAR_BUCKETS)
+        FOR_WIDTH(table->width, return add_all(table, keys, known_width, true, out, added));
+    FOR_WIDTH(table->width, return add_all(table, keys, known_width, false, out, added));
 }
 
 void hash_table_clear(struct hash_table *table)

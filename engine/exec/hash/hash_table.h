@@ -37,7 +37,8 @@ static inline char *hash_table_entry(const struct hash_table *table, size_t plac
 
 static inline size_t hash_table_bytes(const struct hash_table *table)
 {
-    return table->size * sizeof *table->buckets + table->entries.size + table->arena.used_bytes;
+    /* Buckets that it kept when it was cleared do not count. */
+    return 4 * table->entries.size + table->arena.used_bytes;
 }
 
 /* Sets out[i] to the entry of rows[i], or NULL. */

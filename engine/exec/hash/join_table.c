@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Past so many keys, a filter would miss the cache as often as the table does. */
-enum { MOST_FILTERED_KEYS = 2 << 20, KEYS_PER_WORD = 4 };
+enum { MOST_FILTERED_KEYS = 2 << 20, KEYS_PER_WORD = 4, MOST_FETCHED_ROWS = 48 };
 
 void join_table_init(struct join_table *self, uint32_t width)
 {
@@ -115,6 +115,25 @@ uint32_t join_table_find(struct join_table *self, const struct hash_keys *keys, 
     if (mostly_matches != (count > keys->count - keys->count / 8))
         atomic_store_explicit(&self->mostly_matches, !mostly_matches, memory_order_relaxed);
     return count;
+}
+
+void join_table_fetch(const struct join_table *self, char *const *lasts, uint32_t count)
+{
+    const char *rows[RINGS_FETCHED], *ends[RINGS_FETCHED];
+    memcpy(rows, lasts, count * sizeof *rows);
+    memcpy(ends, lasts, count * sizeof *ends);
+    for (int step = 0; step < MOST_FETCHED_ROWS && count > 1; step++) {
+        uint32_t kept = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            const char *next = join_row_next(self, rows[i]), *end = ends[i];
+            __builtin_prefetch(next + self->table.fixed_bytes);
+            __builtin_prefetch(next + self->table.fixed_bytes - JOIN_PLACES_AT - 1);
+            rows[kept] = next;
+            ends[kept] = end;
+            kept += next != end;
+        }
+        count = kept;
+    }
 }
 
 void join_table_free(struct join_table *self)

@@ -31,6 +31,9 @@ uint32_t join_table_filter(const struct join_table *self, const struct hash_keys
 /* Lists the rows whose key is there, with the last row of each key, and returns how many. */
 uint32_t join_table_find(struct join_table *self, const struct hash_keys *keys, uint16_t *rows,
                          char **lasts);
+/* Brings the rows of some keys into the cache, all rings in step so that their misses overlap. */
+enum { RINGS_FETCHED = 64 };
+void join_table_fetch(const struct join_table *self, char *const *lasts, uint32_t count);
 void join_table_free(struct join_table *self);
 
 /* Writes a row up to its payload, which starts at the result. */

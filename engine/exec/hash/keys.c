@@ -3,7 +3,7 @@
 #include "engine/base/hash.h"
 #include "engine/values/key.h"
 
-enum { SHORT_BYTES = 15 };
+enum { SHORT_BYTES = 15, MAY_BE_MEASURE = 1, IS_LONG = 2 };
 
 struct maker {
     struct hash_keys *keys;
@@ -80,41 +80,73 @@ static void set_any(const struct maker *self, size_t row, struct value given)
     set_key(self, row, key, value_is_text(given));
 }
 
-/* Cuts the first 16 bytes of each text to its size. Returns whether some row needs a closer look.
- */
-KERNEL bool cut_texts(uint64_t *restrict low, uint64_t *restrict high,
-                      const uint32_t *restrict sizes, size_t count, uint8_t *restrict are_doubtful)
+KERNEL void mark_words(const uint32_t *restrict letters, uint32_t word, size_t count,
+                       uint32_t *restrict out)
 {
-    uint64_t any = 0;
+    for (size_t i = 0; i < count; i++)
+        out[i] |= letters[i] == word;
+}
+
+/* Cuts the first 16 bytes of each text to its size. No shift may be by 64. */
+KERNEL void cut_texts(uint64_t *restrict low, uint64_t *restrict high,
+                      const uint32_t *restrict sizes, size_t count)
+{
     for (size_t i = 0; i < count; i++) {
         uint64_t size = sizes[i], first = MIN(size, 8), second = MIN(size - first, 7);
-        uint64_t is_doubtful = start_may_be_measure((uint32_t)low[i]) | (size > SHORT_BYTES) << 1;
-        low[i] &= UINT64_MAX >> (32 - 4 * first) >> (32 - 4 * first);
-        high[i] = (high[i] & (((uint64_t)1 << 8 * second) - 1)) | size << TAG_SHIFT;
-        are_doubtful[i] = (uint8_t)is_doubtful;
-        any |= is_doubtful;
+        uint64_t half = 32 - 4 * first;
+        low[i] = low[i] << half << half >> half >> half;
+        high[i] = high[i] << 8 << (56 - 8 * second) >> 8 >> (56 - 8 * second) | size << TAG_SHIFT;
     }
-    return any;
+}
+
+/* Begins what text_may_be_measure() does, and turns the first bytes of each text into letters. */
+KERNEL void mark_starts(uint32_t *restrict starts, const uint32_t *restrict sizes, size_t count,
+                        uint32_t *restrict doubts)
+{
+    for (size_t i = 0; i < count; i++) {
+        doubts[i] = start_is_sign_or_digit(starts[i]) | (sizes[i] > SHORT_BYTES ? IS_LONG : 0);
+        starts[i] = start_letters(starts[i]);
+    }
+}
+
+/* Returns the bits that every word has, and sets those that some word has. */
+KERNEL uint32_t common_bits(const uint32_t *words, size_t count, uint32_t *some)
+{
+    uint32_t all = UINT32_MAX, any = 0;
+    for (size_t i = 0; i < count; i++) {
+        all &= words[i];
+        any |= words[i];
+    }
+    *some = any;
+    return all;
 }
 
 static void set_texts(const struct maker *self, const struct vector *texts, size_t count)
 {
     uint64_t *low = self->part->low, *high = self->part->high;
     const char *const *data = texts->texts;
-    uint8_t are_doubtful[BATCH_ROWS], may_be_read = !(texts->dialect & DIALECT_PLAIN);
+    _Alignas(64) uint32_t letters[BATCH_ROWS], doubts[BATCH_ROWS];
+    uint32_t some, may_be_read = texts->dialect & DIALECT_PLAIN ? 0 : MAY_BE_MEASURE;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         uint64_t first = load_u64(data[i]), second = load_u64(data[i] + 8);
         __asm__("" : "+r"(first), "+r"(second)); /* or the compiler packs them, slowly */
         low[i] = first;
         high[i] = second;
+        letters[i] = (uint32_t)first;
     }
-    if (!cut_texts(low, high, texts->sizes, count, are_doubtful))
-        return;
-    for (size_t row = 0; row < count; row++) {
-        if (are_doubtful[row] & may_be_read && !vector_flag(texts, row))
+    cut_texts(low, high, texts->sizes, count);
+    mark_starts(letters, texts->sizes, count, doubts);
+    uint32_t all = common_bits(letters, count, &some);
+    for (const uint32_t *word = MEASURE_WORDS; word < MEASURE_WORDS + COUNT_OF(MEASURE_WORDS);
+         word++)
+        if (*word && !(all & ~*word) && !(*word & ~some))
+            mark_words(letters, *word, count, doubts);
+    common_bits(doubts, count, &some);
+    for (size_t row = 0; some && row < count; row++) {
+        if (doubts[row] & may_be_read && !vector_flag(texts, row))
             set_any(self, row, vector_cell(texts, row));
-        else if (are_doubtful[row] > 1)
+        else if (doubts[row] & IS_LONG)
             set_text(self, row, vector_text(texts, row));
     }
 }

@@ -30,46 +30,79 @@ int partitioner_copy(struct partitioner *self, struct task *task, const char *ro
     if (!to)
         return error_status(&task->error);
     buffer_commit(&self->rows,
-                  copy_with_slack(to, row - ROW_HEADER_BYTES, whole_size(row - ROW_HEADER_BYTES)));
+                  copy_in_lines(to, row - ROW_HEADER_BYTES, whole_size(row - ROW_HEADER_BYTES)));
     return 0;
 }
 
-/* Makes records of the rows, by the byte of their hash at `byte` in the header. */
-static int scatter(struct buffer *rows, size_t byte, struct task *task, struct block_list *blocks)
+/* Where the rows of one partition go. */
+struct target {
+    size_t size;
+    char *next, *end;
+};
+
+/* Lays out a record for each partition that has rows, in as many buffers as there are to be blocks.
+ */
+static bool lay_out(struct target *targets, size_t most, struct buffer *outs)
 {
-    size_t sizes[PARTITIONS] = {0};
-    char *nexts[PARTITIONS], *ends[PARTITIONS];
-    const char *end = rows->data + rows->size;
-    SCOPED_BUFFER out = {0};
-    char *to = rows->failed
-                   ? NULL
-                   : buffer_reserve(&out, rows->size + (size_t)PARTITIONS * RECORD_START_BYTES);
-    if (!to)
-        return error_no_memory(&task->error);
-    for (const char *at = rows->data; at < end; at += whole_size(at))
-        sizes[(uint8_t)at[byte]] += whole_size(at);
-    for (size_t number = 0; number < PARTITIONS; number++) {
-        if (!sizes[number])
-            continue;
-        *store_u32(store_u32(to, 1), (uint32_t)sizes[number]) = (char)number;
-        nexts[number] = to + RECORD_START_BYTES;
-        ends[number] = to = nexts[number] + sizes[number];
+    for (size_t first = 0, end = 0; first < PARTITIONS; first = end, outs++) {
+        size_t bytes = 0;
+        for (; end < PARTITIONS && (!bytes || bytes + targets[end].size <= most); end++)
+            bytes += targets[end].size ? RECORD_START_BYTES + targets[end].size : 0;
+        char *to = bytes ? buffer_reserve(outs, bytes) : NULL;
+        if (!to)
+            return !bytes;
+        outs->size = bytes;
+        for (struct target *target = targets + first; target < targets + end; target++) {
+            if (!target->size)
+                continue;
+            *store_u32(store_u32(to, 1), (uint32_t)target->size) = (char)(target - targets);
+            target->next = to + RECORD_START_BYTES;
+            target->end = to = target->next + target->size;
+        }
     }
-    for (const char *at = rows->data; at < end;) {
-        size_t number = (uint8_t)at[byte], size = whole_size(at);
-        char *next = nexts[number];
-        if (LIKELY(size <= SLACK_BYTES && next + SLACK_BYTES <= ends[number]))
-            memcpy(next, at, SLACK_BYTES);
+    return true;
+}
+
+static void distribute(struct text rows, size_t byte, struct target *targets)
+{
+    for (const char *at = rows.data, *end = at + rows.size; at < end;) {
+        struct target *target = &targets[(uint8_t)at[byte]];
+        size_t size = whole_size(at);
+        char *next = target->next;
+        if (LIKELY(next + size + SLACK_BYTES <= target->end))
+            copy_in_lines(next, at, size);
         else
             memcpy(next, at, size);
-        __builtin_prefetch(next + 192, 1);
-        nexts[number] = next + size;
+        __builtin_prefetch(next + size + 128, 1);
+        __builtin_prefetch(at + 1024);
+        target->next = next + size;
         at += size;
     }
-    buffer_commit(&out, to);
+}
+
+/* Makes a run of the rows, by the byte of their hash at `byte` in the header. */
+static int scatter(struct buffer *rows, size_t byte, struct task *task, struct block_list *blocks)
+{
+    struct target targets[PARTITIONS] = {0};
+    struct buffer outs[PARTITIONS] = {0};
+    for (size_t at = 0; at < rows->size && !rows->failed; at += whole_size(rows->data + at)) {
+        __builtin_prefetch(rows->data + at + 1024);
+        targets[(uint8_t)rows->data[at + byte]].size += whole_size(rows->data + at);
+    }
+    int status = !rows->failed && lay_out(targets, run_block_bytes(task), outs)
+                     ? 0
+                     : error_no_memory(&task->error);
+    if (status == 0)
+        distribute(buffer_text(rows), byte, targets);
+    for (size_t place = 0; place < PARTITIONS && outs[place].data; place++) {
+        if (status == 0 && (status = records_seal(task_context(task), &outs[place],
+                                                  boundary_spacing(task, rows->size), false, blocks,
+                                                  &task->error)) == 0)
+            blocks->last->continues_run = place > 0;
+        buffer_free(&outs[place]);
+    }
     rows->size = 0;
-    size_t spacing = MAX(out.size, task_block_bytes(task) / 4) / PARTITIONS / 2;
-    return records_seal(task_context(task), &out, spacing, false, blocks, &task->error);
+    return status;
 }
 
 int partitioner_seal(struct partitioner *self, struct task *task, bool is_last)
@@ -123,7 +156,7 @@ static int read_cut(struct partition_reader *self)
         return error_status(&task->error);
     while (self->partition.blocks.first && buffer_reserve(&list, sizeof(struct sorted_run))) {
         struct sorted_run run = {0};
-        sorted_run_add(&run, block_list_take(&self->partition.blocks));
+        sorted_run_take(&run, &self->partition.blocks);
         buffer_append(&list, &run, sizeof run);
     }
     struct sorted_run *runs = BUFFER_ITEMS(&list, struct sorted_run);

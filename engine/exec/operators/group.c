@@ -301,7 +301,7 @@ static void lay_out_pairs(struct group *self)
     for (uint32_t i = 0; i < MIN(self->distinct_count, 2); i++)
         expr_list_add(keys, self->groups.fields[self->first_distinct].call->args.items[0],
                       &self->exchange.arena);
-    self->pairs.entry_bytes = group_first_offset(keys->count);
+    self->pairs.entry_bytes = group_first_offset(keys->count, false);
     self->pairs.combined_kind = self->pairs.raw_kind = ROW_PAIR;
 }
 
@@ -325,7 +325,7 @@ struct oper *group_new(struct context *context, const struct plan_node *node)
     self->groups = (struct group_layout){
         .keys = node->keys,
         .fields = ARENA_NEW(&exchange->arena, struct state_field, node->aggregates.count),
-        .entry_bytes = group_first_offset(node->keys.count),
+        .entry_bytes = group_first_offset(node->keys.count, node->checks_spelling),
         .checks_spelling = node->checks_spelling,
         .combined_kind = ROW_COMBINED,
         .raw_kind = ROW_RAW};

@@ -194,10 +194,13 @@ static int probe(struct oper *oper, struct frame *frame, const struct columns *k
         return expansion_end(expansion, 0);
     }
     int status = 0;
-    for (uint32_t i = 0; i < found->count; i++)
-        __builtin_prefetch(found->lasts[i] + PART_BYTES);
+    expansion->has_repeats = true;
     for (uint32_t place = 0, next = 0; place < keys->rows && status == 0; place++) {
-        if (next < found->count && found->places[next] == place)
+        bool is_found = next < found->count && found->places[next] == place;
+        if (is_found && next % RINGS_FETCHED == 0)
+            join_table_fetch(&join->index, found->lasts + next,
+                             MIN(found->count - next, RINGS_FETCHED));
+        if (is_found)
             status = add_matches(join, expansion, found, next++);
         else if (node->keeps_unmatched)
             status = add_match(expansion, join->no_match.data, rows[place]);

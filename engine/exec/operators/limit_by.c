@@ -3,6 +3,7 @@
  * the rows that may be among each key's best. Each task drops what it can; a round then decides for
  * each partition, and sorts the rows that stay back into their order.
  */
+#include "engine/exec/hash/gauge.h"
 #include "engine/exec/hash/hash_table.h"
 #include "engine/exec/hash/partitions.h"
 #include "engine/exec/operators/operators.h"
@@ -25,6 +26,7 @@ struct limiter {
     const struct limit_by *oper;
     struct task *task;
     struct hash_table table;
+    struct yield_gauge gauge;
     struct partitioner out;
     bool is_deciding;                               /* in the round: the ranks are final */
     uint64_t hashes[BATCH_ROWS], ranks[BATCH_ROWS]; /* by row */
@@ -36,6 +38,7 @@ static void limiter_init(struct limiter *self, const struct limit_by *oper, stru
     self->oper = oper;
     self->task = task;
     self->out = (struct partitioner){0};
+    self->gauge = (struct yield_gauge){0};
     self->table =
         (struct hash_table){.width = node->keys.count,
                             .fixed_bytes = node->keys.count * PART_BYTES +
@@ -64,8 +67,13 @@ static int admit(struct limiter *self, struct frame *frame, const struct columns
     char *entries[BATCH_ROWS];
     if (!hash_keys_make(hashed, &(struct eval){frame, &self->task->scratch}, node->keys.items, keys,
                         false) ||
-        hash_table_add(&self->table, hashed, entries, admitted) < 0)
+        (!self->gauge.is_useless && hash_table_add(&self->table, hashed, entries, admitted) < 0))
         return error_no_memory(&self->task->error);
+    if (self->gauge.is_useless) {
+        memcpy(admitted, selection_of_all(keys->rows).rows, keys->rows * sizeof *admitted);
+        return (int)keys->rows;
+    }
+    gauge_count(&self->gauge, entries, keys->rows);
     int count = 0;
     for (uint32_t row = 0; row < keys->rows; row++) {
         uint64_t *state = (void *)(entries[row] + (size_t)keys->count * PART_BYTES);
@@ -107,8 +115,9 @@ static int judge_rows(struct oper *oper, struct frame *frame, const struct colum
     struct hash_keys hashed;
     uint64_t ranks[BATCH_ROWS];
     uint16_t admitted[BATCH_ROWS];
-    if (hash_table_bytes(&self->table) > 6 * task_block_bytes(frame->task))
-        hash_table_free(&self->table);
+    if (gauge_wants_empty(&self->gauge, hash_table_count(&self->table),
+                          hash_table_bytes(&self->table), frame->task))
+        hash_table_clear(&self->table);
     if (node->rank)
         ranks_make(judged->items[keys.count], keys.rows, node->descending[0], ranks);
     int count = admit(self, frame, &keys, ranks, &hashed, admitted);

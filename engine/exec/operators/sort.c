@@ -60,6 +60,7 @@ static int stage_rows(struct oper *self, struct frame *frame, const struct colum
     struct buffer *out = &task->bytes;
     const struct sort_key *keys = prepare_keys(node, columns, &task->scratch);
     struct columns carried = columns_from(columns, node->keys.count, node->carried.count);
+    bool has_origins = ((struct exchange *)self)->has_origins;
     size_t most = sizeof(uint32_t) + ORIGIN_BYTES + rows_total_bound(&carried);
     /* Stability needs no help, but the task's number lets the ranges divide a run of equal keys. */
     size_t tie_bytes = node->limit == NO_LIMIT && !sort_leaves_no_ties(node) ? sizeof(uint32_t) : 0;
@@ -71,7 +72,8 @@ static int stage_rows(struct oper *self, struct frame *frame, const struct colum
             break;
         store_u32(to, __builtin_bswap32((uint32_t)task->index));
         char *payload = to + tie_bytes, *record = out->data + at;
-        to = row_pack(origin_put(payload, frame_origin(frame, rows[row])), &carried, row);
+        to = row_pack(has_origins ? origin_put(payload, frame_origin(frame, rows[row])) : payload,
+                      &carried, row);
         store_u32(store_u32(record, (uint32_t)(payload - record - RECORD_HEADER_BYTES)),
                   (uint32_t)(to - payload));
         out->failed |= to - record > UINT32_MAX;
@@ -201,6 +203,8 @@ struct oper *sort_new(struct context *context, const struct plan_node *node)
                                         .release = exchange_release,
                                         .restore = restore};
     struct exchange *sort = exchange_new(context, node, &ops, sizeof *sort);
+    if (sort)
+        sort->has_origins = !sort_leaves_no_ties(node);
     if (sort && node->limit != NO_LIMIT)
         sort->sorter.fold = keep_first;
     return exchange_ready(sort);

@@ -161,13 +161,18 @@ static void close_oldest(struct scanner *scanner, struct buffer *range_hashes)
     memmove(oldest, oldest + 1, scanner->shared.size);
 }
 
-/* Where little comes of a range, a longer one spreads what each task costs to set up and merge. */
+/*
+ * Where little comes of a range, a longer one spreads what each task costs to set up and merge.
+ * Where rows combine but much still comes of it, a much longer one makes little more.
+ */
 static void adapt_ranges(struct scanner *scanner, const struct task *task)
 {
     uint64_t usual = 2 * scanner->context->engine->task_bytes;
-    bool shrinks = scanner->keeps_long_ranges ||
-                   task_output_bytes(task) < (task->split.stopped_at - task->split.begin) / 32;
-    scanner->range_limit = shrinks ? MIN(2 * scanner->range_limit, 4 * usual) : usual;
+    bool shrinks = task_output_bytes(task) < (task->split.stopped_at - task->split.begin) / 32;
+    if (scanner->keeps_long_ranges)
+        scanner->range_limit = (shrinks && scanner->range_limit <= 4 * usual ? 4 : 16) * usual;
+    else
+        scanner->range_limit = shrinks ? MIN(2 * scanner->range_limit, 4 * usual) : usual;
 }
 
 static int commit(struct row_source *source, struct task *task, struct error *err)

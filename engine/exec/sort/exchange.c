@@ -24,7 +24,8 @@ struct exchange *exchange_new(struct context *context, const struct plan_node *n
                               .sorter = {.context = context, .owner = self},
                               .source = {.base.columns = node->columns, .owner = self},
                               .make_rows = exchange_read_rows,
-                              .width = node->carried.count};
+                              .width = node->carried.count,
+                              .has_origins = true};
     exchange_add_inputs(self, &self->inputs, &node->keys);
     exchange_add_inputs(self, &self->inputs, &node->carried);
     return self;
@@ -68,7 +69,8 @@ int exchange_read_rows(struct sorted_source *source, struct merge *merge)
                 merge_is_in_memory(merge) ? payload.data : arena_copy(&frame.arena, payload);
             if (!cursors[count])
                 break;
-            origins[count] = origin_decode(&cursors[count]);
+            origins[count] =
+                self->has_origins ? origin_decode(&cursors[count]) : (struct origin){0};
             bytes += payload.size;
             merge_next(merge);
         }
@@ -82,6 +84,7 @@ int exchange_read_rows(struct sorted_source *source, struct merge *merge)
 int exchange_open(struct exchange *exchange, bool whole, struct error *err)
 {
     exchange->source.read = exchange->make_rows;
+    exchange->source.base.commit = sorted_source_free_read;
     return sorter_drain(&exchange->sorter, whole, &exchange->source, err);
 }
 
@@ -92,6 +95,7 @@ struct round {
 
 static int collect(struct row_source *source, struct task *task, struct error *err)
 {
+    sorted_source_free_read(source, task, err);
     return sorter_add(&((struct round *)source)->sorter, &task->blocks, err);
 }
 
@@ -121,8 +125,8 @@ int task_add_by_position(struct task *task, struct text first, struct text secon
         return error_no_memory(&task->error);
     to = store_u32(store_u32(to, POSITION_BYTES),
                    (uint32_t)(first.size + second.size) - POSITION_BYTES);
-    to = copy_with_slack(to, first.data, first.size);
-    buffer_commit(&task->bytes, copy_with_slack(to, second.data, second.size));
+    to = copy_in_lines(to, first.data, first.size);
+    buffer_commit(&task->bytes, copy_in_lines(to, second.data, second.size));
     if (LIKELY(task->bytes.size < 2 * task_block_bytes(task)))
         return 0;
     return task_check(task) < 0 ? error_status(&task->error) : task_seal_sorted(task, 0);

@@ -18,6 +18,7 @@ struct exchange {
     record_reader *make_rows;    /* pushes rows to the next pipeline */
     struct expr_list inputs;     /* the node's keys, then what else it needs of a row */
     uint32_t width;              /* of the rows that come out */
+    bool has_origins;            /* unless its rows are groups, which come from no one place */
     struct arena arena;
 };
 

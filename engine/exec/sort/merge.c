@@ -4,11 +4,13 @@
 
 static const uint128 EXHAUSTED = ~(uint128)0;
 
+enum { FEW_RUNS = 4 };
+
 struct merge_source {
     const char *record; /* NULL once exhausted */
     const char *end;    /* of the bytes at hand */
     const struct spill_block *block;
-    size_t spill_block_offset; /* that `end` stands for */
+    size_t block_offset; /* that `end` stands for */
     struct buffer window;
 };
 
@@ -29,7 +31,7 @@ static int read_more(struct merge *merge, struct merge_source *source)
 {
     struct buffer *window = &source->window;
     size_t size = MIN(MAX(bytes_needed(source), merge->read_bytes),
-                      source->block->size - source->spill_block_offset);
+                      source->block->size - source->block_offset);
     window->size = (size_t)(source->end - source->record);
     if (window->size)
         memmove(window->data, source->record, window->size);
@@ -38,27 +40,27 @@ static int read_more(struct merge *merge, struct merge_source *source)
         return error_no_memory(&merge->task->error);
     source->record = window->data;
     source->end = room + size;
-    source->spill_block_offset += size;
-    return spill_block_read(task_context(merge->task), source->block,
-                            source->spill_block_offset - size, size, room, &merge->task->error);
+    source->block_offset += size;
+    return spill_block_read(task_context(merge->task), source->block, source->block_offset - size,
+                            size, room, &merge->task->error);
 }
 
-/* Makes the next record whole in memory, or boundary keys the source exhausted. */
+/* Makes the next record whole in memory, or marks the source exhausted. */
 static void refill(struct merge *merge, struct merge_source *source)
 {
     while (bytes_needed(source)) {
-        if (source->spill_block_offset == source->block->size) {
+        if (source->block_offset == source->block->size) {
             source->block = source->block->next;
-            source->spill_block_offset = 0;
+            source->block_offset = 0;
         }
         if (!source->block || (!source->block->data && read_more(merge, source) < 0)) {
             source->record = NULL;
             return;
         }
         if (source->block->data) {
-            source->record = source->block->data + source->spill_block_offset;
+            source->record = source->block->data + source->block_offset;
             source->end = source->block->data + source->block->size;
-            source->spill_block_offset = source->block->size;
+            source->block_offset = source->block->size;
         }
     }
 }
@@ -66,33 +68,90 @@ static void refill(struct merge *merge, struct merge_source *source)
 static inline void advance(struct merge *merge, struct merge_source *source)
 {
     source->record += record_size(source->record);
-    __builtin_prefetch(source->record + 256);
+    __builtin_prefetch(source->record + 768);
     if (UNLIKELY(bytes_needed(source)))
         refill(merge, source);
+}
+
+/* How many of the run's boundary keys are below the bound. */
+static size_t count_below(const struct sorted_run *run, const struct boundary_key *bound)
+{
+    const struct boundary_key *boundaries = BUFFER_ITEMS(&run->boundary_keys, struct boundary_key);
+    size_t below = 0;
+    for (size_t end = BUFFER_COUNT(&run->boundary_keys, struct boundary_key); below < end;) {
+        size_t middle = below + (end - below) / 2;
+        if (!bound ||
+            text_compare(boundary_key_text(&boundaries[middle]), boundary_key_text(bound)) < 0)
+            below = middle + 1;
+        else
+            end = middle;
+    }
+    return below;
+}
+
+static inline bool is_below(const char *record, const struct boundary_key *bound)
+{
+    struct text key = record_key(record);
+    uint64_t own = key_word(key, 0), other = key_word(boundary_key_text(bound), 0);
+    return own != other ? own < other : text_compare(key, boundary_key_text(bound)) < 0;
 }
 
 static void seek(struct merge *merge, struct merge_source *source, const struct sorted_run *run,
                  const struct boundary_key *lower)
 {
-    const struct boundary_key *boundary_keys =
-        BUFFER_ITEMS(&run->boundary_keys, struct boundary_key);
-    size_t before = 0;
-    for (size_t end = lower ? BUFFER_COUNT(&run->boundary_keys, struct boundary_key) : 0;
-         before < end;) {
-        size_t middle = before + (end - before) / 2;
-        if (text_compare(boundary_key_text(&boundary_keys[middle]), boundary_key_text(lower)) < 0)
-            before = middle + 1;
-        else
-            end = middle;
-    }
-    source->block = before ? boundary_keys[before - 1].block : run->blocks.first;
-    source->spill_block_offset = before ? boundary_keys[before - 1].offset : 0;
+    const struct boundary_key *boundaries = BUFFER_ITEMS(&run->boundary_keys, struct boundary_key);
+    size_t before = lower ? count_below(run, lower) : 0;
+    source->block = before ? boundaries[before - 1].block : run->blocks.first;
+    source->block_offset = before ? boundaries[before - 1].offset : 0;
     if (!source->block)
         return;
     refill(merge, source);
-    while (lower && source->record &&
-           text_compare(record_key(source->record), boundary_key_text(lower)) < 0)
+    while (lower && source->record && is_below(source->record, lower))
         advance(merge, source);
+}
+
+static bool is_worth_listing(const struct merge *merge, const struct sorted_run *runs,
+                             struct key_range range)
+{
+    uint64_t bytes = 0;
+    for (const struct sorted_run *run = runs; run < runs + merge->count; run++) {
+        size_t within =
+            count_below(run, range.upper) - (range.lower ? count_below(run, range.lower) : 0);
+        if (run->held_bytes < run->size)
+            return false;
+        bytes +=
+            run->size * within / MAX(BUFFER_COUNT(&run->boundary_keys, struct boundary_key), 1);
+    }
+    return merge->count > FEW_RUNS && bytes <= 4 * task_block_bytes(merge->task);
+}
+
+static void list_range(struct merge *merge, const struct sorted_run *runs)
+{
+    for (uint32_t place = 0; place < merge->count; place++) {
+        struct merge_source *source = &merge->sources[place];
+        /* Up to the last boundary key below the upper bound, no record needs comparing with it. */
+        size_t below = count_below(&runs[place], merge->upper);
+        const struct boundary_key *last =
+            BUFFER_ITEMS(&runs[place].boundary_keys, struct boundary_key) + below - !!below;
+        bool is_sure =
+            below && source->record &&
+            (source->block->first_boundary < last->block->first_boundary ||
+             (source->block == last->block && source->record < last->block->data + last->offset));
+        for (; source->record; advance(merge, source)) {
+            is_sure = is_sure && source->record != last->block->data + last->offset;
+            if (!is_sure && merge->upper && !is_below(source->record, merge->upper))
+                break;
+            struct sort_ref ref = sort_ref_of(source->record);
+            buffer_append(&merge->refs, &ref, sizeof ref);
+        }
+    }
+    if (!sort_refs(&merge->refs)) {
+        error_no_memory(&merge->task->error);
+        return;
+    }
+    merge->next_ref = BUFFER_ITEMS(&merge->refs, struct sort_ref);
+    merge->end_ref = merge->next_ref + BUFFER_COUNT(&merge->refs, struct sort_ref);
+    merge_next(merge);
 }
 
 static inline void note_prefix(struct merge *merge, uint32_t place)
@@ -155,10 +214,13 @@ void merge_open(struct merge *merge, struct task *task, const struct sorted_run 
         seek(merge, &merge->sources[place], &runs[place], range.lower);
         note_prefix(merge, place);
     }
-    announce(merge, play(merge, 1));
+    if (is_worth_listing(merge, runs, range))
+        list_range(merge, runs);
+    else
+        announce(merge, play(merge, 1));
 }
 
-void merge_next(struct merge *merge)
+void merge_next_by_tree(struct merge *merge)
 {
     uint32_t winner = merge->losers[0];
     advance(merge, &merge->sources[winner]);
@@ -178,11 +240,19 @@ void sorted_run_add(struct sorted_run *run, struct spill_block *block)
     struct boundary_key *boundary_keys = BUFFER_ITEMS(&block->boundary_keys, struct boundary_key);
     for (size_t i = 0; i < BUFFER_COUNT(&block->boundary_keys, struct boundary_key); i++)
         boundary_keys[i].block = block;
+    block->first_boundary = (uint32_t)BUFFER_COUNT(&run->boundary_keys, struct boundary_key);
     buffer_append_text(&run->boundary_keys, buffer_text(&block->boundary_keys));
     buffer_free(&block->boundary_keys);
     run->size += block->size;
     run->held_bytes += block->data ? block->size : 0;
     block_list_add(&run->blocks, block);
+}
+
+void sorted_run_take(struct sorted_run *run, struct block_list *blocks)
+{
+    do
+        sorted_run_add(run, block_list_take(blocks));
+    while (blocks->first && blocks->first->continues_run);
 }
 
 void sorted_run_free(struct context *context, struct sorted_run *run)
@@ -193,7 +263,7 @@ void sorted_run_free(struct context *context, struct sorted_run *run)
 
 bool merge_is_in_memory(const struct merge *merge)
 {
-    return merge->sources[merge->losers[0]].block->data;
+    return merge->next_ref || merge->sources[merge->losers[0]].block->data;
 }
 
 void merge_close(struct merge *merge)
@@ -203,4 +273,5 @@ void merge_close(struct merge *merge)
     free(merge->sources);
     free(merge->prefixes);
     free(merge->losers);
+    buffer_free(&merge->refs);
 }

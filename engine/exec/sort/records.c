@@ -2,12 +2,7 @@
 
 #include <stdlib.h>
 
-enum { INSERTION_SORT_MAX = 24, RADIX_MAX_BITS = 11, BOUNDARIES_PER_BLOCK = 256 };
-
-struct sort_ref {
-    uint64_t word; /* of the key, at the depth being sorted */
-    const char *record;
-};
+enum { FETCHED_AHEAD = 16, INSERTION_SORT_MAX = 24, RADIX_MAX_BITS = 11 };
 
 static void insertion_sort(struct sort_ref *refs, size_t count)
 {
@@ -29,6 +24,8 @@ static bool load_words(struct sort_ref *refs, size_t count, size_t depth)
 {
     bool any = false;
     for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(refs[MIN(i + FETCHED_AHEAD, count - 1)].record + RECORD_HEADER_BYTES +
+                           depth);
         struct text key = record_key(refs[i].record);
         refs[i].word = key_word(key, depth);
         any |= key.size > depth;
@@ -76,32 +73,64 @@ static void radix_sort(struct sort_ref *refs, struct sort_ref *spare, size_t cou
     insertion_sort(refs, count);
 }
 
+bool sort_refs(struct buffer *list)
+{
+    size_t count = BUFFER_COUNT(list, struct sort_ref);
+    if (list->failed || !buffer_reserve(list, list->size))
+        return false;
+    radix_sort(BUFFER_ITEMS(list, struct sort_ref), BUFFER_ITEMS(list, struct sort_ref) + count,
+               count, 0);
+    return true;
+}
+
+static int sort_list(const struct buffer *records, struct buffer *list, struct error *err)
+{
+    size_t likely = records->size ? records->size / record_size(records->data) : 0;
+    buffer_reserve(list, likely * sizeof(struct sort_ref) * 9 / 4);
+    for (size_t at = 0; at < records->size && !records->failed;
+         at += record_size(records->data + at)) {
+        struct sort_ref ref = sort_ref_of(records->data + at);
+        __builtin_prefetch(records->data + at + 1024);
+        buffer_append(list, &ref, sizeof ref);
+    }
+    return !records->failed && sort_refs(list) ? 0 : error_no_memory(err);
+}
+
+/* Copies records until there are `most` bytes of them. Returns the next one. */
+static const struct sort_ref *copy_records(const struct sort_ref *ref, const struct sort_ref *end,
+                                           size_t most, struct buffer *out)
+{
+    for (; ref < end && out->size < most; ref++) {
+        const char *later = ref[MIN(FETCHED_AHEAD, end - ref - 1)].record;
+        size_t size = record_size(ref->record);
+        char *to = buffer_reserve(out, size);
+        if (!to)
+            return end;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + MIN(size, 128));
+        __builtin_prefetch(later + MIN(size, 128) / 2);
+        buffer_commit(out, copy_in_lines(to, ref->record, size));
+    }
+    return ref;
+}
+
 int records_sort(struct buffer *records, uint64_t limit, struct text *last, struct error *err)
 {
     SCOPED_BUFFER list = {0};
-    struct buffer sorted = {0};
-    for (size_t at = 0; at < records->size && !records->failed;) {
-        const char *record = records->data + at;
-        buffer_append(&list, &(struct sort_ref){key_word(record_key(record), 0), record},
-                      sizeof(struct sort_ref));
-        at += record_size(record);
-    }
-    size_t count = BUFFER_COUNT(&list, struct sort_ref);
-    if (records->failed || !buffer_reserve(&list, list.size) || list.failed ||
-        !buffer_reserve(&sorted, records->size))
-        return error_no_memory(err);
-    struct sort_ref *refs = BUFFER_ITEMS(&list, struct sort_ref);
-    radix_sort(refs, refs + count, count, 0);
-    char *to = sorted.data;
-    for (size_t i = 0; i < MIN(count, limit); i++) {
-        __builtin_prefetch(refs[MIN(i + 12, count - 1)].record);
-        char *record = to;
-        to = copy_with_slack(to, refs[i].record, record_size(refs[i].record));
-        *last = record_key(record);
-    }
-    buffer_commit(&sorted, to);
-    buffer_free(records);
+    SCOPED_BUFFER sorted = {0};
+    if (sort_list(records, &list, err) < 0)
+        return error_status(err);
+    const struct sort_ref *refs = BUFFER_ITEMS(&list, struct sort_ref);
+    size_t count = MIN(BUFFER_COUNT(&list, struct sort_ref), limit);
+    buffer_reserve(&sorted, records->size);
+    copy_records(refs, refs + count, SIZE_MAX, &sorted);
+    if (buffer_check(&sorted, err) < 0)
+        return error_status(err);
+    if (count)
+        *last = record_key(sorted.data + sorted.size - record_size(refs[count - 1].record));
+    struct buffer unsorted = *records;
     *records = sorted;
+    sorted = unsorted;
     return 0;
 }
 
@@ -132,16 +161,31 @@ int records_seal(struct context *context, struct buffer *sorted, size_t spacing,
 int task_seal_sorted(struct task *task, size_t least)
 {
     struct buffer *records = &task->bytes;
+    SCOPED_BUFFER list = {0};
+    SCOPED_BUFFER sorted = {0};
     if (records->size < MAX(least, 1))
         return task_expect(task, least);
-    if (records_sort(records, NO_LIMIT, &(struct text){0}, &task->error) < 0)
+    if (sort_list(records, &list, &task->error) < 0)
         return error_status(&task->error);
-    return task_seal_records(task);
+    const struct sort_ref *first = BUFFER_ITEMS(&list, struct sort_ref),
+                          *end = first + BUFFER_COUNT(&list, struct sort_ref);
+    size_t most = MIN(run_block_bytes(task), records->size);
+    for (const struct sort_ref *ref = first; ref < end;) {
+        bool continues_run = ref > first;
+        buffer_reserve(&sorted, most + 256);
+        ref = copy_records(ref, end, most, &sorted);
+        if (records_seal(task_context(task), &sorted, boundary_spacing(task, records->size), false,
+                         &task->blocks, &task->error) < 0)
+            return error_status(&task->error);
+        task->blocks.last->continues_run = continues_run;
+    }
+    records->size = 0;
+    return 0;
 }
 
 int task_seal_records(struct task *task)
 {
     struct buffer *records = &task->bytes;
-    size_t spacing = MAX(records->size, task_block_bytes(task) / 4) / BOUNDARIES_PER_BLOCK;
-    return records_seal(task_context(task), records, spacing, false, &task->blocks, &task->error);
+    return records_seal(task_context(task), records, boundary_spacing(task, records->size), false,
+                        &task->blocks, &task->error);
 }

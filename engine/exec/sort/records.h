@@ -64,6 +64,32 @@ static inline struct text boundary_key_text(const struct boundary_key *boundary)
     return (struct text){boundary->key, boundary->key_size};
 }
 
+/* A record, and the word of its key that is being sorted by. */
+struct sort_ref {
+    uint64_t word;
+    const char *record;
+};
+
+static inline struct sort_ref sort_ref_of(const char *record)
+{
+    return (struct sort_ref){key_word(record_key(record), 0), record};
+}
+
+/* Sorts a buffer of those, stably. False if memory runs out. */
+bool sort_refs(struct buffer *refs);
+/* A run is kept in blocks of about this size, so that what has been read can be freed and reused.
+ */
+static inline size_t run_block_bytes(const struct task *task)
+{
+    return MAX(task_block_bytes(task) / 8, 16 * KIB);
+}
+
+/* How far apart the boundary keys of a task's run are. */
+static inline size_t boundary_spacing(const struct task *task, size_t run_bytes)
+{
+    return MAX(run_bytes, task_block_bytes(task) / 4) / 512;
+}
+
 /* Sorts the records in place, stably, and keeps the first `limit`. Sets `last` to the last kept. */
 int records_sort(struct buffer *records, uint64_t limit, struct text *last, struct error *err);
 /* Moves sorted records into a new block, with a boundary key about every `spacing` bytes. */

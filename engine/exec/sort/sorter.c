@@ -193,7 +193,7 @@ int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *e
         struct sorted_run run = {0};
         if (!buffer_reserve(&sorter->runs, sizeof run))
             return error_no_memory(err);
-        sorted_run_add(&run, block_list_take(blocks));
+        sorted_run_take(&run, blocks);
         buffer_append(&sorter->runs, &run, sizeof run);
         if (buffer_check(&run.boundary_keys, err) < 0 || sorter_tidy(sorter, err) < 0)
             return error_status(err);
@@ -217,6 +217,27 @@ int sorter_drain(struct sorter *sorter, bool whole, struct sorted_source *source
         return error_status(err);
     open_source(sorter, 0, source);
     return whole ? 0 : cut_ranges(source, engine, err);
+}
+
+int sorted_source_free_read(struct row_source *base, struct task *task, struct error *err)
+{
+    struct sorted_source *source = (struct sorted_source *)base;
+    if (task->index >= BUFFER_COUNT(&source->bounds, struct boundary_key))
+        return 0;
+    struct text lower =
+        boundary_key_text(BUFFER_ITEMS(&source->bounds, struct boundary_key) + task->index);
+    for (struct sorted_run *run = source->runs; run < source->runs + source->run_count; run++) {
+        const struct boundary_key *boundaries =
+            BUFFER_ITEMS(&run->boundary_keys, struct boundary_key);
+        struct block_list read = {0};
+        /* No later task starts before the last boundary key that is below its range. */
+        while (run->blocks.first && run->blocks.first->next &&
+               text_compare(boundary_key_text(&boundaries[run->blocks.first->next->first_boundary]),
+                            lower) < 0)
+            block_list_add(&read, block_list_take(&run->blocks));
+        block_list_free(task_context(task), &read);
+    }
+    return 0;
 }
 
 void sorted_source_free(struct sorted_source *source)

@@ -19,7 +19,7 @@ struct sorter {
     void *owner;
 };
 
-/* Takes each block as a run. */
+/* Takes each block as a run, or as more of the last. */
 int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *err);
 bool sorter_is_in_memory(const struct sorter *sorter);
 void sorter_free(struct sorter *sorter);
@@ -29,7 +29,7 @@ struct sorted_source {
     struct row_source base;
     int (*read)(struct sorted_source *source, struct merge *merge); /* worker */
     void *owner;
-    const struct sorted_run *runs;
+    struct sorted_run *runs;
     uint32_t run_count;
     struct buffer bounds; /* struct boundary_key */
 };
@@ -37,4 +37,6 @@ struct sorted_source {
 /* The caller sets `read` and `owner`. With `whole`, one task reads everything. */
 int sorter_drain(struct sorter *sorter, bool whole, struct sorted_source *source,
                  struct error *err);
+/* Fits `commit`, for a source that is read only once: frees the blocks that are done with. */
+int sorted_source_free_read(struct row_source *base, struct task *task, struct error *err);
 void sorted_source_free(struct sorted_source *source);
