@@ -91,7 +91,7 @@ def test_bad_query(data, query, message):
 
 
 def test_order_is_numbers_times_text_and_then_missing(data):
-    ordered = ["-1e3", "9", "10", "2025-12-31", "2026-01-01T00:00", "Z", "a", "é"]
+    ordered = ["-1e3", "9", "10", "2025-12-31", "2026-01-01T00:00", "A", "Z", "a", "z", "é"]
     cells = random.Random(1).sample([*ordered, ""], len(ordered) + 1)
     data.write("a.csv", "v,k\n" + "".join(f"{cell},x\n" for cell in cells))
     assert [row[0] for row in data.rows("sort:v")] == [*ordered, ""]

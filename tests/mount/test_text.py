@@ -43,7 +43,7 @@ def test_fixed_reads_every_file_of_a_folder(data):
 def test_match_makes_columns_of_named_groups(data):
     data.write("a.log", "::1 GET /a 200 17 slow\n\n::2 POST /b 404 -\n")
     assert (
-        data.text(f"a.log/{LOG}") == "ip,path,code,bytes,note\n::1,/a,200,17,slow\n::2,/b,404,,\n"
+        data.text(f"a.log/{LOG}") == "ip,path,code,bytes,note\n::1,/a,200,17,slow\n::2,/b,404,-,\n"
     )
 
 
