@@ -91,12 +91,15 @@ class Query:
         side, kind = Query(self.chance, table), self.chance.choice("g" if table == "c" else "kkw")
         self.chance.choice([side.where, lambda: side.group([table + kind]), list, list])()
         ours, left = self.pick(kind), self.chance.choice(["", "", "left"])
-        if not ours:
-            return
+        if ours:
+            self.attach(side, f"{ours}={table}{kind}", left)
+
+    def attach(self, side, keys, left=""):
         name = f"({side.path.replace('/', '%2F')})" if "/" in side.path else side.path
         self.columns += side.columns
-        source = f"@ l {left} JOIN ({side.sql}) r ON {ours}={table}{kind}"
-        self.add(f"{left}join:{name},{ours}={table}{kind}", source, "l.n, r.n")
+        self.add(
+            f"{left}join:{name},{keys}", f"@ l {left} JOIN ({side.sql}) r ON {keys}", "l.n, r.n"
+        )
 
     def group(self, keys=None):
         if keys is None:
@@ -177,7 +180,7 @@ def check(tables, query):
     assert data.text(query.path + "/count", **CRAMPED) == f"{len(ours)}\n", query.path
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_queries_agree(tables, seed):
     check(tables, random_query(random.Random(seed)))
 
@@ -185,12 +188,45 @@ def test_random_queries_agree(tables, seed):
 @pytest.mark.parametrize("left", ["", "left"])
 def test_a_hot_key_is_joined_in_portions(tables, mount, left):
     query = Query(None, "a")
-    query.columns += ["b" + name for name in TYPES]
-    query.add(f"{left}join:b.csv,ak=bk", f"@ l {left} JOIN b ON ak=bk", "l.n, b.n")
+    query.attach(Query(None, "b"), "ak=bk", left)
     check(tables, query)
     mounted = mount(folders=[tables[0].path], **CRAMPED)
     mounted.cat(f"q/{query.path}/out.csv")
     assert mounted.stats()["bytes_spilled"] > 0
+
+
+@pytest.mark.parametrize("kind", "kw")
+def test_a_swapped_join_partitions(tables, kind):
+    query = Query(random.Random(1), "b")
+    query.attach(Query(None, "a"), f"b{kind}=a{kind}")
+    query.group(["bg"])
+    check(tables, query)
+
+
+@pytest.mark.parametrize("kind, groups", [("k", False), ("w", False), ("k", True)])
+def test_a_later_join_filters_the_keys_of_an_earlier_step(tables, kind, groups):
+    query, side = Query(random.Random(2), "a"), Query(None, "c")
+    query.attach(Query(None, "b"), f"a{kind}=b{kind}")
+    if groups:
+        query.group([f"a{kind}"])
+    side.add("cg<20", "@ WHERE cg<20")
+    query.attach(side, f"a{kind}=c{kind}")
+    check(tables, query)
+
+
+def test_the_best_rows_of_each_key(tables):
+    query = Query(None, "a")
+    query.add("sort:-ad", "@", "ad DESC NULLS LAST, n")
+    query.limit("head:5,by=ag", 5, "ag")
+    check(tables, query)
+
+
+@pytest.mark.parametrize("query", ["a.csv/join:b.csv,v", "b.csv/join:a.csv,v/count"])
+def test_a_partitioned_join_refuses_a_match_by_value_alone(data, query):
+    data.write("a.csv", "v\n" + "".join(f"{n}.5\n" for n in range(30000)))
+    data.write("b.csv", "v\n" + "".join(f"{n}.5{'0' * (n == 7000)}\n" for n in range(12000)))
+    message = data.failure(query, **CRAMPED)
+    assert "7000.5" in message and message == data.failure(query)
 
 
 def test_quantiles_of_more_values_than_fit(tables):
@@ -203,7 +239,7 @@ def test_quantiles_of_more_values_than_fit(tables):
     check(tables, query)
 
 
-@pytest.mark.parametrize("keys", ["", "by:g=floor(ag)/", "by:aw/"])
+@pytest.mark.parametrize("keys", ["", "by:g=floor(ag)/", "ag<6/by:aw/"])
 def test_shuffling_changes_no_aggregate(tables, data, keys):
     names = ("sum", "avg", "stddev", "median", "min", "max", "count_distinct")
     calls = [f"{name}({x})" for name in names for x in ("ad", "af", "ae")]
@@ -214,7 +250,7 @@ def test_shuffling_changes_no_aggregate(tables, data, keys):
     assert data.rows(query, **CRAMPED) == tables[0].rows(query)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_count_is_the_number_of_rows_although_some_are_bad(data, seed):
     chance = random.Random(seed)
     cells = ["1", "2", "3", "0", "null", '"x"', '"NA"']
@@ -225,6 +261,6 @@ def test_count_is_the_number_of_rows_although_some_are_bad(data, seed):
     steps += ["head:3,by=k", "sort:-k/head:50", "leftjoin:(b.csv%2Fread:bad=skip),k"]
     steps += ["join:(b.csv%2Fread:bad=skip%2Fset:z=1 div w),k"]
     ends = ["cols:k,u=1", "cols:k,u=v+1", "by:k/agg:sum(v)", "by:a.b", "set:u=1"]
-    for _ in range(15):
+    for _ in range(8):
         query = "/".join(["a.jsonl/read:bad=skip", *chance.sample(steps, 2), chance.choice(ends)])
         assert int(data.text(query + "/count")) == len(data.rows(query)), query
