@@ -1,7 +1,7 @@
 #include "engine/expr/census.h"
 
 #include "engine/base/hash.h"
-#include "engine/values/number.h"
+#include "engine/expr/eval.h"
 
 static struct census *find(const struct buffer *list, uint64_t id)
 {
@@ -64,24 +64,24 @@ void census_merge(struct buffer *list, struct text later)
     }
 }
 
-static int judge(const struct census *census, struct error *err)
+static int judge(const struct census *census, int code, struct error *err)
 {
     const char *subject = census->subject.text, *other = census->first_other.text;
     if (!census->others)
         return 0;
     if (census->kind == CENSUS_CURRENCY)
         return error_set(
-            err, EINVAL,
+            err, code,
             "%s holds two currencies, as in \"%s\" and \"%s\"; filter for one, or take "
             "the signs off with replace()",
             subject, census->first_fitting.text, other);
     if (census->kind == CENSUS_TIMES && !census->fitting)
-        return error_set(err, EINVAL,
+        return error_set(err, code,
                          "%s is compared with a time but holds none, only such as \"%s\"; read it "
                          "with time(x,format), or put the time in quotes to compare text",
                          subject, other);
     if (census->kind == CENSUS_ORDER && census->fitting > census->others)
-        return error_set(err, EINVAL,
+        return error_set(err, code,
                          "%s is mostly numbers or times, but holds \"%s\", which has no place in "
                          "their order; num(%s) leaves such values out, and text(%s) orders all as "
                          "text",
@@ -89,10 +89,11 @@ static int judge(const struct census *census, struct error *err)
     return 0;
 }
 
-int census_judge(const struct buffer *list, struct error *err)
+int census_judge(const struct buffer *list, const struct plan *plan, struct error *err)
 {
+    int code = plan && plan->has_moved_filters ? RETRY_AS_WRITTEN : EINVAL;
     for (size_t i = 0; i < BUFFER_COUNT(list, struct census); i++)
-        if (judge(BUFFER_ITEMS(list, struct census) + i, err) < 0)
+        if (judge(BUFFER_ITEMS(list, struct census) + i, code, err) < 0)
             return error_status(err);
     return buffer_check(list, err);
 }

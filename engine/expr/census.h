@@ -25,4 +25,6 @@ void census_count_other(struct census *census, struct value value);
 /* Notes the currency sign, if any, of text that has been read as a number. */
 void census_note_currency(struct buffer *list, const struct expr *expr, struct text text);
 void census_merge(struct buffer *list, struct text later);
-int census_judge(const struct buffer *list, struct error *err);
+struct plan;
+/* `plan` may be NULL. If it has moved filters, a failure is RETRY_AS_WRITTEN. */
+int census_judge(const struct buffer *list, const struct plan *plan, struct error *err);

@@ -105,6 +105,7 @@ struct plan {
     /* Once it is prepared: the nodes by number, and how many expressions have a memo. */
     struct buffer nodes;
     uint32_t memo_count;
+    bool has_moved_filters; /* so that an expression may meet other rows than the query says */
 };
 
 static inline uint32_t plan_slot_count(const struct plan *plan)
@@ -157,6 +158,7 @@ int plan_bind(const struct plan_input *input, struct plan *plan, struct error *e
 enum plan_goal {
     WANTS_ROWS = 1,  /* the result's columns, in order, and not only its number of rows */
     KEEPS_ORDER = 2, /* no rewrite may reorder the rows that reach a grouping */
+    AS_WRITTEN = 4,  /* no filter is moved or added, and no join swaps its sides */
 };
 
 /* Rewrites the plan, and settles what each node must keep. */

@@ -77,12 +77,13 @@ int plan_prepare(struct plan *plan, unsigned goal, struct error *err)
     /* Under read:bad=skip a bad value leaves its row out, so even a count needs every value. */
     bool wants_columns = goal & WANTS_ROWS || plan->root->skips_bad;
     const struct expr_list none = {0}, *wanted = wants_columns ? &plan->columns : &none;
-    plan_push_filters(plan);
+    if (!(goal & AS_WRITTEN))
+        plan_push_filters(plan);
     if (!plan->arena.failed)
         plan_find_live_slots(plan, wanted, false);
     if (!plan->arena.failed)
         plan_rewrite_order(plan, goal);
-    if (!plan->arena.failed)
+    if (!plan->arena.failed && !(goal & AS_WRITTEN))
         plan_add_key_filters(plan);
     if (!plan->arena.failed)
         plan_find_live_slots(plan, wanted, true);

@@ -1,6 +1,7 @@
 /*
  * The passes of plan_prepare(). None changes a result, though one may spare a query an error from a
- * row that does not decide the result. Running out of memory sets plan->arena.failed.
+ * row that does not decide the result. An error that one may have caused is RETRY_AS_WRITTEN.
+ * Running out of memory sets plan->arena.failed.
  */
 #pragma once
 

@@ -17,7 +17,7 @@ static int cost_of(const struct plan *plan, const struct expr *expr)
 }
 
 /* Cheap conditions go first, and equality, which tends to keep the fewest rows, before order. */
-static void order_conditions(const struct plan *plan, struct expr_list *conditions)
+static void order_conditions(struct plan *plan, struct expr_list *conditions)
 {
     for (uint32_t i = 1; i < conditions->count; i++) {
         struct expr *moved = conditions->items[i];
@@ -26,6 +26,7 @@ static void order_conditions(const struct plan *plan, struct expr_list *conditio
         for (; place && cost_of(plan, conditions->items[place - 1]) > cost; place--)
             conditions->items[place] = conditions->items[place - 1];
         conditions->items[place] = moved;
+        plan->has_moved_filters |= place != i;
     }
 }
 
@@ -53,7 +54,7 @@ static struct plan_node *lenient_filter_at(struct plan *plan, struct plan_node *
     struct plan_node *filter =
         (*link)->is_lenient ? *link : plan_insert_node(plan, link, PLAN_FILTER, text);
     if (filter)
-        filter->is_lenient = true;
+        filter->is_lenient = plan->has_moved_filters = true;
     return filter;
 }
 

@@ -127,6 +127,7 @@ static void push_keys(struct plan *plan, const struct plan_node *join, struct ex
     if (filter) {
         filter->keys = keys;
         filter->join = join;
+        plan->has_moved_filters = true;
     }
 }
 

@@ -7,7 +7,7 @@ enum { MOST_RANKED_ROWS = 32 };
 
 struct orderer {
     struct plan *plan;
-    bool keeps_order;
+    bool keeps_order, may_swap;
 };
 
 static bool rewrite(const struct orderer *self, struct plan_node **link, bool is_seen);
@@ -115,12 +115,13 @@ static bool rewrite(const struct orderer *self, struct plan_node **link, bool is
     if (!node->side)
         return is_changed;
     is_changed |= rewrite(self, &node->side, is_seen);
-    node->builds_input = !is_seen && !node->keeps_unmatched && !node->skips_bad &&
+    node->builds_input = self->may_swap && !is_seen && !node->keeps_unmatched && !node->skips_bad &&
                          !node->side->skips_bad && join_prefers_input(self->plan, node);
     return is_changed || node->builds_input;
 }
 
 void plan_rewrite_order(struct plan *plan, unsigned goal)
 {
-    rewrite(&(struct orderer){plan, goal & KEEPS_ORDER}, &plan->root, goal & WANTS_ROWS);
+    rewrite(&(struct orderer){plan, goal & KEEPS_ORDER, !(goal & AS_WRITTEN)}, &plan->root,
+            goal & WANTS_ROWS);
 }

@@ -78,6 +78,7 @@ static unsigned precaution_for(int status)
     return status == -RETRY_WITH_MARKERS ? CHECKS_MARKERS
            : status == -RETRY_WITH_NAMES ? FINDS_ALL_NAMES
            : status == -RETRY_IN_ORDER   ? KEEPS_ROW_ORDER
+           : status == -RETRY_AS_WRITTEN ? RUNS_AS_WRITTEN
                                          : 0;
 }
 
@@ -96,9 +97,8 @@ static int attempt_until_steady(struct request *request, struct progress *progre
         *err = (struct error){0};
         bool may_go_on = needed ? !(precautions & needed) : replans++ < MOST_REPLANS;
         bool is_afresh = may_go_on && output->restart(output);
-        /* Neither of these had any bearing on what was written before it was needed. */
-        bool may_resume =
-            may_go_on && !request->write && needed & (CHECKS_MARKERS | KEEPS_ROW_ORDER);
+        /* Only a late name has any bearing on what was written before it was found. */
+        bool may_resume = may_go_on && !request->write && needed & ~FINDS_ALL_NAMES;
         if (!is_afresh && !may_resume)
             return needed ? error_set(err, EINVAL, "%s", cause.message)
                           : error_set(err, EIO, "%s; read the result again", cause.message);

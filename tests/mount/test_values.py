@@ -344,3 +344,27 @@ def test_corr_takes_whole_pairs_and_loses_no_digits(data):
     assert float(found) == pytest.approx(statistics.correlation(*zip(*pairs, strict=True)), 1e-12)
     assert values(data, "agg:corr(x,y)", env=TINY_SPLITS) == [found]
     assert data.rows("agg:a=corr(x,-x),b=corr(x,1)") == [["-1", ""]]
+
+
+def test_a_filter_that_runs_early_causes_no_error(data, mount):
+    column(data, "1917", "300", "Up", "Heat", "Jaws")
+    assert values(data, "sort:v/n<3") == ["300", "1917", "Up"]
+    column(data, *["$5", "€6"] * 20000)
+    column(data, "x", "", "x", name="b.csv")
+    assert data.text("a.csv/v~'^[$]'/v>1/count") == "20000\n"
+    assert values(data, "a.csv/join:b.csv,n/v_2=x/v>1") == ["$5", "$5"]
+    assert "two currencies" in data.failure("a.csv/join:b.csv,n/v>1")
+    streamed = mount(env={"SIFTFS_TASK_BYTES": "20000"}).cat("q/a.csv/v~'^[$]'/v>1/out.csv")
+    assert streamed == "v,n\n" + "".join(f"$5,{n}\n" for n in range(0, 40000, 2))
+
+
+@pytest.mark.parametrize("options", ["", "memory=1M"])
+def test_a_swapped_join_judges_the_rows_of_its_input(data, options):
+    few, many = ([f"{n}.5" for n in range(size)] for size in (12000, 40000))
+    column(data, *few)
+    column(data, *many, "8.50", name="b.csv")
+    assert data.text("a.csv/join:b.csv,v/count", options=options) == "12000\n"
+    column(data, *few, "9.50")
+    assert 'a.csv:12002: the key "9.50"' in data.failure(
+        "a.csv/join:b.csv,v/count", options=options
+    )

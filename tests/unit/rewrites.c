@@ -43,6 +43,7 @@ static void filters_move_to_the_side_that_they_test(void **state)
                  "filter, join [lenient filter, tiny], large");
     expect_shape("large/join:tiny,k/(x=1 && x_2=2) || (x=3 && x_2=4)", WANTS_ROWS,
                  "filter, join [lenient filter, tiny], lenient filter, large");
+    expect_shape("small/join:large,k/x>1", AS_WRITTEN, "filter, join [large], small");
     expect_shape("large/sort:x/y>1", WANTS_ROWS, "filter, sort by 1, lenient filter, large");
 }
 

@@ -52,7 +52,12 @@ struct spill {
 };
 
 /* What a run does only once an attempt without it has asked for it. */
-enum precaution { CHECKS_MARKERS = 1, FINDS_ALL_NAMES = 2, KEEPS_ROW_ORDER = 4 };
+enum precaution {
+    CHECKS_MARKERS = 1,
+    FINDS_ALL_NAMES = 2,
+    KEEPS_ROW_ORDER = 4,
+    RUNS_AS_WRITTEN = 8
+};
 
 /* Takes the records that tasks have left out, as task_reject() wrote them. */
 struct reject_taker {

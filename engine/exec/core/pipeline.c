@@ -238,7 +238,7 @@ int pipeline_run(struct pipeline *pipeline, struct error *err)
     }
     free(tasks);
     if (status >= 0)
-        status = census_judge(&pipeline->census, err);
+        status = census_judge(&pipeline->census, pipeline->plan, err);
     buffer_free(&pipeline->census);
     return MIN(status, 0);
 }

@@ -16,6 +16,13 @@ bool join_make_keys(struct hash_keys *out, struct frame *frame, const struct exp
     return !frame->task->error.code;
 }
 
+int join_note_near_match(const struct join *join, struct task *task)
+{
+    return join->exchange.node->builds_input
+               ? error_set(&task->error, RETRY_AS_WRITTEN, "a join's key has two spellings")
+               : 0;
+}
+
 int join_fault(const struct join *join, struct task *task, struct origin origin,
                const struct columns *keys, const struct hash_keys *hashed, uint32_t row)
 {
@@ -144,13 +151,13 @@ static int add_matches(const struct join *join, struct expansion *expansion,
         if (!join_row_differs(index, row, &found->hashed, place)) {
             has_any = true;
             status = add_match(expansion, join_row_payload(index, row), found->rows[place]);
+        } else {
+            status = join_note_near_match(join, expansion->frame.task);
         }
     } while (row != last && status == 0);
-    if (has_any || (status = expansion_flush(expansion)))
+    if (has_any || status || (status = expansion_flush(expansion)))
         return status;
-    struct origin origin = expansion->has_origins
-                               ? origin_decode(&(const char *){join_row_payload(index, last)})
-                               : frame_origin(expansion->parent, found->rows[place]);
+    struct origin origin = frame_origin(expansion->parent, found->rows[place]);
     return join_fault(join, expansion->frame.task, origin, found->keys, &found->hashed, place);
 }
 

@@ -33,6 +33,8 @@ struct join_task {
 /* False, with the task's error set, on failure. */
 bool join_make_keys(struct hash_keys *out, struct frame *frame, const struct expr_list *exprs,
                     const struct columns *columns);
+/* For a pair that is equal in value alone. A swapped join cannot tell whether that is a fault. */
+int join_note_near_match(const struct join *join, struct task *task);
 /* For a row whose only matches are equal in value alone. */
 int join_fault(const struct join *join, struct task *task, struct origin origin,
                const struct columns *keys, const struct hash_keys *hashed, uint32_t row);

@@ -72,7 +72,9 @@ static void add_pairs(struct pairing *self, struct text own, const char *last,
             origin_put(copy + POSITION_BYTES, origin_decode(&payload.data));
             payload.size -= ORIGIN_BYTES;
         }
-        if (!differs && !task->scratch.failed)
+        if (differs)
+            join_note_near_match(self->join, task);
+        else if (!task->scratch.failed)
             task_add_by_position(task, own, payload);
     } while (row != last && !task->error.code);
 }

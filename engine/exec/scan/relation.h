@@ -26,7 +26,8 @@ int relation_list(const struct catalog *catalog, const struct query *query,
 static inline unsigned goal_of(const struct context *context, bool wants_rows)
 {
     return (wants_rows ? WANTS_ROWS : 0) |
-           (context->precautions & KEEPS_ROW_ORDER ? KEEPS_ORDER : 0);
+           (context->precautions & KEEPS_ROW_ORDER ? KEEPS_ORDER : 0) |
+           (context->precautions & RUNS_AS_WRITTEN ? AS_WRITTEN : 0);
 }
 
 /* Reads the files' heads and binds the plan. */
