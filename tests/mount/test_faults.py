@@ -200,7 +200,8 @@ def test_a_run_that_spills(data, faults, steps):
     attempt = reader_of(mounted, f"big.csv/{steps}/out.csv")
     assert mounted.mount.stats()["bytes_spilled"]
     assert mounted.sweep(ALLOCATION, attempt, mounted.forget, cost=2)
-    assert mounted.sweep(WRITE, attempt, mounted.forget)
+    # Most writes are the cache's, which may fail unseen, so none is passed over.
+    assert mounted.sweep(WRITE, attempt, mounted.forget, cost=0)
 
 
 def test_a_stream_that_fails_midway(data, faults):
