@@ -106,9 +106,10 @@ static bool check_call(const struct plan *plan, const struct expr *expr, uint64_
         .plan = plan, .err = &(struct error){0}, .has_checked_markers = true};
     struct eval eval = {&(struct frame){.evaluator = &evaluator}, &arena};
     uint32_t count = 1 + (uint32_t)random_below(seed, 40);
-    const struct vector *vectors[CALL_MAX_ARGS];
-    struct value given[CALL_MAX_ARGS][40], *args[CALL_MAX_ARGS] = {given[0], given[1], given[2]};
-    for (uint32_t i = 0; i < expr->args.count; i++) {
+    const struct vector *vectors[CALL_MAX_ARGS] = {&VECTOR_MISSING};
+    struct value given[CALL_MAX_ARGS][40] = {0};
+    struct value *args[CALL_MAX_ARGS] = {given[0], given[1], given[2]};
+    for (uint32_t i = 0; i < MIN(expr->args.count, CALL_MAX_ARGS); i++) {
         const struct expr *arg = expr->args.items[i];
         vectors[i] = arg->op == OP_LITERAL
                          ? vector_constant(arg->value, count, &arena)
@@ -124,8 +125,8 @@ static bool check_call(const struct plan *plan, const struct expr *expr, uint64_
         if (strcmp(ours, show(args[0][row], &arena)) != 0)
             fail_msg("%.*s of %s and %s: the kernel gives %s, the rule %s", (int)expr->source.size,
                      expr->source.data, show(vector_cell(vectors[0], row), &arena),
-                     show(vector_cell(vectors[expr->args.count - 1], row), &arena), ours,
-                     show(args[0][row], &arena));
+                     expr->args.count > 1 ? show(vector_cell(vectors[1], row), &arena) : "nothing",
+                     ours, show(args[0][row], &arena));
     }
     buffer_free(&evaluator.census);
     return is_taken;
