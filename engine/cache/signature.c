@@ -36,8 +36,8 @@ static void sign_slot(struct signer *signer, const struct expr *reference, struc
 
 static void sign_expr(struct signer *signer, const struct expr *expr, struct buffer *out)
 {
-    int64_t facts[] = {expr->op,           expr->args.count, expr->table,
-                       expr->period_begin, expr->period_end, expr->has_duration};
+    int64_t facts[] = {expr->op,         expr->args.count,   expr->table,      expr->period_begin,
+                       expr->period_end, expr->has_duration, expr->first_month};
     buffer_append(out, facts, sizeof facts);
     buffer_append_sized(out, expr->source);
     value_append(out, expr->value);
@@ -135,7 +135,7 @@ bool signature_of_scan(const struct scanner *scanner, const struct plan *plan, s
         !arena.failed && !scanner->context->rejects &&
         (plan ? sign_route(&signer, route, last, &bytes) : sign_consumer(&signer, last, &bytes));
     buffer_append_varint(&bytes, scanner->context->precautions & CHECKS_MARKERS);
-    buffer_append_varint(&bytes, (uint64_t)scanner->table->first_month);
+    buffer_append_varint(&bytes, (uint64_t)scanner->table->columns.first_month);
     *out = cache_key_extend(cache_key_of_reading(scanner->table->query), buffer_text(&bytes));
     *out = cache_key_of_trust(*out, scanner->context->engine);
     return is_signed && !signer.has_failed && !bytes.failed;

@@ -17,10 +17,21 @@ static struct value from_number(const struct call *call, struct value value)
 
 static struct value from_format(const struct call *call, const struct value *args)
 {
+    const struct expr *expr = call->expr;
+    if (expr->year && value_is_time(args[0]))
+        return args[0]; /* the scan has given it its year */
     struct value time;
     struct value_room room;
-    enum reading reading = time_read_formatted(value_text(args[0], &room), call->expr->value.data,
-                                               call->expr->year, call->eval->arena, &time);
+    struct text text = value_text(args[0], &room);
+    int month = expr->year ? time_formatted_month(text, expr->value.data, call->eval->arena) : 0;
+    if (month && !expr->first_month)
+        return eval_fail(call->eval,
+                         "read:year= dates only a column of the source, which %s is not; concat() "
+                         "the year to it, and put %%Y in the format",
+                         excerpt_of(call_arg(call, 0)->source).text);
+    enum reading reading = time_read_formatted(text, expr->value.data,
+                                               expr->year + (month && month < expr->first_month),
+                                               call->eval->arena, &time);
     return reading == READ_OK       ? time
            : reading == READ_MARKER ? value_missing()
                                     : eval_misread(call->eval, call_arg(call, 0), args[0],

@@ -139,6 +139,7 @@ struct expr {
     uint32_t place;    /* from 1, for a slot that a later node than the scan makes */
     unsigned dialects; /* of all the text that it may give, or'ed together */
     uint32_t depth;    /* counting the expressions of the columns that it names */
+    int first_month;   /* of a source's column, as in struct source_columns, or of time() on one */
     uint32_t uses;
     uint32_t memo; /* from 1, if it is used more than once: its place among a frame's results */
     struct expr *shared; /* the one of all equal expressions that the plan keeps */

@@ -209,7 +209,7 @@ static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
     } else if (!is_quoted) {
         need = call->op == OP_TIME ? "a format in quotes" : "a regular expression in quotes";
     } else if (call->op == OP_TIME) {
-        call->year = lexer->year;
+        call->year = time_format_has_year(call->value.data) ? 0 : lexer->year;
         need = time_format_check(call->value.data, lexer->year);
     } else {
         call->regex = lexer_compile_regex(lexer, value_bytes(call->value));

@@ -177,6 +177,8 @@ void planner_bind(struct planner *planner, const struct plan_input *input)
         const char *name = names_at(&columns->names, place);
         struct expr *reference = planner_add_slot(
             planner, name, BUFFER_ITEMS(&columns->dialects, uint16_t)[place], NULL);
+        if (reference)
+            reference->first_month = columns->first_month;
         scope_add(planner->binder.scope, name,
                   (struct scope_column){reference, place >= columns->shown}, planner->binder.err);
     }

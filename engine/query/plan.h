@@ -85,6 +85,7 @@ struct source_columns {
     struct names names;
     struct buffer dialects; /* uint16_t: as in struct expr */
     uint32_t shown;         /* the rest are hidden */
+    int first_month;        /* under read:year=: of the first time that has no year; else 0 */
 };
 
 /* A query's source as the planner sees it. Those of its joins follow from `sides`. */

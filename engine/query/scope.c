@@ -118,6 +118,8 @@ static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
     if (!bound || binder->err->code)
         return NULL;
     bound->dialects = dialects_of(bound);
+    if (bound->op == OP_TIME && bound->args.items[0]->op == OP_SLOT)
+        bound->first_month = bound->args.items[0]->first_month;
     for (uint32_t i = 0; i < bound->args.count; i++) {
         bound->depth = MAX(bound->depth, bound->args.items[i]->depth + 1);
         bound->has_duration |= bound->args.items[i]->has_duration;

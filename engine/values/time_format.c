@@ -93,21 +93,40 @@ bool time_from_number(struct value number, const char *unit, struct value *out)
     return time_in_range(seconds);
 }
 
+static bool read_fields(struct text text, const char *format, int year, struct arena *arena,
+                        struct tm *fields, struct civil_date *date)
+{
+    const char *string = arena_copy(arena, text);
+    *fields = (struct tm){.tm_year = year - 1900, .tm_mday = 1};
+    if (!string || strptime(string, format, fields) != string + text.size ||
+        fields->tm_year > 10000 - 1900 || fields->tm_year < -1 - 1900)
+        return false;
+    *date = (struct civil_date){fields->tm_year + 1900, fields->tm_mon + 1, fields->tm_mday};
+    /* Alone or beside a weekday, %j leaves the month and the day as they were. */
+    if (date->month == 1 && date->day == 1)
+        *date = date_of_day(day_of_date(*date) + fields->tm_yday);
+    return true;
+}
+
+int time_formatted_month(struct text text, const char *format, struct arena *arena)
+{
+    const int leap_year = 2000;
+    struct tm fields;
+    struct civil_date date;
+    return read_fields(text_trimmed(text), format, leap_year, arena, &fields, &date) ? date.month
+                                                                                     : 0;
+}
+
 enum reading time_read_formatted(struct text text, const char *format, int year,
                                  struct arena *arena, struct value *out)
 {
     text = text_trimmed(text);
     if (text_is_marker(text))
         return READ_MARKER;
-    const char *string = arena_copy(arena, text);
-    struct tm fields = {.tm_year = (year ? year : 1970) - 1900, .tm_mday = 1};
-    if (!string || strptime(string, format, &fields) != string + text.size ||
-        fields.tm_year > 10000 - 1900 || fields.tm_year < -1 - 1900)
+    struct tm fields;
+    struct civil_date date;
+    if (!read_fields(text, format, year ? year : 1970, arena, &fields, &date))
         return READ_OTHER;
-    struct civil_date date = {fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday};
-    /* Alone or beside a weekday, %j leaves the month and the day as they were. */
-    if (date.month == 1 && date.day == 1)
-        date = date_of_day(day_of_date(date) + fields.tm_yday);
     int64_t seconds = day_of_date(date) * SECONDS_PER_DAY - fields.tm_gmtoff +
                       ((int64_t)fields.tm_hour * 60 + fields.tm_min) * 60 + fields.tm_sec;
     if (!date_is_valid(date) || date.year != fields.tm_year + 1900 || !time_in_range(seconds))

@@ -15,3 +15,5 @@ bool time_from_number(struct value number, const char *unit, struct value *out);
 /* Gives a VALUE_TIME, READ_MARKER or READ_OTHER. `year` is for a format with none. */
 enum reading time_read_formatted(struct text text, const char *format, int year,
                                  struct arena *arena, struct value *out);
+/* The month as it is written, for a format with no year; 0 if the text does not fit. */
+int time_formatted_month(struct text text, const char *format, struct arena *arena);

@@ -4,6 +4,7 @@
 #include "engine/exec/core/frame.h"
 #include "engine/exec/scan/markers.h"
 #include "engine/exec/scan/pushdown.h"
+#include "engine/exec/scan/yearless.h"
 
 /* Where a slot's values come from in one file. */
 struct slot_source {
@@ -17,6 +18,7 @@ struct file_scan {
     struct batch batch;
     struct scan scan;
     struct batch *inner;
+    const struct table *table;
     const struct table_file *file;
     struct slot_source *sources;
     struct frame frame;
@@ -34,8 +36,11 @@ static const struct vector *load_vector(struct batch *batch, uint32_t slot, stru
 {
     const struct file_scan *self = (struct file_scan *)batch;
     struct slot_source source = self->sources[slot];
-    return source.column != NO_SLOT ? batch_load_vector(self->inner, source.column, rows, arena)
-                                    : vector_constant(source.constant, rows.count, arena);
+    if (source.column == NO_SLOT)
+        return vector_constant(source.constant, rows.count, arena);
+    const struct vector *vector = batch_load_vector(self->inner, source.column, rows, arena);
+    return self->scan.options->year ? yearless_to_times(self->table, vector, rows.count, arena)
+                                    : vector;
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -143,14 +148,15 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
         self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
             partition.value;
     }
-    if (self->file->input->access == ACCESS_LIVE)
+    bool is_as_stored = !table->query->read.year;
+    if (self->file->input->access == ACCESS_LIVE && is_as_stored)
         self->scan.conditions = pushdown_conditions(self->frame.task->pipeline, column_map, arena);
     if (column_map->file_schema.open_ended) {
         self->scan.watched = BUFFER_ITEMS(&table->watched, struct text);
         self->scan.watched_count = (uint32_t)BUFFER_COUNT(&table->watched, struct text);
         self->scan.found_late = found_late;
     }
-    self->frame.verbatim_width = width;
+    self->frame.verbatim_width = is_as_stored ? width : 0;
     for (uint32_t column = 0; column < width; column++) {
         self->sources[column_map->slots[column]].column = column;
         wanted[column] = scan_uses(scanner->scan, column_map->slots[column]);
@@ -163,11 +169,8 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
 static int scan_file(const struct scanner *scanner, const struct table_file *file,
                      struct split *split, struct task *task)
 {
-    static const struct batch_ops ops = {.load_vector = load_vector,
-
-                                         .origin = origin,
-
-                                         .write_delimited = write_delimited};
+    static const struct batch_ops ops = {
+        .load_vector = load_vector, .origin = origin, .write_delimited = write_delimited};
     struct engine *engine = scanner->context->engine;
     SCOPED_INPUT *own = NULL;
     if (!task->input && input_open(file->input, false, &own, &task->error) < 0)
@@ -190,6 +193,7 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
                  .emit = emit,
                  .reject = reject,
                  .refuse = refuse},
+        .table = scanner->table,
         .file = file,
         .frame = frame_of(task, &self.batch, scanner->scan ? scanner->scan->columns : NULL)};
     self.frame.arena = task_borrow_arena(task);

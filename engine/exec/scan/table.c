@@ -1,6 +1,7 @@
 #include "engine/exec/scan/table.h"
 
 #include "engine/base/limits.h"
+#include "engine/exec/scan/yearless.h"
 
 static int add_column(struct table *table, struct text name, struct error *err)
 {
@@ -138,13 +139,15 @@ static int probe(struct context *context, struct table *table, bool thorough, st
 int table_make(struct context *context, const struct listing *listing, bool thorough,
                struct table *table, struct error *err)
 {
-
     int left;
     if (number_files(context, listing, table, err) < 0 ||
         rule_out(table, FILE_OUT_BY_PATH, err) < 0 || probe(context, table, thorough, err) < 0 ||
         table_discover(context, table, err) < 0 ||
         (left = rule_out(table, FILE_OUT_BY_HEADER, err)) < 0 ||
         table_check_markers(context, table, err) < 0)
+        return error_status(err);
+    if (table->query->read.year && !context->has_final_schemas &&
+        table_find_first_month(table, err) < 0)
         return error_status(err);
     /* The columns of files ruled out can be named, and are shown only if there are no others. */
     if ((!left && probe(context, table, true, err) < 0) || unite(table, left > 0, err) < 0)

@@ -41,7 +41,6 @@ struct table {
     struct key_table file_schemas; /* encoded */
     struct buffer column_maps;     /* struct column_map *, for each of those schemas */
     struct buffer watched;         /* struct text: as in struct scan */
-    int first_month;               /* under read:year=: of the first row; else 0 */
     struct arena arena;
 };
 

@@ -13,12 +13,14 @@ struct file_facts {
     enum access access;
     bool is_compressed, is_transcoded, has_encoding;
     enum survey survey;
+    int first_month; /* of its table */
 };
 
 struct file_head {
     struct text file_schema;
     uint64_t data_offset;
     enum survey survey;
+    int first_month;
 };
 
 /* The parser asks a store which names are inputs. A serialized plan holds the answers that were not
@@ -98,7 +100,8 @@ static int write_query(const struct work *work, const struct query *planned, str
     return err->code ? error_status(err) : buffer_check(&written, err);
 }
 
-static int write_file(const struct table_file *file, struct buffer *out, struct error *err)
+static int write_file(const struct table *table, const struct table_file *file, struct buffer *out,
+                      struct error *err)
 {
     const struct input_file *input = file->input;
     struct path real_path;
@@ -116,7 +119,7 @@ static int write_file(const struct table_file *file, struct buffer *out, struct 
         file->data_offset, file->column_map ? file->column_map->id : KEY_ABSENT,
         input->access,     input->compression,
         input->transcoder, input->encoding,
-        file->survey};
+        file->survey,      table->columns.first_month};
     buffer_append(out, &facts, sizeof facts);
     field_put_string(out, input->path);
     field_put_string(out, is_rows ? real_path.text : NULL);
@@ -136,7 +139,7 @@ static int write_relation(const struct relation *relation, struct buffer *out, s
         field_put(out, key_table_key(&table->file_schemas, id));
     buffer_append_varint(out, table->count);
     for (uint32_t place = 0; place < table->count; place++)
-        if (write_file(&table->files[place], out, err) < 0)
+        if (write_file(table, &table->files[place], out, err) < 0)
             return error_status(err);
     return buffer_check(out, err);
 }
@@ -186,7 +189,7 @@ static int read_file(struct restored_plan *self, struct relation *relation,
     }
     struct file_head head = {facts.file_schema == KEY_ABSENT ? (struct text){0}
                                                              : file_schemas[facts.file_schema],
-                             facts.data_offset, facts.survey};
+                             facts.data_offset, facts.survey, facts.first_month};
     buffer_append(&self->heads, &head, sizeof head);
     buffer_append(&relation->listing.files, &file, sizeof file);
     return self->heads.failed ? error_no_memory(err) : buffer_check(&relation->listing.files, err);
@@ -220,6 +223,7 @@ static int recall_heads(struct context *context, struct table *table, bool thoro
     const struct restored_plan *self = CONTAINER_OF(context, struct restored_plan, context);
     for (struct table_file *file = table->files; file < table->files + table->count; file++) {
         struct file_head head = BUFFER_ITEMS(&self->heads, struct file_head)[file->number - 1];
+        table->columns.first_month = head.first_month;
         if (!table_needs_head(file, thorough))
             continue;
         if (!head.file_schema.size)
