@@ -8,6 +8,14 @@
 
 enum write_mode { WRITE_CREATE, WRITE_APPEND, WRITE_REPLACE, WRITE_UPSERT };
 
+/* What the engine's join of a file with the rows to be upserted gives. */
+enum match {
+    /* For each old row, in order: the new row with its key, then a column that is missing if none.
+     */
+    MATCH_REPLACEMENTS,
+    MATCH_ADDITIONS, /* the new rows whose keys no old row has */
+};
+
 /* One write of a stage. It outlasts its delivery. */
 struct write_order {
     const char *path; /* below the source: a table, or a file whose name picks its format */
@@ -17,6 +25,9 @@ struct write_order {
     const char *family; /* or NULL */
     const char *schema; /* the text of an .avsc for a new Avro file; or NULL */
     const char *token;  /* letters and digits; the same only when this very write is tried again */
+    /* Runs that join on the file as it is now, into a sink that writes no bytes. */
+    int (*match)(const struct write_order *order, enum match match, const struct sink_type *sink,
+                 const void *sink_settings, struct error *err);
 };
 
 /*

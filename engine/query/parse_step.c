@@ -81,7 +81,9 @@ static const char *find_closer(const char *at)
 {
     char quote = 0;
     for (int depth = 0; *at; at++) {
-        if (quote || *at == '"' || *at == '\'')
+        if (!quote && *at == '$' && at[1] == '{')
+            quote = '}';
+        else if (quote || *at == '"' || *at == '\'')
             quote = (char)(!quote ? *at : *at == quote ? 0 : quote);
         else if (!(depth += (*at == '(') - (*at == ')')))
             return at;

@@ -124,7 +124,7 @@ static int rewrite_file(struct rewrite *rewrite, struct output *output, struct e
     struct sink *sink = &rewrite->sink;
     bool has_old_text = sink->type->is_text && names_count(&rows->file_schema.columns);
     /* Where nothing closes the rows, as in CSV and JSON Lines, the old bytes stay as they are. */
-    bool keeps_bytes = has_old_text && !rows->key_count && !sink->type->commit;
+    bool keeps_bytes = has_old_text && !rows->is_matched && !sink->type->commit;
     enum merged_part part = keeps_bytes ? MERGED_NEW : MERGED_ALL;
     if (study(rewrite, part, err) < 0 || sink->type->begin(sink, err) < 0 ||
         (has_old_text && check_opening(rewrite, err) < 0) ||
@@ -158,7 +158,7 @@ int file_merge_write(const struct file_merge *merge, struct output *output, stru
                  .output = &rewrite.opening_catcher,
                  .width = width,
                  .names = BUFFER_ITEMS(&rows.columns.strings, const char *),
-                 .scratch_folder = merge->scratch_folder,
+                 .scratch_folder = merge->new.scratch_folder,
                  .settings = schema.data ? schema.data : merge->order->schema},
         .summaries = ARENA_NEW(&rows.arena, struct summary, width + 1)};
     if (!rewrite.summaries)

@@ -4,66 +4,12 @@
 #include "formats/sources/file_merge.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 struct file_write {
     struct file_merge merge;
     const struct codec *compression;
     struct output *draft;
-    int held_fd; /* the new rows, while they wait for the old ones */
-    uint64_t held_bytes;
-    struct arena arena;
 };
-
-static struct file_write *write_of(const struct sink *sink)
-{
-    return (struct file_write *)sink->settings;
-}
-
-static int begin_holding(struct sink *sink, struct error *err)
-{
-    struct file_write *write = write_of(sink);
-    const char **names = ARENA_NEW(&write->arena, const char *, sink->width + 1);
-    for (uint32_t column = 0; names && column < sink->width; column++)
-        names[column] = arena_copy(&write->arena, text_of(sink->names[column]));
-    write->merge.names = names;
-    write->merge.width = sink->width;
-    write->merge.scratch_folder = arena_copy(&write->arena, text_of(sink->scratch_folder));
-    if (write->arena.failed)
-        return error_no_memory(err);
-    fd_drop(&write->held_fd);
-    write->held_bytes = 0;
-    write->held_fd = scratch_open(sink->scratch_folder, err);
-    return MIN(write->held_fd, 0);
-}
-
-static int encode_held(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                       struct error *err)
-{
-    const struct sink_type *final = write_of(sink)->merge.sink;
-    bool drops_markers = final->needs_summaries && !final->keeps_markers;
-    for (uint32_t row = 0; row < cells->rows; row++) {
-        for (uint32_t column = 0; column < cells->columns; column++) {
-            struct value value = cells_column(cells, column)[row];
-            value_append(part, drops_markers && summary_is_marker(value) ? value_missing() : value);
-        }
-    }
-    return buffer_check(part, err);
-}
-
-static int hold(struct file_write *write, struct text part, struct error *err)
-{
-    write->held_bytes += part.size;
-    return scratch_write(write->held_fd, part, write->held_bytes - part.size, err);
-}
-
-static int append_held(struct sink *sink, struct text part, struct error *err)
-{
-    return hold(write_of(sink), part, err);
-}
-
-static const struct sink_type HOLDING_SINK = {
-    .extension = "", .begin = begin_holding, .encode = encode_held, .append = append_held};
 
 int file_write_check_path(const char *path, struct error *err)
 {
@@ -94,7 +40,7 @@ static int pick_sink(const struct catalog *catalog, const char *path, struct fil
     if (compression && (!compression->encode || !(*sink)->is_text))
         return error_set(err, EINVAL, "%s: only text formats are compressed, as .gz or .zst", path);
     write->compression = compression;
-    write->merge.sink = *sink;
+    write->merge.sink = write->merge.new.final = *sink;
     write->merge.old.compression = compression;
     write->merge.old.format = catalog_format_of_file(catalog, stem);
     return 0;
@@ -136,17 +82,15 @@ int file_write_begin(const struct catalog *catalog, const struct write_order *or
     struct file_write *write = malloc(sizeof *write);
     if (!write)
         return error_no_memory(err);
-    *write =
-        (struct file_write){.merge = {.order = order, .old = {.path = order->path, .store = store}},
-                            .draft = draft,
-                            .held_fd = -1};
+    *write = (struct file_write){
+        .merge = {.order = order, .old = {.path = order->path, .store = store}}, .draft = draft};
     if (prepare(write, catalog, err) < 0) {
         file_write_free(write);
         return error_status(err);
     }
     bool holds = file_write_keeps_old_rows(order);
-    delivery->sink = holds ? &HOLDING_SINK : write->merge.sink;
-    delivery->sink_settings = holds ? (const void *)write : order->schema;
+    delivery->sink = holds ? &holding_sink : write->merge.sink;
+    delivery->sink_settings = holds ? (const void *)&write->merge.new : order->schema;
     delivery->compression = holds ? NULL : write->compression;
     delivery->output = holds ? NULL : draft;
     *out = write;
@@ -169,25 +113,17 @@ static int write_merged(struct file_write *write, struct error *err)
 
 int file_write_finish(struct file_write *write, struct error *err)
 {
-    static const char slack[SLACK_BYTES];
     if (!file_write_keeps_old_rows(write->merge.order))
         return 0;
-    if (examine(write, err) < 0 || hold(write, (struct text){slack, sizeof slack}, err) < 0)
+    if (examine(write, err) < 0 || held_rows_map(&write->merge.new, err) < 0)
         return error_status(err);
-    char *held = mmap(NULL, write->held_bytes, PROT_READ, MAP_SHARED, write->held_fd, 0);
-    if (held == MAP_FAILED)
-        return error_from_errno(err, "read from", "the cache");
-    write->merge.rows = (struct text){held, write->held_bytes - sizeof slack};
-    int status = write_merged(write, err);
-    munmap(held, write->held_bytes);
-    return status;
+    return write_merged(write, err);
 }
 
 void file_write_free(struct file_write *write)
 {
     if (!write)
         return;
-    fd_drop(&write->held_fd);
-    arena_free(&write->arena);
+    held_rows_free(&write->merge.new);
     free(write);
 }

@@ -10,27 +10,15 @@ struct walk {
     struct scan scan;
     struct merged_rows *rows;
     bool replaces;
+    const char *replacement; /* the next old row's */
     merged_visitor *visit;
     void *context;
     struct names late; /* the columns that the file's head lacks */
 };
 
-static struct text key_of(struct merged_rows *rows, uint32_t row)
-{
-    rows->key.size = 0;
-    for (uint32_t i = 0; i < rows->key_count; i++) {
-        struct value_room room;
-        struct value value = cells_column(&rows->cells, rows->key_places[i])[row];
-        struct text text = value_text(value, &room);
-        buffer_append_varint(&rows->key, value.type == VALUE_MISSING ? 0 : text.size + 1);
-        buffer_append_text(&rows->key, text);
-    }
-    return buffer_text(&rows->key);
-}
-
 static void take_new_row(struct merged_rows *rows, const char **from, uint32_t row)
 {
-    for (uint32_t column = 0; column < rows->merge->width; column++)
+    for (uint32_t column = 0; column < rows->merge->new.width; column++)
         cells_column(&rows->cells, rows->places[column])[row] = value_decode(from);
 }
 
@@ -39,7 +27,7 @@ static int pass_on(struct walk *walk)
     struct merged_rows *rows = walk->rows;
     if (cancel_is_requested())
         return error_set(walk->scan.err, ECANCELED, "cancelled");
-    if (rows->scratch.failed || rows->key.failed)
+    if (rows->scratch.failed)
         return error_no_memory(walk->scan.err);
     int status = rows->cells.rows ? walk->visit(walk->context, &rows->cells, walk->scan.err) : 0;
     rows->cells.rows = 0;
@@ -64,6 +52,24 @@ static int reject(struct scan *scan, uint64_t offset, const char *reason, bool u
     return refuse(scan, offset, reason);
 }
 
+static bool has_replacement_left(const struct walk *walk)
+{
+    struct text all = walk->rows->replacements.encoded;
+    return walk->replacement < all.data + all.size;
+}
+
+static int replace_row(struct walk *walk, uint32_t row)
+{
+    if (!has_replacement_left(walk))
+        return refuse(&walk->scan, 0, "it changed meanwhile; run the stage again");
+    const char *values = walk->replacement;
+    for (uint32_t column = 0; column < walk->rows->merge->new.width; column++)
+        value_decode(&walk->replacement);
+    if (value_decode(&walk->replacement).type != VALUE_MISSING)
+        take_new_row(walk->rows, &values, row);
+    return 0;
+}
+
 static int load_old_rows(struct walk *walk, struct batch *batch, struct selection selection)
 {
     struct merged_rows *rows = walk->rows;
@@ -77,13 +83,9 @@ static int load_old_rows(struct walk *walk, struct batch *batch, struct selectio
             if (values[row].type == VALUE_FAILED)
                 return refuse(&walk->scan, 0, excerpt_of(value_bytes(values[row])).text);
     }
-    for (uint32_t row = 0; walk->replaces && row < selection.count; row++) {
-        uint32_t id = key_table_find(&rows->keys, key_of(rows, row));
-        if (id == KEY_ABSENT)
-            continue;
-        rows->is_placed[id] = true;
-        take_new_row(rows, &(const char *){BUFFER_ITEMS(&rows->keyed_rows, const char *)[id]}, row);
-    }
+    for (uint32_t row = 0; walk->replaces && row < selection.count; row++)
+        if (replace_row(walk, row) < 0)
+            return error_status(walk->scan.err);
     return pass_on(walk);
 }
 
@@ -118,19 +120,18 @@ static int walk_old(struct walk *walk)
                           .refuse = refuse};
     int status = rows->merge->old.format->scan(scan);
     scan->split = NULL;
+    if (status >= 0 && walk->replaces && has_replacement_left(walk))
+        return refuse(scan, 0, "one of its keys equals several new ones, as 3.1 does 3.1 and 3.10");
     return status;
 }
 
 static int walk_new(struct walk *walk)
 {
     struct merged_rows *rows = walk->rows;
-    struct text encoded = rows->merge->rows;
+    struct text encoded = walk->replaces ? rows->additions.encoded : rows->merge->new.encoded;
     clear_columns(&rows->cells, 0);
-    for (size_t id = 0, at = 0; at < encoded.size; id++) {
-        const char *from = encoded.data + at;
-        take_new_row(rows, &from, rows->cells.rows);
-        at = (size_t)(from - encoded.data);
-        rows->cells.rows += !(walk->replaces && rows->is_placed[id]);
+    for (const char *from = encoded.data; from < encoded.data + encoded.size;) {
+        take_new_row(rows, &from, rows->cells.rows++);
         if (rows->cells.rows == rows->cells.stride && pass_on(walk) < 0)
             return error_status(walk->scan.err);
     }
@@ -142,7 +143,8 @@ int merged_rows_walk(struct merged_rows *rows, enum merged_part part, merged_vis
 {
     struct walk walk = {.scan.err = err,
                         .rows = rows,
-                        .replaces = rows->key_count && part == MERGED_ALL,
+                        .replaces = rows->is_matched && part == MERGED_ALL,
+                        .replacement = rows->replacements.encoded.data,
                         .visit = visit,
                         .context = context};
     if (part & MERGED_OLD && rows->input && walk_old(&walk) < 0)
@@ -193,8 +195,8 @@ static int place_columns(struct merged_rows *rows, struct error *err)
     /* A header or a schema fixes the columns; in JSON and XML each record names its own. */
     bool is_fixed =
         names_count(&rows->columns) && (merge->sink->separator || !merge->sink->is_text);
-    for (uint32_t column = 0; column < merge->width; column++) {
-        struct text name = text_of(merge->names[column]);
+    for (uint32_t column = 0; column < merge->new.width; column++) {
+        struct text name = text_of(merge->new.names[column]);
         int place = names_find(&rows->file_schema.columns, name);
         for (uint32_t other = 0; place >= 0 && other < column; other++)
             place = rows->places[other] == (uint32_t)place ? NAME_ABSENT : place;
@@ -213,8 +215,9 @@ static int check_spellings(struct merged_rows *rows, struct error *err)
 {
     const struct file_merge *merge = rows->merge;
     const struct buffer *dialects = &rows->file_schema.dialects;
-    for (const char *from = merge->rows.data; from < merge->rows.data + merge->rows.size;) {
-        for (uint32_t column = 0; column < merge->width; column++) {
+    for (const char *from = merge->new.encoded.data;
+         from < merge->new.encoded.data + merge->new.encoded.size;) {
+        for (uint32_t column = 0; column < merge->new.width; column++) {
             struct value value = value_decode(&from);
             uint32_t place = rows->places[column];
             const char *clash = place < dialects->size
@@ -225,44 +228,42 @@ static int check_spellings(struct merged_rows *rows, struct error *err)
                 return error_set(
                     err, EINVAL,
                     "%s cannot be added to: column \"%s\" would get \"%s\", but the file has %s",
-                    merge->old.path, excerpt_of(text_of(merge->names[column])).text,
+                    merge->old.path, excerpt_of(text_of(merge->new.names[column])).text,
                     excerpt_of(value_text(value, &room)).text, clash);
         }
     }
     return 0;
 }
 
-static int index_new_rows(struct merged_rows *rows, struct error *err)
+static int hold_match(const struct file_merge *merge, enum match match, struct held_rows *held,
+                      struct error *err)
+{
+    held->final = merge->sink;
+    if (merge->order->match(merge->order, match, &holding_sink, held, err) < 0) {
+        error_prefix(err, "%s cannot be added to: ", merge->old.path);
+        return error_status(err);
+    }
+    if (held->width != merge->new.width + (match == MATCH_REPLACEMENTS))
+        return error_set(err, EINVAL, "upsert keeps names such as _k0_ and _m0_ for its own use");
+    return held_rows_map(held, err);
+}
+
+static int match_keys(struct merged_rows *rows, struct error *err)
 {
     const struct write_order *order = rows->merge->order;
-    struct text encoded = rows->merge->rows;
-    for (; rows->key_count < order->key_count; rows->key_count++) {
-        const char *name = order->keys[rows->key_count];
-        int place = names_find(&rows->columns, text_of(name));
-        if (place < 0 || (names_count(&rows->file_schema.columns) &&
-                          (uint32_t)place >= names_count(&rows->file_schema.columns)))
-            return error_set(err, EINVAL, "%s has no key column \"%s\"", order->path, name);
-        rows->key_places[rows->key_count] = (uint32_t)place;
-    }
-    for (const char *from = encoded.data; from < encoded.data + encoded.size;) {
-        uint32_t count = rows->keys.count;
-        buffer_append(&rows->keyed_rows, &from, sizeof from);
-        take_new_row(rows, &from, 0);
-        struct text key = key_of(rows, 0);
-        if (rows->key.failed || key_table_add(&rows->keys, key) == KEY_ABSENT)
-            return error_no_memory(err);
-        if (rows->keys.count == count)
-            return error_set(err, EINVAL, "a key repeats among the rows for %s", order->path);
-    }
-    rows->is_placed = ARENA_NEW(&rows->arena, bool, rows->keys.count + 1);
-    return rows->is_placed ? buffer_check(&rows->keyed_rows, err) : error_no_memory(err);
+    for (uint32_t i = 0; i < order->key_count; i++)
+        if (names_find(&rows->file_schema.columns, text_of(order->keys[i])) < 0)
+            return error_set(err, EINVAL, "%s has no key column \"%s\"", order->path,
+                             order->keys[i]);
+    if (hold_match(rows->merge, MATCH_REPLACEMENTS, &rows->replacements, err) < 0)
+        return error_status(err);
+    return hold_match(rows->merge, MATCH_ADDITIONS, &rows->additions, err);
 }
 
 int merged_rows_open(struct merged_rows *rows, const struct file_merge *merge, struct error *err)
 {
     rows->merge = merge;
-    rows->places = ARENA_NEW(&rows->arena, uint32_t, merge->width + 1);
-    rows->key_places = ARENA_NEW(&rows->arena, uint32_t, merge->order->key_count + 1);
+    rows->places = ARENA_NEW(&rows->arena, uint32_t, merge->new.width + 1);
     if (rows->arena.failed)
         return error_no_memory(err);
     if ((merge->old.identity.size && open_old(rows, err) < 0) || place_columns(rows, err) < 0 ||
@@ -276,7 +277,9 @@ int merged_rows_open(struct merged_rows *rows, const struct file_merge *merge, s
                                  0, width, stride};
     if (!rows->cells.values)
         return error_no_memory(err);
-    return merge->order->mode == WRITE_UPSERT ? index_new_rows(rows, err) : 0;
+    rows->is_matched =
+        merge->order->mode == WRITE_UPSERT && names_count(&rows->file_schema.columns);
+    return rows->is_matched ? match_keys(rows, err) : 0;
 }
 
 void merged_rows_free(struct merged_rows *rows)
@@ -284,9 +287,8 @@ void merged_rows_free(struct merged_rows *rows)
     input_close(&rows->input);
     file_schema_free(&rows->file_schema);
     names_free(&rows->columns);
-    key_table_free(&rows->keys);
-    buffer_free(&rows->keyed_rows);
-    buffer_free(&rows->key);
+    held_rows_free(&rows->replacements);
+    held_rows_free(&rows->additions);
     arena_free(&rows->arena);
     arena_free(&rows->scratch);
 }

@@ -18,13 +18,9 @@ struct merged_rows {
     uint64_t data_offset;
     struct names columns; /* the schema's, and then any that only the new rows have */
     uint32_t *places;     /* of each new column among those */
-    uint32_t *key_places;
-    uint32_t key_count; /* 0 unless rows are replaced */
-    struct key_table keys;
-    struct buffer keyed_rows; /* const char *: for each key, its new row */
-    bool *is_placed;          /* for each key, whether an old row had it */
+    bool is_matched;      /* in an upsert into a file that has columns */
+    struct held_rows replacements, additions; /* then: as in enum match */
     struct cells cells;
-    struct buffer key;
     struct arena arena, scratch;
 };
 

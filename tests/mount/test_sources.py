@@ -178,6 +178,30 @@ def test_upsert_keeps_every_old_row_and_column(site):
     assert present == [row | {"name": "one"} if row["id"] == 1 else row for row in old]
 
 
+@pytest.mark.parametrize("name", ["t.csv", "O'Brien (1.csv", "id=5/t.csv", "t.csv.gz"])
+def test_upsert_keys_agree_with_equals(site, name):
+    pack, unpack = (gzip.compress, gzip.decompress) if name.endswith("gz") else (bytes, bytes)
+    old = site.store / name
+    old.parent.mkdir(exist_ok=True)
+    old.write_bytes(pack(b"id,it's,v,own\n7.0,TRUE,a,1\n042,true,b,2\n,true,c,3\n7,true,d,4\n"))
+    site.write("new.csv", "v,id,it's\nx,42,true\ny,7,true\nz,,true\n")
+    site.load("new.csv", f"out/{name}", "upsert", "id,it's")
+    assert unpack(old.read_bytes()).decode() == (
+        "id,it's,v,own\n7,true,y,1\n042,true,b,2\n,true,z,3\n7,true,y,4\n42,true,x,\n"
+    )
+
+
+def test_upsert_matches_times_by_instant_and_doubts_trailing_zeros(site):
+    (site.store / "t.csv").write_text("k,v\n2026-01-05 12:00:00+02:00,a\n")
+    site.write("times.csv", "k,v\n2026-01-05T10:00:00Z,b\n")
+    site.load("times.csv", "out/t.csv", "upsert", "k")
+    assert (site.store / "t.csv").read_text() == "k,v\n2026-01-05T10:00:00Z,b\n"
+    site.write("versions.csv", "k,v\n3.1,b\n3.10,c\n")
+    (site.store / "t.jsonl").write_text('{"k":3.1,"v":"a"}\n')
+    assert "cannot be added to" in site.load_failure("versions.csv", "out/t.jsonl", "upsert", "k")
+    assert (site.store / "t.jsonl").read_text() == '{"k":3.1,"v":"a"}\n'
+
+
 def test_upsert_keeps_the_markers_of_old_rows(site):
     old = 'id,name,n\n7,a,NA\n8,b,""\n9,c,5\n'
     (site.store / "t.csv").write_text(old)

@@ -4,6 +4,7 @@
  * what happened.
  */
 #include "engine/jobs/output/stage_output.h"
+#include "engine/jobs/output/upsert_query.h"
 
 struct write {
     struct stage_output *stage_output;
@@ -28,6 +29,49 @@ static int record(struct write *write, struct error *err)
     return state_db_commit(state_db, err);
 }
 
+struct forwarder {
+    struct restartable base;
+    struct output *to;
+};
+
+static int forward(struct output *output, struct text bytes, struct error *err)
+{
+    struct output *to = ((struct forwarder *)output)->to;
+    return to->write(to, bytes, err);
+}
+
+static bool never(struct restartable *output)
+{
+    return false;
+}
+
+static int match_rows(const struct write_order *order, enum match match,
+                      const struct sink_type *sink, const void *sink_settings, struct error *err)
+{
+    const struct write *write = CONTAINER_OF(order, struct write, order);
+    struct work *work = &write->stage_output->stage->work;
+    /*
+     * A path with a quote or a parenthesis cannot be written in a join. So the file is named as a
+     * stage is: by @ and its extension, with the rest as the prefix.
+     */
+    const char *destination = write->name.destination, *extension = strrchr(destination, '.') + 1;
+    struct path prefix = path_of("%.*s", (int)(extension - destination), destination);
+    SCOPED_BUFFER query = {0};
+    upsert_query_write(order, match, path_of("@%s", extension).text,
+                       stage_output_source(write->stage_output, write->part).text, &query);
+    if (buffer_check(&query, err) < 0)
+        return error_status(err);
+    const char *own_prefix = work->stage_prefix;
+    bool was_unsteady = work->is_unsteady;
+    work->stage_prefix = prefix.text;
+    struct forwarder output = {{{forward}, never}, NULL};
+    int status = work_query(work, query.data, (struct leaf){LEAF_ROWS, sink, NULL, sink_settings},
+                            &output.base, err);
+    work->stage_prefix = own_prefix;
+    work->is_unsteady = was_unsteady;
+    return status;
+}
+
 static int load(struct write *write, struct error *err)
 {
     const struct work *work = &write->stage_output->stage->work;
@@ -38,6 +82,7 @@ static int load(struct write *write, struct error *err)
         return error_no_memory(err);
     write->name = (struct write_name){work->job, stage->name, destination};
     write->order = stage->order;
+    write->order.match = match_rows;
     write->order.path = strchr(destination, '/') + 1;
     return state_db_get_write(run_of(write)->job->jobs->state_db, write->name, &write->entry, err);
 }
@@ -101,22 +146,6 @@ static int is_needless(const struct write *write, struct error *err)
     return error_set(err, EINVAL,
                      "this stage has already appended other rows, which the new ones may repeat; "
                      "`rerun`, or siftfs run --rerun, appends them all the same");
-}
-
-struct forwarder {
-    struct restartable base;
-    struct output *to;
-};
-
-static int forward(struct output *output, struct text bytes, struct error *err)
-{
-    struct output *to = ((struct forwarder *)output)->to;
-    return to->write(to, bytes, err);
-}
-
-static bool never(struct restartable *output)
-{
-    return false;
 }
 
 static int send_rows(struct write *write, struct delivery *delivery, struct error *err)
