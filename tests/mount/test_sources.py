@@ -169,6 +169,13 @@ def test_appending_keeps_a_files_bytes_and_mode(site):
     assert lines[0] == b'{ "id" : 0 }' and json.loads(lines[1]) == {"id": 1, "name": "one", "n": 10}
 
 
+def test_bytes_of_any_length_reach_a_table(site):
+    sql(site, "CREATE TABLE t (b BLOB, n INT); INSERT INTO t VALUES (x'', 1), (x'00ff', 2)")
+    sql(site, "INSERT INTO t VALUES (randomblob(255), 3), (randomblob(70000), 4)")
+    site.load("db/t", "db/copy")
+    assert sql(site, "SELECT * FROM copy") == sql(site, "SELECT * FROM t")
+
+
 def test_upsert_keeps_every_old_row_and_column(site):
     old = [{"id": i, "tags": [i]} for i in range(30000)] + [{"id": 1, "late": True}]
     (site.store / "t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in old))

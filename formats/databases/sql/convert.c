@@ -245,13 +245,13 @@ int sql_convert(const struct sql_column *column, const struct value *values, uin
 
 static void append_raw_bytes(struct buffer *part, struct value bytes)
 {
-    char *to = buffer_reserve(part, value_encoded_bound(bytes));
+    /* The raw bytes are first put past the room that their encoding takes. */
+    size_t room = value_encoded_bound(bytes) + SLACK_BYTES;
+    char *to = buffer_reserve(part, room + binary_size(bytes) + SLACK_BYTES);
     if (!to)
         return;
-    *to++ = VALUE_BYTES;
-    to = varint_put(to, binary_size(bytes));
-    *to++ = 0;
-    buffer_commit(part, binary_put_raw(to, bytes));
+    struct text raw = text_between(to + room, binary_put_raw(to + room, bytes));
+    buffer_commit(part, value_encode(to, value_of_bytes(VALUE_BYTES, raw, 0)));
 }
 
 void sql_append_bound(struct buffer *part, const struct sql_column *column, struct value value)
