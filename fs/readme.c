@@ -15,6 +15,7 @@ static const char HELP[] =
     "  steps   cpu>50 && host=web-3    cols:a,b    set:gb=mem div 1024    drop:a\n"
     "          by:host/agg:count(),avg(cpu)    sort:-cpu    head:10    distinct:a\n"
     "          join:hosts.csv,host    explode:a    files:*.csv    read:sep=tab\n"
+    "  values  ts=2026-01    ts+2h    num(a)    text(a)    time(a,\"%d.%m.%Y\")\n"
     "  leaves  out.csv  out.tsv  out.txt  count  schema  plan  progress  rejects.csv\n"
     "\n"
     "If a read fails, the file `error` beside it says why. In a step, write / as %2F.\n";
