@@ -31,6 +31,15 @@ STAGES = {
     "top": "query = events.csv/sort:-cpu/head:7",
     "large_join": "query = events.csv/leftjoin:users.csv,user/cols:id,name,cpu",
     "small_join": "query = events.csv/join:(hosts.csv%2Frack>1),host/agg:count(),sum(rack)",
+    "swapped_join": "query = hosts.csv/join:events.csv,host/cols:host,rack,id",
+    "swapped_left_join": "query = users.csv/leftjoin:events.csv,user/cols:name,id",
+    "unindexed_join": "query = events.csv/join:(events.csv%2Fcols:id,other=note),id",
+    "spellings": "query = sizes.csv/join:events.csv,host/by:size/set:size=len(size)",
+    "count_distinct": "query = events.csv/agg:count_distinct(user),count_distinct(cpu)",
+    "quantiles": "query = events.csv/by:host/agg:quantile(cpu,0.9),median(id),corr(id,cpu)",
+    "top_by_key": "query = events.csv/sort:-cpu/head:2,by=user",
+    "markers": "query = markers.csv/agg:count(code),count(n),count_distinct(code)",
+    "year": "query = syslog/read:year=2025/part=2/set:u=time(day,'%d.%m.')/by:ts,u",
     "distinct": "query = events.csv/distinct:user",
     "head": "query = events.csv/cpu>50/head:4000",
     "quoted": "query = quoted.csv",
@@ -49,6 +58,7 @@ STAGES = {
 FAILING = {
     "bad_row": ("query = ragged.csv/sort:-a", "ragged.csv:50002: "),
     "bad_json": ("query = bad.jsonl", "bad.jsonl:30001: "),
+    "stray_text": ("query = markers.csv/n>0/agg:max(code)", '"ZA"'),
     "bad_command": ("query = hosts.csv\nmap = echo no luck >&2; exit 3", "status 3: no luck"),
 }
 
@@ -75,6 +85,11 @@ def fill(data):
         rows = "".join(f"h{n % 7},{n}\n" for n in range(2000))
         data.write(f"parts/day={day}/n.csv", "host,n\n" + rows)
     data.write("bad.jsonl", '{"host":"h1"}\n' * 30000 + '{"host":}\n' + '{"host":"h2"}\n')
+    # The first of the key's rows in the join is not the first that events.csv matches.
+    data.write("sizes.csv", "host,size\n" + "".join(f"h{n},7{'.0' * bool(n)}\n" for n in range(9)))
+    data.write("markers.csv", "code,n\n" + "1,2\nNA,NA\n" * 60000 + "ZA,3\n")
+    for part, (ts, day) in enumerate([("Dec 30", "30.12."), ("Jan  2", "02.01.")], 1):
+        data.write(f"syslog/part={part}/a.csv", "ts,day\n" + f"{ts} 10:00:00,{day}\n" * 20000)
     declared = '<?xml version="1.0" encoding="ISO-8859-1"?><r><i a="é"/><i a="ü"/></r>'
     data.write("mixed/a.xml", declared.encode("latin-1"))
     data.write("mixed/b.csv.gz", gzip.compress(b"a,z\n1,2\n"))
@@ -151,6 +166,16 @@ def test_the_workers_share_each_kind_of_work(jobs):
     for stage, doing in shared.items():
         assert tasks(jobs[1], stage, doing)[0] > 1, stage
     assert not tasks(jobs[1], "small_join", "joining")
+
+
+def test_what_only_the_whole_input_shows_reaches_the_workers(jobs):
+    def row(stage):
+        return list(json.loads(jobs[1].read(f"out/{stage}.jsonl")).values())
+
+    assert row("markers") == [120001, 60001, 3]
+    assert row("year") == ["2026-01-02T10:00:00Z", "2026-01-02T00:00:00Z", 20000]
+    assert row("spellings") == [len("7"), 16000]
+    assert tasks(jobs[1], "unindexed_join", "joining")[0] > 1
 
 
 def test_a_split_that_guessed_wrong_is_redone(jobs):

@@ -132,6 +132,29 @@ def test_a_filter_gives_the_same_rows_pushed_down_or_not(site, mount):
     assert {row[6] for row in site.rows("db/t/s=a")} == {"a"}
 
 
+def test_no_spelling_of_a_value_is_lost_to_the_server(site):
+    site.sql(
+        f"CREATE TABLE t (id int PRIMARY KEY, ts {site.pick('timestamp', 'datetime')}, day date,"
+        " i int, s varchar(20), paid varchar(9), lap varchar(9), seen varchar(20));"
+        "INSERT INTO t VALUES"
+        " (1, '2026-01-05 10:30:00', '2026-01-05', 20260105, '20260105', 'TRUE', '09:58',"
+        " 'Dec 31 10:00:00'),"
+        " (2, '2025-12-31 23:00:00', '2025-12-31', 20251231, '2025-12-31', 'no', '10:02',"
+        " 'Jan  1 10:00:00')"
+    )
+    first = ["ts=2026", "ts>=2026", "ts>2025", "ts=2026-01", "ts=2026-01-05T10", "day=2026-01"]
+    first += ["i=2026-01-05", "i>=2026-01-01", "s=2026-01-05", "s>2025-12-31"]
+    first += ["day=20260105", "paid=true", "lap=9:58", "lap<10:00"]
+    second = ["ts<=2025", "ts<=2025-12", "ts<=2025-12-31T23", "day!=2026", "paid!=true"]
+    second += ["read:year=2025/seen='2026-01-01T10:00:00Z'"]
+    for expected, conditions in [("1", first), ("2", second)]:
+        for condition in conditions:
+            assert site.rows(f"db/t/{condition}/cols:id") == [[expected]], condition
+    site.write("a.csv", "ts,name\n2026-01-05T12:30:00+02:00,x\n2025-12-31 23:00:00,y\n")
+    assert site.rows("a.csv/join:db%2Ft,ts/cols:name,id") == [["x", "1"], ["y", "2"]]
+    assert site.rows("db/t/join:a.csv,ts/cols:name,id") == [["x", "1"], ["y", "2"]]
+
+
 def test_only_what_is_used_is_sent(site):
     site.fill("t", 20000)
 
