@@ -55,7 +55,7 @@ static int print_leaf(struct engine *engine, const char *folder, struct leaf lea
 {
     SCOPED_REQUEST request = {0};
     struct progress progress = {0};
-    struct printer printer = {.base = {{print}, restart}};
+    struct printer printer = {.base = {.output = {print}, .restart = restart}};
     struct error failure = {0};
     bar_start(&printer.bar, &progress);
     if (request_open(&request, engine, folder, leaf, NULL, &failure) == 0 &&

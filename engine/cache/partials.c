@@ -77,7 +77,7 @@ static bool is_worth_keeping(const struct keeper *keeper, const struct task *tas
             return false;
         input += scanner_weigh(keeper->scanner, &files[i]);
     }
-    return !task->provisional && !task->wrote_early && !keeper->is_full &&
+    return !task->provisional && !task->not_reusable && !keeper->is_full &&
            files->input->access != ACCESS_LIVE &&
            (task->kept || keeper->pack.size + output <= FREE_BYTES ||
             output <= input / (keeper->old.bytes.size ? 1 : CHEAP_RATIO));

@@ -23,6 +23,8 @@ static int write_bytes(struct output *output, struct text bytes, struct error *e
         return error_status(err);
     if (cache_writer_append(&result->file, bytes, err) < 0)
         return error_status(err);
+    if (result->is_held)
+        return 0;
     pthread_mutex_lock(&result->lock);
     result->size = result->file.size;
     pthread_cond_broadcast(&result->changed);
@@ -45,14 +47,20 @@ static bool restart(struct restartable *sink)
     }
     if (unseen)
         buffer_free(&result->bytes);
+    result->is_held = false;
     return unseen;
+}
+
+static void hold(struct restartable *sink)
+{
+    ((struct result *)sink)->is_held = true;
 }
 
 struct result *result_new(struct disk_cache *disk_cache)
 {
     struct result *result = malloc(sizeof *result);
     if (result)
-        *result = (struct result){.sink = {{write_bytes}, restart},
+        *result = (struct result){.sink = {{write_bytes}, restart, hold},
                                   .disk_cache = disk_cache,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER,

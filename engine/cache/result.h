@@ -12,16 +12,11 @@
 enum { STREAM_AFTER_BYTES = 64 << 10 };
 #define RESULT_WHOLE UINT64_MAX
 
-/* An output that can start again, as long as nobody has seen its bytes. */
-struct restartable {
-    struct output output;
-    bool (*restart)(struct restartable *self);
-};
-
 struct result {
     struct restartable sink; /* for its maker, who also holds a reference */
     struct progress progress;
     struct disk_cache *disk_cache;
+    bool is_held; /* by its maker, who may yet take the bytes back */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;

@@ -16,12 +16,14 @@ enum {
     RETRY_WITH_NAMES = ENOTNAM,    /* a late column changes what the query means */
     RETRY_IN_ORDER = ENAVAIL,      /* a group's first row matters, so rows must keep their order */
     RETRY_AS_WRITTEN = EISNAM,     /* a moved filter or a swapped join may have caused an error */
+    RETRY_WITH_SPOOL = EUCLEAN,    /* a late row changes a type, so all rows must be seen first */
 };
 
 static inline bool error_asks_retry(const struct error *err)
 {
     return err->code == RETRY_WITH_MARKERS || err->code == RETRY_WITH_NAMES ||
-           err->code == RETRY_IN_ORDER || err->code == RETRY_AS_WRITTEN;
+           err->code == RETRY_IN_ORDER || err->code == RETRY_AS_WRITTEN ||
+           err->code == RETRY_WITH_SPOOL;
 }
 
 /* What one task's evaluations share. */

@@ -24,7 +24,7 @@ struct sink {
 
 struct sink_type {
     const char *extension;
-    bool needs_summaries; /* the rows are then spooled first, so the result cannot stream */
+    bool needs_summaries; /* of all the rows, so the result cannot stream */
     bool keeps_markers;   /* without this, a sink that needs summaries gets them as missing */
     enum summary_parts summary_parts;
     bool is_text;   /* so that it may be compressed */
@@ -39,6 +39,11 @@ struct sink_type {
     int (*append)(struct sink *sink, struct text part, struct error *err);
     int (*commit)(struct sink *sink, struct error *err);
     void (*release)(struct sink *sink);
+    /*
+     * Whether a column is written in the same bytes by either summary. With this, the sink may be
+     * begun with the summaries of the first rows; without, all the rows are spooled first.
+     */
+    bool (*writes_alike)(const struct summary *a, const struct summary *b);
     /*
      * For what summaries do not tell, such as the structure of nested values: a type, or NULL, that
      * is first given all of the spooled rows. It shares the sink's state, and is not released.

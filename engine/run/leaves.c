@@ -24,23 +24,7 @@ static int sink_commit(struct sink *sink, struct error *err)
 static int sink_write_source(struct context *context, struct row_source *source, struct sink *sink,
                              struct error *err)
 {
-    SCOPED_ARENA arena = {0};
-    struct expr_list columns = {0};
-    for (uint32_t slot = 0; slot < sink->width; slot++) {
-        struct expr *column = expr_new(&arena, OP_SLOT, text_of(""));
-        if (!column)
-            break;
-        column->slot = slot;
-        expr_list_add(&columns, column, &arena);
-    }
-    if (arena.failed)
-        return error_no_memory(err);
-    struct writer writer;
-    writer_init(&writer, context, sink, &columns);
-    if (sink->type->begin(sink, err) < 0 ||
-        pipeline_run(
-            &(struct pipeline){.context = context, .source = source, .first = &writer.base}, err) <
-            0)
+    if (sink->type->begin(sink, err) < 0 || sink_append_source(sink, context, source, err) < 0)
         return error_status(err);
     return sink_commit(sink, err);
 }
@@ -57,22 +41,33 @@ static int run_survey(struct context *context, struct spool *spool, struct sink 
     return status;
 }
 
-static int write_rows(struct context *context, struct relation *relation, struct sink *sink,
+static int write_summarized(struct context *context, struct request *request, struct sink *sink,
+                            struct error *err)
+{
+    SCOPED_SPOOL spool;
+    if (spool_init(&spool, context, &request->relation.plan.columns, sink, err) < 0)
+        return error_status(err);
+    if (sink->type->writes_alike && !(context->precautions & SPOOLS_ALL_ROWS))
+        spool.output = request->output;
+    if (relation_run(context, &request->relation, &spool.base, err) < 0)
+        return error_status(err);
+    if (spool.guess)
+        return spool_flush(&spool, err) < 0 ? error_status(err) : sink_commit(sink, err);
+    sink->summaries = spool.summaries;
+    if (run_survey(context, &spool, sink, err) < 0)
+        return error_status(err);
+    return sink_write_source(context, &spool.source, sink, err);
+}
+
+static int write_rows(struct context *context, struct request *request, struct sink *sink,
                       struct error *err)
 {
+    struct relation *relation = &request->relation;
     const struct expr_list *columns = &relation->plan.columns;
     sink->width = columns->count;
     sink->names = relation->plan.names;
-    if (sink->type->needs_summaries) {
-        SCOPED_SPOOL spool;
-        if (spool_init(&spool, context, columns, sink->type, err) < 0 ||
-            relation_run(context, relation, &spool.base, err) < 0)
-            return error_status(err);
-        sink->summaries = spool.summaries;
-        if (run_survey(context, &spool, sink, err) < 0)
-            return error_status(err);
-        return sink_write_source(context, &spool.source, sink, err);
-    }
+    if (sink->type->needs_summaries)
+        return write_summarized(context, request, sink, err);
     struct writer writer;
     writer_init(&writer, context, sink, columns);
     if (sink->type->begin(sink, err) < 0 || relation_run(context, relation, &writer.base, err) < 0)
@@ -169,7 +164,7 @@ static int write_plainly(struct context *context, struct request *request, struc
     SCOPED_BUFFER text = {0};
     switch (kind) {
     case LEAF_ROWS:
-        return write_rows(context, relation, &sink, err);
+        return write_rows(context, request, &sink, err);
     case LEAF_COUNT:
         return write_count(context, relation, output, err);
     case LEAF_SCHEMA:

@@ -79,6 +79,7 @@ static unsigned precaution_for(int status)
            : status == -RETRY_WITH_NAMES ? FINDS_ALL_NAMES
            : status == -RETRY_IN_ORDER   ? KEEPS_ROW_ORDER
            : status == -RETRY_AS_WRITTEN ? RUNS_AS_WRITTEN
+           : status == -RETRY_WITH_SPOOL ? SPOOLS_ALL_ROWS
                                          : 0;
 }
 
@@ -86,7 +87,9 @@ static int attempt_until_steady(struct request *request, struct progress *progre
                                 struct restartable *output, struct error *err)
 {
     struct resumer resumer = {{write_new}, &output->output, 0, 0};
-    unsigned precautions = 0;
+    /* What a caller writes for itself may have effects that cannot be taken back. */
+    unsigned precautions = output->hold && !request->write ? 0 : SPOOLS_ALL_ROWS;
+    request->output = output;
     for (int replans = 0;; resumer.made = 0) {
         int status = attempt(request, precautions, progress,
                              request->write ? &output->output : &resumer.output, err);

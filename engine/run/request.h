@@ -12,6 +12,7 @@ struct request {
     struct cache_key key; /* of the query and its inputs, whatever the leaf */
     /* Whether the key vouches for the bytes. Running may show that it does not. */
     bool reusable;
+    struct restartable *output; /* while it runs */
     /* If set, takes the place of leaf_write(). It is called again if the run plans again. */
     int (*write)(struct context *context, struct request *request, struct output *output,
                  struct error *err);

@@ -56,7 +56,8 @@ enum precaution {
     CHECKS_MARKERS = 1,
     FINDS_ALL_NAMES = 2,
     KEEPS_ROW_ORDER = 4,
-    RUNS_AS_WRITTEN = 8
+    RUNS_AS_WRITTEN = 8,
+    SPOOLS_ALL_ROWS = 16
 };
 
 /* Takes the records that tasks have left out, as task_reject() wrote them. */

@@ -44,7 +44,7 @@ struct task {
     struct buffer range_hashes; /* of what was read, for each file, if a cache wants it */
     struct evaluator evaluator;
     bool provisional;
-    bool wrote_early; /* some of its blocks have gone to the sink already */
+    bool not_reusable; /* its blocks have partly gone to the sink, or suit only this run */
     struct error error;
     struct error fault; /* the first bad row, which a satisfied head: can still forgive */
     struct origin fault_origin;

@@ -8,15 +8,15 @@ static int append(struct sink *sink, struct text part, struct error *err)
                               : sink->output->write(sink->output, part, err);
 }
 
-static int append_blocks(const struct writer *writer, struct task *task, struct error *err)
+int sink_append_blocks(struct sink *sink, struct task *task, struct error *err)
 {
     SCOPED_BUFFER room = {0};
     struct text part;
     for (const struct spill_block *block = task->blocks.first; block; block = block->next)
-        if (spill_block_view(writer->context, block, &room, &part, err) < 0 ||
-            append(writer->sink, part, err) < 0)
+        if (spill_block_view(task_context(task), block, &room, &part, err) < 0 ||
+            append(sink, part, err) < 0)
             return error_status(err);
-    block_list_free(writer->context, &task->blocks);
+    block_list_free(task_context(task), &task->blocks);
     return 0;
 }
 
@@ -29,9 +29,9 @@ static int seal(const struct writer *writer, struct task *task)
     int status = task_seal(task, task_block_bytes(task));
     if (status || task->index || !task->blocks.first || !task->blocks.first->next)
         return status;
-    task->wrote_early = true;
+    task->not_reusable = true;
     waiting_begin();
-    status = append_blocks(writer, task, &task->error);
+    status = sink_append_blocks(writer->sink, task, &task->error);
     waiting_end();
     return status;
 }
@@ -87,7 +87,7 @@ static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct writer *writer = (struct writer *)self;
     writer->rows += task->rows;
-    return append_blocks(writer, task, err);
+    return sink_append_blocks(writer->sink, task, err);
 }
 
 static int finish(struct oper *self, struct task *task)
@@ -121,4 +121,24 @@ void writer_init(struct writer *writer, struct context *context, struct sink *si
     writer->in_source_order = sink && sink->type->separator && columns->count;
     for (uint32_t i = 0; i < columns->count; i++)
         writer->in_source_order &= columns->items[i]->slot == i;
+}
+
+int sink_append_source(struct sink *sink, struct context *context, struct row_source *source,
+                       struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    struct expr_list columns = {0};
+    for (uint32_t slot = 0; slot < sink->width; slot++) {
+        struct expr *column = expr_new(&arena, OP_SLOT, text_of(""));
+        if (!column)
+            break;
+        column->slot = slot;
+        expr_list_add(&columns, column, &arena);
+    }
+    if (arena.failed)
+        return error_no_memory(err);
+    struct writer writer;
+    writer_init(&writer, context, sink, &columns);
+    return pipeline_run(
+        &(struct pipeline){.context = context, .source = source, .first = &writer.base}, err);
 }

@@ -14,6 +14,11 @@ struct writer {
 
 void writer_init(struct writer *writer, struct context *context, struct sink *sink,
                  const struct expr_list *columns);
+/* Appends the parts that the task has encoded, and frees them. */
+int sink_append_blocks(struct sink *sink, struct task *task, struct error *err);
+/* Encodes and appends the rows of a source whose first slots are the sink's columns. */
+int sink_append_source(struct sink *sink, struct context *context, struct row_source *source,
+                       struct error *err);
 /*
  * Markers are missing, except in text. A sink that stores them for later still has them checked.
  * `type` may be NULL. A failure sets the task's error.

@@ -151,7 +151,7 @@ static int is_needless(const struct write *write, struct error *err)
 static int send_rows(struct write *write, struct delivery *delivery, struct error *err)
 {
     struct leaf leaf = {LEAF_ROWS, delivery->sink, delivery->compression, delivery->sink_settings};
-    struct forwarder output = {{{forward}, never}, delivery->output};
+    struct forwarder output = {{{forward}, never, NULL}, delivery->output};
     if (record(write, err) < 0 ||
         work_query(&write->stage_output->stage->work,
                    stage_output_source(write->stage_output, write->part).text, leaf, &output.base,

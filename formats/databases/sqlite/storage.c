@@ -22,6 +22,11 @@ const char *sqlite_declared_type(const struct summary *summary)
     return summary_is_mixed(summary) ? "" : names[stored_type(summary)];
 }
 
+bool sqlite_stores_alike(const struct summary *a, const struct summary *b)
+{
+    return stored_type(a) == stored_type(b) && summary_is_mixed(a) == summary_is_mixed(b);
+}
+
 /* As SQLite's own functions write times, which also sorts rightly as text. */
 static struct value time_as_string(struct value time, struct value_room *room)
 {

@@ -5,6 +5,7 @@
 
 /* The type to declare for a column, so that it keeps its values as they are stored. */
 const char *sqlite_declared_type(const struct summary *summary);
+bool sqlite_stores_alike(const struct summary *a, const struct summary *b);
 
 /* Each row of the result is missing, or an integer, a double, a string or bytes. */
 const struct vector *sqlite_store(const struct vector *vector, uint32_t rows,

@@ -102,4 +102,5 @@ const struct sink_type sqlite_sink = {.extension = "sqlite",
                                       .encode_columns = sqlite_records_encode,
                                       .append = append,
                                       .commit = commit,
-                                      .release = release};
+                                      .release = release,
+                                      .writes_alike = sqlite_stores_alike};

@@ -86,6 +86,17 @@ static void append_flat(struct buffer *out, const struct summary *summary)
     end_union(out, branches);
 }
 
+bool avro_infers_alike(const struct summary *a, const struct summary *b)
+{
+    if (avro_needs_structure(a) || avro_needs_structure(b) || !a->missing != !b->missing)
+        return false;
+    SCOPED_BUFFER one = {0};
+    SCOPED_BUFFER other = {0};
+    append_flat(&one, a);
+    append_flat(&other, b);
+    return !one.failed && !other.failed && text_equal(buffer_text(&one), buffer_text(&other));
+}
+
 /* A bit for each kind of JSON value that it has seen. */
 static unsigned kinds_of(const struct structure *structure)
 {

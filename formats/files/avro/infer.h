@@ -10,6 +10,9 @@ static inline bool avro_needs_structure(const struct summary *summary)
     return summary_type(summary) == COLUMN_NESTED || summary_is_mixed(summary);
 }
 
+/* Whether both give a column the same field, with no need of a structure. */
+bool avro_infers_alike(const struct summary *a, const struct summary *b);
+
 /* Any name as a legal one, which may be empty. NULL when memory runs out. */
 const char *avro_legal_name(const char *name, struct arena *arena);
 

@@ -247,4 +247,5 @@ const struct sink_type avro_sink = {.extension = "avro",
                                     .append = append,
                                     .commit = commit,
                                     .release = release,
+                                    .writes_alike = avro_infers_alike,
                                     .survey = survey};

@@ -98,6 +98,17 @@ static struct text gap_before(const struct json_writer *writer, size_t column)
                         writer->gaps.data + writer->starts[column + 1]);
 }
 
+static bool narrows(const struct summary *summary)
+{
+    enum column_type type = summary_type(summary);
+    return type >= COLUMN_BOOL && type <= COLUMN_DOUBLE;
+}
+
+static bool writes_alike(const struct summary *a, const struct summary *b)
+{
+    return narrows(a) == narrows(b);
+}
+
 static int encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                   struct error *err)
 {
@@ -109,12 +120,11 @@ static int encode(const struct sink *sink, const struct columns *columns, struct
         return error_no_memory(err);
     const uint8_t *was_bare = NULL;
     for (size_t column = 0; column < width; column++) {
-        enum column_type type = summary_type(&sink->summaries[column]);
         const struct vector *given = columns->items[column];
-        bool narrows = type >= COLUMN_BOOL && type <= COLUMN_DOUBLE;
         bool is_verbatim = false;
-        const struct vector *vector =
-            narrows ? vector_narrow(given, rows, &is_verbatim, &arena) : given;
+        const struct vector *vector = narrows(&sink->summaries[column])
+                                          ? vector_narrow(given, rows, &is_verbatim, &arena)
+                                          : given;
         if (check_finite(vector, rows, sink->names[column], err) < 0)
             return error_status(err);
         struct members members = {.texts =
@@ -166,11 +176,13 @@ const struct sink_type json_sink = {.extension = "json",
                                     .encode_columns = encode,
                                     .append = append_to_array,
                                     .commit = close_array,
-                                    .release = release};
+                                    .release = release,
+                                    .writes_alike = writes_alike};
 
 const struct sink_type jsonl_sink = {.extension = "jsonl",
                                      .is_text = true,
                                      .needs_summaries = true,
                                      .begin = begin,
                                      .encode_columns = encode,
-                                     .release = release};
+                                     .release = release,
+                                     .writes_alike = writes_alike};
