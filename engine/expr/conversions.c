@@ -276,4 +276,14 @@ static struct value member(const struct call *call, const struct value *args)
     return nested_find(cursor, wanted, call->eval->arena);
 }
 
-RULE(rule_member, member)
+void rule_member(const struct call *call)
+{
+    struct value *values = call->args[0], wanted = call->expr->value;
+    for (uint32_t row = 0; row < call->rows; row++) {
+        if (values[row].type == VALUE_NESTED && value_is_text(wanted))
+            row += nested_find_in_objects(values + row, call->rows - row, value_bytes(wanted),
+                                          call->eval->arena);
+        if (row < call->rows && value_is_usable(values[row]))
+            values[row] = member(call, &values[row]);
+    }
+}

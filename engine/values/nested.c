@@ -394,8 +394,9 @@ bool nested_next_written(struct nested_cursor *cursor, struct text *key, struct 
     return true;
 }
 
-bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text *key,
-                 struct value *out)
+__attribute__((noinline)) static bool next_of_any_kind(struct nested_cursor *cursor,
+                                                       struct arena *arena, struct text *key,
+                                                       struct value *out)
 {
     struct member member = {0};
     if (!take_member(cursor, &member))
@@ -403,6 +404,24 @@ bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text 
     if (cursor->is_object)
         *key = unquote(member.key, member.key_has_escapes, arena);
     *out = value_of_member(member, cursor->dialect, arena);
+    return true;
+}
+
+/* A short, plain string in a compact array is found from one load. */
+bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text *key,
+                 struct value *out)
+{
+    const char *at = cursor->at;
+    if (at >= cursor->end)
+        return false;
+    if (cursor->is_object || *at != '"')
+        return next_of_any_kind(cursor, arena, key, out);
+    const char *stop = at + 1 + __builtin_ctzll(find_stops(at + 1) | 1 << sizeof(short_lane));
+    if (*stop != '"' || (uint8_t)stop[1] <= ' ')
+        return next_of_any_kind(cursor, arena, key, out);
+    cursor->at = stop + 2;
+    *out = value_of_member((struct member){.value = text_between(at, stop + 1)}, cursor->dialect,
+                           arena);
     return true;
 }
 
@@ -414,22 +433,64 @@ static struct value find_element(struct nested_cursor cursor, int64_t index, str
     return value_missing();
 }
 
-struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena)
+/* Both must be followed by slack, and be of one size. */
+ALWAYS_INLINE bool is_same_key(struct text key, struct text wanted)
 {
-    if (!cursor.is_object)
-        return find_element(cursor, wanted.units, arena);
-    struct value alike = value_missing();
+    if (!key.size || key.size > sizeof(short_lane))
+        return text_equal(key, wanted);
+    uint64_t same = short_lane_bits(short_lane_load(key.data) == short_lane_load(wanted.data));
+    return (size_t)__builtin_ctzll(~same) >= key.size;
+}
+
+ALWAYS_INLINE struct value find_member(struct nested_cursor cursor, struct text wanted,
+                                       struct arena *arena)
+{
+    struct member found = {0};
     for (struct member member; take_member(&cursor, &member);) {
         struct text key = unquote(member.key, member.key_has_escapes, arena);
-        if (key.size != wanted.size || (key.size && (*key.data ^ *wanted.data) & ~0x20))
+        if (key.size != wanted.size)
             continue;
-        bool is_exact = text_equal(key, value_bytes(wanted));
-        if (is_exact || !strncasecmp(key.data, wanted.data, key.size))
-            alike = value_of_member(member, cursor.dialect, arena);
+        bool is_exact = is_same_key(key, wanted);
+        if (is_exact || (!((*key.data ^ *wanted.data) & ~0x20) &&
+                         !strncasecmp(key.data, wanted.data, key.size)))
+            found = member;
         if (is_exact)
             break;
     }
-    return alike;
+    return found.value.data ? value_of_member(found, cursor.dialect, arena) : value_missing();
+}
+
+/* The key, followed by slack if is_same_key() needs that. */
+static struct text pad_key(struct text key, short_lane *room)
+{
+    *room = (short_lane){0};
+    return key.size && key.size <= sizeof *room
+               ? (struct text){memcpy(room, key.data, key.size), key.size}
+               : key;
+}
+
+struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena)
+{
+    short_lane room;
+    return cursor.is_object ? find_member(cursor, pad_key(value_bytes(wanted), &room), arena)
+                            : find_element(cursor, wanted.units, arena);
+}
+
+uint32_t nested_find_in_objects(struct value *values, uint32_t count, struct text key,
+                                struct arena *arena)
+{
+    short_lane room;
+    struct text wanted = pad_key(key, &room);
+    for (uint32_t row = 0; row < count; row++) {
+        struct value *value = &values[row];
+        if (value->type != VALUE_NESTED || *value->data != '{' ||
+            value->data[value->size - 1] != '}')
+            return row;
+        *value = find_member((struct nested_cursor){value->data + 1, value->data + value->size - 1,
+                                                    true, value->dialect & ~DIALECT_MEASURES},
+                             wanted, arena);
+    }
+    return count;
 }
 
 struct text nested_escape(struct text text, struct arena *arena)

@@ -25,6 +25,9 @@ bool nested_next(struct nested_cursor *cursor, struct arena *arena, struct text 
 bool nested_next_written(struct nested_cursor *cursor, struct text *key, struct text *value);
 /* A member by key, exactly or else ignoring case, or an element by index. Missing if absent. */
 struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena);
+/* Replaces values with their member, up to the first that is no object. Returns how many. */
+uint32_t nested_find_in_objects(struct value *values, uint32_t count, struct text key,
+                                struct arena *arena);
 
 /* These three take valid JSON that is followed by slack. What has to be made goes to the arena. */
 struct text nested_unescape(struct text quoted, struct arena *arena);
