@@ -1,7 +1,11 @@
 /* The functions on text, and regular expressions. Any value is taken as it prints. */
+#include "engine/base/lane.h"
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
 #include "engine/expr/call.h"
+
+/* Up to this size, setting up a general method would cost more than the work. */
+enum { SHORT_TEXT_BYTES = 256 };
 
 /* New text is spelled as the text that it was made from. */
 static struct value derived(struct value from, struct text text)
@@ -9,14 +13,44 @@ static struct value derived(struct value from, struct text text)
     return value_of_bytes(VALUE_TEXT, text, (from.dialect & ~DIALECT_MEASURES) | DIALECT_WORDS);
 }
 
-/* Text that a function builds waits in a buffer, and then moves to the arena. */
-static struct value keep_built(const struct call *call, struct value like, struct buffer *built)
+static struct value fail_as_too_long(const struct call *call)
 {
-    call->eval->arena->failed |= built->failed;
-    if (built->size > LIMIT_RECORD_BYTES)
-        return eval_fail(call->eval, "%s passes the limit of 64 MiB",
-                         excerpt_of(call->expr->source).text);
-    return value_copy(derived(like, buffer_text(built)), call->eval->arena);
+    return eval_fail(call->eval, "%s passes the limit of 64 MiB",
+                     excerpt_of(call->expr->source).text);
+}
+
+/* Both sides must be followed by slack. */
+ALWAYS_INLINE char *put_text(char *to, struct text text)
+{
+    if (text.size > 2 * sizeof(short_lane))
+        return mempcpy(to, text.data, text.size);
+    if (text.size)
+        memmove(to, text.data, 2 * sizeof(short_lane));
+    return to + text.size;
+}
+
+/* As memmem(). Short text is tried only where the first and the last byte match. */
+ALWAYS_INLINE const char *find_part(struct text text, struct text part)
+{
+    if (part.size > text.size)
+        return NULL;
+    if (UNLIKELY(!part.size || text.size > SHORT_TEXT_BYTES))
+        return memmem(text.data, text.size, part.data, part.size);
+    const size_t last = part.size - 1, places = text.size - last;
+    const signed char first_byte = (signed char)*part.data,
+                      last_byte = (signed char)part.data[last];
+    for (size_t at = 0; at < places; at += SLACK_BYTES) {
+        uint64_t bits = 0;
+        for (size_t i = 0; i < SLACK_BYTES; i += sizeof(short_lane))
+            bits |= short_lane_bits((short_lane_load(text.data + at + i) == first_byte) &
+                                    (short_lane_load(text.data + at + i + last) == last_byte))
+                    << i;
+        for (bits &= UINT64_MAX >> (SLACK_BYTES - MIN(places - at, SLACK_BYTES)); bits;
+             bits &= bits - 1)
+            if (!memcmp(text.data + at + __builtin_ctzll(bits), part.data, last))
+                return text.data + at + __builtin_ctzll(bits);
+    }
+    return NULL;
 }
 
 static struct value length(const struct call *call, const struct value *args)
@@ -54,42 +88,58 @@ static struct value substring(const struct call *call, const struct value *args)
     return derived(args[0], text_between(rest.data, utf8_skip(rest, (uint64_t)(end - begin)).data));
 }
 
+/* Enough room for the result, and exactly its size if that may be large. */
+static size_t room_to_replace(struct text text, struct text old, struct text new)
+{
+    if (text.size <= SHORT_TEXT_BYTES && new.size <= 2 * old.size)
+        return 2 * text.size;
+    size_t room = text.size;
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = find_part(text_between(at, end), old)); at += old.size)
+        room += new.size - old.size;
+    return room;
+}
+
 static struct value replace(const struct call *call, const struct value *args)
 {
-    struct text old = value_bytes(args[1]);
-    const char *at = args[0].data, *end = at + args[0].size, *found;
-    SCOPED_BUFFER built = {0};
-    while (old.size && built.size <= LIMIT_RECORD_BYTES &&
-           (found = memmem(at, (size_t)(end - at), old.data, old.size))) {
-        buffer_append_text(&built, text_between(at, found));
-        buffer_append_text(&built, value_bytes(args[2]));
+    struct text text = value_bytes(args[0]), old = value_bytes(args[1]), new = value_bytes(args[2]);
+    const char *at = text.data, *found = old.size ? find_part(text, old) : NULL;
+    if (!found)
+        return args[0];
+    size_t room = room_to_replace(text, old, new);
+    if (room > LIMIT_RECORD_BYTES)
+        return fail_as_too_long(call);
+    const char *end = at + text.size;
+    char *begin = arena_alloc(call->eval->arena, room), *to = begin;
+    if (!begin)
+        return value_missing();
+    for (; found; found = find_part(text_between(at, end), old)) {
+        to = put_text(put_text(to, text_between(at, found)), new);
         at = found + old.size;
     }
-    if (at == args[0].data)
-        return args[0];
-    buffer_append_text(&built, text_between(at, end));
-    return keep_built(call, args[0], &built);
+    return derived(args[0], text_between(begin, put_text(to, text_between(at, end))));
 }
 
 /* Missing arguments add nothing. */
-static void concatenate(const struct call *call)
+static struct value concatenate(const struct call *call, uint32_t row)
 {
-    SCOPED_BUFFER built = {0};
-    for (uint32_t row = 0; row < call->rows; row++) {
-        struct value *out = &call->args[0][row];
-        built.size = 0;
-        for (uint32_t i = 0; i < call->expr->args.count && built.size <= LIMIT_RECORD_BYTES; i++) {
-            struct value part = call->args[i][row];
-            if (part.type == VALUE_FAILED && out->type != VALUE_FAILED)
-                *out = part;
-            if (value_is_text(part))
-                buffer_append_text(&built, value_bytes(part));
-        }
-        if (out->type != VALUE_FAILED)
-            *out = keep_built(call,
-                              value_is_text(*out) ? *out : (struct value){.dialect = DIALECT_POINT},
-                              &built);
+    size_t size = 0;
+    for (uint32_t i = 0; i < call->expr->args.count; i++) {
+        const struct value *part = &call->args[i][row];
+        if (part->type == VALUE_FAILED)
+            return *part;
+        if ((size += value_is_text(*part) ? part->size : 0) > LIMIT_RECORD_BYTES)
+            return fail_as_too_long(call);
     }
+    char *begin = arena_alloc(call->eval->arena, size), *to = begin;
+    if (!begin)
+        return value_missing();
+    for (uint32_t i = 0; i < call->expr->args.count; i++)
+        if (value_is_text(call->args[i][row]))
+            to = put_text(to, value_bytes(call->args[i][row]));
+    struct value first = call->args[0][row];
+    return derived(value_is_text(first) ? first : (struct value){.dialect = DIALECT_POINT},
+                   text_between(begin, to));
 }
 
 static struct value search(const struct call *call, const struct value *args)
@@ -98,7 +148,7 @@ static struct value search(const struct call *call, const struct value *args)
     if (part.size > text.size)
         return value_bool(false);
     if (call->expr->op == OP_CONTAINS)
-        return value_bool(memmem(text.data, text.size, part.data, part.size) != NULL);
+        return value_bool(find_part(text, part) != NULL);
     size_t at = call->expr->op == OP_ENDS ? text.size - part.size : 0;
     return value_bool(!memcmp(text.data + at, part.data, part.size));
 }
@@ -147,9 +197,53 @@ static struct text next_separator(const struct call *call, struct text text, siz
     return (struct text){text.data + text.size, 0};
 }
 
+/* The array of a text's words. Has no data if one needs an escape, or if memory runs out. */
+static struct text split_plain_words(struct text text, struct arena *arena)
+{
+    /* At worst, "a b" becomes ["a","b"]. */
+    char *begin = arena_alloc(arena, 2 * text.size + 3), *to = begin;
+    if (!begin)
+        return (struct text){0};
+    const char *word = text.data;
+    for (size_t at = 0; at <= text.size; at += SLACK_BYTES) {
+        uint64_t stops = 0;
+        for (size_t i = 0; i < SLACK_BYTES; i += sizeof(short_lane)) {
+            short_lane bytes = short_lane_load(text.data + at + i);
+            stops |=
+                short_lane_bits((bytes == '"') | (bytes == '\\') | ((bytes >= 0) & (bytes <= ' ')))
+                << i;
+        }
+        uint64_t end = text.size - at < SLACK_BYTES ? 1ULL << (text.size - at) : 0;
+        for (stops = (stops & (end - 1)) | end; stops; stops &= stops - 1) {
+            const char *stop = text.data + at + __builtin_ctzll(stops);
+            if ((stops != end) & !is_space(*stop))
+                return (struct text){0};
+            if (stop > word) {
+                to = put_text(mempcpy(to, ",\"", 2), text_between(word, stop));
+                *to++ = '"';
+            }
+            word = stop + 1;
+        }
+    }
+    *begin = '[';
+    to += to == begin;
+    *to++ = ']';
+    return text_between(begin, to);
+}
+
+static struct value array_of(struct value from, struct text json)
+{
+    struct value array = derived(from, json);
+    array.type = VALUE_NESTED;
+    return array;
+}
+
 static struct value split(const struct call *call, const struct value *args)
 {
-    struct text text = value_bytes(args[0]);
+    struct text text = value_bytes(args[0]), words;
+    if (!call->expr->regex && text.size && text.size < LIMIT_RECORD_BYTES / 4 &&
+        (words = split_plain_words(text, call->eval->arena)).data)
+        return array_of(args[0], words);
     SCOPED_BUFFER built = {0};
     buffer_reserve(&built, text.size * 2);
     buffer_append_byte(&built, '[');
@@ -162,9 +256,11 @@ static struct value split(const struct call *call, const struct value *args)
         at = separator.data + separator.size;
     }
     buffer_append_byte(&built, ']');
-    struct value array = keep_built(call, args[0], &built);
-    array.type = array.type == VALUE_TEXT ? VALUE_NESTED : array.type;
-    return array;
+    call->eval->arena->failed |= built.failed;
+    if (built.size > LIMIT_RECORD_BYTES)
+        return fail_as_too_long(call);
+    return built.failed ? value_missing()
+                        : value_copy(array_of(args[0], buffer_text(&built)), call->eval->arena);
 }
 
 static void print_arguments(const struct call *call, uint32_t count)
@@ -202,5 +298,6 @@ TEXT_RULE(rule_extract, extract, 1)
 void rule_concat(const struct call *call)
 {
     print_arguments(call, call->expr->args.count);
-    concatenate(call);
+    for (uint32_t row = 0; row < call->rows; row++)
+        call->args[0][row] = concatenate(call, row);
 }
