@@ -67,7 +67,8 @@ static int take(struct oper *self, struct frame *frame, const struct columns *gi
     }
     if (task->error.code || (encodes(spool, task) && encode(spool, task, &columns) < 0))
         return error_status(&task->error);
-    return task_seal(task, task_block_bytes(task));
+    /* Encoded rows can be a few times their input, and a task's last block is seldom full. */
+    return task_seal(task, task_block_bytes(task) / 4);
 }
 
 static int push(struct oper *self, struct frame *frame)

@@ -2,6 +2,7 @@
 
 #include "engine/base/files.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 enum {
@@ -229,6 +230,9 @@ int sqlite_pages_write(struct sqlite_pages *pages, struct output *output, struct
         if (scratch_read(pages->fd, block.data, block.size, offset, err) < 0 ||
             output_write_buffer(output, &block, err) < 0)
             return error_status(err);
+        /* Only a saving: the output then reuses these pages, and the disk never holds both. */
+        fallocate(pages->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                  (off_t)block.size);
     }
     return pages->unflushed.size ? output_write_buffer(output, &pages->unflushed, err) : 0;
 }
