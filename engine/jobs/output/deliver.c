@@ -64,7 +64,7 @@ static int match_rows(const struct write_order *order, enum match match,
     const char *own_prefix = work->stage_prefix;
     bool was_unsteady = work->is_unsteady;
     work->stage_prefix = prefix.text;
-    struct forwarder output = {{{forward}, never}, NULL};
+    struct forwarder output = {{{forward}, never, NULL}, NULL};
     int status = work_query(work, query.data, (struct leaf){LEAF_ROWS, sink, NULL, sink_settings},
                             &output.base, err);
     work->stage_prefix = own_prefix;
