@@ -53,21 +53,6 @@ uint32_t key_table_insert(struct key_table *table, struct text key, struct key_e
     return table->count++;
 }
 
-size_t key_table_bytes(const struct key_table *table)
-{
-    return table->count * 3 * sizeof *table->buckets + table->entries.size +
-           table->long_keys.used_bytes;
-}
-
-void key_table_clear(struct key_table *table)
-{
-    if (table->buckets)
-        memset(table->buckets, 0, ((size_t)table->mask + 1) * sizeof *table->buckets);
-    table->count = 0;
-    table->entries.size = 0;
-    arena_reset(&table->long_keys);
-}
-
 void key_table_free(struct key_table *table)
 {
     free(table->buckets);

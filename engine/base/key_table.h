@@ -90,6 +90,4 @@ ALWAYS_INLINE uint32_t key_table_add(struct key_table *table, struct text key)
     return LIKELY(id != KEY_ABSENT) ? id : key_table_insert(table, key, entry);
 }
 
-size_t key_table_bytes(const struct key_table *table);
-void key_table_clear(struct key_table *table);
 void key_table_free(struct key_table *table);

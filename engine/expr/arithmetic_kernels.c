@@ -5,6 +5,7 @@
 #include <math.h>
 
 /* One loop for each operator, so that each is vectorized. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be in parentheses */
 #define DEFINE_APPLY(name, type, quotient)                                                         \
     KERNEL void name(enum op op, const type *a, const type *b, size_t count, type *restrict out)   \
     {                                                                                              \
@@ -17,6 +18,8 @@
         for (size_t i = 0; (op == OP_DIVIDE || op == OP_MODULO) && i < count; i++)                 \
             out[i] = (quotient);                                                                   \
     }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_APPLY(apply_to_units, int64_t, b[i] ? a[i] % b[i] : 0)
 DEFINE_APPLY(apply_to_reals, double, a[i] / b[i])

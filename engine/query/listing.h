@@ -22,7 +22,7 @@ static inline struct input_file *listing_file(const struct listing *listing, uin
     return BUFFER_ITEMS(&listing->files, struct input_file) + place;
 }
 
-/* Opens no file. Fails with ECANCELED when cancel token is over. */
+/* Opens no file. Fails with ECANCELED once the token is cancelled. */
 int listing_make(const struct catalog *catalog, const struct query *query,
                  struct cancel_token *cancel_token, struct listing *listing, struct error *err);
 void listing_free(struct listing *listing);

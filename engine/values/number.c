@@ -74,6 +74,13 @@ char *decimal_format(char *to, int64_t units, uint32_t scale)
     unsigned count = digits_count(digits | 1);
     if (!scale)
         return digits_put(to, digits, count);
+    if (MAX(count, scale + 1) <= 8) {
+        unsigned whole = MAX(count, scale + 1) - scale;
+        uint64_t word = digits_spread((uint32_t)digits);
+        store_u64(to, word >> (64 - 8 * (whole + scale)));
+        store_u64(to + whole, word >> (64 - 8 * scale) << 8 | '.');
+        return to + whole + 1 + scale;
+    }
     if (count > scale) {
         uint64_t unit = (uint64_t)POWERS_OF_TEN[scale];
         to = digits_put(to, digits / unit, count - scale);

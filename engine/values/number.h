@@ -45,9 +45,6 @@ ALWAYS_INLINE bool number_read_short(struct value text, struct value *out)
     return true;
 }
 
-/* Reads in place each untyped text of that shape. True if every value is then a decimal. */
-bool numbers_read_short(struct value *values, uint32_t count);
-
 /* Any spelling. A wide decimal's digits go to the arena. */
 enum reading number_read(struct text text, unsigned dialect, struct arena *arena,
                          struct value *out);

@@ -166,7 +166,7 @@ KERNEL void read_dates(const uint64_t *restrict starts, const uint64_t *restrict
         uint32_t is_leap = !((within ? within : century) & 3);
         uint32_t length = 28 + (0x3bbeeccU >> (2 * month & 31) & 3) + (month == 2 ? is_leap : 0);
         faults[i] = mismatch(start, 0xff0000ff00000000) | non_digits(end) |
-                    ((month - 1 >= 12) | (day - 1 >= length) ? 1 : 0);
+                    (((month - 1 >= 12) | (day - 1 >= length)) ? 1 : 0);
         /* From 1 March of the year -400, so that leap days come last. */
         uint32_t year = century * 100 + within + 400 - (month <= 2);
         uint32_t centuries = year * 5243 >> 19, since_march = month <= 2 ? month + 9 : month - 3;
@@ -187,7 +187,7 @@ KERNEL void add_clocks(const uint64_t *restrict starts, const uint64_t *restrict
         uint32_t hour = two_digits(start, 3), minute = two_digits(start, 6),
                  second = two_digits(end, 1);
         faults[i] |= mismatch(start, 0xff0000ff0000) | mismatch(end, 0xff) |
-                     ((hour > 23) | (minute > 59) | (second > 59) ? 1 : 0);
+                     (((hour > 23) | (minute > 59) | (second > 59)) ? 1 : 0);
         seconds[i] += hour * 3600 + minute * 60 + second;
     }
 }

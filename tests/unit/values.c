@@ -30,11 +30,10 @@ static void short_numbers_read_as_any_number_does(void **state)
         struct value texts[19], read[19], expected;
         unsigned dialect = (unsigned)random_below(&seed, 3);
         for (size_t i = 0; i < COUNT_OF(texts); i++)
-            read[i] = texts[i] = random_text(
+            texts[i] = random_text(
                 round % 2 ? "01234567890123456789.,-e " : "0123456789.", dialect, &arena, &seed);
-        numbers_read_short(read, COUNT_OF(read));
         for (size_t i = 0; i < COUNT_OF(texts); i++) {
-            if (read[i].type == VALUE_TEXT)
+            if (!number_read_short(texts[i], &read[i]))
                 continue;
             assert_int_equal(number_read(value_bytes(texts[i]), dialect, &arena, &expected),
                              READ_OK);

@@ -62,13 +62,20 @@ static void move_to_rest(const struct total *total, struct wide_number *number, 
     number->low = number->high = 0;
 }
 
+static void scale_own(struct total *total, uint32_t scale, struct arena *arena)
+{
+    struct wide_number *own = &total->wide->number;
+    if (own->scale > scale || !scale_up(own, scale)) {
+        move_to_rest(total, own, arena);
+        own->scale = scale;
+    }
+}
+
 ALWAYS_INLINE void add_wide(struct total *total, struct wide_number term, struct arena *arena)
 {
     struct wide_number *own = &total->wide->number;
-    if (!(own->scale >= term.scale ? scale_up(&term, own->scale) : scale_up(own, term.scale))) {
-        move_to_rest(total, own, arena);
-        own->scale = term.scale;
-    }
+    if (UNLIKELY(own->scale < term.scale || !scale_up(&term, own->scale)))
+        scale_own(total, term.scale, arena);
     own->low += term.low;
     own->high += term.high + (own->low < term.low);
 }

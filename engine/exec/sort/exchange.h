@@ -41,13 +41,13 @@ void exchange_release(struct oper *self);
 record_reader exchange_read_rows;
 
 /* A key that puts rows back in the order in which they reached the operator. */
-enum { POSITION_BYTES = 12 };
+enum { POSITION_BYTES = 8, POSITION_ROW_BITS = 36 };
 
 static inline char *position_put(char *to, struct task *task)
 {
-    store_u64(to, __builtin_bswap64(task->index << 24));
-    store_u64(to + 5, __builtin_bswap64(task->rows++ << 8));
-    return to + POSITION_BYTES;
+    if (UNLIKELY(task->index >> (64 - POSITION_ROW_BITS) | task->rows >> POSITION_ROW_BITS))
+        error_set(&task->error, E2BIG, "too many rows to keep in their order");
+    return store_u64(to, __builtin_bswap64(task->index << POSITION_ROW_BITS | task->rows++));
 }
 
 /* Adds a record, given its position and then its payload in two parts, to task->bytes. */

@@ -64,21 +64,3 @@ static inline void merge_next(struct merge *merge)
 bool merge_is_in_memory(const struct merge *merge);
 void merge_close(struct merge *merge);
 
-/* Whether the current record has this key. */
-static inline bool merge_at_key(const struct merge *merge, const struct buffer *key)
-{
-    if (!merge->record || record_key(merge->record).size != key->size)
-        return false;
-    const char *own = record_key(merge->record).data;
-    if (key->size < 8 || key->size > 16)
-        return text_equal(record_key(merge->record), buffer_text(key));
-    size_t last = key->size - 8;
-    return load_u64(own) == load_u64(key->data) &&
-           load_u64(own + last) == load_u64(key->data + last);
-}
-
-static inline void merge_copy_key(const struct merge *merge, struct buffer *key)
-{
-    key->size = 0;
-    buffer_append_text(key, record_key(merge->record));
-}

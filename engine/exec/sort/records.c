@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FETCHED_AHEAD = 16, INSERTION_SORT_MAX = 24, RADIX_MAX_BITS = 11 };
+enum { FETCHED_AHEAD = 16, RANKED_BITS = 5, MOST_RANKED = 1 << RANKED_BITS, RADIX_MAX_BITS = 11 };
 
 static void insertion_sort(struct sort_ref *refs, size_t count)
 {
@@ -19,6 +19,29 @@ static void insertion_sort(struct sort_ref *refs, size_t count)
     }
 }
 
+/*
+ * Sorts a few refs, whose words lie within `span` of `low`. Counting the smaller ones puts each in
+ * its place with no branch, but goes by the top bits only, so an insertion sort settles the ties.
+ */
+ALWAYS_INLINE void rank_sort(const struct sort_ref *from, size_t count, uint64_t low, uint64_t span,
+                             struct sort_ref *to)
+{
+    typedef int32_t lanes __attribute__((vector_size(sizeof(int32_t) * MOST_RANKED / 4)));
+    union {
+        lanes parts[4];
+        int32_t each[MOST_RANKED];
+    } keys = {0}, ranks = {0};
+    int shift = MAX(0, 64 - __builtin_clzll(span | 1) - (31 - RANKED_BITS));
+    for (size_t i = 0; i < count; i++)
+        keys.each[i] = (int32_t)((from[i].word - low) >> shift << RANKED_BITS | i);
+    for (size_t i = 0; i < count; i++)
+        for (size_t part = 0; part < 4; part++)
+            ranks.parts[part] -= keys.parts[part] > keys.each[i];
+    for (size_t i = 0; i < count; i++)
+        to[ranks.each[i]] = from[i];
+    insertion_sort(to, count);
+}
+
 /* False if no key reaches that depth. */
 static bool load_words(struct sort_ref *refs, size_t count, size_t depth)
 {
@@ -33,44 +56,85 @@ static bool load_words(struct sort_ref *refs, size_t count, size_t depth)
     return any;
 }
 
-/* Radix sort from the top bits that differ. The largest bucket is looped on, to bound the depth. */
+/* The buckets that a pass has made of some refs. */
+struct buckets {
+    uint64_t low;
+    int shift;
+    size_t count;
+    uint32_t starts[(1 << RADIX_MAX_BITS) + 2];
+};
+
+/* False, with nothing moved, if all the words are equal. */
+KERNEL bool distribute(const struct sort_ref *restrict refs, size_t count,
+                       struct sort_ref *restrict out, struct buckets *restrict buckets)
+{
+    uint64_t low = UINT64_MAX, high = 0;
+    for (size_t i = 0; i < count; i++) {
+        low = MIN(low, refs[i].word);
+        high = MAX(high, refs[i].word);
+    }
+    if (low == high)
+        return false;
+    int bits = MIN(RADIX_MAX_BITS, 64 - __builtin_clzll(count));
+    int shift = buckets->shift = MAX(0, 64 - __builtin_clzll(high - low) - bits);
+    uint32_t *next = buckets->starts + 1;
+    buckets->low = low;
+    buckets->count = (size_t)((high - low) >> shift) + 1;
+    memset(buckets->starts, 0, (buckets->count + 2) * sizeof *next);
+    for (size_t i = 0; i < count; i++)
+        next[((refs[i].word - low) >> shift) + 1]++;
+    for (size_t bucket = 1; bucket < buckets->count; bucket++)
+        next[bucket] += next[bucket - 1];
+    for (size_t i = 0; i < count; i++)
+        out[next[(refs[i].word - low) >> shift]++] = refs[i];
+    return true;
+}
+
+/* Moves all buckets back, sorting the small ones, several at a time. Lists the large ones. */
+KERNEL size_t sort_small_buckets(const struct buckets *buckets, const struct sort_ref *from,
+                                 struct sort_ref *to, uint16_t *large)
+{
+    const uint32_t *starts = buckets->starts;
+    size_t large_count = 0;
+    for (size_t first = 0, end; first < buckets->count; first = end) {
+        size_t begin = starts[first];
+        for (end = first + 1; end < buckets->count && starts[end + 1] - begin <= MOST_RANKED;)
+            end++;
+        size_t count = starts[end] - begin;
+        if (count <= MOST_RANKED) {
+            rank_sort(from + begin, count, buckets->low + (first << buckets->shift),
+                      ((end - first) << buckets->shift) - 1, to + begin);
+        } else {
+            memcpy(to + begin, from + begin, count * sizeof *to);
+            large[large_count++] = (uint16_t)first;
+        }
+    }
+    return large_count;
+}
+
+/* Radix sort from the top bits that differ. A bucket of over half is looped on, to bound the depth.
+ */
 static void radix_sort(struct sort_ref *refs, struct sort_ref *spare, size_t count, size_t depth)
 {
-    while (count > INSERTION_SORT_MAX) {
-        uint64_t low = UINT64_MAX, high = 0;
-        for (size_t i = 0; i < count; i++) {
-            low = MIN(low, refs[i].word);
-            high = MAX(high, refs[i].word);
-        }
-        if (low == high) {
+    struct buckets buckets;
+    uint16_t large[1 << RADIX_MAX_BITS];
+    while (count) {
+        if (!distribute(refs, count, spare, &buckets)) {
             if (!load_words(refs, count, depth += 8))
                 return;
             continue;
         }
-        int bits = MIN(RADIX_MAX_BITS, 64 - __builtin_clzll(count));
-        int shift = MAX(0, 64 - __builtin_clzll(high - low) - bits);
-        size_t buckets = (size_t)((high - low) >> shift) + 1, largest = 0, largest_count = 0;
-        uint32_t ends[(1 << RADIX_MAX_BITS) + 1];
-        memset(ends, 0, (buckets + 1) * sizeof *ends);
-        for (size_t i = 0; i < count; i++)
-            ends[((refs[i].word - low) >> shift) + 1]++;
-        for (size_t bucket = 1; bucket <= buckets; bucket++) {
-            if (ends[bucket] > largest_count) {
-                largest = ends[bucket - 1];
-                largest_count = ends[bucket];
-            }
-            ends[bucket] += ends[bucket - 1];
+        struct sort_ref *all = refs;
+        size_t half = count / 2, large_count = sort_small_buckets(&buckets, spare, all, large);
+        count = 0;
+        for (size_t i = 0; i < large_count; i++) {
+            size_t begin = buckets.starts[large[i]], size = buckets.starts[large[i] + 1] - begin;
+            if (size <= half)
+                radix_sort(all + begin, spare, size, depth);
+            refs = size > half ? all + begin : refs;
+            count = size > half ? size : count;
         }
-        for (size_t i = 0; i < count; i++)
-            spare[ends[(refs[i].word - low) >> shift]++] = refs[i];
-        memcpy(refs, spare, count * sizeof *refs);
-        for (size_t bucket = 0, begin = 0; bucket < buckets; begin = ends[bucket++])
-            if (ends[bucket] - begin > 1 && begin != largest)
-                radix_sort(refs + begin, spare, ends[bucket] - begin, depth);
-        refs += largest;
-        count = largest_count;
     }
-    insertion_sort(refs, count);
 }
 
 bool sort_refs(struct buffer *list)

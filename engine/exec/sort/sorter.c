@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { BOUNDARIES_PER_RUN = 1024, MOST_RANGES = 512, FOLDING_FAN_IN = 160 };
+enum { BOUNDARIES_PER_RUN = 1024, SAMPLES_IN_RANGE = 32, MOST_RANGES = 512, FOLDING_FAN_IN = 160 };
 
 static uint32_t run_count(const struct sorter *sorter)
 {
@@ -21,48 +21,55 @@ static void drop_runs(struct sorter *sorter, uint32_t first)
     sorter->runs.size = first * sizeof(struct sorted_run);
 }
 
-struct weighed_boundary_key {
-    const struct boundary_key *boundary;
-    uint64_t bytes;
-};
-
-static int compare_boundary_keys(const void *a, const void *b)
+static int compare_samples(const void *a, const void *b)
 {
-    return text_compare(boundary_key_text(((const struct weighed_boundary_key *)a)->boundary),
-                        boundary_key_text(((const struct weighed_boundary_key *)b)->boundary));
+    return text_compare(boundary_key_text(&((const struct sample *)a)->boundary),
+                        boundary_key_text(&((const struct sample *)b)->boundary));
+}
+
+int samples_cut(struct buffer *list, uint64_t target, struct buffer *bounds, struct error *err)
+{
+    struct sample *samples = BUFFER_ITEMS(list, struct sample);
+    size_t count = BUFFER_COUNT(list, struct sample);
+    uint64_t gathered = 0;
+    if (count)
+        qsort(samples, count, sizeof *samples, compare_samples);
+    for (size_t i = 1; i < count; i++) {
+        gathered += samples[i - 1].bytes;
+        if (gathered >= target && compare_samples(&samples[i - 1], &samples[i]) < 0) {
+            buffer_append(bounds, &samples[i].boundary, sizeof(struct boundary_key));
+            gathered = 0;
+        }
+    }
+    return list->failed || bounds->failed ? error_no_memory(err) : 0;
 }
 
 /* Chooses bounds so that each range has about a task's worth of bytes. */
 static int cut_ranges(struct sorted_source *source, const struct engine *engine, struct error *err)
 {
-    SCOPED_BUFFER list = {0};
+    SCOPED_BUFFER samples = {0};
     uint64_t total = 0;
-    for (const struct sorted_run *run = source->runs; run < source->runs + source->run_count;
-         run++) {
-        size_t count = BUFFER_COUNT(&run->boundary_keys, struct boundary_key);
-        for (size_t i = 0; i < count; i++) {
-            struct weighed_boundary_key entry = {
-                BUFFER_ITEMS(&run->boundary_keys, struct boundary_key) + i, run->size / count};
-            buffer_append(&list, &entry, sizeof entry);
-        }
-        total += run->size;
-    }
-    struct weighed_boundary_key *boundary_keys = BUFFER_ITEMS(&list, struct weighed_boundary_key);
-    size_t count = BUFFER_COUNT(&list, struct weighed_boundary_key);
+    for (uint32_t place = 0; place < source->run_count; place++)
+        total += source->runs[place].size;
     /* Even a little is shared out, since merging it may be all that a run has to do. */
     uint64_t share = MAX(total / engine->threads / 2, engine->task_bytes / 16);
-    uint64_t target = MAX(MIN(share, engine->task_bytes), total / MOST_RANGES), gathered = 0;
-    if (count)
-        qsort(boundary_keys, count, sizeof *boundary_keys, compare_boundary_keys);
-    for (size_t i = 1; i < count; i++) {
-        gathered += boundary_keys[i - 1].bytes;
-        if (gathered >= target &&
-            compare_boundary_keys(&boundary_keys[i - 1], &boundary_keys[i]) < 0) {
-            buffer_append(&source->bounds, boundary_keys[i].boundary, sizeof(struct boundary_key));
-            gathered = 0;
+    uint64_t target = MAX(MIN(share, engine->task_bytes), total / MOST_RANGES);
+    uint64_t spacing = target / SAMPLES_IN_RANGE + 1, seed = 0;
+    for (uint32_t place = 0; place < source->run_count; place++) {
+        const struct sorted_run *run = &source->runs[place];
+        size_t count = BUFFER_COUNT(&run->boundary_keys, struct boundary_key);
+        /* Runs are often alike, so each is sampled at other places. */
+        uint64_t gathered = (seed += 0x9e3779b97f4a7c15) / (UINT64_MAX / spacing);
+        for (size_t i = 0; i < count; i++) {
+            if ((gathered += run->size / count) < spacing)
+                continue;
+            struct sample sample = {BUFFER_ITEMS(&run->boundary_keys, struct boundary_key)[i],
+                                    gathered / spacing * spacing};
+            buffer_append(&samples, &sample, sizeof sample);
+            gathered %= spacing;
         }
     }
-    return list.failed || source->bounds.failed ? error_no_memory(err) : 0;
+    return samples_cut(&samples, target, &source->bounds, err);
 }
 
 static int next_range(struct row_source *base, struct task *task, struct error *err)

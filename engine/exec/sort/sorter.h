@@ -24,6 +24,15 @@ int sorter_add(struct sorter *sorter, struct block_list *blocks, struct error *e
 bool sorter_is_in_memory(const struct sorter *sorter);
 void sorter_free(struct sorter *sorter);
 
+/* A key of some sorted records, and the bytes from there to the next sample. */
+struct sample {
+    struct boundary_key boundary;
+    uint64_t bytes;
+};
+
+/* Sorts the samples, and appends a boundary key to `bounds` about every `target` bytes. */
+int samples_cut(struct buffer *samples, uint64_t target, struct buffer *bounds, struct error *err);
+
 /* A source of at least one task, each of which reads a range of keys. */
 struct sorted_source {
     struct row_source base;

@@ -60,12 +60,6 @@ struct report {
 
 /* A task of a survey has no output, and its index holds its findings. */
 
-/* The index of an output of records holds these: a key, and the bytes from there to the next. */
-struct sample {
-    struct boundary_key boundary;
-    uint64_t bytes;
-};
-
 /* That of an output of lines holds these: lines in a row that have one label. */
 struct passage {
     uint32_t label;

@@ -1,5 +1,5 @@
-/* The executor that runs each pipeline of a plan as a step on Spark, with a shuffle between them.
- */
+/* The executor that runs each pipeline of a plan as a step on Spark, with shuffles between. */
+#include "engine/exec/sort/sorter.h"
 #include "engine/jobs/spark/cluster.h"
 #include "engine/jobs/spark/serialized_plan.h"
 
@@ -24,12 +24,6 @@ struct remote_executor {
     struct buffer *result;
 };
 
-static int compare_samples(const void *a, const void *b)
-{
-    return text_compare(boundary_key_text(&((const struct sample *)a)->boundary),
-                        boundary_key_text(&((const struct sample *)b)->boundary));
-}
-
 /* Puts a task for each range of keys in place of those whose records they are. */
 static int shuffle(struct cluster *cluster, struct buffer *remote_tasks, struct error *err)
 {
@@ -38,23 +32,10 @@ static int shuffle(struct cluster *cluster, struct buffer *remote_tasks, struct 
     for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++)
         buffer_append(&list, REMOTE_TASKS(remote_tasks)[i].index,
                       REMOTE_TASKS(remote_tasks)[i].index_bytes);
-    struct sample *samples = BUFFER_ITEMS(&list, struct sample);
-    size_t count = BUFFER_COUNT(&list, struct sample);
-    if (count)
-        qsort(samples, count, sizeof *samples, compare_samples);
-    uint64_t gathered = 0,
-             target = cluster_task_bytes(cluster, remote_tasks_output_bytes(remote_tasks),
+    uint64_t target = cluster_task_bytes(cluster, remote_tasks_output_bytes(remote_tasks),
                                          MOST_REDUCED * cluster->work->engine->task_bytes);
-    for (size_t i = 1; i < count; i++) {
-        gathered += samples[i - 1].bytes;
-        if (gathered >= target && compare_samples(&samples[i - 1], &samples[i]) < 0) {
-            buffer_append(&bounds, &samples[i].boundary, sizeof(struct boundary_key));
-            gathered = 0;
-        }
-    }
-    if (list.failed || bounds.failed)
-        return error_no_memory(err);
-    if (cluster_shuffle_records(cluster, remote_tasks, buffer_text(&bounds), err) < 0)
+    if (samples_cut(&list, target, &bounds, err) < 0 ||
+        cluster_shuffle_records(cluster, remote_tasks, buffer_text(&bounds), err) < 0)
         return error_status(err);
     remote_tasks->size = 0;
     return remote_tasks_add(remote_tasks, (uint32_t)BUFFER_COUNT(&bounds, struct boundary_key) + 1,
