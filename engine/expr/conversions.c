@@ -202,8 +202,15 @@ static void count_kinds(struct eval *eval, const struct expr *expr, const struct
     struct census *census = census_find(&eval->frame->evaluator->census, CENSUS_ORDER, expr);
     if (!census)
         return;
-    uint32_t row = 0;
-    for (; row < count && (ordered->flags || !row); row++) {
+    uint32_t regular = count, first = 0;
+    for (uint32_t row = 0; ordered->flags && row < count; row++)
+        regular -= ordered->flags[row] != 0;
+    while (regular && vector_flag(ordered, first))
+        first++;
+    /* The first regular row stands for all, and is counted in its turn. */
+    for (uint32_t row = 0; row < (ordered->cells ? count : first + !!regular); row++) {
+        if (row != first && vector_flag(ordered, row) != ROW_ODD)
+            continue;
         struct value value = vector_cell(ordered, row);
         if (value_is_number(value) || value_is_time(value) || value.type == VALUE_CLOCK)
             census->fitting++;
@@ -211,7 +218,7 @@ static void count_kinds(struct eval *eval, const struct expr *expr, const struct
             census_count_other(census, value);
     }
     bool is_other = vector_has_bytes(ordered) || ordered->type == VALUE_BOOL;
-    *(is_other ? &census->others : &census->fitting) += count - row;
+    *(is_other ? &census->others : &census->fitting) += regular - !!regular;
 }
 
 const struct vector *evaluate_as_ordered(struct eval *state, const struct expr *expr,

@@ -101,13 +101,32 @@ static inline bool add_narrow(struct total *total, int64_t units, uint32_t scale
     return true;
 }
 
+__attribute__((noinline)) static void add_slowly(struct total *total, int128 units, uint32_t scale,
+                                                 struct arena *arena)
+{
+    if ((is_wide(total) || units != (int64_t)units || !add_narrow(total, (int64_t)units, scale)) &&
+        wide_of(total, arena))
+        add_wide(total, widened(units, scale), arena);
+}
+
 void total_add_any(struct total *total, int128 units, uint64_t form, struct arena *arena)
 {
-    add_form(total, form);
-    if ((is_wide(total) || units != (int64_t)units ||
-         !add_narrow(total, (int64_t)units, (uint8_t)form)) &&
-        wide_of(total, arena))
-        add_wide(total, widened(units, (uint8_t)form), arena);
+    uint32_t scale = (uint8_t)form;
+    if (LIKELY(total_places(total) >= (uint8_t)(form >> PLACES_SHIFT)))
+        total->form += form >> COUNT_SHIFT << COUNT_SHIFT;
+    else
+        add_form(total, form);
+    if (!is_wide(total) || total->wide->number.scale - scale > DECIMAL_MAX_SCALE) {
+        add_slowly(total, units, scale, arena);
+        return;
+    }
+    struct wide_number *own = &total->wide->number;
+    int64_t factor = POWERS_OF_TEN[own->scale - scale];
+    uint128 first = (uint128)(uint64_t)units * (uint64_t)factor;
+    int128 second = (int128)(int64_t)(units >> 64) * factor + (int128)(first >> 64);
+    uint128 low = (uint128)second << 64 | (uint64_t)first;
+    own->low += low;
+    own->high += (second >> 64) + (own->low < low);
 }
 
 void total_add_value(struct total *total, struct value number, struct arena *arena)

@@ -25,7 +25,7 @@ static inline bool has_texts(const char *texts, const struct hash_keys *keys, si
 {
     for (const struct key_part *part = keys->parts; part < keys->parts + keys->width; part++) {
         size_t size = part_long_size(part->high[row]);
-        if (size && memcmp(texts, part->texts[row], size) != 0)
+        if (size && !long_texts_equal(texts, part->texts[row], size))
             return false;
         texts += size;
     }

@@ -20,18 +20,39 @@ static void set_part(const struct maker *self, size_t row, uint64_t low, enum pa
     self->part->high[row] = (uint64_t)tag << TAG_SHIFT | detail;
 }
 
-static void set_text(const struct maker *self, size_t row, struct text text)
+/* Up to twice the size of a short text, it has no branch on the size. */
+ALWAYS_INLINE uint64_t hash_long(struct text text)
+{
+    if (text.size > 2 * (SHORT_BYTES + 1))
+        return XXH3_64bits(text.data, text.size);
+    const char *last = text.data + text.size - (SHORT_BYTES + 1);
+    return hash_add_part(hash_add_part(0, load_u64(text.data), load_u64(text.data + 8)),
+                         load_u64(last), load_u64(last + 8));
+}
+
+static bool expect_long(const struct maker *self)
 {
     struct key_part *part = self->part;
+    if (!part->texts)
+        part->texts = arena_alloc(self->eval->arena, self->keys->count * sizeof(char *));
+    self->keys->has_long = true;
+    return part->texts;
+}
+
+ALWAYS_INLINE void set_long(const struct maker *self, size_t row, struct text text)
+{
+    set_part(self, row, hash_long(text), PART_LONG, (uint32_t)text.size);
+    self->part->texts[row] = text.data;
+}
+
+static void set_text(const struct maker *self, size_t row, struct text text)
+{
     if (text.size <= SHORT_BYTES) {
-        part->low[row] = load_prefix(text.data, text.size);
-        part->high[row] = load_prefix(text.data + 8, MAX(text.size, 8) - 8) | (uint64_t)text.size
-                                                                                  << TAG_SHIFT;
-    } else if (part->texts ||
-               (part->texts = arena_alloc(self->eval->arena, self->keys->count * sizeof(char *)))) {
-        set_part(self, row, XXH3_64bits(text.data, text.size), PART_LONG, (uint32_t)text.size);
-        part->texts[row] = text.data;
-        self->keys->has_long = true;
+        self->part->low[row] = load_prefix(text.data, text.size);
+        self->part->high[row] =
+            load_prefix(text.data + 8, MAX(text.size, 8) - 8) | (uint64_t)text.size << TAG_SHIFT;
+    } else if (expect_long(self)) {
+        set_long(self, row, text);
     }
 }
 
@@ -143,12 +164,18 @@ static void set_texts(const struct maker *self, const struct vector *texts, size
         if (*word && !(all & ~*word) && !(*word & ~some))
             mark_words(letters, *word, count, doubts);
     common_bits(doubts, count, &some);
-    for (size_t row = 0; some && row < count; row++) {
-        if (doubts[row] & may_be_read && !vector_flag(texts, row))
-            set_any(self, row, vector_cell(texts, row));
-        else if (doubts[row] & IS_LONG)
-            set_text(self, row, vector_text(texts, row));
+    if (some & IS_LONG && expect_long(self)) {
+        uint32_t *long_rows = letters, long_count = 0;
+        for (uint32_t row = 0; row < count; row++) {
+            long_rows[long_count] = row;
+            long_count += doubts[row] / IS_LONG;
+        }
+        for (size_t i = 0; i < long_count; i++)
+            set_long(self, long_rows[i], vector_text(texts, long_rows[i]));
     }
+    for (size_t row = 0; some & may_be_read && row < count; row++)
+        if (doubts[row] & MAY_BE_MEASURE && !vector_flag(texts, row))
+            set_any(self, row, vector_cell(texts, row));
 }
 
 KERNEL void set_words(const int64_t *restrict words, uint64_t tag, size_t count,

@@ -55,6 +55,21 @@ static inline size_t hash_keys_long_bytes(const struct hash_keys *keys, size_t r
     return bytes;
 }
 
+/* A long text has 16 bytes or more, so up to 32 are its first and last 16. */
+ALWAYS_INLINE char *copy_long_text(char *to, const char *from, size_t size)
+{
+    if (size > 32)
+        return mempcpy(to, from, size);
+    memcpy(to, from, 16);
+    return mempcpy(to + size - 16, from + size - 16, 16);
+}
+
+ALWAYS_INLINE bool long_texts_equal(const char *a, const char *b, size_t size)
+{
+    return size > 32 ? !memcmp(a, b, size)
+                     : !memcmp(a, b, 16) && !memcmp(a + size - 16, b + size - 16, 16);
+}
+
 /* An entry starts with its parts, and has its long texts after `fixed_bytes`. Returns their end. */
 ALWAYS_INLINE char *hash_keys_put(char *entry, size_t fixed_bytes, const struct hash_keys *keys,
                                   size_t row)
@@ -63,7 +78,7 @@ ALWAYS_INLINE char *hash_keys_put(char *entry, size_t fixed_bytes, const struct 
     for (const struct key_part *part = keys->parts; part < keys->parts + keys->width; part++) {
         entry = store_u64(store_u64(entry, part->low[row]), part->high[row]);
         if (part->texts && part_long_size(part->high[row]))
-            to = mempcpy(to, part->texts[row], (uint32_t)part->high[row]);
+            to = copy_long_text(to, part->texts[row], (uint32_t)part->high[row]);
     }
     return to;
 }

@@ -4,7 +4,11 @@
 
 #include <stdlib.h>
 
-enum { RECORD_START_BYTES = RECORD_HEADER_BYTES + 1, LEAST_TAKEN_BYTES = 128 << 10 };
+enum {
+    RECORD_START_BYTES = RECORD_HEADER_BYTES + 1,
+    LEAST_TAKEN_BYTES = 128 << 10,
+    FETCHED_BYTES = 2048
+};
 
 static size_t whole_size(const char *header)
 {
@@ -74,7 +78,7 @@ static void distribute(struct text rows, size_t byte, struct target *targets)
         else
             memcpy(next, at, size);
         __builtin_prefetch(next + size + 128, 1);
-        __builtin_prefetch(at + 1024);
+        __builtin_prefetch(at + FETCHED_BYTES);
         target->next = next + size;
         at += size;
     }
@@ -86,7 +90,7 @@ static int scatter(struct buffer *rows, size_t byte, struct task *task, struct b
     struct target targets[PARTITIONS] = {0};
     struct buffer outs[PARTITIONS] = {0};
     for (size_t at = 0; at < rows->size && !rows->failed; at += whole_size(rows->data + at)) {
-        __builtin_prefetch(rows->data + at + 1024);
+        __builtin_prefetch(rows->data + at + FETCHED_BYTES);
         targets[(uint8_t)rows->data[at + byte]].size += whole_size(rows->data + at);
     }
     int status = !rows->failed && lay_out(targets, run_block_bytes(task), outs)
@@ -237,7 +241,7 @@ static int add_rows(struct batcher *self, struct text rows)
 {
     for (const char *at = rows.data, *end = at + rows.size; at < end; at += whole_size(at)) {
         unsigned kind = load_u32(at) >> KIND_SHIFT;
-        __builtin_prefetch(at + 1024);
+        __builtin_prefetch(at + FETCHED_BYTES);
         if (!(self->kinds >> kind & 1))
             continue;
         int status = kind != self->kind || self->count == self->most ? flush(self) : 0;
@@ -264,7 +268,12 @@ int partition_each(struct partition *partition, unsigned kinds, uint32_t most, r
         status = status ? status : add_rows(&self, rows);
         status = status ? status : flush(&self);
     }
-    for (size_t i = 0; i < BUFFER_COUNT(&partition->segments, struct text) && status == 0; i++)
-        status = add_rows(&self, BUFFER_ITEMS(&partition->segments, struct text)[i]);
+    const struct text *segments = BUFFER_ITEMS(&partition->segments, struct text);
+    size_t count = BUFFER_COUNT(&partition->segments, struct text);
+    for (size_t i = 0; i < count && status == 0; i++) {
+        for (size_t at = 0; i + 1 < count && at < FETCHED_BYTES; at += 64)
+            __builtin_prefetch(segments[i + 1].data + at);
+        status = add_rows(&self, segments[i]);
+    }
     return status ? status : flush(&self);
 }

@@ -68,7 +68,8 @@ static void refill(struct merge *merge, struct merge_source *source)
 static inline void advance(struct merge *merge, struct merge_source *source)
 {
     source->record += record_size(source->record);
-    __builtin_prefetch(source->record + 768);
+    __builtin_prefetch(source->record + 2048);
+    __builtin_prefetch(source->record + 2048 + 64);
     if (UNLIKELY(bytes_needed(source)))
         refill(merge, source);
 }
