@@ -2,6 +2,7 @@
 
 #include "engine/base/bytes.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,14 +11,16 @@ enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, LEAST_ADVISED_BYTES = 128 <
 
 void memory_advise(void *memory, size_t size)
 {
-    extern char end; /* of the program's data, which the heap follows */
+    extern char end;                  /* of the program's data, which the heap follows */
+    static char *_Atomic advised_top; /* a call stalls the page faults of all other threads */
     if (!memory || size < LEAST_ADVISED_BYTES)
         return;
     char *begin = (char *)memory - (uintptr_t)memory % PAGE_BYTES, *top = sbrk(0);
     /* The heap's unused top is advised too, before the allocator's own notes have touched it. */
-    if (begin > &end && begin < top)
+    bool is_in_heap = begin > &end && begin < top;
+    if (is_in_heap && atomic_exchange(&advised_top, top) != top)
         madvise(begin, (size_t)(top - begin), MADV_HUGEPAGE);
-    else if (size >= HUGE_PAGE_BYTES)
+    else if (!is_in_heap && size >= HUGE_PAGE_BYTES)
         madvise(begin, (size_t)((char *)memory - begin) + size, MADV_HUGEPAGE);
 }
 

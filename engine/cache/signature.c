@@ -59,8 +59,13 @@ static void sign_tree(struct signer *signer, const struct plan_node *node, struc
 /* All that decides what the node does with a row that is pushed to it. */
 static void sign_node(struct signer *signer, const struct plan_node *node, struct buffer *out)
 {
-    uint64_t facts[] = {node->kind,         node->limit,           node->is_lenient,
-                        node->builds_input, node->checks_spelling, node->keeps_unmatched};
+    uint64_t facts[] = {node->kind,
+                        node->limit,
+                        node->is_lenient,
+                        node->builds_input,
+                        node->expects_one_match,
+                        node->checks_spelling,
+                        node->keeps_unmatched};
     const struct expr_list *lists[] = {&node->keys, &node->side_keys, &node->aggregates,
                                        &node->carried, &node->side_carried};
     buffer_append(out, facts, sizeof facts);

@@ -67,12 +67,14 @@ struct plan_node {
     bool keeps_unmatched;
 
     /* Set by the rewrites. */
-    bool is_lenient;      /* a filter that leaves failures to a later one */
-    bool builds_input;    /* a join that indexes its input, and looks up its other side's rows */
-    bool checks_spelling; /* a group whose rows have lost their order, and so have no first one */
+    bool is_lenient;        /* a filter that leaves failures to a later one */
+    bool builds_input;      /* a join that indexes its input, and looks up its other side's rows */
+    bool expects_one_match; /* a join whose other side has unique keys, and so has lost its order */
+    bool checks_spelling;   /* a group whose rows have lost their order, and so have no first one */
     /* A limit_by that keeps at least each key's best rows by this sort key, and not its first. */
     struct expr *rank;
     const struct plan_node *join; /* a key filter's */
+    double share;                 /* of the rows that a join or its key filter is guessed to pass */
 
     /* Set last. */
     uint32_t number;

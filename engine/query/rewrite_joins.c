@@ -58,7 +58,9 @@ static struct estimate estimate(const struct plan *plan, const struct plan_node 
         double share = MAX(input.share * (node->keeps_unmatched ? 1 : side.share), 1e-9);
         return (struct estimate){whole * share, share};
     }
-    double share = node->kind == PLAN_FILTER ? MAX(filter_share(plan, node), 1e-9) : 1;
+    double share = node->kind == PLAN_FILTER       ? MAX(filter_share(plan, node), 1e-9)
+                   : node->kind == PLAN_KEY_FILTER ? node->share
+                                                   : 1;
     double rows = input.rows * share;
     if (node->kind == PLAN_GROUP || node->kind == PLAN_LIMIT_BY)
         rows = node->keys.count ? rows / 4 : 1;
@@ -127,6 +129,7 @@ static void push_keys(struct plan *plan, const struct plan_node *join, struct ex
     if (filter) {
         filter->keys = keys;
         filter->join = join;
+        filter->share = join->share;
         plan->has_moved_filters = true;
     }
 }
@@ -137,7 +140,10 @@ static void add_key_filters(struct plan *plan, struct plan_node *node)
         if (!node->side)
             continue;
         struct join_input built = join_input(node, true), probing = join_input(node, false);
-        if (!node->keeps_unmatched && !node->skips_bad && estimate(plan, built.node).share < 0.5)
+        /* The filters of later joins count, so a filter on a small table reaches through a chain.
+         */
+        node->share = estimate(plan, built.node).share;
+        if (!node->keeps_unmatched && !node->skips_bad && node->share < 0.5)
             push_keys(plan, node, *probing.keys, node->builds_input ? &node->side : &node->input,
                       NULL);
         add_key_filters(plan, node->side);

@@ -95,6 +95,18 @@ static bool rewrite_sort(const struct orderer *self, struct plan_node **link, bo
     return false;
 }
 
+/* Whether no two of the node's rows agree in all of `keys`. */
+static bool is_unique_by(const struct plan_node *node, const struct expr_list *keys)
+{
+    while (node->kind == PLAN_FILTER || node->kind == PLAN_SORT || node->kind == PLAN_HEAD)
+        node = node->input;
+    bool is_unique = node->kind == PLAN_GROUP || (node->kind == PLAN_LIMIT_BY && node->limit == 1);
+    for (uint32_t i = 0; is_unique && i < node->keys.count; i++)
+        is_unique =
+            holds(keys, (node->kind == PLAN_GROUP ? &node->outputs : &node->keys)->items[i]);
+    return is_unique;
+}
+
 /* Returns whether the rows at `*link` now come in another order than the query says. */
 static bool rewrite(const struct orderer *self, struct plan_node **link, bool is_seen)
 {
@@ -114,7 +126,10 @@ static bool rewrite(const struct orderer *self, struct plan_node **link, bool is
     bool is_changed = rewrite(self, &node->input, is_seen || NODE_TRAITS[node->kind].sees_order);
     if (!node->side)
         return is_changed;
-    is_changed |= rewrite(self, &node->side, is_seen);
+    node->expects_one_match =
+        self->may_swap && is_seen && is_unique_by(node->side, &node->side_keys);
+    is_changed |=
+        rewrite(self, &node->side, is_seen && !node->expects_one_match) && !node->expects_one_match;
     node->builds_input = self->may_swap && !is_seen && !node->keeps_unmatched && !node->skips_bad &&
                          !node->side->skips_bad && join_prefers_input(self->plan, node);
     return is_changed || node->builds_input;

@@ -88,6 +88,17 @@ static void a_selective_join_filters_keys_early(void **state)
     expect_shape("large/join:small,k/join:tiny,x", WANTS_ROWS, "join [tiny], join [small], large");
     expect_shape("large/join:small,k/leftjoin:(tiny%2Fy=1),x", WANTS_ROWS,
                  "join [filter, tiny], join [small], large");
+    expect_shape("large/join:small,k/join:(small%2Fcols:x,z=k),x/join:(tiny%2Fy=1),z=y", WANTS_ROWS,
+                 "join [filter, tiny], join [key filter, small], join [small], key filter, large");
+}
+
+static void a_side_with_unique_keys_is_not_sorted(void **state)
+{
+    expect_shape("large/join:(small%2Fby:k),k", WANTS_ROWS, "join [group, small], large");
+    expect_shape("large/join:(small%2Fby:k,x),k", WANTS_ROWS,
+                 "join [sort by 2, group, small], large");
+    expect_shape("large/join:(small%2Fby:k),k", WANTS_ROWS | AS_WRITTEN,
+                 "join [sort by 1, group, small], large");
 }
 
 static const struct expr *first_argument(const struct plan *plan, uint32_t column)
@@ -116,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_join_indexes_its_smaller_side_if_order_is_not_seen),
         cmocka_unit_test(sorts_are_dropped_merged_and_limited),
         cmocka_unit_test(a_selective_join_filters_keys_early),
+        cmocka_unit_test(a_side_with_unique_keys_is_not_sorted),
         cmocka_unit_test(equal_expressions_are_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

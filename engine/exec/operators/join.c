@@ -23,6 +23,13 @@ int join_note_near_match(const struct join *join, struct task *task)
                : 0;
 }
 
+int join_note_second_match(const struct join *join, struct task *task)
+{
+    return join->exchange.node->expects_one_match
+               ? error_set(&task->error, RETRY_AS_WRITTEN, "a join's key has two spellings")
+               : 0;
+}
+
 int join_fault(const struct join *join, struct task *task, struct origin origin,
                const struct columns *keys, const struct hash_keys *hashed, uint32_t row)
 {
@@ -146,6 +153,8 @@ static int add_matches(const struct join *join, struct expansion *expansion,
     uint16_t place = found->places[which];
     bool has_any = false;
     int status = 0;
+    if (join_row_next(index, last) != last && join_note_second_match(join, expansion->frame.task))
+        return error_status(&expansion->frame.task->error);
     do {
         row = join_row_next(index, row);
         if (!join_row_differs(index, row, &found->hashed, place)) {

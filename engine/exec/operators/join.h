@@ -35,6 +35,8 @@ bool join_make_keys(struct hash_keys *out, struct frame *frame, const struct exp
                     const struct columns *columns);
 /* For a pair that is equal in value alone. A swapped join cannot tell whether that is a fault. */
 int join_note_near_match(const struct join *join, struct task *task);
+/* 3.1 and 3.10 are two groups, and a typed 3.1 matches both, so their order matters after all. */
+int join_note_second_match(const struct join *join, struct task *task);
 /* For a row whose only matches are equal in value alone. */
 int join_fault(const struct join *join, struct task *task, struct origin origin,
                const struct columns *keys, const struct hash_keys *hashed, uint32_t row);

@@ -66,6 +66,8 @@ static void add_pairs(struct pairing *self, struct text own, const char *last,
         bool differs = join_row_differs(&self->index, row, hashed, place);
         struct text payload =
             text_between(join_row_payload(&self->index, row), row + partitioned_size(row));
+        if (*outcome != UNMATCHED)
+            join_note_second_match(self->join, task);
         *outcome = (char)MAX(*outcome, differs ? MATCHED_IN_VALUE : MATCHED);
         if (copy) {
             own.data = copy;

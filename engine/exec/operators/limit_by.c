@@ -12,7 +12,8 @@
 
 /*
  * A partitioned row is its rank if it has one, its position and origin, its carried values, and the
- * keys that are not among those. An entry has a count of rows, and then their best ranks in order.
+ * keys that are not among those. An entry has a count of rows, or else their best ranks in order,
+ * inverted so that 0 is the worst.
  */
 struct limit_by {
     struct exchange exchange;
@@ -42,21 +43,27 @@ static void limiter_init(struct limiter *self, const struct limit_by *oper, stru
     self->table =
         (struct hash_table){.width = node->keys.count,
                             .fixed_bytes = node->keys.count * PART_BYTES +
-                                           8 * (1 + (node->rank ? (uint32_t)node->limit : 0))};
+                                           8 * (node->rank ? (uint32_t)MAX(node->limit, 1) : 1)};
 }
 
-static inline bool admits_rank(uint64_t *state, uint64_t limit, uint64_t rank, bool is_deciding)
+/* Few rows are admitted, but which is a coin toss, so neither loop has a branch on a rank. */
+static int admit_ranks(char *const *entries, size_t offset, const uint64_t *ranks, uint32_t rows,
+                       uint64_t limit, bool is_deciding, uint16_t *admitted)
 {
-    uint64_t *best = state + 1, count = *state;
-    if (count == limit && rank >= best[count - 1])
-        return rank == best[count - 1];
-    if (is_deciding)
-        return true;
-    uint64_t place = MIN(count, limit - 1);
-    for (*state = place + 1; place && best[place - 1] > rank; place--)
-        best[place] = best[place - 1];
-    best[place] = rank;
-    return true;
+    int count = 0, kept = 0;
+    for (uint32_t row = 0; limit && row < rows; row++) {
+        admitted[count] = (uint16_t)row;
+        count += ~ranks[row] >= load_u64(entries[row] + offset + 8 * (limit - 1));
+    }
+    for (int i = 0; !is_deciding && i < count; i++) {
+        uint16_t row = admitted[kept] = admitted[i];
+        uint64_t *best = (void *)(entries[row] + offset), own = ~ranks[row];
+        kept += own >= best[limit - 1];
+        for (uint64_t place = limit - 1; place; place--)
+            best[place] = MAX(best[place], MIN(best[place - 1], own));
+        best[0] = MAX(best[0], own);
+    }
+    return is_deciding ? count : kept;
 }
 
 /* Lists the rows that may stay. Returns how many, or an error. */
@@ -74,12 +81,14 @@ static int admit(struct limiter *self, struct frame *frame, const struct columns
         return (int)keys->rows;
     }
     gauge_count(&self->gauge, entries, keys->rows);
+    size_t offset = (size_t)keys->count * PART_BYTES;
+    if (node->rank)
+        return admit_ranks(entries, offset, ranks, keys->rows, node->limit, self->is_deciding,
+                           admitted);
     int count = 0;
     for (uint32_t row = 0; row < keys->rows; row++) {
-        uint64_t *state = (void *)(entries[row] + (size_t)keys->count * PART_BYTES);
         admitted[count] = (uint16_t)row;
-        count += node->rank ? admits_rank(state, node->limit, ranks[row], self->is_deciding)
-                            : (*state)++ < node->limit;
+        count += (*(uint64_t *)(void *)(entries[row] + offset))++ < node->limit;
     }
     return count;
 }

@@ -42,8 +42,8 @@ static uint64_t range_end(struct scanner *scanner, const struct table_file *file
         return (begin / engine->task_bytes + 1) * engine->task_bytes;
     const struct stretch *given = given_in(scanner, scanner->next_file);
     uint64_t most = (given ? given->begin : MAX(file->input->identity.size, begin)) - begin;
-    uint64_t size = MAX(MIN(scanner->fresh_bytes / engine->threads / 2, scanner->range_limit),
-                        scanner->range_floor);
+    uint64_t share = scanner->fresh_bytes / engine->threads / (scanner->keeps_long_ranges ? 1 : 2);
+    uint64_t size = MAX(MIN(share, scanner->range_limit), scanner->range_floor);
     size = most < size + size / 2 ? most : size;
     scanner->fresh_bytes -= MIN(scanner->fresh_bytes, size);
     return begin + size;

@@ -4,14 +4,27 @@
 
 enum { FETCHED_AHEAD = 16, RANKED_BITS = 5, MOST_RANKED = 1 << RANKED_BITS, RADIX_MAX_BITS = 11 };
 
-static void insertion_sort(struct sort_ref *refs, size_t count)
+/* For keys that agree before `depth`. Neither is the start of the other, unless they are equal. */
+static inline bool is_after(const char *record, const char *other, size_t depth)
+{
+    struct text a = record_key(record), b = record_key(other);
+    for (size_t size = MIN(a.size, b.size); depth < size; depth += 8) {
+        uint64_t x = load_u64(a.data + depth), y = load_u64(b.data + depth);
+        if (x != y)
+            return depth + (size_t)__builtin_ctzll(x ^ y) / 8 < size &&
+                   __builtin_bswap64(x) > __builtin_bswap64(y);
+    }
+    return false;
+}
+
+static void insertion_sort(struct sort_ref *refs, size_t count, size_t depth)
 {
     for (size_t i = 1; i < count; i++) {
         struct sort_ref moved = refs[i];
         size_t at = i;
         for (; at && refs[at - 1].word >= moved.word; at--) {
             if (refs[at - 1].word == moved.word &&
-                text_compare(record_key(refs[at - 1].record), record_key(moved.record)) <= 0)
+                !is_after(refs[at - 1].record, moved.record, depth + 8))
                 break;
             refs[at] = refs[at - 1];
         }
@@ -21,7 +34,7 @@ static void insertion_sort(struct sort_ref *refs, size_t count)
 
 /*
  * Sorts a few refs, whose words lie within `span` of `low`. Counting the smaller ones puts each in
- * its place with no branch, but goes by the top bits only, so an insertion sort settles the ties.
+ * its place with no branch, but goes by the top bits only.
  */
 ALWAYS_INLINE void rank_sort(const struct sort_ref *from, size_t count, uint64_t low, uint64_t span,
                              struct sort_ref *to)
@@ -39,7 +52,6 @@ ALWAYS_INLINE void rank_sort(const struct sort_ref *from, size_t count, uint64_t
             ranks.parts[part] -= keys.parts[part] > keys.each[i];
     for (size_t i = 0; i < count; i++)
         to[ranks.each[i]] = from[i];
-    insertion_sort(to, count);
 }
 
 /* False if no key reaches that depth. */
@@ -92,7 +104,7 @@ KERNEL bool distribute(const struct sort_ref *restrict refs, size_t count,
 
 /* Moves all buckets back, sorting the small ones, several at a time. Lists the large ones. */
 KERNEL size_t sort_small_buckets(const struct buckets *buckets, const struct sort_ref *from,
-                                 struct sort_ref *to, uint16_t *large)
+                                 struct sort_ref *to, size_t depth, uint16_t *large)
 {
     const uint32_t *starts = buckets->starts;
     size_t large_count = 0;
@@ -104,6 +116,7 @@ KERNEL size_t sort_small_buckets(const struct buckets *buckets, const struct sor
         if (count <= MOST_RANKED) {
             rank_sort(from + begin, count, buckets->low + (first << buckets->shift),
                       ((end - first) << buckets->shift) - 1, to + begin);
+            insertion_sort(to + begin, count, depth);
         } else {
             memcpy(to + begin, from + begin, count * sizeof *to);
             large[large_count++] = (uint16_t)first;
@@ -125,7 +138,8 @@ static void radix_sort(struct sort_ref *refs, struct sort_ref *spare, size_t cou
             continue;
         }
         struct sort_ref *all = refs;
-        size_t half = count / 2, large_count = sort_small_buckets(&buckets, spare, all, large);
+        size_t half = count / 2,
+               large_count = sort_small_buckets(&buckets, spare, all, depth, large);
         count = 0;
         for (size_t i = 0; i < large_count; i++) {
             size_t begin = buckets.starts[large[i]], size = buckets.starts[large[i] + 1] - begin;
