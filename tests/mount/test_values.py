@@ -368,3 +368,14 @@ def test_a_swapped_join_judges_the_rows_of_its_input(data, options):
     assert 'a.csv:12002: the key "9.50"' in data.failure(
         "a.csv/join:b.csv,v/count", options=options
     )
+
+
+@pytest.mark.parametrize("options", ["", "memory=1M"])
+def test_two_groups_that_match_one_typed_key_keep_their_order(data, options):
+    spellings = [f"{n}.5{zeros}" for n in range(20000) for zeros in ("", "0")]
+    column(data, *random.Random(1).sample(spellings, len(spellings)), name="b.csv")
+    data.write("a.jsonl", "".join(f'{{"k":{n}.5}}\n' for n in range(20000)))
+    in_order = values(data, "b.csv/by:v/agg:last=max(n)/cols:last/out.csv")
+    joined = "a.jsonl/join:(b.csv%2Fby:v%2Fagg:last=max(n)),k=v/cols:last/out.csv"
+    assert len(in_order) == len(spellings)
+    assert values(data, joined, options=options) == in_order
