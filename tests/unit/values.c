@@ -30,8 +30,8 @@ static void short_numbers_read_as_any_number_does(void **state)
         struct value texts[19], read[19], expected;
         unsigned dialect = (unsigned)random_below(&seed, 3);
         for (size_t i = 0; i < COUNT_OF(texts); i++)
-            texts[i] = random_text(
-                round % 2 ? "01234567890123456789.,-e " : "0123456789.", dialect, &arena, &seed);
+            texts[i] = random_text(round % 2 ? "01234567890123456789.,-e " : "0123456789.", dialect,
+                                   &arena, &seed);
         for (size_t i = 0; i < COUNT_OF(texts); i++) {
             if (!number_read_short(texts[i], &read[i]))
                 continue;

@@ -63,4 +63,3 @@ static inline void merge_next(struct merge *merge)
 /* Whether the current record stays where it is for as long as its run does. */
 bool merge_is_in_memory(const struct merge *merge);
 void merge_close(struct merge *merge);
-
