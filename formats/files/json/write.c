@@ -1,6 +1,7 @@
 /* One object on each line, with every key: alone for JSON Lines, inside an array for JSON. */
 #include "engine/values/nested.h"
 #include "engine/vectors/narrow.h"
+#include "formats/files/gaps.h"
 #include "formats/files/json/json.h"
 #include "formats/files/pieces.h"
 
@@ -8,10 +9,8 @@
 #include <stdlib.h>
 
 struct json_writer {
-    /* What lies before each value and after the last, with the quotes that strings need. */
-    struct buffer gaps;
+    struct gaps gaps; /* with the quotes that strings need */
     bool has_rows;
-    size_t starts[];
 };
 
 /* A column's values, without their quotes. */
@@ -22,22 +21,21 @@ struct members {
 
 static int begin(struct sink *sink, struct error *err)
 {
-    struct json_writer *writer = sink->state =
-        calloc(1, sizeof *writer + (sink->width + 2) * sizeof *writer->starts);
+    struct json_writer *writer = sink->state = calloc(1, sizeof *writer);
     if (!writer)
         return error_no_memory(err);
-    struct buffer *gaps = &writer->gaps;
+    struct buffer *gaps = &writer->gaps.bytes;
     bool in_array = sink->type == &json_sink;
     buffer_append_text(gaps, text_of(in_array ? ",\n{" : "{"));
     for (uint32_t column = 0; column < sink->width; column++) {
         buffer_fill(gaps, ',', column > 0);
         nested_append_string(gaps, text_of(sink->names[column]));
         buffer_append_text(gaps, text_of(":\""));
-        writer->starts[column + 1] = gaps->size;
+        gaps_end(&writer->gaps);
         buffer_append_byte(gaps, '"');
     }
     buffer_append_text(gaps, text_of(in_array ? "}" : "}\n"));
-    writer->starts[sink->width + 1] = gaps->size;
+    gaps_end(&writer->gaps);
     return buffer_check(gaps, err);
 }
 
@@ -90,12 +88,6 @@ static int check_finite(const struct vector *vector, uint32_t rows, const char *
                              isnan(value.real) ? "NaN" : "an infinity");
     }
     return 0;
-}
-
-static struct text gap_before(const struct json_writer *writer, size_t column)
-{
-    return text_between(writer->gaps.data + writer->starts[column],
-                        writer->gaps.data + writer->starts[column + 1]);
 }
 
 static bool narrows(const struct summary *summary)
@@ -161,14 +153,6 @@ static int close_array(struct sink *sink, struct error *err)
     return sink->output->write(sink->output, text_of(writer->has_rows ? "\n]\n" : "[]\n"), err);
 }
 
-static void release(struct sink *sink)
-{
-    struct json_writer *writer = sink->state;
-    if (writer)
-        buffer_free(&writer->gaps);
-    free(writer);
-}
-
 const struct sink_type json_sink = {.extension = "json",
                                     .is_text = true,
                                     .needs_summaries = true,
@@ -176,7 +160,7 @@ const struct sink_type json_sink = {.extension = "json",
                                     .encode_columns = encode,
                                     .append = append_to_array,
                                     .commit = close_array,
-                                    .release = release,
+                                    .release = gaps_release,
                                     .writes_alike = writes_alike};
 
 const struct sink_type jsonl_sink = {.extension = "jsonl",
@@ -184,5 +168,5 @@ const struct sink_type jsonl_sink = {.extension = "jsonl",
                                      .needs_summaries = true,
                                      .begin = begin,
                                      .encode_columns = encode,
-                                     .release = release,
+                                     .release = gaps_release,
                                      .writes_alike = writes_alike};

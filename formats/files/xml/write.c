@@ -1,5 +1,6 @@
 /* One empty element a row, with an attribute for each value that is not missing. */
 #include "engine/base/lane.h"
+#include "formats/files/gaps.h"
 #include "formats/files/pieces.h"
 #include "formats/files/xml/name.h"
 #include "formats/files/xml/xml.h"
@@ -9,12 +10,6 @@
 #define ROW_START "  <row"
 
 enum { LONGEST_ESCAPE = 6, STEP_BYTES = sizeof(short_lane) };
-
-/* What lies before each value and after the last, such as `" name="`. */
-struct gaps {
-    struct buffer bytes;
-    uint32_t starts[];
-};
 
 /* Line ends and tabs are escaped because a parser would turn them into spaces. */
 static const struct {
@@ -95,12 +90,6 @@ static const uint8_t *find_missing(const struct vector *vector, uint32_t rows, s
     return missing;
 }
 
-static struct text gap_before(const struct gaps *gaps, size_t column)
-{
-    return text_between(gaps->bytes.data + gaps->starts[column],
-                        gaps->bytes.data + gaps->starts[column + 1]);
-}
-
 static int encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                   struct error *err)
 {
@@ -131,7 +120,7 @@ static int encode(const struct sink *sink, const struct columns *columns, struct
 
 static int begin(struct sink *sink, struct error *err)
 {
-    struct gaps *gaps = calloc(1, sizeof *gaps + (sink->width + 2) * sizeof(uint32_t));
+    struct gaps *gaps = calloc(1, sizeof *gaps);
     if (!(sink->state = gaps))
         return error_no_memory(err);
     SCOPED_BUFFER head = {0};
@@ -143,11 +132,11 @@ static int begin(struct sink *sink, struct error *err)
         xml_name_encode(text_of(sink->names[column]), &head);
         buffer_append(&gaps->bytes, head.data + start, head.size - start);
         buffer_append_text(&gaps->bytes, text_of("=\""));
-        gaps->starts[column + 1] = (uint32_t)gaps->bytes.size;
+        gaps_end(gaps);
         buffer_append_byte(&gaps->bytes, '"');
     }
     buffer_append_text(&gaps->bytes, text_of("/>\n"));
-    gaps->starts[sink->width + 1] = (uint32_t)gaps->bytes.size;
+    gaps_end(gaps);
     buffer_printf(&head, "?>\n<rows>\n");
     head.failed |= gaps->bytes.failed;
     return output_write_buffer(sink->output, &head, err);
@@ -158,17 +147,9 @@ static int commit(struct sink *sink, struct error *err)
     return sink->output->write(sink->output, text_of("</rows>\n"), err);
 }
 
-static void release(struct sink *sink)
-{
-    struct gaps *gaps = sink->state;
-    if (gaps)
-        buffer_free(&gaps->bytes);
-    free(gaps);
-}
-
 const struct sink_type xml_sink = {.extension = "xml",
                                    .is_text = true,
                                    .begin = begin,
                                    .encode_columns = encode,
                                    .commit = commit,
-                                   .release = release};
+                                   .release = gaps_release};
