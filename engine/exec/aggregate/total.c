@@ -41,17 +41,29 @@ static inline bool is_small(const struct wide_number *number)
     return (uint128)(number->high >> 62) + 1 <= 1;
 }
 
+/* For a small number, and at most DECIMAL_MAX_SCALE more places. */
+ALWAYS_INLINE struct wide_number at_scale(struct wide_number number, uint32_t scale)
+{
+    int64_t factor = POWERS_OF_TEN[scale - number.scale];
+    uint128 first = (uint128)(uint64_t)number.low * (uint64_t)factor;
+    uint128 second = (uint128)(uint64_t)(number.low >> 64) * (uint64_t)factor + (first >> 64);
+    return (struct wide_number){second << 64 | (uint64_t)first,
+                                (int128)(int64_t)number.high * factor + (int128)(second >> 64),
+                                scale};
+}
+
 ALWAYS_INLINE bool scale_up(struct wide_number *number, uint32_t scale)
 {
     if (scale - number->scale > DECIMAL_MAX_SCALE || !is_small(number))
         return false;
-    uint64_t factor = (uint64_t)POWERS_OF_TEN[scale - number->scale];
-    uint128 first = (uint128)(uint64_t)number->low * factor;
-    uint128 second = (uint128)(uint64_t)(number->low >> 64) * factor + (first >> 64);
-    number->low = second << 64 | (uint64_t)first;
-    number->high = (int128)(int64_t)number->high * (int64_t)factor + (int128)(second >> 64);
-    number->scale = scale;
+    *number = at_scale(*number, scale);
     return true;
+}
+
+ALWAYS_INLINE void add_at_scale(struct wide_number *own, struct wide_number term)
+{
+    own->low += term.low;
+    own->high += term.high + (own->low < term.low);
 }
 
 /* Its places past those of every term are zeros, and are dropped. */
@@ -76,8 +88,7 @@ ALWAYS_INLINE void add_wide(struct total *total, struct wide_number term, struct
     struct wide_number *own = &total->wide->number;
     if (UNLIKELY(own->scale < term.scale || !scale_up(&term, own->scale)))
         scale_own(total, term.scale, arena);
-    own->low += term.low;
-    own->high += term.high + (own->low < term.low);
+    add_at_scale(own, term);
 }
 
 static inline void add_form(struct total *total, uint64_t form)
@@ -121,12 +132,7 @@ void total_add_any(struct total *total, int128 units, uint64_t form, struct aren
         return;
     }
     struct wide_number *own = &total->wide->number;
-    int64_t factor = POWERS_OF_TEN[own->scale - scale];
-    uint128 first = (uint128)(uint64_t)units * (uint64_t)factor;
-    int128 second = (int128)(int64_t)(units >> 64) * factor + (int128)(first >> 64);
-    uint128 low = (uint128)second << 64 | (uint64_t)first;
-    own->low += low;
-    own->high += (second >> 64) + (own->low < low);
+    add_at_scale(own, at_scale(widened(units, scale), own->scale));
 }
 
 void total_add_value(struct total *total, struct value number, struct arena *arena)
