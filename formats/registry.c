@@ -32,15 +32,16 @@ const struct scheme *const REGISTRY_SCHEMES[] = {
 struct catalog registry_catalog(struct store *store)
 {
     static const struct format *const formats[] = {
-        &csv_format, &tsv_format,  &json_format, &jsonl_format,
-        &xml_format, &avro_format, &text_format, NULL,
+        &csv_format,  &tsv_format, &json_format,   &jsonl_format,  &xml_format,  &avro_format,
+        &text_format, NULL,
     };
     static const struct sink_type *const sinks[] = {
-        &csv_sink,   &tsv_sink, &table_sink, &svg_sink,    &json_sink,
-        &jsonl_sink, &xml_sink, &avro_sink,  &sqlite_sink, NULL,
+        &csv_sink, &tsv_sink,  &table_sink,  &svg_sink,  &json_sink, &jsonl_sink,
+        &xml_sink, &avro_sink, &sqlite_sink, NULL,
     };
     static const struct codec *const compressions[] = {
-        &gzip_codec, &zstd_codec, &bzip2_codec, &xz_codec, NULL,
+        &gzip_codec,    &zstd_codec,   &bzip2_codec, &xz_codec,
+        &deflate_codec, &snappy_codec, &lz4_codec,   NULL,
     };
     return (struct catalog){store, formats, sinks, compressions, &transcoder, NULL};
 }

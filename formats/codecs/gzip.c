@@ -1,4 +1,5 @@
-/* gzip through ISA-L, which is two to three times as fast as zlib. */
+/* gzip, and the zlib streams of Hadoop's .deflate files, through ISA-L, which is two to three times
+ * as fast as zlib. */
 #include "formats/codecs/compress.h"
 #include "formats/codecs/encoder.h"
 #include "formats/codecs/members.h"
@@ -13,6 +14,8 @@ struct inflater {
     /* isal_inflate() can read a header itself, but loses its place if the bytes run out. */
     struct isal_gzip_header header;
     bool past_header;
+    /* Bytes that ISA-L has read ahead. They may lie past the stream, so they stay in the input. */
+    size_t ahead;
 };
 
 static bool has_magic(struct text start)
@@ -28,6 +31,7 @@ static bool begin(struct members *members)
     self->header = (struct isal_gzip_header){0};
     isal_gzip_header_init(&self->header);
     self->past_header = false;
+    self->ahead = 0;
     return true;
 }
 
@@ -35,8 +39,8 @@ static bool advance(struct members *members, struct member_step *step)
 {
     struct inflater *self = (struct inflater *)members;
     struct inflate_state *state = &self->state;
-    state->next_in = (uint8_t *)members->base.next;
-    state->avail_in = (uint32_t)members->base.available;
+    state->next_in = (uint8_t *)members->base.next + self->ahead;
+    state->avail_in = (uint32_t)(members->base.available - self->ahead);
     state->next_out = (uint8_t *)step->to;
     state->avail_out = (uint32_t)step->room;
     int status = self->past_header ? ISAL_DECOMP_OK : isal_read_gzip_header(state, &self->header);
@@ -44,7 +48,9 @@ static bool advance(struct members *members, struct member_step *step)
         self->past_header = true;
         status = isal_inflate(state);
     }
-    step->used = members->base.available - state->avail_in;
+    size_t taken = members->base.available - state->avail_in;
+    self->ahead = MIN(taken, (size_t)MAX(state->read_in_length, 0) / 8);
+    step->used = taken - self->ahead;
     step->made = step->room - state->avail_out;
     step->ended = state->block_state == ISAL_BLOCK_FINISH;
     if (status != ISAL_DECOMP_OK && status != ISAL_END_INPUT)
@@ -69,6 +75,35 @@ static int decode(struct reader *stored, const char *setting, struct reader **ou
                                           .release = release};
     return members_decode(&ops, stored, out, err);
 }
+
+static bool has_zlib_magic(struct text start)
+{
+    return start.size < 2 || ((start.data[0] & 0x8f) == 8 && !(start.data[1] & 0x20) &&
+                              ((uint8_t)start.data[0] << 8 | (uint8_t)start.data[1]) % 31 == 0);
+}
+
+static bool begin_zlib(struct members *members)
+{
+    struct inflater *self = (struct inflater *)members;
+    begin(members);
+    self->state.crc_flag = ISAL_ZLIB;
+    self->past_header = true;
+    return true;
+}
+
+static int decode_zlib(struct reader *stored, const char *setting, struct reader **out,
+                       struct error *err)
+{
+    static const struct member_ops ops = {.name = "deflate",
+                                          .size = sizeof(struct inflater),
+                                          .has_magic = has_zlib_magic,
+                                          .begin = begin_zlib,
+                                          .advance = advance,
+                                          .release = release};
+    return members_decode(&ops, stored, out, err);
+}
+
+const struct codec deflate_codec = {.extension = "deflate", .decode = decode_zlib};
 
 struct deflater {
     struct isal_zstream stream;
@@ -106,6 +141,9 @@ static uint32_t add_to_checksum(uint32_t checksum, struct text plain)
 {
     return crc32_gzip_refl(checksum, (const uint8_t *)plain.data, plain.size);
 }
+
+const struct block_encoder_ops deflate_encoder_ops = {
+    .compress = compress, .free_state = free, .add_to_checksum = add_to_checksum};
 
 static int write_trailer(struct block_encoder *encoder, struct error *err)
 {

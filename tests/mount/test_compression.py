@@ -8,6 +8,7 @@ import re
 import struct
 import zlib
 
+import cramjam
 import pytest
 from harness import public, run
 
@@ -23,6 +24,8 @@ PACKERS = {
     "zst": zstd,
     "bz2": lambda content: bz2.compress(content, 1),
     "xz": lambda content: lzma.compress(content, preset=0),
+    "deflate": zlib.compress,
+    "lz4": lambda content: run("lz4", "-c", input=content).stdout,
 }
 every_codec = pytest.mark.parametrize("extension", PACKERS)
 
@@ -116,3 +119,34 @@ def test_compressed_output(data, mount, extension, tool, rows):
 def test_public_gzip(data):
     data.write("t.csv.gz", public("corpus/csvkit/dummy.csv.gz").read_bytes())
     assert data.text("out.csv") == "a,b,c\n1,2,3\n"
+
+
+HADOOP_PACKERS = {
+    "snappy": cramjam.snappy.compress_raw,
+    "lz4": lambda chunk: cramjam.lz4.compress_block(chunk, store_size=False),
+}
+
+
+def hadoop_blocks(content, pack):
+    """Blocks of two chunks each, and an empty one at the end."""
+    out = b""
+    for at in range(0, len(content), 100_000):
+        block = content[at : at + 100_000]
+        chunks = [bytes(pack(half)) for half in (block[:60_000], block[60_000:]) if half]
+        out += struct.pack(">I", len(block))
+        out += b"".join(struct.pack(">I", len(chunk)) + chunk for chunk in chunks)
+    return out + bytes(4)
+
+
+@pytest.mark.parametrize("extension", HADOOP_PACKERS)
+def test_hadoops_blocks(data, extension):
+    content = table(25_000)
+    packed = hadoop_blocks(content, HADOOP_PACKERS[extension])
+    data.write(f"part-0.csv.{extension}", packed)
+    assert data.raw("out.csv") == data.raw("out.csv", env=SMALL_SPLITS) == content
+    for size in (2, 6, 5000, len(packed) - 5):
+        data.write(f"part-0.csv.{extension}", packed[:size])
+        assert "cut short" in data.failure("count")
+    for wrong in (packed[:4] + b"\x7f" + packed[5:], b"\0\0\0\1" + packed[4:]):
+        data.write(f"part-0.csv.{extension}", wrong)
+        assert "damaged" in data.failure("count")
