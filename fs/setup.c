@@ -177,7 +177,7 @@ int setup_init(struct setup *setup, const struct options *options, char *const *
         local_store_exclude(setup->local, state, &(struct error){0});
         local_store_exclude(setup->local, engine->cache_folder, &(struct error){0});
     }
-    container_store_init(&setup->inputs, setup->local, REGISTRY_CONTAINERS);
+    container_store_init(&setup->inputs, setup->local, REGISTRY_CONTAINERS, engine->cache_folder);
     setup->catalog = registry_catalog(&setup->inputs.base);
     if (options->sources && add_sources(setup, options->sources, state, err) < 0)
         return error_status(err);

@@ -102,7 +102,7 @@ static struct site_place *find_place(struct site_store *store, struct text name,
         0)
         return NULL;
     container_store_init(&place->files, place->source ? place->source->store : place->local,
-                         REGISTRY_CONTAINERS);
+                         REGISTRY_CONTAINERS, getenv("TMPDIR") ?: "/tmp");
     buffer_append(&store->places, &place, sizeof(void *));
     return place;
 }

@@ -62,6 +62,14 @@ static inline bool is_digit(char c)
     return (unsigned char)(c - '0') < 10;
 }
 
+static inline bool text_has_digit(struct text text)
+{
+    for (size_t at = 0; at < text.size; at++)
+        if (is_digit(text.data[at]))
+            return true;
+    return false;
+}
+
 static inline bool is_letter(char c)
 {
     return (unsigned char)((c | 0x20) - 'a') < 26;
@@ -92,6 +100,13 @@ static inline uint32_t load_u32(const void *from)
     return word;
 }
 
+static inline uint16_t load_u16(const void *from)
+{
+    uint16_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
 /* The first min(size, 8) bytes, the rest zero. Reads all 8. */
 static inline uint64_t load_prefix(const void *from, size_t size)
 {
@@ -106,6 +121,12 @@ static inline char *store_u64(char *to, uint64_t word)
 }
 
 static inline char *store_u32(char *to, uint32_t word)
+{
+    memcpy(to, &word, sizeof word);
+    return to + sizeof word;
+}
+
+static inline char *store_u16(char *to, uint16_t word)
 {
     memcpy(to, &word, sizeof word);
     return to + sizeof word;

@@ -46,8 +46,10 @@ enum access {
 struct store_entry {
     enum entry_kind kind;
     enum access access;
-    const struct format *format; /* if the store knows it; otherwise the name tells */
+    /* If the store knows it. A container that has one is a workbook. */
+    const struct format *format;
     bool is_link;
+    bool is_empty; /* of a sheet that is listed: it is known to have no value */
     struct identity identity;
 };
 

@@ -125,7 +125,8 @@ int sources_open(struct sources *sources, const char *file, const struct scheme 
             return error_status(err);
         }
         sources->list[i] = source;
-        container_store_init(&sources->opened[i], source->store, inputs->containers);
+        container_store_init(&sources->opened[i], source->store, inputs->containers,
+                             inputs->scratch_folder);
     }
     return 0;
 }

@@ -3,7 +3,9 @@
 import gzip
 import io
 import random
+import struct
 import zipfile
+import zlib
 
 import pytest
 from harness import Folder, run
@@ -171,3 +173,12 @@ def test_a_replaced_archive_is_read_afresh(data, mount):
     for number in range(3):
         data.write("a.zip", zipped([(f"{number}.csv", f"n\n{number}\n")]))
         assert mounted.cat("q/a.zip/out.csv") == f"n\n{number}\n"
+
+
+@pytest.mark.parametrize("is_current", [True, False])
+def test_a_zips_unicode_path_names_its_member(data, is_current):
+    info = zipfile.ZipInfo("????.csv")
+    field = struct.pack("<BI", 1, zlib.crc32(b"????.csv") + (not is_current)) + "Ήλιο.csv".encode()
+    info.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    data.write("a.zip", zipped([(info, "n\n1\n")]))
+    assert data.rows("a.zip/cols:_file") == [["a.zip/Ήλιο.csv" if is_current else "a.zip/????.csv"]]

@@ -1,27 +1,19 @@
 #include "formats/stores/archive/archive.h"
 
 #include "engine/base/hash.h"
-#include "formats/stores/archive/directory.h"
 
 #include <stdlib.h>
 
-struct open_archive {
-    struct arena arena;
-    struct stream *stream;
-    struct directory *directory;
-};
-
-#define SCOPED_ARCHIVE __attribute__((cleanup(leave))) struct open_archive
-
 struct member_stream {
     struct stream base;
-    struct open_archive archive;
+    const struct open_archive *archive;
+    struct open_archive own; /* that, unless it is borrowed */
     const struct member *member;
     struct unpacker *unpacker; /* made at the first read */
     uint64_t position;
 };
 
-static int enter(const struct contained *place, struct open_archive *out, struct error *err)
+int archive_enter(const struct contained *place, struct open_archive *out, struct error *err)
 {
     const char *path = arena_copy(&out->arena, text_of(place->path));
     if (!path)
@@ -32,7 +24,14 @@ static int enter(const struct contained *place, struct open_archive *out, struct
     return 0;
 }
 
-static void leave(struct open_archive *archive)
+int archive_reenter(const struct open_archive *archive, struct open_archive *out, struct error *err)
+{
+    const char *path = archive->directory->path;
+    out->directory = directory_share(archive->directory);
+    return archive->stream->reopen(archive->stream, path, path, &out->stream, err);
+}
+
+void archive_leave(struct open_archive *archive)
 {
     directory_release(&archive->directory);
     if (archive->stream)
@@ -49,18 +48,23 @@ static struct identity identity_of(struct identity archive, const struct member 
     return archive;
 }
 
-static struct store_entry entry_of(const struct directory *directory, const struct member *member,
-                                   bool is_folder)
+struct store_entry archive_file_entry(const struct directory *directory,
+                                      const struct member *member)
 {
-    if (is_folder)
-        return (struct store_entry){.kind = ENTRY_FOLDER, .identity = directory->identity};
     return (struct store_entry){.kind = member->is_link ? ENTRY_OTHER : ENTRY_FILE,
                                 .access = ACCESS_ONWARDS,
                                 .is_link = member->is_link,
                                 .identity = identity_of(directory->identity, member)};
 }
 
-static const struct member *find_file(const struct directory *directory, const char *path)
+static struct store_entry entry_of(const struct directory *directory, const struct member *member,
+                                   bool is_folder)
+{
+    return is_folder ? (struct store_entry){.kind = ENTRY_FOLDER, .identity = directory->identity}
+                     : archive_file_entry(directory, member);
+}
+
+const struct member *archive_find_file(const struct directory *directory, const char *path)
 {
     const struct member *member = directory_seek(directory, path);
     return member < directory_end(directory) && !strcmp(member->path, path) ? member : NULL;
@@ -75,10 +79,10 @@ static int absent(const struct contained *place, struct error *err)
 static int stat_member(const struct contained *place, struct store_entry *out, struct error *err)
 {
     SCOPED_ARCHIVE archive = {0};
-    if (enter(place, &archive, err) < 0)
+    if (archive_enter(place, &archive, err) < 0)
         return error_status(err);
     const struct member *member = directory_seek(archive.directory, place->inner);
-    bool is_file = find_file(archive.directory, place->inner);
+    bool is_file = archive_find_file(archive.directory, place->inner);
     if (!is_file &&
         (member == directory_end(archive.directory) || !member_below(member, place->inner)))
         return absent(place, err);
@@ -90,7 +94,7 @@ static int list(const struct contained *place, store_visitor *visit, void *conte
                 struct error *err)
 {
     SCOPED_ARCHIVE archive = {0};
-    int status = enter(place, &archive, err);
+    int status = archive_enter(place, &archive, err);
     if (status < 0)
         return status;
     const struct member *member = directory_seek(archive.directory, place->inner);
@@ -124,14 +128,14 @@ static ssize_t read_at(struct stream *stream, void *to, size_t size, uint64_t of
                        struct error *err)
 {
     struct member_stream *self = (struct member_stream *)stream;
-    struct directory *directory = self->archive.directory;
+    struct directory *directory = self->archive->directory;
     size = offset < self->member->size ? MIN(size, self->member->size - offset) : 0;
     if (!size)
         return 0;
     if (offset < self->position || !self->unpacker) {
         unpacker_close(&self->unpacker);
         self->position = 0;
-        self->unpacker = directory->kind->open(self->archive.stream, directory, self->member, err);
+        self->unpacker = directory->kind->open(self->archive->stream, directory, self->member, err);
     }
     int status = self->unpacker ? 0 : error_status(err);
     while (status == 0 && self->position < offset)
@@ -145,7 +149,7 @@ static ssize_t read_at(struct stream *stream, void *to, size_t size, uint64_t of
 static int identify(struct stream *stream, struct identity *out, struct error *err)
 {
     const struct member_stream *self = (struct member_stream *)stream;
-    if (self->archive.stream->identify(self->archive.stream, out, err) < 0)
+    if (self->archive->stream->identify(self->archive->stream, out, err) < 0)
         return error_status(err);
     *out = identity_of(*out, self->member);
     return 0;
@@ -154,27 +158,32 @@ static int identify(struct stream *stream, struct identity *out, struct error *e
 static void close_member(struct stream *stream)
 {
     struct member_stream *self = (struct member_stream *)stream;
-    if (self->unpacker && self->archive.directory->kind->is_solid)
-        directory_park(self->archive.directory, self->unpacker);
+    if (self->unpacker && self->archive->directory->kind->is_solid)
+        directory_park(self->archive->directory, self->unpacker);
     else
         unpacker_close(&self->unpacker);
-    leave(&self->archive);
+    archive_leave(&self->own);
     free(self);
 }
 
-static int find_member(struct member_stream *self, const struct contained *place, struct error *err)
+int archive_open_member(const struct open_archive *archive, const struct member *member,
+                        const char *label, struct stream **out, struct error *err)
 {
-    const struct member *member = self->member = find_file(self->archive.directory, place->inner);
-    if (!member || member->is_link)
-        return absent(place, err);
     if (member->is_encrypted)
-        return error_set(err, EINVAL, "%s: " ENCRYPTED, place->whole_path);
+        return error_set(err, EINVAL, "%s: " ENCRYPTED, label);
     if (member->has_namesake)
-        return error_set(err, EINVAL, "%s: the archive has two members of this name",
-                         place->whole_path);
+        return error_set(err, EINVAL, "%s: the archive has two members of this name", label);
     /* An empty member is never read, so its checksum is seen to here. */
     if (!member->size && member->checksum)
-        return error_set(err, EINVAL, "%s: " DAMAGED, place->whole_path);
+        return error_set(err, EINVAL, "%s: " DAMAGED, label);
+    struct member_stream *self = malloc(sizeof *self);
+    if (!self)
+        return error_no_memory(err);
+    *self =
+        (struct member_stream){{.read_at = read_at, .identify = identify, .close = close_member},
+                               archive,
+                               .member = member};
+    *out = &self->base;
     return 0;
 }
 
@@ -185,20 +194,16 @@ static int reopen(struct stream *stream, const char *own_path, const char *path,
 static int open_in(struct open_archive *archive, const struct contained *place, struct stream **out,
                    struct error *err)
 {
-    struct member_stream *self = calloc(1, sizeof *self);
-    if (!self)
-        return error_no_memory(err);
-    self->base = (struct stream){.read_at = read_at,
-                                 .identify = identify,
-                                 .close = close_member,
-                                 .reopen = archive->stream->reopen ? reopen : NULL};
-    self->archive = *archive;
-    *archive = (struct open_archive){0};
-    if (find_member(self, place, err) < 0) {
-        close_member(&self->base);
+    const struct member *member = archive_find_file(archive->directory, place->inner);
+    if (!member || member->is_link)
+        return absent(place, err);
+    if (archive_open_member(archive, member, place->whole_path, out, err) < 0)
         return error_status(err);
-    }
-    *out = &self->base;
+    struct member_stream *self = (struct member_stream *)*out;
+    self->base.reopen = archive->stream->reopen ? reopen : NULL;
+    self->own = *archive;
+    self->archive = &self->own;
+    *archive = (struct open_archive){0};
     return 0;
 }
 
@@ -206,21 +211,24 @@ static int reopen(struct stream *stream, const char *own_path, const char *path,
                   struct stream **out, struct error *err)
 {
     const struct member_stream *self = (struct member_stream *)stream;
-    struct stream *file = self->archive.stream;
-    SCOPED_ARCHIVE archive = {.directory = directory_share(self->archive.directory)};
-    struct contained place = {.path = archive.directory->path,
+    SCOPED_ARCHIVE archive = {0};
+    struct contained place = {.path = self->own.directory->path,
                               .inner = path + strlen(own_path) - strlen(self->member->path),
                               .whole_path = path};
-    return file->reopen(file, place.path, place.path, &archive.stream, err) < 0
-               ? error_status(err)
-               : open_in(&archive, &place, out, err);
+    return archive_reenter(&self->own, &archive, err) < 0 ? error_status(err)
+                                                          : open_in(&archive, &place, out, err);
 }
 
 static int open_member(const struct contained *place, struct stream **out, struct error *err)
 {
     SCOPED_ARCHIVE archive = {0};
-    return enter(place, &archive, err) < 0 ? error_status(err) : open_in(&archive, place, out, err);
+    return archive_enter(place, &archive, err) < 0 ? error_status(err)
+                                                   : open_in(&archive, place, out, err);
 }
 
-const struct container archive_container = {
-    .extensions = {"zip", "7z"}, .stat = stat_member, .list = list, .open = open_member};
+const struct container archive_container = {.extensions = {"zip", "7z", "tar", "tar.gz", "tgz",
+                                                           "tar.zst", "tzst", "tar.bz2", "tbz2",
+                                                           "tar.xz", "txz", "tar.lz4"},
+                                            .stat = stat_member,
+                                            .list = list,
+                                            .open = open_member};

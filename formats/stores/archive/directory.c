@@ -1,5 +1,6 @@
 #include "formats/stores/archive/directory.h"
 
+#include "engine/base/limits.h"
 #include "engine/cache/key.h"
 
 #include <pthread.h>
@@ -7,7 +8,7 @@
 
 enum { MOST_KEPT = 4, FEW_MEMBERS = 16 };
 
-/* The lock also guards every directory's `references` and `parked`. */
+/* The lock also guards every directory's `references` and the fields after it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct directory *kept[MOST_KEPT];
 static size_t next_kept;
@@ -106,6 +107,9 @@ static void keep(struct directory *directory)
     struct directory **place = &kept[next_kept++ % MOST_KEPT], *evicted = *place;
     *place = directory;
     directory->references++;
+    directory->is_kept = true;
+    if (evicted)
+        evicted->is_kept = false;
     pthread_mutex_unlock(&lock);
     directory_release(&evicted);
 }
@@ -124,7 +128,13 @@ struct directory *directory_get(const struct contained *place, struct stream *st
         error_no_memory(err);
         return NULL;
     }
-    directory->kind = name_has_extension(text_of(place->path), "zip") ? &zip_kind : &seven_zip_kind;
+    struct text name = text_of(place->path);
+    directory->kind = name_has_extension(name, "zip") || name_has_extension(name, "xlsx") ||
+                              name_has_extension(name, "xlsm")
+                          ? &zip_kind
+                      : name_has_extension(name, "7z") ? &seven_zip_kind
+                                                       : &tar_kind;
+    directory->scratch_folder = place->scratch_folder;
     directory->identity = identity;
     directory->store = place->store;
     directory->path = arena_copy(&directory->paths, text_of(place->path));
@@ -159,7 +169,11 @@ void directory_release(struct directory **released)
     *released = NULL;
     pthread_mutex_lock(&lock);
     bool was_last = --directory->references == 0;
+    struct unpacked *unused =
+        directory->references == directory->is_kept ? directory->unpacked : NULL;
+    directory->unpacked = unused ? NULL : directory->unpacked;
     pthread_mutex_unlock(&lock);
+    unpacked_free(unused);
     if (!was_last)
         return;
     for (size_t i = 0; i < MOST_PARKED; i++)
@@ -197,5 +211,21 @@ struct unpacker *directory_unpark(struct directory *directory, size_t entry)
         *best = NULL;
     }
     pthread_mutex_unlock(&lock);
+    return found;
+}
+
+struct unpacked *directory_unpacked(struct directory *directory, const struct codec *codec,
+                                    struct error *err)
+{
+    pthread_mutex_lock(&lock);
+    struct unpacked *found = directory->unpacked, *made = NULL;
+    pthread_mutex_unlock(&lock);
+    if (found || !(made = unpacked_new(codec, limit_unpacked(directory->identity.size),
+                                       directory->scratch_folder, err)))
+        return found;
+    pthread_mutex_lock(&lock);
+    found = directory->unpacked = directory->unpacked ? directory->unpacked : made;
+    pthread_mutex_unlock(&lock);
+    unpacked_free(found == made ? NULL : made);
     return found;
 }

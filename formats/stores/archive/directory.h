@@ -13,7 +13,7 @@
 struct member {
     const char *path;
     uint64_t size;
-    uint64_t place; /* in a zip, the offset of its header; in a 7z, its number */
+    uint64_t place; /* the offset of its header; in a 7z, its number */
     uint64_t packed_size;
     uint32_t checksum;
     uint16_t method, flags;
@@ -31,7 +31,10 @@ struct directory {
     /* The rest are the cache's. */
     const struct store *store;
     const char *path;
+    const char *scratch_folder;
     unsigned references;
+    bool is_kept; /* one of those references is the cache's own */
+    struct unpacked *unpacked;
     struct unpacker *parked[MOST_PARKED];
 };
 
@@ -43,7 +46,7 @@ struct archive_kind {
     bool is_solid; /* a member is reached by unpacking those before it */
 };
 
-extern const struct archive_kind zip_kind, seven_zip_kind;
+extern const struct archive_kind zip_kind, seven_zip_kind, tar_kind;
 
 /* `stream` is the open archive, which also shows that the caller may read it. */
 struct directory *directory_get(const struct contained *place, struct stream *stream,
@@ -69,3 +72,6 @@ const char *member_below(const struct member *member, const char *folder);
 void directory_park(struct directory *directory, struct unpacker *unpacker);
 /* The parked unpacker that is nearest before the entry, or NULL. */
 struct unpacker *directory_unpark(struct directory *directory, size_t entry);
+/* What a compressed archive holds, in a scratch file that lasts while the archive is in use. */
+struct unpacked *directory_unpacked(struct directory *directory, const struct codec *codec,
+                                    struct error *err);

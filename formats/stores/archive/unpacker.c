@@ -22,9 +22,12 @@ static la_ssize_t read_block(struct archive *archive, void *context, const void 
         uint64_t at = MIN(self->position - view->prelude_size, view->size);
         size_t size = MIN(sizeof self->block, view->size - at);
         *out = self->block;
-        got = size ? self->stream->read_at(self->stream, self->block, size, view->begin + at,
-                                           &self->failure)
-                   : 0;
+        at += view->begin;
+        got = !size ? 0
+              : view->unpacked
+                  ? unpacked_read_at(view->unpacked, self->stream, self->block, size, at,
+                                     &self->failure)
+                  : self->stream->read_at(self->stream, self->block, size, at, &self->failure);
     }
     self->position += (uint64_t)MAX(got, 0);
     return got;
@@ -70,6 +73,7 @@ struct unpacker *unpacker_open(struct stream *stream, const struct packed_view *
     if (!self || !(self->archive = archive_read_new()) ||
         !(self->entry = archive_entry_new2(self->archive))) {
         unpacker_close(&self);
+        unpacked_free(view->owns_unpacked ? view->unpacked : NULL);
         error_no_memory(err);
         return NULL;
     }
@@ -121,6 +125,7 @@ void unpacker_close(struct unpacker **self)
     archive_entry_free((*self)->entry);
     archive_read_free((*self)->archive);
     window_claim_drop(&(*self)->claim);
+    unpacked_free((*self)->view.owns_unpacked ? (*self)->view.unpacked : NULL);
     free(*self);
     *self = NULL;
 }

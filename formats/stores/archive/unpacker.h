@@ -3,6 +3,7 @@
 
 #include "engine/base/budget.h"
 #include "engine/io/store.h"
+#include "formats/stores/archive/unpacked.h"
 
 #include <archive.h>
 
@@ -11,6 +12,8 @@ struct packed_view {
     char prelude[64];
     size_t prelude_size;
     uint64_t begin, size;
+    struct unpacked *unpacked; /* if set, the range is of what the stream holds compressed */
+    bool owns_unpacked;        /* from unpacker_open() on */
 };
 
 struct unpacker {

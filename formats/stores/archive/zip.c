@@ -4,27 +4,25 @@
  */
 #include "formats/stores/archive/directory.h"
 
+#include "engine/base/limits.h"
 #include "engine/base/utf8.h"
 
 #include <inttypes.h>
+#include <isa-l/crc.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <uniconv.h>
 
 /* The records' fixed sizes, from PKWARE's APPNOTE. */
 enum { LOCAL_BYTES = 30, CENTRAL_BYTES = 46, END_BYTES = 22, LOCATOR_BYTES = 20, END64_BYTES = 56 };
-enum { MOST_COMMENT_BYTES = 65535, MOST_DIRECTORY_BYTES = 256 << 20 };
-enum { FLAG_ENCRYPTED = 1, FLAG_SIZES_FOLLOW = 8, EXTRA_ZIP64 = 1, HOST_UNIX = 3 };
-
-static uint16_t load_u16(const char *from)
-{
-    return (uint16_t)((uint8_t)from[0] | (uint8_t)from[1] << 8);
-}
-
-static char *store_u16(char *to, uint16_t number)
-{
-    return mempcpy(to, &number, sizeof number);
-}
+enum { MOST_COMMENT_BYTES = 65535 };
+enum {
+    FLAG_ENCRYPTED = 1,
+    FLAG_SIZES_FOLLOW = 8,
+    EXTRA_ZIP64 = 1,
+    EXTRA_UNICODE_PATH = 0x7075,
+    HOST_UNIX = 3
+};
 
 static int damaged(uint64_t offset, struct error *err)
 {
@@ -89,26 +87,40 @@ static int find_central(struct stream *stream, uint64_t length, struct central *
         return error_set(err, EINVAL, "the archive is split over several files; unpack it first");
     if (out->size > end_offset || out->offset > end_offset - out->size)
         return damaged(end_offset, err);
-    if (out->size > MOST_DIRECTORY_BYTES)
-        return error_set(err, EINVAL, "the archive's directory passes the limit of 256 MiB");
+    if (out->size > LIMIT_DIRECTORY_BYTES)
+        return error_set(err, EINVAL, TOO_LONG_DIRECTORY);
     out->shift = end_offset - out->size - out->offset;
     out->offset += out->shift;
     return is_padded && out->shift ? damaged(end_offset, err) : 0;
 }
 
-/* The numbers that are too large for their fields follow in an extra one. */
-static void read_large_numbers(struct text extras, struct member *member)
+/* What the extra field of that kind holds; or nothing. */
+static struct text find_extra(struct text extras, uint16_t kind)
 {
-    const char *at = extras.data, *end = extras.data + extras.size;
-    while (end - at >= 4 && load_u16(at) != EXTRA_ZIP64)
-        at += MIN(4 + load_u16(at + 2), end - at);
+    for (const char *header, *body;
+         (header = text_take(&extras, 4)) && (body = text_take(&extras, load_u16(header + 2)));)
+        if (load_u16(header) == kind)
+            return (struct text){body, load_u16(header + 2)};
+    return (struct text){0};
+}
+
+/* The numbers that are too large for their fields follow in an extra one. */
+static void read_large_numbers(struct text extra, struct member *member)
+{
     uint64_t *numbers[] = {&member->size, &member->packed_size, &member->place};
-    for (size_t i = 0; i < COUNT_OF(numbers) && end - at >= 12; i++) {
-        if (*numbers[i] == UINT32_MAX) {
-            *numbers[i] = load_u64(at + 4);
-            at += 8;
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(numbers) && extra.size >= 8; i++)
+        if (*numbers[i] == UINT32_MAX)
+            *numbers[i] = load_u64(text_take(&extra, 8));
+}
+
+/* The field has a version, and the checksum of the name that it was made for. */
+static struct text unicode_name(struct text extra, struct text name)
+{
+    const char *header = text_take(&extra, 5);
+    return header && *header == 1 && extra.size &&
+                   load_u32(header + 1) == crc32_gzip_refl(0, (const uint8_t *)name.data, name.size)
+               ? extra
+               : name;
 }
 
 /* Many programs write UTF-8 without its flag, so any name that is valid as that is taken as it. */
@@ -138,7 +150,9 @@ static int add_record(struct directory *directory, const char *record, uint64_t 
                             .place = load_u32(record + 42),
                             .is_link = record[5] == HOST_UNIX && S_ISLNK(load_u16(record + 40)),
                             .is_encrypted = load_u16(record + 8) & FLAG_ENCRYPTED};
-    read_large_numbers((struct text){name.data + name.size, load_u16(record + 30)}, &member);
+    struct text extras = {name.data + name.size, load_u16(record + 30)};
+    read_large_numbers(find_extra(extras, EXTRA_ZIP64), &member);
+    name = unicode_name(find_extra(extras, EXTRA_UNICODE_PATH), name);
     member.place += shift;
     bool is_folder = !member.size && name.size &&
                      (name.data[name.size - 1] == '/' || name.data[name.size - 1] == '\\');

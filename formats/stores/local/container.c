@@ -27,7 +27,8 @@ static const struct container *enter(const struct container_store *store, const 
         *out = (struct contained){.store = store->plain,
                                   .path = arena_copy(arena, text_between(path, end)),
                                   .inner = end + (*end == '/'),
-                                  .whole_path = path};
+                                  .whole_path = path,
+                                  .scratch_folder = store->scratch_folder};
         if ((out->path ? store->plain->stat(store->plain, out->path, &out->entry, err)
                        : error_no_memory(err)) < 0)
             return NULL;
@@ -48,6 +49,7 @@ static int stat_path(struct store *base, const char *path, struct store_entry *o
         return err->code ? error_status(err) : store->plain->stat(store->plain, path, out, err);
     *out = place.entry;
     out->kind = ENTRY_CONTAINER;
+    out->format = container->format;
     return *place.inner ? container->stat(&place, out, err) : 0;
 }
 
@@ -61,8 +63,12 @@ static int mark_containers(void *context, const char *name, const struct store_e
 {
     const struct relay *relay = context;
     struct store_entry marked = *entry;
-    if (entry->kind == ENTRY_FILE && container_for(relay->store, text_of(name)))
+    const struct container *container =
+        entry->kind == ENTRY_FILE ? container_for(relay->store, text_of(name)) : NULL;
+    if (container) {
         marked.kind = ENTRY_CONTAINER;
+        marked.format = container->format;
+    }
     return relay->visit(relay->context, name, &marked);
 }
 
@@ -92,8 +98,8 @@ static int open_path(struct store *base, const char *path, struct stream **out, 
 }
 
 void container_store_init(struct container_store *store, struct store *plain,
-                          const struct container *const *containers)
+                          const struct container *const *containers, const char *scratch_folder)
 {
     *store = (struct container_store){
-        {.stat = stat_path, .list = list, .open = open_path}, plain, containers};
+        {.stat = stat_path, .list = list, .open = open_path}, plain, containers, scratch_folder};
 }
