@@ -106,7 +106,6 @@ static int add_file(struct versions *versions, struct versioned_file file, struc
     return buffer_check(&versions->repeats, err);
 }
 
-/* A listing lies either within one archive or outside all. */
 static int add_relation(struct versions *versions, struct relation *relation,
                         struct key_table *paths, struct error *err)
 {
@@ -114,7 +113,8 @@ static int add_relation(struct versions *versions, struct relation *relation,
         if (add_relation(versions, &relation->sides[i], paths, err) < 0)
             return error_status(err);
     struct input_file *first = listing_file(&relation->listing, 0);
-    if (first->access == ACCESS_ONWARDS && keep_open(versions, first, false, err) < 0)
+    if (first->access == ACCESS_ONWARDS && !relation->listing.spans_containers &&
+        keep_open(versions, first, false, err) < 0)
         return error_status(err);
     for (uint32_t place = 0; place < listing_count(&relation->listing); place++) {
         struct input_file *file = listing_file(&relation->listing, place);

@@ -87,7 +87,7 @@ kernel_function kernel_compare;
 rule_function rule_arithmetic, rule_sign, rule_round, rule_num;
 kernel_function kernel_arithmetic, kernel_sign, kernel_round, kernel_num;
 /* conversions.c */
-evaluate_function evaluate_as_number, evaluate_as_ordered;
+evaluate_function evaluate_as_scalar, evaluate_as_number, evaluate_as_ordered;
 rule_function rule_as_key, rule_member;
 /* text_functions.c */
 rule_function rule_text, rule_match, rule_len, rule_case, rule_trim, rule_substr, rule_replace,

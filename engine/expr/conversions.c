@@ -18,18 +18,40 @@ struct value eval_fail(struct eval *eval, const char *format, ...)
     return value_copy(value_of_bytes(VALUE_FAILED, text_of(message), 0), eval->arena);
 }
 
+/* As far as the head of the value's file shows. JSON in a field counts there as words. */
+static bool fails_in_most_rows(struct value value, enum reading reading, const char *needed)
+{
+    if (reading > READ_OTHER)
+        return reading != READ_WRONG_MARK && reading != READ_WRONG_ORDER;
+    return value_is_text(value) && value.dialect & DIALECT_WORDS &&
+           (!strcmp(needed, "a number") || !strcmp(needed, "a time"));
+}
+
 struct value eval_misread(struct eval *eval, const struct expr *expr, struct value value,
                           enum reading reading, const char *needed)
 {
     struct value_room room;
     char subject[256];
-    snprintf(subject, sizeof subject,
-             expr->op == OP_SLOT ? "column \"%s\" holds \"%s\"" : "%s gives \"%s\"",
+    bool is_column = (expr->op == OP_AS_SCALAR ? expr->args.items[0] : expr)->op == OP_SLOT;
+    snprintf(subject, sizeof subject, is_column ? "column \"%s\" holds \"%s\"" : "%s gives \"%s\"",
              excerpt_of(expr->source).text, excerpt_of(value_text(value, &room)).text);
-    if (reading > READ_OTHER)
-        return eval_fail(eval, "%s, %s", subject, reading_advice(reading));
-    return eval_fail(eval, "%s where %s is needed%s", subject, needed,
-                     strcmp(needed, "a time") ? "" : "; time(x,format) reads other spellings");
+    struct value number = value;
+    bool needs_time = !strcmp(needed, "a time");
+    bool is_count =
+        needs_time && (value_is_number(value) ||
+                       (value_is_text(value) && number_read(value_bytes(value), value.dialect,
+                                                            eval->arena, &number) == READ_OK));
+    struct value failure =
+        reading > READ_OTHER
+            ? eval_fail(eval, "%s, %s", subject, reading_advice(reading))
+            : eval_fail(eval, "%s where %s is needed%s", subject, needed,
+                        is_count ? "; time(x,\"s\") reads seconds since 1970, time(x,\"excel\") a "
+                                   "spreadsheet's day number, and time(x,format) other spellings"
+                        : needs_time ? "; time(x,format) reads other spellings"
+                                     : "");
+    if (failure.type == VALUE_FAILED && fails_in_most_rows(value, reading, needed))
+        failure.dialect = FAILURE_IS_USUAL;
+    return failure;
 }
 
 struct value eval_read_long_number(struct eval *eval, const struct expr *expr, struct value value)
@@ -176,6 +198,20 @@ ALWAYS_INLINE const struct vector *convert(struct eval *eval, const struct expr 
     return vector_of_cells(cells, count, eval->arena);
 }
 
+static struct value as_scalar(struct eval *eval, const struct expr *expr, struct value value)
+{
+    return nested_element_text(value, eval->arena);
+}
+
+const struct vector *evaluate_as_scalar(struct eval *state, const struct expr *expr,
+                                        struct selection rows)
+{
+    const struct vector *given = eval(state, expr->args.items[0], rows);
+    return given->type != VALUE_NESTED && !given->cells
+               ? given
+               : convert(state, expr, given, rows.count, given->type != VALUE_NESTED, as_scalar);
+}
+
 const struct vector *evaluate_as_number(struct eval *state, const struct expr *expr,
                                         struct selection rows)
 {
@@ -287,7 +323,7 @@ static struct value member(const struct call *call, const struct value *args)
         return wanted.units == 0 ? args[0] : value_missing();
     if (value_is_lone_element(args[0]) && value_is_text(args[0]) &&
         !(nested_open(args[0], &cursor) == NESTED_VALID && cursor.is_object))
-        return text_is(value_bytes(wanted), "_text") ? args[0] : value_missing();
+        return text_is(value_bytes(wanted), ELEMENT_TEXT) ? args[0] : value_missing();
     struct value whole = eval_need_nested(call->eval, call_arg(call, 0), args[0], &cursor);
     if (!value_is_usable(whole))
         return whole;

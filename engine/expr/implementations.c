@@ -30,6 +30,7 @@ const struct implementation IMPLEMENTATIONS[OP_KINDS] = {
     [OP_ROUND] = {kernel_round, rule_round},
     [OP_NUM] = {kernel_num, rule_num},
 
+    [OP_AS_SCALAR] = {.evaluate = evaluate_as_scalar},
     [OP_AS_NUMBER] = {.evaluate = evaluate_as_number},
     [OP_AS_ORDERED] = {.evaluate = evaluate_as_ordered},
     [OP_AS_EXTREME] = {.evaluate = evaluate_as_ordered},

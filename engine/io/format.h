@@ -2,42 +2,14 @@
  */
 #pragma once
 
-#include "engine/base/regex.h"
 #include "engine/io/condition.h"
 #include "engine/io/input.h"
+#include "engine/io/read_options.h"
 #include "engine/values/names.h"
 #include "engine/vectors/batch.h"
 
 /* A file's dialect is settled from this much of its start. */
-enum { HEAD_BYTES = 256 << 10, SETTING_OPEN = -1 };
-
-/* A column of fixed:, in characters from 1, inclusive. */
-struct fixed_field {
-    struct fixed_field *next;
-    const char *name;
-    uint32_t first, last;
-};
-
-/* What to do with lines that may or may not be rows. */
-enum line_choice { LINES_OPEN, LINES_KEEP, LINES_SKIP };
-
-/* What the user said in read:, fixed: and match:. */
-struct read_options {
-    const struct format *format; /* or NULL, to go by each file's name */
-    const char *encoding;        /* or NULL */
-    const char *record;          /* or NULL */
-    struct fixed_field *fixed;   /* or NULL */
-    const struct regex *pattern; /* or NULL */
-    char separator;              /* or 0 */
-    unsigned dialect;            /* the decimal mark and the order of dates, where given */
-    int header;                  /* these three may be SETTING_OPEN */
-    int skip;
-    int footer;
-    int year;                        /* of the first row, for times that have none; or 0 */
-    enum line_choice blank, repeats; /* rows with no value, and repeats of the header */
-    bool pad_short;
-    bool skip_bad;
-};
+enum { HEAD_BYTES = 256 << 10 };
 
 /* What the head of a file shows. Files that agree in all of this share one schema. */
 struct file_schema {
@@ -47,6 +19,7 @@ struct file_schema {
     bool splittable;
     /* Records past the head may have more columns. A scan ignores those that its schema lacks. */
     bool open_ended;
+    bool is_mostly_bad; /* its head is, so that leaving bad records out is no way out */
 };
 
 static inline unsigned dialect_of_late_column(const struct read_options *options)
@@ -84,6 +57,7 @@ struct scan {
     struct conditions conditions; /* given only for an ACCESS_LIVE input */
     struct error *err;
     uint64_t irregular_records; /* counted by the scan: those that the fast path passed on */
+    uint64_t padded_records;    /* the same: those that were short, and have been filled */
     uint64_t recalled_bytes;    /* of the split, whose rows a cache gave in the format's place */
 
     int (*emit)(struct scan *scan, struct batch *batch);
@@ -112,15 +86,27 @@ struct format {
     const char *name;
     const char *extensions[3];
     const char *offset_unit; /* what messages call an offset, such as "byte"; NULL to count lines */
+    unsigned settings;       /* those that it heeds, beside SETTINGS_OF_ALL */
+    bool has_elements;       /* its values may have DIALECT_ELEMENT */
     bool has_checked_dialects; /* the engine wrote them, so DIALECT_MEASURES is no guess */
     bool caches_columns;       /* they are slower to read than a cache's */
     bool starts_at_any_record; /* an exact split may begin at any record's origin */
     /* Sets `offset` to the first record, or on EINVAL to the fault if that has a place. */
     int (*probe)(struct input *input, const struct read_options *options,
                  struct file_schema *file_schema, uint64_t *offset, struct error *err);
+    /*
+     * Optional, for files that must be read in one way. The first adds what a head shows to what
+     * the heads before it did. A file that the second then refuses is probed again with that, as
+     * options->agreed. While it is empty, a refusal asks for the heads of more files.
+     */
+    void (*agree)(const struct file_schema *file_schema, struct buffer *agreed);
+    bool (*is_as_agreed)(const struct file_schema *file_schema, struct text agreed);
     /* Says how the file is read, for the plan. */
     void (*describe)(const struct file_schema *file_schema, struct buffer *out);
     int (*scan)(struct scan *scan);
+    /* Optional: moves `number`, in offset_unit, from the record at `from` (or 0) to a later one. */
+    int (*renumber)(struct input *input, uint64_t from, uint64_t to, uint64_t *number,
+                    struct error *err);
     /* Optional: appends the record at `offset` as it is written. */
     int (*quote)(struct input *input, const struct file_schema *file_schema, uint64_t offset,
                  struct buffer *out, struct error *err);

@@ -32,3 +32,13 @@ void expr_list_add(struct expr_list *list, struct expr *expr, struct arena *aren
     if (expr)
         list->items[list->count++] = expr;
 }
+
+struct expr *expr_as_scalar(struct arena *arena, struct expr *expr)
+{
+    struct expr *scalar =
+        expr && expr->dialects & DIALECT_ELEMENT ? expr_wrap(arena, OP_AS_SCALAR, expr) : NULL;
+    if (!scalar)
+        return expr;
+    scalar->dialects = expr->dialects & ~DIALECT_ELEMENT;
+    return scalar;
+}

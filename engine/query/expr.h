@@ -37,7 +37,8 @@ enum op {
     OP_ROUND,
     OP_NUM,
     OP_TEXT,
-    OP_AS_NUMBER,  /* the planner's: what a sum needs */
+    OP_AS_SCALAR,  /* the planner's: the text of an XML element that has attributes too */
+    OP_AS_NUMBER,  /* what a sum needs */
     OP_AS_ORDERED, /* what a sort needs */
     OP_AS_EXTREME, /* the same, but a time keeps its text */
     OP_AS_KEY,     /* what a key needs, if its files' dialects differ */
@@ -91,6 +92,7 @@ enum op_trait {
     TAKES_MISSING = 1 << 6, /* it may have a value although an argument has none */
     TAKES_NUMBERS = 1 << 7, /* an aggregate that needs numbers */
     SEES_ORDER = 1 << 8,    /* an aggregate that depends on the order of rows */
+    TAKES_WHOLE = 1 << 9,   /* an XML element, and not just its text */
 };
 
 struct function {
@@ -148,4 +150,6 @@ struct expr {
 /* These set arena->failed when memory runs out, and accept the NULL that they then return. */
 struct expr *expr_new(struct arena *arena, enum op op, struct text source);
 struct expr *expr_wrap(struct arena *arena, enum op op, struct expr *arg);
+/* For where a number, a time, a key or a text is needed. */
+struct expr *expr_as_scalar(struct arena *arena, struct expr *expr);
 void expr_list_add(struct expr_list *list, struct expr *expr, struct arena *arena);

@@ -1,14 +1,17 @@
 #include "engine/query/listing.h"
-#include "engine/base/percent.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
+
+#define HIDDEN "its name starts with . or _"
 
 struct walk {
     const struct catalog *catalog;
     const struct query *query;
     struct listing *listing;
-    struct buffer folders; /* const char *: those still to list */
+    struct buffer folders;               /* const char *: those still to list */
+    struct buffer workbooks;             /* const char * */
+    const struct format *unnamed_format; /* for files whose names show none; or NULL */
     const char *folder;
     struct cancel_token *cancel_token;
     struct error *err;
@@ -46,8 +49,9 @@ static const struct format *format_of(const struct walk *walk, const char *name,
         return entry->format;
     struct text stem = text_of(name);
     catalog_strip_compression(walk->catalog, &stem);
-    return walk->query->read.format ? walk->query->read.format
-                                    : catalog_format_of_file(walk->catalog, stem);
+    const struct format *format =
+        walk->query->read.format ?: catalog_format_of_file(walk->catalog, stem);
+    return format ? format : walk->unnamed_format;
 }
 
 static int add_file(struct walk *walk, const char *path, const struct store_entry *entry,
@@ -71,6 +75,35 @@ static int add_file(struct walk *walk, const char *path, const struct store_entr
     return buffer_check(&walk->listing->files, walk->err);
 }
 
+/* Why an entry is not read, as far as its name and its kind tell; or NULL. */
+static const char *reason_to_pass(const char *name, const struct store_entry *entry,
+                                  const struct format *format)
+{
+    if (entry->kind == ENTRY_FOLDER)
+        return is_hidden(name) ? HIDDEN : entry->is_link ? "it is a link to a folder" : NULL;
+    if (entry->kind == ENTRY_CONTAINER)
+        return entry->format && strncmp(name, "~$", 2) != 0 ? NULL
+                                                            : "it is read only when it is named";
+    if (!format)
+        return "its name shows no format";
+    /* A socket or a pipe is no data, but a data file that a link has lost must not go unsaid. */
+    return entry->kind != ENTRY_FILE && !entry->is_link ? "it is not a regular file" : NULL;
+}
+
+static int pass_over(struct walk *walk, const char *path, const char *reason)
+{
+    if (walk->listing->notes_passed)
+        buffer_append(&walk->listing->passed, &(struct passed_file){path, reason},
+                      sizeof(struct passed_file));
+    return buffer_check(&walk->listing->passed, walk->err);
+}
+
+static const char *path_of_entry(struct walk *walk, const char *name)
+{
+    return arena_printf(&walk->listing->arena, "%s%s%s", walk->folder, *walk->folder ? "/" : "",
+                        name);
+}
+
 static int visit(void *context, const char *name, const struct store_entry *entry)
 {
     struct walk *walk = context;
@@ -78,21 +111,21 @@ static int visit(void *context, const char *name, const struct store_entry *entr
         return error_cancelled(walk->err);
     bool is_folder = entry->kind == ENTRY_FOLDER;
     const struct format *format = is_folder ? NULL : format_of(walk, name, entry);
-    if (is_folder ? is_hidden(name) || entry->is_link : !format || entry->kind == ENTRY_CONTAINER)
+    const char *reason = reason_to_pass(name, entry, format);
+    if (reason && !walk->listing->notes_passed)
         return 0;
-    const char *path =
-        arena_printf(&walk->listing->arena, "%s%s%s", walk->folder, *walk->folder ? "/" : "", name);
+    const char *path = path_of_entry(walk, name);
     if (!path)
         return error_no_memory(walk->err);
-    if (is_folder) {
-        buffer_append(&walk->folders, &path, sizeof path);
-        return buffer_check(&walk->folders, walk->err);
-    }
-    /* A socket or a pipe is no data, but a data file that a link has lost must not go unsaid. */
-    if ((entry->kind != ENTRY_FILE && !entry->is_link) ||
-        !matches_patterns(walk->query, path, is_hidden(name)))
-        return 0;
-    return add_file(walk, path, entry, format);
+    if (!reason && !is_folder && !matches_patterns(walk->query, path, is_hidden(name)))
+        reason = is_hidden(name) ? HIDDEN : "files: does not match it";
+    if (reason)
+        return pass_over(walk, path, reason);
+    if (!is_folder && entry->kind != ENTRY_CONTAINER)
+        return add_file(walk, path, entry, format);
+    struct buffer *later = is_folder ? &walk->folders : &walk->workbooks;
+    buffer_append(later, &path, sizeof path);
+    return buffer_check(later, walk->err);
 }
 
 static int walk_folders(struct walk *walk)
@@ -117,20 +150,108 @@ static int walk_folders(struct walk *walk)
     return status;
 }
 
-static int add_named_file(struct walk *walk, const struct store_entry *entry)
+static int visit_sheet(void *context, const char *name, const struct store_entry *entry)
 {
-    const char *path = walk->folder;
-    const struct format *format = format_of(walk, path_base(path), entry);
-    if (!format)
-        format = catalog_format(walk->catalog, text_of("text"));
-
-    return matches_patterns(walk->query, path, false) ? add_file(walk, path, entry, format) : 0;
+    struct walk *walk = context;
+    const char *path = path_of_entry(walk, name);
+    return !path              ? error_no_memory(walk->err)
+           : !entry->is_empty ? add_file(walk, path, entry, entry->format)
+                              : pass_over(walk, path, "it is empty");
 }
 
-/* Name by name, so that a folder's files stay together. */
+/* A workbook's sheets are seldom parts of one table, so it stands for its only one. */
+static int add_workbook(struct walk *walk, const char *path)
+{
+    struct store *store = walk->catalog->store;
+    struct listing *listing = walk->listing;
+    uint32_t first = listing_count(listing);
+    walk->folder = path;
+    int status = store->list(store, path, visit_sheet, walk, walk->err);
+    if (status < 0 || listing_count(listing) <= first + 1)
+        return status;
+    SCOPED_BUFFER names = {0};
+    for (uint32_t place = first; place < listing_count(listing) && names.size < 500; place++)
+        buffer_printf(&names, "%s\"%s\"", names.size ? ", " : "",
+                      excerpt_of(text_of(path_base(listing_file(listing, place)->path))).text);
+    return names.failed ? error_no_memory(walk->err)
+                        : error_set(walk->err, EINVAL,
+                                    "%s has %u sheets: %s; put one's name after it in the path, "
+                                    "or files:* for them all",
+                                    path, listing_count(listing) - first, names.data);
+}
+
+/* One that lies beside other data files is often their source, and must not count twice. */
+static int add_workbooks(struct walk *walk)
+{
+    const char **paths = BUFFER_ITEMS(&walk->workbooks, const char *);
+    bool has_others = listing_count(walk->listing);
+    int status = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&walk->workbooks, const char *) && status == 0; i++)
+        status = has_others ? pass_over(walk, paths[i],
+                                        "it is a workbook among other data files; files: picks it")
+                            : add_workbook(walk, paths[i]);
+    walk->listing->spans_containers = !has_others && walk->workbooks.size;
+    return status;
+}
+
+static int add_folder(struct walk *walk, const char *top)
+{
+    walk->folder = top;
+    walk->listing->passed.size = 0;
+    int status = walk_folders(walk) < 0 ? error_status(walk->err) : add_workbooks(walk);
+    buffer_free(&walk->workbooks);
+    return status;
+}
+
+static unsigned settings_unheeded(const struct read_options *options, unsigned heeded)
+{
+    return options->given & ~(heeded | SETTINGS_OF_ALL);
+}
+
+static int add_source(struct walk *walk, const char *top, const struct store_entry *entry)
+{
+    const struct format *text = catalog_format(walk->catalog, text_of("text"));
+    const struct format *csv = catalog_format(walk->catalog, text_of("csv"));
+    bool implies_csv = settings_unheeded(&walk->query->read, text->settings) & csv->settings;
+    if (entry->kind == ENTRY_CONTAINER && entry->format && !walk->query->patterns)
+        return add_workbook(walk, top);
+    if (entry->kind != ENTRY_FOLDER && entry->kind != ENTRY_CONTAINER) {
+        walk->unnamed_format = implies_csv ? csv : text;
+        return matches_patterns(walk->query, top, false)
+                   ? add_file(walk, top, entry, format_of(walk, path_base(top), entry))
+                   : 0;
+    }
+    int status = add_folder(walk, top);
+    if (status < 0 || listing_count(walk->listing) || !implies_csv)
+        return status;
+    walk->unnamed_format = csv;
+    return add_folder(walk, top);
+}
+
+/* A setting that no file heeds would be ignored. */
+static int check_settings(const struct listing *listing, const struct read_options *options,
+                          struct error *err)
+{
+    unsigned unheeded = settings_unheeded(options, 0);
+    const struct input_file *file = NULL;
+    for (uint32_t place = 0; unheeded && place < listing_count(listing); place++) {
+        file = listing_file(listing, place);
+        const char *equals = strchr(file->path, '=');
+        unheeded &= ~(file->format->settings | (equals && strchr(equals, '/') ? SETTING(NULL) : 0));
+    }
+    if (!unheeded || !file)
+        return 0;
+    int setting = __builtin_ctz(unheeded);
+    bool is_step = setting >= SETTING_FIXED;
+    return error_set(err, EINVAL, "%s%s%s does not apply to %s, which is read as %s",
+                     is_step ? "" : "read:", SETTING_NAMES[setting], is_step ? ":" : "=",
+                     file->path, file->format->name);
+}
+
+/* Name by name, so that a folder's files stay together. Takes structs that start with a path. */
 static int compare_paths(const void *a, const void *b)
 {
-    const char *x = ((const struct input_file *)a)->path, *y = ((const struct input_file *)b)->path;
+    const char *x = *(const char *const *)a, *y = *(const char *const *)b;
     /* In a deep tree most of two paths is the same. */
     for (; !strncmp(x, y, 64) && strnlen(x, 64) == 64; x += 64)
         y += 64;
@@ -153,15 +274,13 @@ int listing_make(const struct catalog *catalog, const struct query *query,
                  struct cancel_token *cancel_token, struct listing *listing, struct error *err)
 {
     const char *top = query->only_file ? query->only_file : query->source;
-    struct walk walk = {catalog, query, listing, .folder = top, cancel_token, err};
+    struct walk walk = {catalog, query, listing, .cancel_token = cancel_token, err};
     struct store_entry entry;
     if (catalog->store->stat(catalog->store, top, &entry, err) < 0) {
         err->code = err->code == STAGE_HAS_NO_OUTPUT ? EINVAL : err->code;
         return error_status(err);
     }
-    if ((entry.kind == ENTRY_FOLDER || entry.kind == ENTRY_CONTAINER
-             ? walk_folders(&walk)
-             : add_named_file(&walk, &entry)) < 0)
+    if (add_source(&walk, top, &entry) < 0)
         return error_status(err);
     if (!listing_count(listing))
         return error_set(err, EINVAL, "no data file in q/%s%s", query->source,
@@ -169,46 +288,16 @@ int listing_make(const struct catalog *catalog, const struct query *query,
                                          : "; read:format= reads files of any name");
     qsort(listing->files.data, listing_count(listing), sizeof(struct input_file), compare_paths);
     drop_repeats(listing);
-    return 0;
+    if (listing->passed.size)
+        qsort(listing->passed.data, BUFFER_COUNT(&listing->passed, struct passed_file),
+              sizeof(struct passed_file), compare_paths);
+    /* Another of the source's files may be the one that a setting is for. */
+    return query->only_file ? 0 : check_settings(listing, &query->read, err);
 }
 
 void listing_free(struct listing *listing)
 {
     buffer_free(&listing->files);
+    buffer_free(&listing->passed);
     arena_free(&listing->arena);
-}
-
-/* Hive writes a value's awkward characters as %XX, and has a name for no value. */
-static struct value partition_value(struct text written, struct arena *arena)
-{
-    char *value = arena_copy(arena, written), *to = value;
-    if (!value || !written.size || text_is(written, "__HIVE_DEFAULT_PARTITION__"))
-        return value_missing();
-    for (const char *at = value; *at; at++) {
-        int byte = percent_decode_byte(text_between(at, value + written.size));
-        *to++ = (char)(byte < 0 ? *at : byte);
-        at += byte < 0 ? 0 : 2;
-    }
-    return value_of_any_bytes(text_between(value, to), DIALECT_POINT | DIALECT_WORDS, arena);
-}
-
-bool partition_take(const char **path, struct arena *arena, struct partition *out)
-{
-    for (const char *equals, *slash;
-         (equals = strchr(*path, '=')) && (slash = strchr(equals, '/'));) {
-        const char *before = memrchr(*path, '/', (size_t)(equals - *path));
-        const char *name = before ? before + 1 : *path;
-        *path = slash + 1;
-        if (equals > name) {
-            out->key = value_bytes(value_of_any_bytes(text_between(name, equals), 0, arena));
-            out->value = partition_value(text_between(equals + 1, slash), arena);
-            return !arena->failed;
-        }
-    }
-    return false;
-}
-
-struct value path_value(const char *path, struct arena *arena)
-{
-    return value_of_any_bytes(text_of(path), DIALECT_POINT | DIALECT_WORDS, arena);
 }

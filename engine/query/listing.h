@@ -2,13 +2,21 @@
 #pragma once
 
 #include "engine/base/waiting.h"
+#include "engine/query/partition.h"
 #include "engine/query/query.h"
 
 #include <stdatomic.h>
 
-/* Starts zeroed. */
+struct passed_file {
+    const char *path, *reason;
+};
+
+/* Starts zeroed, but for the first. */
 struct listing {
-    struct buffer files; /* struct input_file */
+    bool notes_passed;
+    bool spans_containers; /* otherwise its files lie within one, or outside all */
+    struct buffer files;   /* struct input_file */
+    struct buffer passed;  /* struct passed_file, in name order: what is not read */
     struct arena arena;
 };
 
@@ -26,14 +34,3 @@ static inline struct input_file *listing_file(const struct listing *listing, uin
 int listing_make(const struct catalog *catalog, const struct query *query,
                  struct cancel_token *cancel_token, struct listing *listing, struct error *err);
 void listing_free(struct listing *listing);
-
-/* A folder named key=value on the way to a file. */
-struct partition {
-    struct text key;
-    struct value value;
-};
-
-/* Moves `*path` past its next such folder. False if there is none. */
-bool partition_take(const char **path, struct arena *arena, struct partition *out);
-/* The value of _file. */
-struct value path_value(const char *path, struct arena *arena);

@@ -9,6 +9,8 @@ static struct expr *bind_aggregate(struct binder *binder, const struct expr *cal
     struct binder inner = {planner->ungrouped, arena, binder->err, NULL};
     for (uint32_t i = 0; aggregate && i < call->args.count && !binder->err->code; i++) {
         struct expr *arg = bind_item(&inner, call->args.items[i]);
+        if (!op_has(call->op, TAKES_WHOLE))
+            arg = expr_as_scalar(arena, arg);
         if (call->op == OP_MIN || call->op == OP_MAX)
             arg = expr_wrap(arena, OP_AS_EXTREME, arg);
         else if (call->op == OP_COUNT_DISTINCT && arg)

@@ -61,7 +61,9 @@ void plan_join(struct planner *planner, const struct step *step)
     planner_bind_keys(planner, step->items, node);
     for (const struct item *key = step->items; key && planner_check(planner) == 0;
          key = key->next) {
-        expr_list_add(&node->side_keys, bind_item(&other.binder, key->other), &plan->arena);
+        expr_list_add(&node->side_keys,
+                      expr_as_scalar(&plan->arena, bind_item(&other.binder, key->other)),
+                      &plan->arena);
         if (other.binder.err->code)
             error_prefix(other.binder.err, "in the joined q/%s: ", step->side->source);
     }

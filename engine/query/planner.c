@@ -147,8 +147,12 @@ struct expr *planner_define(struct planner *planner, const struct step *step, co
 
 void planner_bind_keys(struct planner *planner, const struct item *items, struct plan_node *node)
 {
-    for (const struct item *item = items; item && planner_check(planner) == 0; item = item->next)
-        expr_list_add(&node->keys, bind_item(&planner->binder, item->expr), &planner->plan->arena);
+    struct arena *arena = &planner->plan->arena;
+    for (const struct item *item = items; item && planner_check(planner) == 0; item = item->next) {
+        struct expr *key = bind_item(&planner->binder, item->expr);
+        expr_list_add(&node->keys, node->kind == PLAN_EXPLODE ? key : expr_as_scalar(arena, key),
+                      arena);
+    }
 }
 
 struct expr *planner_as_key(struct planner *planner, struct expr *key, unsigned dialects)

@@ -182,7 +182,7 @@ static int parse_path(struct path_parser *parser, const char *folder, const char
     if (!query)
         return error_no_memory(parser->err);
     query->source = folder;
-    query->read.header = query->read.skip = query->read.footer = SETTING_OPEN;
+    query->read = (struct read_options){READ_OPTIONS_OPEN};
     if (take_source(parser, &path, query) < 0)
         return error_status(parser->err);
     query->reading = query->text = arena_printf(&parser->tree->arena, "%s/", query->source);

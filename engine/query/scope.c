@@ -30,7 +30,10 @@ static int no_column(struct scope *scope, const char *name, struct error *err)
         if (!scope_at(scope, place)->hidden)
             buffer_printf(&list, "%s%s", list.size ? ", " : "; there are ",
                           excerpt_of(text_of(names_at(&scope->names, place))).text);
-    return error_set(err, EINVAL, "no column \"%s\"%s%s", name, list.size ? list.data : "",
+    return error_set(err, EINVAL, "no column \"%s\"%s%s", name,
+                     list.size            ? list.data
+                     : scope_count(scope) ? ""
+                                          : ", nor any other: the input is empty",
                      place < scope_count(scope) ? ", ..." : "");
 }
 
@@ -117,13 +120,15 @@ static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
         error_no_memory(binder->err);
     if (!bound || binder->err->code)
         return NULL;
-    bound->dialects = dialects_of(bound);
     if (bound->op == OP_TIME && bound->args.items[0]->op == OP_SLOT)
         bound->first_month = bound->args.items[0]->first_month;
     for (uint32_t i = 0; i < bound->args.count; i++) {
         bound->depth = MAX(bound->depth, bound->args.items[i]->depth + 1);
         bound->has_duration |= bound->args.items[i]->has_duration;
+        if (!op_has(bound->op, TAKES_WHOLE))
+            bound->args.items[i] = expr_as_scalar(binder->arena, bound->args.items[i]);
     }
+    bound->dialects = dialects_of(bound);
     if (bound->depth <= LIMIT_DEPTH)
         return bound;
     error_record(binder->err, EINVAL, TOO_DEEP_IN_ALL);

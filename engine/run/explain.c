@@ -47,6 +47,12 @@ static void explain_relation(const struct relation *relation, int indent, struct
     const struct table *table = &relation->table;
     for (const struct table_file *file = table->files; file < table->files + table->count; file++)
         explain_file(file, indent, out);
+    const struct passed_file *passed = BUFFER_ITEMS(&relation->listing.passed, struct passed_file);
+    for (size_t i = 0; i < BUFFER_COUNT(&relation->listing.passed, struct passed_file); i++) {
+        buffer_printf(out, "%*spass over ", indent, "");
+        text_show(text_of(passed[i].path), out);
+        buffer_printf(out, ": %s\n", passed[i].reason);
+    }
     const struct relation *side = relation->sides;
     for (const struct step *step = relation->query->steps; step; step = step->next) {
         buffer_printf(out, "%*sstep %s\n", indent, "", step->text);

@@ -18,6 +18,7 @@ static int list_inputs(struct request *request, struct cancel_token *cancel_toke
                        struct error *err)
 {
     relation_free(&request->relation);
+    request->relation.listing.notes_passed = request->leaf.kind == LEAF_PLAN;
     if (relation_list(request->engine->catalog, request->tree.root, cancel_token,
                       &request->relation, err) < 0)
         return error_status(err);

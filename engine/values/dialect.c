@@ -1,5 +1,6 @@
 #include "engine/values/dialect.h"
 
+#include "engine/base/lane.h"
 #include "engine/values/number.h"
 #include "engine/values/timestamp.h"
 
@@ -52,15 +53,31 @@ static void vote(struct dialect_votes *votes, struct value text, struct arena *s
 /* Whether two texts differ only in their digits. Both are followed by slack. */
 static bool have_same_form(struct text a, struct text b)
 {
-    const uint64_t ones = 0x0101010101010101;
     uint64_t differences = a.size ^ b.size;
-    for (size_t at = 0; at < a.size && !differences; at += 8) {
-        uint64_t x = load_prefix(a.data + at, a.size - at) ^ ones * '0',
-                 y = load_prefix(b.data + at, a.size - at) ^ ones * '0';
-        uint64_t others = (((x + ones * 0x76) | x | (y + ones * 0x76) | y) & ones * 0x80) >> 7;
-        differences = (x ^ y) & others * 0xff;
+    for (size_t at = 0; at < a.size && !differences; at += sizeof(short_lane)) {
+        short_lane x = short_lane_load(a.data + at), y = short_lane_load(b.data + at);
+        differences = short_lane_bits((x != y) & ((x < '0') | (x > '9') | (y < '0') | (y > '9'))) &
+                      ((1U << MIN(a.size - at, sizeof x)) - 1);
     }
     return !differences;
+}
+
+/* Counts the short numbers at the start that leave no doubt: 12 and 1.5, but not 1.500. */
+static uint32_t vote_plain_numbers(struct dialect_votes *votes, const struct value *values,
+                                   uint32_t count)
+{
+    uint32_t taken = 0, with_point = 0;
+    for (; taken < count && value_is_text(values[taken]) && values[taken].size - 1 < 15; taken++) {
+        short_lane bytes = short_lane_load(values[taken].data);
+        uint32_t past = 1U << values[taken].size, inner = (past / 2 - 1) & ~1U & ~(past >> 4);
+        uint64_t others = short_lane_bits((bytes < '0') | (bytes > '9')) & (past - 1);
+        if ((others & ~(short_lane_bits(bytes == '.') & inner)) | (others & (others - 1)))
+            break;
+        with_point += others != 0;
+    }
+    votes->measures += taken;
+    votes->point += with_point;
+    return taken;
 }
 
 void dialect_vote(struct dialect_votes *votes, const struct value *values, uint32_t count,
@@ -68,7 +85,8 @@ void dialect_vote(struct dialect_votes *votes, const struct value *values, uint3
 {
     /* A time in ISO order, like which the next ones need no reading. */
     struct text model = {0};
-    for (uint32_t i = 0; i < count && !dialect_is_decided(votes); i++) {
+    for (uint32_t i = vote_plain_numbers(votes, values, count);
+         i < count && !dialect_is_decided(votes); i++) {
         if (!value_is_text(values[i]))
             continue;
         struct text text = value_bytes(values[i]);

@@ -7,6 +7,7 @@
 #include "engine/values/number.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -114,6 +115,8 @@ struct value nested_number(struct text json, struct arena *arena)
     if (number_read_short(value_of_bytes(VALUE_TEXT, json, DIALECT_POINT), &number))
         return number;
     const char *first = json.data + (*json.data == '-'), *end = json.data + json.size, *at = first;
+    if (*first == 'I')
+        return value_double(first > json.data ? -INFINITY : INFINITY);
     uint64_t units = 0;
     uint32_t scale = 0;
     for (; at < end && (is_digit(*at) || *at == '.'); at++) {
@@ -409,4 +412,14 @@ uint32_t nested_find_in_objects(struct value *values, uint32_t count, struct tex
                              wanted, arena);
     }
     return count;
+}
+
+struct value nested_element_text(struct value value, struct arena *arena)
+{
+    struct value text = value;
+    if (!value_is_lone_element(value) ||
+        !nested_find_in_objects(&text, 1, text_of(ELEMENT_TEXT), arena) || !value_is_text(text))
+        return value;
+    text.dialect = value.dialect;
+    return text;
 }

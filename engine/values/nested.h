@@ -28,6 +28,10 @@ bool nested_next_written(struct nested_cursor *cursor, struct text *key, struct 
  * failed if several members match and differ.
  */
 struct value nested_find(struct nested_cursor cursor, struct value wanted, struct arena *arena);
+/* The member that holds an XML element's text, where it also has attributes or children. */
+#define ELEMENT_TEXT "_text"
+/* That member, of an element that has it. Any other value passes. */
+struct value nested_element_text(struct value value, struct arena *arena);
 /* Replaces values with their member, up to the first that is no object. Returns how many. */
 uint32_t nested_find_in_objects(struct value *values, uint32_t count, struct text key,
                                 struct arena *arena);
@@ -35,7 +39,8 @@ uint32_t nested_find_in_objects(struct value *values, uint32_t count, struct tex
 /* These three take valid JSON that is followed by slack. What has to be made goes to the arena. */
 struct text nested_unescape(struct text quoted, struct arena *arena);
 struct value nested_number(struct text json, struct arena *arena);
-/* With no white space and no needless escapes, so that equal values have equal text. */
+/* With no white space and no needless escapes, so that equal values have equal text. It also takes
+ * an array or an object with NaN or Infinity in it, and makes JSON of that. */
 struct text nested_compact(struct text json, struct arena *arena);
 
 /* Text as it stands between the quotes of a JSON string. It must be followed by slack. */

@@ -96,15 +96,26 @@ static char *put_compact_string(char *to, const char **at)
     return to;
 }
 
+/* JSON has no such numbers. NaN is missing, and as a string an infinity still reads as one. */
+static char *put_nonfinite(char *to, const char **at)
+{
+    bool is_nan = **at == 'N', is_negative = (*at)[-1] == '-';
+    *at += strlen(is_nan ? "NaN" : "Infinity") - 1;
+    return stpcpy(to - is_negative, is_nan        ? "null"
+                                    : is_negative ? "\"-Infinity\""
+                                                  : "\"Infinity\"");
+}
+
 struct text nested_compact(struct text json, struct arena *arena)
 {
-    char *begin = arena_alloc(arena, json.size + json.size / LONGEST_ESCAPE + sizeof(uint64_t)),
-         *to = begin;
+    char *begin = arena_alloc(arena, json.size + json.size / 3 + sizeof(uint64_t)), *to = begin;
     if (!begin)
         return json;
     for (const char *at = json.data, *end = at + json.size; at < end; at++) {
         *to = *at;
-        to = *at == '"' ? put_compact_string(to, &at) : to + (*at > ' ');
+        to = *at == '"'                           ? put_compact_string(to, &at)
+             : UNLIKELY(*at == 'N' || *at == 'I') ? put_nonfinite(to, &at)
+                                                  : to + (*at > ' ');
     }
     return text_between(begin, to);
 }

@@ -43,6 +43,9 @@ enum value_dialect {
 /* The dialect of a clock reading such as 9:58, which is read as m:ss. */
 enum { CLOCK_MAY_BE_HOURS = 1 };
 
+/* The dialect of a failed value whose cause most rows share. */
+enum { FAILURE_IS_USUAL = 1 };
+
 enum { DECIMAL_MAX_SCALE = 18, VALUE_FORMAT_BYTES = 48 };
 
 struct value {

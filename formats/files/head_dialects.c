@@ -1,6 +1,7 @@
 #include "formats/files/head_dialects.h"
 
 #include "engine/values/dialect.h"
+#include "engine/values/nested.h"
 
 /* A head of thousands of rows, each with a key of its own, would take their square. */
 enum { MOST_CELLS = 1 << 20 };
@@ -9,7 +10,7 @@ struct poll {
     struct scan scan;
     struct dialect_votes *votes;
     struct arena scratch;
-    uint64_t cells;
+    uint64_t cells, good, bad;
 };
 
 static int pass_over(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
@@ -37,6 +38,12 @@ struct scan head_scan(struct input *input, const struct read_options *options,
                          .refuse = stop};
 }
 
+static int count_bad(struct scan *scan, uint64_t offset, const char *reason, bool unfinished)
+{
+    ((struct poll *)scan)->bad += !unfinished;
+    return 0;
+}
+
 static int vote(struct scan *scan, struct batch *batch)
 {
     struct poll *poll = (struct poll *)scan;
@@ -49,6 +56,9 @@ static int vote(struct scan *scan, struct batch *batch)
             continue;
         batch_load_cells(batch, column, (struct selection){rows, batch->count}, values,
                          &poll->scratch);
+        for (uint32_t row = 0; row < batch->count; row++)
+            if (UNLIKELY(values[row].type == VALUE_NESTED))
+                values[row] = nested_element_text(values[row], &poll->scratch);
         dialect_vote(&poll->votes[column], values, batch->count, &poll->scratch);
         for (uint32_t row = 0; row < batch->count; row++)
             poll->votes[column].measures += value_is_number(values[row]);
@@ -56,6 +66,7 @@ static int vote(struct scan *scan, struct batch *batch)
     if (poll->scratch.failed)
         return error_no_memory(scan->err);
     arena_reset(&poll->scratch);
+    poll->good += batch->count;
     poll->cells += (uint64_t)batch->count * names_count(&scan->file_schema->columns);
     return poll->cells > MOST_CELLS;
 }
@@ -70,11 +81,13 @@ int head_dialects_settle(int (*scan)(struct scan *scan), struct input *input,
     struct poll poll = {.scan = head_scan(input, options, file_schema, &head, err),
                         .votes = ARENA_NEW(&arena, struct dialect_votes, width)};
     poll.scan.emit = vote;
+    poll.scan.reject = count_bad;
     buffer_fill(&file_schema->dialects, 0, width);
     if (arena.failed || file_schema->dialects.failed)
         return error_no_memory(err);
     int status = scan(&poll.scan);
     arena_free(&poll.scratch);
+    file_schema->is_mostly_bad = poll.bad > poll.good;
     dialect_settle(poll.votes, width, options->dialect, DIALECT_POINT,
                    (uint8_t *)file_schema->dialects.data);
     return MIN(status, 0);

@@ -1,6 +1,7 @@
 #include "formats/files/window.h"
 
 #include "engine/base/limits.h"
+#include "formats/files/binary_file.h"
 
 int window_fill(struct window *window, size_t size, struct error *err)
 {
@@ -20,6 +21,19 @@ int window_fill(struct window *window, size_t size, struct error *err)
     return 0;
 }
 
+void window_seek(struct window *window, uint64_t offset)
+{
+    uint64_t first = window->offset - window->used;
+    if (offset >= first && offset - first <= window->bytes.size) {
+        window->used = offset - first;
+    } else {
+        window->used = window->bytes.size = 0;
+        window->at_end = false;
+        window->last_read = 0;
+    }
+    window->offset = offset;
+}
+
 int window_grow(struct window *window, struct error *err)
 {
     size_t at_hand = window->bytes.size - window->used;
@@ -32,6 +46,8 @@ int window_begin_text(struct window *window, struct error *err)
     if (window_fill(window, 16 * KIB, err) < 0)
         return error_status(err);
     struct text text = window_text(window);
+    if (binary_file_refuse(text, err) < 0)
+        return error_status(err);
     if (text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
         window_advance(window, 3);
     else if (text.size >= 2 &&

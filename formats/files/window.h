@@ -29,6 +29,9 @@ static inline void window_advance(struct window *window, size_t size)
     window->offset += size;
 }
 
+/* To any offset, keeping the bytes at hand if they hold it. */
+void window_seek(struct window *window, uint64_t offset);
+
 /* For a window that is past a line: whether more input could not make that line longer. */
 static inline bool window_follows_whole_line(const struct window *window)
 {
@@ -39,7 +42,7 @@ static inline bool window_follows_whole_line(const struct window *window)
 int window_fill(struct window *window, size_t size, struct error *err);
 /* Doubles what is at hand, up to just past the limit for a record. */
 int window_grow(struct window *window, struct error *err);
-/* At the start of a file: passes a UTF-8 byte order mark, and refuses UTF-16. */
+/* At the start of a file: passes a UTF-8 byte order mark, and refuses what is no UTF-8 text. */
 int window_begin_text(struct window *window, struct error *err);
 /* Passes one line, whichever way it ends. */
 int window_skip_line(struct window *window, struct error *err);

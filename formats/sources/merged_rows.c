@@ -3,8 +3,14 @@
 #include "engine/base/waiting.h"
 #include "formats/sources/spelling.h"
 
-static const struct read_options AS_FOUND = {
-    .header = SETTING_OPEN, .skip = SETTING_OPEN, .footer = SETTING_OPEN, .repeats = LINES_KEEP};
+/* Every line that may be a row is one, so that none is lost. */
+static const struct read_options AS_FOUND = {.header = SETTING_OPEN,
+                                             .skip = SETTING_OPEN,
+                                             .footer = SETTING_OPEN,
+                                             .comment = NO_COMMENTS,
+                                             .repeats = LINES_KEEP,
+                                             .totals = LINES_KEEP,
+                                             .quoting = QUOTING_DOUBLE};
 
 struct walk {
     struct scan scan;

@@ -128,7 +128,8 @@ static bool put_as_codes(struct column_encoder *self, const struct value *cells,
 /* Gives it the flag that lets a CSV sink copy its text unseen. */
 static const struct vector *with_bareness(const struct vector *vector, uint32_t count)
 {
-    static const bool is_special[256] = {[','] = true, ['"'] = true, ['\n'] = true, ['\r'] = true};
+    static const bool is_special[256] = {
+        [','] = true, ['"'] = true, ['\n'] = true, ['\r'] = true, ['\\'] = true};
     bool is_bare = vector_is_text(vector);
     for (uint32_t row = 0; is_bare && row < count; row++) {
         struct text text = vector_text(vector, row);

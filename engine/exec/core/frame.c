@@ -107,7 +107,7 @@ static int take_with_care(struct frame *frame, const struct gather *gather,
     for (uint32_t row = 0; row < columns->rows && status == 0; row++) {
         const struct value *failure = find_failure(columns, gather->checked, row);
         if (failure)
-            status = task_fault(frame->task, frame_origin(frame, rows[row]), value_bytes(*failure));
+            status = task_fault(frame->task, frame_origin(frame, rows[row]), *failure);
         else
             kept[count++] = (uint16_t)row;
     }

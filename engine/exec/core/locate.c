@@ -26,6 +26,12 @@ int locator_seek(struct locator *locator, struct context *context, struct origin
         if (input_open(file->input, false, &locator->input, err) < 0)
             return error_status(err);
     }
+    if (file->input->format->renumber) {
+        uint64_t from = locator->offset;
+        locator->offset = origin.offset;
+        return file->input->format->renumber(locator->input, from, origin.offset, &locator->line,
+                                             err);
+    }
     if (file->input->format->offset_unit) {
         locator->line = origin.offset;
         return 0;

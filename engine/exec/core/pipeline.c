@@ -67,8 +67,9 @@ void task_reject(struct task *task, struct origin origin, struct text reason)
     buffer_append_sized(&task->rejects, reason);
 }
 
-int task_fault(struct task *task, struct origin origin, struct text reason)
+int task_fault(struct task *task, struct origin origin, struct value failure)
 {
+    struct text reason = value_bytes(failure);
     if (task->pipeline->skips_bad && origin.file) {
         task_reject(task, origin, reason);
         return 0;
@@ -76,7 +77,9 @@ int task_fault(struct task *task, struct origin origin, struct text reason)
     /* Later operators see only the rows before a fault, so the latest fault is the earliest row. */
     task->fault.code = 0;
     error_record(&task->fault, EINVAL, "%.*s%s", (int)reason.size, reason.data,
-                 origin.file ? "; read:bad=skip leaves such rows out" : "");
+                 origin.file && failure.dialect != FAILURE_IS_USUAL
+                     ? "; read:bad=skip leaves such rows out"
+                     : "");
     task->fault_origin = origin;
     task->fault_count++;
     return STOP;

@@ -140,5 +140,5 @@ int oper_restore_as_is(struct oper *self, struct task *task, int32_t file_shift)
 void oper_free(struct oper *self);
 
 /* Notes a bad row. Returns 0 if it is to be left out, or STOP if it fails the query. */
-int task_fault(struct task *task, struct origin origin, struct text reason);
+int task_fault(struct task *task, struct origin origin, struct value failure);
 void task_reject(struct task *task, struct origin origin, struct text reason);

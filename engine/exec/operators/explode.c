@@ -23,7 +23,7 @@ static int add_elements(struct expansion *expansion, struct eval *state, const s
     if (value_is_usable(array) && cursor.is_object)
         array = eval_misread(state, expr, array, READ_OTHER, "an array");
     if (array.type == VALUE_FAILED && (status = expansion_flush(expansion)) == 0)
-        return task_fault(frame->task, frame_origin(frame, row), value_bytes(array));
+        return task_fault(frame->task, frame_origin(frame, row), array);
     while (status == 0 && value_is_usable(array) &&
            nested_next(&cursor, state->arena, NULL, &expansion->elements[expansion->batch.count]))
         status = expansion_keep(expansion, row);

@@ -31,7 +31,7 @@ static void raise_failures(struct frame *frame, const struct value *failures)
         uint16_t row = frame->rows[i];
         if (failures[row].type != VALUE_FAILED)
             frame->rows[kept++] = row;
-        else if (task_fault(frame->task, frame_origin(frame, row), value_bytes(failures[row])))
+        else if (task_fault(frame->task, frame_origin(frame, row), failures[row]))
             break;
     }
     frame->count = kept;

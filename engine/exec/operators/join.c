@@ -56,7 +56,8 @@ int join_fault(const struct join *join, struct task *task, struct origin origin,
                      "join by value, first set:%s=num(%s)",
                      excerpt_of(value_text(vector_cell(keys->items[part], row), &room)).text,
                      name.text, name.text);
-    return reason ? task_fault(task, origin, text_of(reason)) : error_no_memory(&task->error);
+    return reason ? task_fault(task, origin, value_of_bytes(VALUE_FAILED, text_of(reason), 0))
+                  : error_no_memory(&task->error);
 }
 
 static inline void summarize(struct key_summary *summary, const struct hash_keys *keys, size_t row)

@@ -1,11 +1,15 @@
 #include "engine/exec/scan/column_map.h"
 
-#include "engine/query/listing.h"
+#include "engine/query/partition.h"
+
+enum { FLAG_COUNT = 3 };
 
 int column_map_encode(const struct input_file *file, const struct file_schema *file_schema,
                       struct buffer *out, struct error *err)
 {
-    buffer_append(out, (bool[]){file_schema->splittable, file_schema->open_ended}, 2);
+    buffer_append(
+        out, (bool[]){file_schema->splittable, file_schema->open_ended, file_schema->is_mostly_bad},
+        FLAG_COUNT);
     buffer_append_varint(out, names_count(&file_schema->columns));
     buffer_append_sized(out, text_of(file->format->name));
     buffer_append_sized(out, buffer_text(&file_schema->syntax));
@@ -24,7 +28,7 @@ int column_map_encode(const struct input_file *file, const struct file_schema *f
 
 struct column_map column_map_of(struct text encoded, uint32_t id)
 {
-    const char *from = encoded.data + 2;
+    const char *from = encoded.data + FLAG_COUNT;
     return (struct column_map){.encoded = encoded,
                                .id = id,
                                .width = (uint32_t)varint_take(&from),
@@ -53,9 +57,10 @@ int column_map_decode(const struct column_map *column_map, struct decoded_column
                       struct error *err)
 {
     struct file_schema *file_schema = &out->file_schema;
-    const char *from = column_map->encoded.data + 2;
+    const char *from = column_map->encoded.data + FLAG_COUNT;
     file_schema->splittable = column_map->splittable;
     file_schema->open_ended = column_map->open_ended;
+    file_schema->is_mostly_bad = column_map->encoded.data[2];
     varint_take(&from);
     text_take_sized(&from);
     buffer_append_text(&file_schema->syntax, text_take_sized(&from));

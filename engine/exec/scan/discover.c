@@ -107,6 +107,7 @@ static int turn_to(struct discovery *discovery, struct table_file *file, struct 
     const struct file_schema *head = &view.file_schema;
     discovery->file = file;
     discovery->file_schema.splittable = head->splittable;
+    discovery->file_schema.is_mostly_bad = head->is_mostly_bad;
     discovery->file_schema.open_ended = head->open_ended && discovery->survey == SURVEY_MARKERS;
     buffer_append_text(&discovery->file_schema.syntax, buffer_text(&head->syntax));
     for (uint32_t column = 0; column < names_count(&head->columns); column++)

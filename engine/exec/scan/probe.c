@@ -8,6 +8,7 @@ enum { FILES_PER_TASK = 64, MOST_DECODED_MAPS = 128 };
 struct prober {
     struct row_source base;
     struct table *table;
+    const struct read_options *options;
     bool thorough;
     uint32_t next_file;
 };
@@ -17,7 +18,8 @@ static bool is_wanted(const struct prober *prober, const struct table_file *file
     return table_needs_head(file, prober->thorough);
 }
 
-static int probe_file(const struct query *query, struct table_file *file, struct task *task)
+static int probe_file(const struct read_options *options, struct table_file *file,
+                      struct task *task)
 {
     SCOPED_INPUT *input = NULL;
     struct error failure = {0};
@@ -27,8 +29,7 @@ static int probe_file(const struct query *query, struct table_file *file, struct
     struct file_schema file_schema = {0};
     SCOPED_BUFFER encoded = {0};
     file->data_offset = OFFSET_UNKNOWN;
-    if (file->input->format->probe(input, &query->read, &file_schema, &file->data_offset,
-                                   &failure) == 0)
+    if (file->input->format->probe(input, options, &file_schema, &file->data_offset, &failure) == 0)
         column_map_encode(file->input, &file_schema, &encoded, &failure);
     buffer_append_sized(&task->bytes, buffer_text(&encoded));
     buffer_append_sized(&task->bytes, buffer_text(&file_schema.dialects));
@@ -62,7 +63,7 @@ static int run(struct row_source *source, struct task *task)
     struct table_file *file = prober->table->files + task->first_part;
     for (uint32_t i = 0; i < task->part_count && task_check(task) == 0; i++, file++)
         if (is_wanted(prober, file))
-            probe_file(prober->table->query, file, task);
+            probe_file(prober->options, file, task);
     return task_check(task);
 }
 
@@ -131,8 +132,73 @@ static int commit(struct row_source *source, struct task *task, struct error *er
     return 0;
 }
 
+static int probe_with(struct context *context, struct table *table,
+                      const struct read_options *options, bool thorough, struct error *err)
+{
+    struct prober prober = {
+        {.next = next, .run = run, .commit = commit}, table, options, thorough, 0};
+    return pipeline_run(&(struct pipeline){.context = context, .source = &prober.base}, err);
+}
+
 int table_probe(struct context *context, struct table *table, bool thorough, struct error *err)
 {
-    struct prober prober = {{.next = next, .run = run, .commit = commit}, table, thorough, 0};
-    return pipeline_run(&(struct pipeline){.context = context, .source = &prober.base}, err);
+    return probe_with(context, table, &table->query->read, thorough, err);
+}
+
+static int find_agreement(struct table *table, const struct format *format, struct buffer *agreed,
+                          struct error *err)
+{
+    const struct column_map *last = NULL;
+    for (struct table_file *file = table->files; file < table->files + table->count; file++) {
+        if (file->input->format != format || !file->column_map || file->column_map == last)
+            continue;
+        SCOPED_SCHEMA_VIEW view = {0};
+        if (table_file_view(file, &view, err) < 0)
+            return error_status(err);
+        format->agree(&view.file_schema, agreed);
+        last = file->column_map;
+    }
+    return buffer_check(agreed, err);
+}
+
+/* Returns how many files have other heads. They lose those, unless nothing is agreed. */
+static int drop_other_heads(struct table *table, const struct format *format, struct text agreed,
+                            struct error *err)
+{
+    const struct column_map *last_alike = NULL;
+    int count = 0;
+    for (struct table_file *file = table->files; file < table->files + table->count; file++) {
+        if (file->input->format != format || !file->column_map || file->column_map == last_alike)
+            continue;
+        SCOPED_SCHEMA_VIEW view = {0};
+        if (table_file_view(file, &view, err) < 0)
+            return error_status(err);
+        if (format->is_as_agreed(&view.file_schema, agreed)) {
+            last_alike = file->column_map;
+        } else {
+            file->column_map = agreed.size ? NULL : file->column_map;
+            count++;
+        }
+    }
+    return count;
+}
+
+int table_agree(struct context *context, struct table *table, bool has_all_heads, struct error *err)
+{
+    for (const struct format *const *format = context->engine->catalog->formats; *format;
+         format++) {
+        if (!(*format)->agree || table->count == 1 || context->has_final_schemas)
+            continue;
+        SCOPED_BUFFER agreed = {0};
+        int others = find_agreement(table, *format, &agreed, err) < 0
+                         ? error_status(err)
+                         : drop_other_heads(table, *format, buffer_text(&agreed), err);
+        if (others < 0 || (others && !agreed.size && !has_all_heads))
+            return MIN(others, 1);
+        struct read_options options = table->query->read;
+        options.agreed = buffer_text(&agreed);
+        if (others && agreed.size && probe_with(context, table, &options, has_all_heads, err) < 0)
+            return error_status(err);
+    }
+    return 0;
 }

@@ -9,6 +9,7 @@ enum { MAY_TRUE = 1, MAY_FALSE = 2, MAY_MISSING = 4, MAY_ANY = 7 };
 
 struct pruner {
     const struct table_file *file;
+    const struct read_options *options;
     struct names *names; /* of its columns; NULL if it is unopened */
     struct evaluator evaluator;
     struct frame frame;
@@ -29,7 +30,7 @@ static bool find_constant(struct pruner *pruner, const char *name, struct value 
     for (struct partition partition; partition_take(&path, arena, &partition);) {
         if (partition.key.size == strlen(name) &&
             !strncasecmp(partition.key.data, name, strlen(name))) {
-            *out = partition.value;
+            *out = partition_value(&partition, pruner->options);
             found = true;
         }
         for (size_t at = 0; at < partition.key.size; at++)
@@ -114,6 +115,7 @@ int table_may_match(const struct query *query, const struct table_file *file, st
     if (file->column_map && table_file_view(file, &view, err) < 0)
         return error_status(err);
     struct pruner pruner = {.file = file,
+                            .options = &query->read,
                             .names = view.names,
                             .evaluator.err = err,
                             .frame.evaluator = &pruner.evaluator};

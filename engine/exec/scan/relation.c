@@ -20,10 +20,14 @@ int relation_list(const struct catalog *catalog, const struct query *query,
 {
     if (relation_begin(query, relation, err) < 0)
         return error_status(err);
-    for (const struct step *step = query->steps; step; step = step->next)
-        if (step->side && relation_list(catalog, step->side, cancel_token,
-                                        &relation->sides[relation->side_count++], err) < 0)
+    for (const struct step *step = query->steps; step; step = step->next) {
+        if (!step->side)
+            continue;
+        struct relation *side = &relation->sides[relation->side_count++];
+        side->listing.notes_passed = relation->listing.notes_passed;
+        if (relation_list(catalog, step->side, cancel_token, side, err) < 0)
             return error_status(err);
+    }
     return listing_make(catalog, query, cancel_token, &relation->listing, err);
 }
 

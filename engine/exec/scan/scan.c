@@ -79,8 +79,11 @@ static int reject(struct scan *scan, uint64_t offset, const char *reason, bool u
     struct task *task = self->frame.task;
     struct origin origin = {self->file->number, offset};
     self->has_rejected = true;
+    unsigned dialect = scan->file_schema->is_mostly_bad ? FAILURE_IS_USUAL : 0;
     if (!unfinished)
-        return task_fault(task, origin, text_of(reason)) ? STOP : task_check(task);
+        return task_fault(task, origin, value_of_bytes(VALUE_FAILED, text_of(reason), dialect))
+                   ? STOP
+                   : task_check(task);
     task->provisional = true;
     task_reject(task, origin, text_of(reason));
     return 0;
@@ -153,7 +156,7 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
     for (struct partition partition; partition_take(&path, arena, &partition);) {
         uint32_t id = key_table_find(&table->partition_keys, partition.key);
         self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
-            partition.value;
+            partition_value(&partition, &table->query->read);
     }
     bool is_as_stored = !table->query->read.year;
     if (self->file->input->access == ACCESS_LIVE && is_as_stored)

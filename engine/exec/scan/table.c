@@ -73,7 +73,9 @@ static int unite(struct table *table, bool only_read, struct error *err)
             return error_status(err);
         }
         for (uint32_t column = 0; column < file->column_map->width; column++)
-            add_dialect(table, file->column_map->slots[column], (uint8_t)file->dialects[column]);
+            add_dialect(table, file->column_map->slots[column],
+                        (uint8_t)file->dialects[column] |
+                            (file->input->format->has_elements ? DIALECT_ELEMENT : 0));
     }
     for (struct table_file *file = table->files; file < table->files + table->count; file++)
         if ((!only_read || file->verdict == FILE_READ) &&
@@ -117,8 +119,10 @@ static int number_files(struct context *context, const struct listing *listing, 
 
 static int probe(struct context *context, struct table *table, bool thorough, struct error *err)
 {
-    return (context->engine->probe ? context->engine->probe : table_probe)(context, table, thorough,
-                                                                           err);
+    if ((context->engine->probe ?: table_probe)(context, table, thorough, err) < 0)
+        return error_status(err);
+    int needs_all = table_agree(context, table, thorough, err);
+    return needs_all > 0 ? probe(context, table, true, err) : needs_all;
 }
 
 int table_make(struct context *context, const struct listing *listing, bool thorough,

@@ -64,6 +64,9 @@ static inline int table_file_view(const struct table_file *file, struct schema_v
 
 /* Reads those heads, in parallel. */
 int table_probe(struct context *context, struct table *table, bool thorough, struct error *err);
+/* Has the files of each format read in one way. Returns 1 if that takes the heads of them all. */
+int table_agree(struct context *context, struct table *table, bool has_all_heads,
+                struct error *err);
 int table_set_file_schema(struct table *table, struct table_file *file,
                           const struct file_schema *file_schema, struct error *err);
 int table_set_encoded_file_schema(struct table *table, struct table_file *file,

@@ -45,6 +45,17 @@ static bool never(struct restartable *output)
     return false;
 }
 
+/* The file's rows must be the very ones that its rewriting meets. */
+static const char *settings_for_every_row(const struct work *work, const char *path)
+{
+    struct text stem = text_of(path);
+    catalog_strip_compression(work->engine->catalog, &stem);
+    const struct format *format = catalog_format_of_file(work->engine->catalog, stem);
+    return format && format->settings & SETTING(REPEATS)
+               ? "/read:quote=double,comment=none,units=0,totals=keep,repeats=keep"
+               : "";
+}
+
 static int match_rows(const struct write_order *order, enum match match,
                       const struct sink_type *sink, const void *sink_settings, struct error *err)
 {
@@ -57,7 +68,8 @@ static int match_rows(const struct write_order *order, enum match match,
     const char *destination = write->name.destination, *extension = strrchr(destination, '.') + 1;
     struct path prefix = path_of("%.*s", (int)(extension - destination), destination);
     SCOPED_BUFFER query = {0};
-    upsert_query_write(order, match, path_of("@%s", extension).text,
+    upsert_query_write(order, match,
+                       path_of("@%s%s", extension, settings_for_every_row(work, destination)).text,
                        stage_output_source(write->stage_output, write->part).text, &query);
     if (buffer_check(&query, err) < 0)
         return error_status(err);

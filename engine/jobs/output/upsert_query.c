@@ -2,7 +2,7 @@
 
 #include "engine/base/percent.h"
 #include "engine/jobs/output/stage_output.h"
-#include "engine/query/listing.h"
+#include "engine/query/partition.h"
 
 #define MATCHED "_siftfs_hit"
 
@@ -21,7 +21,7 @@ static void put_side(const struct write_order *order, const char *source, bool i
                      struct buffer *out)
 {
     SCOPED_ARENA arena = {0};
-    buffer_printf(out, "%s/%s:", source, is_old ? "read:repeats=keep/cols" : "set");
+    buffer_printf(out, "%s/%s:", source, is_old ? "cols" : "set");
     for (uint32_t i = 0; i < order->key_count; i++) {
         const char *key = order->keys[i];
         const char *name = is_old ? name_in_file(order->path, key, &arena) : key;

@@ -3,16 +3,18 @@
 #include "formats/files/csv/fields.h"
 #include "formats/files/csv/quoting.h"
 
-/* A field loses quotes that it does not need. */
+/* A field loses quotes that it does not need, and \N its characters. */
 static char *rewrite_row(const struct fields *fields, const uint32_t *ends, char *to)
 {
     const struct syntax *syntax = fields->syntax;
     char *line = to;
-    for (uint32_t column = 0; column < syntax->width; column++) {
+    for (uint32_t column = 0; column < syntax->layout.width; column++) {
         struct text text =
             raw_field(fields->block, ends + column, column + 1 == syntax->usual_fields);
         struct text inner = {text.data + 1, text.size - 2};
-        if (text.size && text.data[0] == '"' && !needs_quotes(inner, syntax->separator))
+        if (text_is_null_mark(text))
+            text.size = 0;
+        else if (text.size && text.data[0] == '"' && !needs_quotes(inner, syntax->separator))
             text = inner;
         to = copy_with_slack(to, text.data, text.size);
         *to++ = syntax->separator;
@@ -23,8 +25,8 @@ static char *rewrite_row(const struct fields *fields, const uint32_t *ends, char
 ALWAYS_INLINE struct text row_text(const struct fields *fields, const uint32_t *ends)
 {
     const struct syntax *syntax = fields->syntax;
-    struct text last =
-        raw_field(fields->block, ends + syntax->width - 1, syntax->width == syntax->usual_fields);
+    struct text last = raw_field(fields->block, ends + syntax->layout.width - 1,
+                                 syntax->layout.width == syntax->usual_fields);
     return text_between(fields->block + (uint32_t)(ends[-1] + 1), last.data + last.size);
 }
 
@@ -51,7 +53,9 @@ KERNEL char *copy_rows(const struct fields *fields, struct selection rows, char 
     for (uint32_t i = 0; i < rows.count; i++) {
         const uint32_t *ends = fields->index->ends + fields->firsts[rows.rows[i]];
         struct text row = row_text(fields, ends);
-        to = copy_text(to, row) ? rewrite_row(fields, ends, to) : to + row.size;
+        bool may_change = copy_text(to, row) ||
+                          (UNLIKELY(fields->may_have_nulls) && memchr(row.data, '\\', row.size));
+        to = may_change ? rewrite_row(fields, ends, to) : to + row.size;
         *to++ = '\n';
     }
     return to;
@@ -60,7 +64,8 @@ KERNEL char *copy_rows(const struct fields *fields, struct selection rows, char 
 bool fields_write(struct batch *batch, struct selection rows, char separator, struct buffer *out)
 {
     const struct fields *fields = (struct fields *)batch;
-    if (separator != fields->syntax->separator || fields->syntax->padded)
+    if (separator != fields->syntax->separator || fields->syntax->padded ||
+        !fields->syntax->has_quotes || fields->options->nulls)
         return false;
     if (!rows.count)
         return true;

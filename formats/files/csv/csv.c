@@ -2,6 +2,7 @@
 
 #include "engine/vectors/summary.h"
 #include "formats/files/csv/record.h"
+#include "formats/files/grid/probe.h"
 
 static int probe_csv(struct input *input, const struct read_options *options,
                      struct file_schema *file_schema, uint64_t *offset, struct error *err)
@@ -18,12 +19,18 @@ static int probe_tsv(struct input *input, const struct read_options *options,
 static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
     const struct syntax *syntax = syntax_of(file_schema);
-    buffer_printf(out, "csv, separator \"");
-    text_show((struct text){&syntax->separator, 1}, out);
-    buffer_printf(out, "\"%s, %s header, %u columns", syntax->padded ? " with padding" : "",
-                  syntax->has_header ? "a" : "no", syntax->width);
-    if (syntax->title_rows)
-        buffer_printf(out, ", title rows: %u", syntax->title_rows);
+    buffer_printf(out, "csv, %s",
+                  syntax->is_aligned ? "columns aligned with spaces" : "separator \"");
+    if (!syntax->is_aligned) {
+        text_show((struct text){&syntax->separator, 1}, out);
+        buffer_printf(out, "\"%s", syntax->padded ? " with padding" : "");
+    }
+    layout_describe(&syntax->layout, out);
+    if (syntax->comment)
+        buffer_printf(out, ", comments start with %c", syntax->comment);
+    buffer_printf(out, "%s%s%s", syntax->rule_hash ? ", dashes below the header" : "",
+                  syntax->has_quotes || syntax->is_aligned ? "" : ", no quoting",
+                  syntax->has_backslash_escapes ? ", backslash escapes" : "");
 }
 
 static int quote(struct input *input, const struct file_schema *file_schema, uint64_t offset,
@@ -37,7 +44,12 @@ static int quote(struct input *input, const struct file_schema *file_schema, uin
     return 0;
 }
 
+#define CSV_SETTINGS                                                                               \
+    (GRID_SETTINGS | SETTING(ENCODING) | SETTING(SEP) | SETTING(QUOTE) | SETTING(ESCAPE) |         \
+     SETTING(COMMENT) | SETTING(SHORT))
+
 const struct format csv_format = {.name = "csv",
+                                  .settings = CSV_SETTINGS,
                                   .caches_columns = true,
                                   .starts_at_any_record = true,
                                   .extensions = {"csv"},
@@ -47,6 +59,7 @@ const struct format csv_format = {.name = "csv",
                                   .quote = quote};
 
 const struct format tsv_format = {.name = "tsv",
+                                  .settings = CSV_SETTINGS,
                                   .caches_columns = true,
                                   .starts_at_any_record = true,
                                   .extensions = {"tsv"},

@@ -30,11 +30,11 @@ static void decode_field(const struct fields *fields, struct vector *out, uint32
     struct text text = vector_text(out, row);
     if (fields->syntax->padded)
         text = unpad(text);
-    if (!text.size) {
+    if (!text.size || field_is_null(text, fields->options)) {
         vector_set_irregular(out, row, value_missing());
         return;
     }
-    if (text.data[0] == '"')
+    if (text.data[0] == '"' && fields->syntax->has_quotes)
         text = unquote(fields, text, out->arena);
     out->texts[row] = text.data;
     out->sizes[row] = (uint32_t)text.size;
@@ -132,9 +132,14 @@ static const struct vector *load_vector(struct batch *batch, uint32_t column, st
         least = drop_returns(out, rows.count);
     if (!least && vector_need_flags(out))
         flag_empty(out->sizes, rows.count, out->flags);
+    for (uint32_t row = 0; fields->may_have_nulls && row < rows.count; row++)
+        if (UNLIKELY(
+                field_is_null((struct text){out->texts[row], out->sizes[row]}, fields->options)))
+            vector_set_irregular(out, row, value_missing());
     for (uint32_t row = 0; fields->syntax->padded && row < rows.count; row++)
         decode_field(fields, out, row);
-    if (!fields->syntax->padded && !(index->has_quotes && drop_quotes(fields, out, rows.count)))
+    if (!fields->syntax->padded && fields->syntax->has_quotes &&
+        !(index->has_quotes && drop_quotes(fields, out, rows.count)))
         out->bare_among = fields->syntax->separator;
     return out;
 }

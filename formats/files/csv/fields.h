@@ -9,7 +9,9 @@
 struct fields {
     struct batch batch;
     const struct syntax *syntax;
+    const struct read_options *options;
     const uint8_t *dialects;
+    bool may_have_nulls; /* the block may, as \N or a word of read:null= */
     const char *block;
     uint64_t block_offset;
     const struct index *index; /* ends[-1] is -1, as if a line ended just before the block */

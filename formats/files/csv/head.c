@@ -1,275 +1,256 @@
 #include "formats/files/csv/head.h"
 
 #include "engine/base/utf8.h"
-#include "engine/values/number.h"
+#include "formats/files/csv/aligned.h"
 
-enum { MOST_TITLE_ROWS = 24 };
-enum cell_kind { CELL_EMPTY, CELL_WORDS, CELL_NUMBER, CELL_TIME };
+const char ROW_NAME_BYTES[SLACK_BYTES] = "row_name";
 
-const struct value *sample_cells(struct sample *sample, uint32_t row)
+static const struct value *split(struct sample *base, uint32_t row)
 {
-    struct sample_row *own = &sample->rows[row];
-    if (!own->cells && !own->record.fault && own->record.fields <= 2 * LIMIT_COLUMNS)
-        own->cells = record_split(&own->record, &sample->syntax, sample->arena);
-    return own->cells;
+    struct csv_sample *sample = (struct csv_sample *)base;
+    return record_cells(&sample->records[row], &sample->syntax, sample->options, base->arena);
 }
 
-static struct text cell_text(struct sample *sample, uint32_t row, uint32_t column)
+/* Lists the places, in characters, of unquoted separators. Returns how many have padding. */
+static uint32_t find_separators(struct text line, char separator, struct buffer *places,
+                                uint32_t *followed)
 {
-    const struct value *cells = sample_cells(sample, row);
-    if (!cells || column >= sample->rows[row].record.fields || cells[column].type == VALUE_MISSING)
-        return text_of("");
-    return utf8_trim(value_bytes(cells[column]));
-}
-
-static enum cell_kind cell_kind(struct sample *sample, uint32_t row, uint32_t column)
-{
-    struct value value;
-    struct text text = cell_text(sample, row, column);
-    enum reading reading = text_read(text, 0, sample->arena, &value);
-    if (reading == READ_MARKER || reading == READ_OTHER)
-        return reading == READ_MARKER ? CELL_EMPTY : CELL_WORDS;
-    return (reading == READ_OK ? value_is_time(value) : reading >= READ_OPEN_ORDER) ? CELL_TIME
-                                                                                    : CELL_NUMBER;
-}
-
-/* What the cells below a row hold, if most agree; else words. */
-static enum cell_kind kind_below(struct sample *sample, uint32_t row, uint32_t column)
-{
-    uint32_t counts[4] = {0};
-    while (++row < sample->count)
-        if (sample->rows[row].record.fields == sample->usual_fields)
-            counts[cell_kind(sample, row, column)]++;
-    enum cell_kind most = counts[CELL_TIME] > counts[CELL_NUMBER] ? CELL_TIME : CELL_NUMBER;
-    return counts[most] > counts[CELL_WORDS] ? most : counts[CELL_WORDS] ? CELL_WORDS : CELL_EMPTY;
-}
-
-static uint32_t filled_cells(struct sample *sample, uint32_t row)
-{
-    uint32_t filled = 0;
-    for (uint32_t column = 0; column < MIN(sample->rows[row].record.fields, 2 * LIMIT_COLUMNS);
-         column++)
-        filled += cell_text(sample, row, column).size > 0;
-    return filled;
-}
-
-/* The cell as an integer, or -1. */
-static int64_t cell_integer(struct sample *sample, uint32_t row, uint32_t column)
-{
-    struct value value;
-    bool is_number = number_read(cell_text(sample, row, column), DIALECT_POINT, sample->arena,
-                                 &value) == READ_OK;
-    return is_number && value.type == VALUE_DECIMAL && !value.scale ? value.units : -1;
-}
-
-static bool is_year(int64_t number)
-{
-    return number >= 1800 && number <= 2200;
-}
-
-static bool is_percentage(struct text text)
-{
-    return text.size && text.data[text.size - 1] == '%';
-}
-
-/* Years and percentages over other numbers, and 0, 1, 2 ..., are names. */
-static bool is_numeric_name(struct sample *sample, uint32_t row, uint32_t column, int64_t ordinal)
-{
-    if (is_percentage(cell_text(sample, row, column)))
-        return row + 1 == sample->count || !is_percentage(cell_text(sample, row + 1, column));
-    int64_t number = cell_integer(sample, row, column);
-    if (is_year(number))
-        return row + 1 == sample->count || !is_year(cell_integer(sample, row + 1, column));
-    return number == ordinal && (ordinal || cell_integer(sample, row, column + 1) == 1);
-}
-
-struct row_evidence {
-    uint32_t names; /* cells unlike the numbers or times below them */
-    uint32_t data;  /* cells like them */
-    bool has_time;
-};
-
-static struct row_evidence weigh_row(struct sample *sample, uint32_t row, bool even_if_only_words)
-{
-    struct row_evidence evidence = {0};
-    int64_t ordinal = 0;
-    uint32_t fields = MIN(sample->rows[row].record.fields, LIMIT_COLUMNS), measures = 0;
-    for (uint32_t column = 0; column < fields; column++)
-        measures += cell_kind(sample, row, column) >= CELL_NUMBER;
-    for (uint32_t column = 0; column < fields && (measures || even_if_only_words); column++) {
-        enum cell_kind own = cell_kind(sample, row, column),
-                       below = kind_below(sample, row, column);
-        bool is_name = own == CELL_NUMBER && is_numeric_name(sample, row, column, ordinal);
-        ordinal += own == CELL_NUMBER;
-        if (own >= CELL_NUMBER && !is_name && (own == below || below == CELL_EMPTY)) {
-            evidence.data++;
-            evidence.has_time |= own == CELL_TIME && below == CELL_TIME;
-        } else if (own != CELL_EMPTY && below >= CELL_NUMBER) {
-            evidence.names++;
-        }
-    }
-    return evidence;
-}
-
-static bool repeats_below(struct sample *sample, uint32_t row)
-{
-    for (uint32_t column = 0; column < MIN(sample->rows[row].record.fields, LIMIT_COLUMNS);
-         column++) {
-        if (cell_kind(sample, row, column) != CELL_WORDS)
+    uint32_t padded = 0, place = 0;
+    bool quoted = false;
+    for (size_t at = 0; at + 1 < line.size; place += (line.data[at++] & 0xc0) != 0x80) {
+        quoted ^= line.data[at] == '"';
+        if (quoted || line.data[at] != separator)
             continue;
-        for (uint32_t below = row + 1; below < sample->count; below++)
-            if (text_equal(cell_text(sample, row, column), cell_text(sample, below, column)) &&
-                !text_equal(sample->rows[row].record.text, sample->rows[below].record.text))
-                return true;
+        buffer_append(places, &place, sizeof place);
+        padded += line.data[at + 1] == ' ' || (at && line.data[at - 1] == ' ');
     }
-    return false;
+    *followed = padded + (line.size && (*line.data == ' ' || line.data[line.size - 1] == ' '));
+    return padded;
 }
 
-enum header_verdict sample_judge_header(struct sample *sample)
+/* Every separator of the header has a space beside it; or some do, and the next row's line up. */
+static bool is_padded(const struct csv_sample *sample)
 {
-    struct row_evidence evidence = weigh_row(sample, sample->header, false);
-    if (!evidence.data || evidence.names)
-        return HEADER_NAMES;
-    return evidence.has_time || repeats_below(sample, sample->header) ? HEADER_DATA : HEADER_UNSURE;
-}
-
-/* Whether the row is clearly not one of the table's, whose header has `names` names. */
-static bool may_be_title(struct sample *sample, uint32_t row, uint32_t names, bool set_apart)
-{
-    uint32_t filled = filled_cells(sample, row);
-    if (sample->rows[row].record.fields != sample->usual_fields)
-        return filled < names || set_apart || row == 0;
-    return filled < names ? filled * 2 <= names + 1 && cell_text(sample, row, 0).size
-                          : set_apart && names == 2;
-}
-
-static bool is_header_below_titles(struct sample *sample, uint32_t header)
-{
-    const struct sample_row *rows = sample->rows;
-    uint32_t names = filled_cells(sample, header);
-    if (rows[header].record.fields != sample->usual_fields || names < 2 ||
-        names * 2 <= sample->usual_fields)
+    const struct record *header = &sample->records[sample->base.header];
+    char separator = sample->syntax.separator;
+    if (separator == ' ' || !memchr(header->text.data, ' ', header->text.size))
         return false;
-    bool set_apart = false, only_phrases = true;
-    for (uint32_t row = header; row-- > 0;) {
-        set_apart |= rows[row + 1].after_blank &&
-                     !(header + 1 < sample->count && rows[header + 1].after_blank);
-        if (!may_be_title(sample, row, names, set_apart))
+    SCOPED_BUFFER own = {0};
+    SCOPED_BUFFER below = {0};
+    uint32_t spaces, padded = find_separators(header->text, separator, &own, &spaces);
+    if (padded && padded == BUFFER_COUNT(&own, uint32_t))
+        return true;
+    bool lines_up = own.size && spaces && sample->base.header + 1 < sample->base.count;
+    for (uint32_t row = sample->base.header + 1;
+         lines_up && row < MIN(sample->base.count, sample->base.header + 4); row++) {
+        below.size = 0;
+        find_separators(sample->records[row].text, separator, &below, &spaces);
+        lines_up = !below.size || text_equal(buffer_text(&own), buffer_text(&below));
+    }
+    sample->base.arena->failed |= own.failed || below.failed;
+    return lines_up;
+}
+
+/* Dashes, as a database's client puts them below each name. */
+static bool is_rule(struct text line, struct text header, char separator)
+{
+    for (size_t at = 0; at < line.size; at++)
+        if (line.data[at] != separator && !is_one_of(line.data[at], "-+: "))
             return false;
-        struct text first = cell_text(sample, row, 0);
-        only_phrases &=
-            filled_cells(sample, row) == 1 &&
-            (set_apart || rows[row].record.fields > 2 || memchr(first.data, ' ', first.size));
+    return *line.data == '-' && memmem(line.data, line.size, "--", 2) &&
+           (utf8_length(line) >= utf8_length(utf8_trim(header)) || separator == '|');
+}
+
+static void drop_rule(struct csv_sample *sample)
+{
+    struct sample *base = &sample->base;
+    uint32_t row = base->header + 1;
+    if (row >= base->count || sample->options->header == 0 ||
+        !is_rule(sample->records[row].text, sample->records[row - 1].text,
+                 sample->syntax.separator))
+        return;
+    sample->syntax.rule_hash = record_hash(&sample->records[row]);
+    base->rows[row - 1].end = base->rows[row].end;
+    for (base->count--; row < base->count; row++) {
+        base->rows[row] = base->rows[row + 1];
+        sample->records[row] = sample->records[row + 1];
     }
-    struct row_evidence evidence = weigh_row(sample, header, true);
-    return !evidence.data && (evidence.names || only_phrases);
+    uint32_t header = base->header;
+    sample_find_header(base, false);
+    base->header = header;
 }
 
-static uint32_t find_header(struct sample *sample)
+static void divide(struct csv_sample *sample, const struct head *head)
 {
-    /* Two full rows of one width are a table, whatever follows. */
-    if (sample->count < 2 || (sample->rows[0].record.fields == sample->rows[1].record.fields &&
-                              filled_cells(sample, 0) > 2 && filled_cells(sample, 1) > 2 &&
-                              filled_cells(sample, 0) * 2 > sample->rows[0].record.fields + 1))
-        return 0;
-    for (uint32_t row = 1; row < MIN(sample->count, MOST_TITLE_ROWS + 1); row++)
-        if (is_header_below_titles(sample, row))
-            return row;
-    return 0;
-}
-
-static uint32_t rows_with_fields(const struct sample *sample, uint32_t fields)
-{
-    uint32_t count = 0;
-    for (uint32_t row = 0; row < sample->count; row++)
-        count += sample->rows[row].record.fields == fields && !sample->rows[row].record.fault;
-    return count;
-}
-
-/* The commonest number of fields above one; among equals, the last seen. */
-static uint32_t find_usual_fields(const struct sample *sample)
-{
-    uint32_t usual = 1, best = 0;
-    for (uint32_t row = 0; row < sample->count; row++) {
-        uint32_t fields = sample->rows[row].record.fields;
-        uint32_t count = fields > 1 && fields != usual ? rows_with_fields(sample, fields) : 0;
-        if (count && count >= best) {
-            usual = fields;
-            best = count;
-        }
-    }
-    return usual;
-}
-
-/* Whether every separator outside quotes has a space after it. */
-static bool is_padded(struct text header, char separator)
-{
-    bool quoted = false, any = false;
-    for (size_t at = 0; at + 1 < header.size; at++) {
-        quoted ^= header.data[at] == '"';
-        if (!quoted && header.data[at] == separator && header.data[at + 1] != ' ')
-            return false;
-        any |= !quoted && header.data[at] == separator;
-    }
-    return any && separator != ' ';
-}
-
-static void divide(struct sample *sample, struct text text, bool at_end, bool find_titles)
-{
+    struct sample *base = &sample->base;
+    struct text text = window_text(&head->window);
+    uint64_t offset = head->window.offset;
+    bool at_end = head->window.at_end, after_gap = false;
     struct record record;
-    bool after_blank = false;
-    sample->count = 0;
-    while (sample->count < SAMPLE_RECORDS && text.size &&
+    base->count = 0;
+    sample->syntax.comment = 0;
+    while (base->count < SAMPLE_ROWS && text.size && offset < head->end &&
            record_find(text, at_end, &sample->syntax, &record)) {
-        bool is_blank = record_is_blank(&record, &sample->syntax);
-        if (!is_blank)
-            sample->rows[sample->count++] = (struct sample_row){record, after_blank, NULL};
-        after_blank = is_blank;
-        text = (struct text){text.data + record.size, text.size - record.size};
+        bool is_gap = record_is_gap(&record, &sample->syntax) || record_is_row_count(&record);
+        if (!is_gap) {
+            sample->records[base->count] = record;
+            base->rows[base->count++] = grid_row_of(&record, offset, after_gap);
+        }
+        after_gap = is_gap;
+        offset += record.size;
+        text_take(&text, record.size);
+        sample->syntax.comment = head->comment;
     }
-    sample->is_complete = at_end || sample->count == SAMPLE_RECORDS;
-    sample->usual_fields = find_usual_fields(sample);
-    sample->header = find_titles ? find_header(sample) : 0;
+    sample->syntax.comment = head->comment;
+    base->is_complete = at_end || base->count == SAMPLE_ROWS || offset >= head->end;
+    sample_find_header(base, head->finds_titles);
+    drop_rule(sample);
 }
 
-void sample_take(struct sample *sample, struct text text, bool at_end, char separator,
-                 bool find_titles, struct arena *arena)
+static void learn_alignment(struct csv_sample *sample)
 {
-    sample->syntax = (struct syntax){.separator = separator};
-    sample->arena = arena;
-    divide(sample, text, at_end, find_titles);
-    if (sample->count && is_padded(sample->rows[sample->header].record.text, separator)) {
+    struct sample *base = &sample->base;
+    struct text lines[SAMPLE_ROWS], header = sample->records[base->header].text;
+    uint32_t count = 0;
+    for (uint32_t row = base->header + 1;
+         row < base->count && !(count && base->rows[row].after_gap); row++)
+        lines[count++] = sample->records[row].text;
+    const struct value *names = aligned_learn(header, lines, count, &sample->syntax, base->arena);
+    for (uint32_t row = base->header; names && row < base->count; row++) {
+        struct record *record = &sample->records[row];
+        struct grid_row *own = &base->rows[row];
+        record->fields = row == base->header ? sample->syntax.most_fields
+                                             : aligned_split(record->text, &sample->syntax, NULL,
+                                                             &record->overflows);
+        own->fields = own->cell_count = record->fields;
+        own->cells = row == base->header ? names : NULL;
+        base->usual_fields = sample->syntax.most_fields;
+    }
+}
+
+static void take(struct csv_sample *sample, const struct head *head, char separator,
+                 struct arena *arena)
+{
+    const struct read_options *options = head->options;
+    sample->base.arena = arena;
+    sample->base.split = split;
+    sample->options = options;
+    sample->syntax = (struct syntax){
+        .separator = separator,
+        .has_quotes = options->quoting ? options->quoting == QUOTING_DOUBLE : !options->is_aligned,
+        .has_backslash_escapes = options->has_backslash_escapes,
+        .is_aligned = options->is_aligned};
+    divide(sample, head);
+    if (sample->base.count && options->is_aligned)
+        learn_alignment(sample);
+    if (sample->base.count && is_padded(sample)) {
         sample->syntax.padded = true;
-        divide(sample, text, at_end, find_titles);
+        divide(sample, head);
     }
 }
 
-uint32_t sample_score(struct sample *sample)
+bool sample_trails_separators(struct sample *sample, uint32_t width)
 {
-    if (!sample->count)
+    uint32_t trailing = 0;
+    for (uint32_t row = sample->header + 1; row < sample->count; row++) {
+        const struct value *cells =
+            sample->rows[row].fields == sample->usual_fields ? sample_cells(sample, row) : NULL;
+        for (uint32_t column = width; cells && column < sample->usual_fields; column++)
+            if (cells[column].type != VALUE_MISSING)
+                return false;
+        trailing += cells != NULL;
+    }
+    return trailing * 2 >= sample->count - sample->header;
+}
+
+bool sample_has_row_names(struct csv_sample *sample)
+{
+    struct sample *base = &sample->base;
+    const struct record *header = &sample->records[base->header];
+    uint32_t first = base->header + 1;
+    bool is_quoted = *header->text.data == '"';
+    /* One long row is as likely to be a fault, and a lone name may head numbers with commas. */
+    if (base->count < first + (is_quoted ? 1 : 2) || (header->fields < 2 && !is_quoted))
+        return false;
+    for (uint32_t row = first; row < base->count; row++) {
+        if (base->rows[row].fields != header->fields + 1)
+            return false;
+        for (uint32_t above = first; above < row; above++)
+            if (text_equal(sample_text(base, row, 0), sample_text(base, above, 0)))
+                return false;
+    }
+    return !sample_trails_separators(base, header->fields);
+}
+
+/* Higher for the separator that explains the rows better; 0 if it does not divide the header. */
+static uint32_t score(struct csv_sample *csv)
+{
+    struct sample *sample = &csv->base;
+    const struct grid_row *header = &sample->rows[sample->header];
+    if (!sample->count || header->fields < 2 || header->is_broken)
         return 0;
-    const struct record *header = &sample->rows[sample->header].record;
-    if (header->fields < 2 || header->fault)
-        return 0;
-    uint32_t agreeing = rows_with_fields(sample, header->fields);
+    uint32_t agreeing = sample_rows_with_fields(sample, header->fields);
     /* Rows may end with a separator that the header lacks, or the other way round. */
     if (sample->usual_fields == header->fields + 1 &&
-        !cell_text(sample, sample->count - 1, header->fields).size)
-        agreeing += rows_with_fields(sample, sample->usual_fields);
-    if (!cell_text(sample, sample->header, header->fields - 1).size)
-        agreeing += rows_with_fields(sample, header->fields - 1);
+        (!sample_text(sample, sample->count - 1, header->fields).size || sample_has_row_names(csv)))
+        agreeing += sample_rows_with_fields(sample, sample->usual_fields);
+    if (!sample_text(sample, sample->header, header->fields - 1).size)
+        agreeing += sample_rows_with_fields(sample, header->fields - 1);
     return agreeing * 2 + !sample->header;
 }
 
-double sample_measure_share(struct sample *sample)
+/* The share of cells that are numbers or times, to break a tie. */
+static double measure_share(struct sample *sample)
 {
     uint32_t cells = 0, measures = 0;
     for (uint32_t row = sample->header + 1; row < sample->count; row++) {
-        for (uint32_t column = 0; column < MIN(sample->rows[row].record.fields, LIMIT_COLUMNS);
-             column++) {
+        for (uint32_t column = 0; column < MIN(sample->rows[row].fields, LIMIT_COLUMNS); column++) {
             cells++;
-            measures += cell_kind(sample, row, column) >= CELL_NUMBER;
+            measures += sample_kind(sample, row, column) >= CELL_NUMBER;
         }
     }
     return cells ? (double)measures / cells : 0;
+}
+
+static void choose_separator(struct csv_sample *best, const struct head *head, struct arena *arena)
+{
+    struct text text = window_text(&head->window);
+    char given = head->given_separator, usual = head->usual_separator;
+    take(best, head, (char)(given ? given : usual), arena);
+    uint32_t best_score = given ? 0 : score(best);
+    for (const char *separator = given ? "" : ",|;\t"; *separator; separator++) {
+        if (*separator == usual || !memchr(text.data, *separator, MIN(text.size, 4 * KIB)))
+            continue;
+        struct csv_sample other;
+        take(&other, head, *separator, arena);
+        uint32_t own = score(&other);
+        /* Commas are common inside fields, so on a tie another separator is likelier. */
+        if (own > best_score || (own && own == best_score && best->syntax.separator != '\t' &&
+                                 measure_share(&other.base) >= measure_share(&best->base))) {
+            *best = other;
+            best_score = own;
+        }
+    }
+}
+
+int head_take_sample(struct head *head, struct csv_sample *out, struct arena *arena,
+                     struct error *err)
+{
+    for (;;) {
+        if (window_fill(&head->window, 4 * KIB, err) < 0)
+            return error_status(err);
+        size_t size = window_text(&head->window).size;
+        arena_reset(arena);
+        choose_separator(out, head, arena);
+        if (arena->failed)
+            return error_no_memory(err);
+        if (out->base.is_complete || (size >= HEAD_BYTES && out->base.count))
+            return 0;
+        if (size > LIMIT_RECORD_BYTES + 2)
+            return error_set(
+                err, EINVAL, "%s",
+                record_fault_text(&(struct record){.fault = RECORD_TOO_LONG}, &out->syntax));
+        if (window_grow(&head->window, err) < 0)
+            return error_status(err);
+    }
 }

@@ -1,35 +1,30 @@
-/* The first records of a file, as one separator would divide them, and which is the header. */
+/* The first records of a file, as its likeliest separator divides them. */
 #pragma once
 
-#include "formats/files/csv/record.h"
+#include "formats/files/csv/csv_grid.h"
+#include "formats/files/grid/sample.h"
 
-enum { SAMPLE_RECORDS = 48 };
-
-struct sample_row {
-    struct record record;
-    bool after_blank;
-    struct value *cells; /* split when first needed */
-};
-
-struct sample {
+struct csv_sample {
+    struct sample base;
     struct syntax syntax;
-    struct arena *arena;
-    struct sample_row rows[SAMPLE_RECORDS]; /* none is blank */
-    uint32_t count;
-    uint32_t usual_fields;
-    uint32_t header;  /* the first row that is no title */
-    bool is_complete; /* more text would not change it */
+    const struct read_options *options;
+    struct record records[SAMPLE_ROWS];
 };
 
-/* With `find_titles` false, the first row is the header. */
-void sample_take(struct sample *sample, struct text text, bool at_end, char separator,
-                 bool find_titles, struct arena *arena);
-/* Higher for the separator that explains the rows better; 0 if it does not divide the header. */
-uint32_t sample_score(struct sample *sample);
-/* The share of cells that are numbers or times, to break a tie. */
-double sample_measure_share(struct sample *sample);
-/* NULL for a row that cannot be split. */
-const struct value *sample_cells(struct sample *sample, uint32_t row);
+/* Where a sample is taken from, and what is known before. */
+struct head {
+    struct window window; /* at the first record, which is no comment */
+    uint64_t end;
+    const struct read_options *options;
+    char given_separator, usual_separator; /* the first may be 0 */
+    char comment;
+    bool finds_titles;
+};
 
-enum header_verdict { HEADER_NAMES, HEADER_DATA, HEADER_UNSURE };
-enum header_verdict sample_judge_header(struct sample *sample);
+/* The sample points into the window and the arena, which it empties first. */
+int head_take_sample(struct head *head, struct csv_sample *out, struct arena *arena,
+                     struct error *err);
+/* Whether most rows have more fields than `width`, all of them empty. */
+bool sample_trails_separators(struct sample *sample, uint32_t width);
+/* Whether the header is one name short of every row, whose first fields all differ. */
+bool sample_has_row_names(struct csv_sample *sample);

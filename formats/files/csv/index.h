@@ -11,8 +11,9 @@ struct index {
     uint32_t count;
     uint32_t lines;      /* how many of those are line ends */
     uint32_t regular;    /* the bytes before the first irregular one; `ends` has none past them */
-    bool has_high_bytes; /* false only if all are ASCII */
-    bool has_quotes, has_doubled_quotes;
+    bool has_high_bytes; /* false only if all are ASCII, and none is a backslash */
+    bool has_quotes, has_doubled_quotes, has_quoted_line_ends;
+    bool ignores_quotes;  /* set by the caller */
     bool has_seen_return; /* in this block or an earlier one; until then, CR costs nothing */
 };
 

@@ -29,7 +29,9 @@ SIMD_FUNCTION uint64_t chunk_equal(struct chunk chunk, char byte)
 SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, bool also_return)
 {
     const __m256i returns = _mm256_set1_epi8('\r');
-    seen.low |= chunk.low | chunk.high;
+    const __m256i backslashes = _mm256_set1_epi8('\\');
+    seen.low |= chunk.low | chunk.high | _mm256_cmpeq_epi8(chunk.low, backslashes) |
+                _mm256_cmpeq_epi8(chunk.high, backslashes);
     if (also_return)
         seen.low |= _mm256_cmpeq_epi8(chunk.low, returns) | _mm256_cmpeq_epi8(chunk.high, returns);
     return seen;

@@ -27,7 +27,8 @@ SIMD_FUNCTION uint64_t chunk_equal(struct chunk chunk, char byte)
 /* 128 less a byte's difference from CR keeps its top bit only if there is no difference. */
 SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, bool also_return)
 {
-    seen.bytes |= chunk.bytes;
+    seen.bytes |= chunk.bytes |
+                  _mm512_subs_epu8(_mm512_set1_epi8(-128), chunk.bytes ^ _mm512_set1_epi8('\\'));
     if (also_return)
         seen.bytes |=
             _mm512_subs_epu8(_mm512_set1_epi8(-128), chunk.bytes ^ _mm512_set1_epi8('\r'));

@@ -21,7 +21,8 @@ struct indexing {
     /* What a chunk's last byte leaves for the next: 1 or 0, but all ones or 0 for `inside`. */
     uint64_t inside, field_start, closing, stray_break;
     uint32_t *to;
-    uint64_t lines, quotes, doubled;
+    uint64_t lines, quotes, doubled, quoted_lines;
+    char quote;
 };
 
 SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
@@ -54,7 +55,8 @@ SIMD_FUNCTION void write_offsets_in_turn(uint32_t *to, uint64_t bits, uint32_t b
 SIMD_FUNCTION uint64_t index_chunk(struct indexing *state, struct variant variant, char separator,
                                    struct chunk chunk, uint32_t base, uint64_t valid)
 {
-    uint64_t quotes = chunk_equal(chunk, '"'), lines = chunk_equal(chunk, variant.line_end);
+    uint64_t quotes = chunk_equal(chunk, state->quote),
+             lines = chunk_equal(chunk, variant.line_end);
     uint64_t ends = chunk_equal(chunk, separator) | lines, irregular = 0;
     uint64_t breaks =
         variant.has_other_breaks ? chunk_equal(chunk, variant.line_end == '\n' ? '\r' : '\n') : 0;
@@ -64,6 +66,7 @@ SIMD_FUNCTION uint64_t index_chunk(struct indexing *state, struct variant varian
         uint64_t after_closing = closing << 1 | state->closing;
         irregular = after_closing & ~(ends | quotes | breaks);
         ends &= ~inside;
+        state->quoted_lines |= lines & inside;
         lines &= ~inside;
         breaks &= ~inside;
         irregular |= opening & ~(ends << 1 | state->field_start | after_closing);
@@ -91,7 +94,9 @@ SIMD_FUNCTION uint64_t index_chunk(struct indexing *state, struct variant varian
 SIMD_FUNCTION void index_with(struct variant variant, struct text block, char separator,
                               struct index *index)
 {
-    struct indexing state = {.field_start = 1, .to = index->ends};
+    /* No UTF-8 text has the byte 0xff. */
+    struct indexing state = {
+        .field_start = 1, .to = index->ends, .quote = index->ignores_quotes ? '\xff' : '"'};
     uint32_t at = 0, whole = (uint32_t)block.size & ~63U;
     uint64_t irregular = 0;
     struct chunk seen = {0};
@@ -113,6 +118,7 @@ SIMD_FUNCTION void index_with(struct variant variant, struct text block, char se
     index->regular = irregular ? at + (uint32_t)__builtin_ctzll(irregular) : (uint32_t)block.size;
     index->has_high_bytes = chunk_has_high_bit(seen);
     index->has_quotes = state.quotes != 0;
+    index->has_quoted_line_ends = state.quoted_lines != 0;
     index->has_doubled_quotes = state.doubled != 0;
 }
 

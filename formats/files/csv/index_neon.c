@@ -30,6 +30,7 @@ SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, boo
 {
     for (int i = 0; i < 4; i++) {
         uint8x16_t part = chunk.parts.val[i];
+        part = vorrq_u8(part, vceqq_u8(part, vdupq_n_u8('\\')));
         part = also_return ? vorrq_u8(part, vceqq_u8(part, vdupq_n_u8('\r'))) : part;
         seen.parts.val[0] = vorrq_u8(seen.parts.val[0], part);
     }

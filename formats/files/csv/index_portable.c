@@ -31,7 +31,8 @@ SIMD_FUNCTION uint64_t chunk_equal(struct chunk chunk, char byte)
 SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, bool also_return)
 {
     for (int i = 0; i < 8; i++)
-        seen.words[0] |= chunk.words[i] | (also_return ? (chunk.words[i] ^ ONES * '\r') - ONES : 0);
+        seen.words[0] |= chunk.words[i] | ((chunk.words[i] ^ ONES * '\\') - ONES) |
+                         (also_return ? (chunk.words[i] ^ ONES * '\r') - ONES : 0);
     return seen;
 }
 

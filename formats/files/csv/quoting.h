@@ -2,6 +2,12 @@
 
 #include "engine/base/bytes.h"
 
+/* Without quotes, it stands for a missing value. */
+static inline bool text_is_null_mark(struct text text)
+{
+    return text.size == 2 && text.data[0] == '\\' && text.data[1] == 'N';
+}
+
 /* Whether text, which is followed by slack, must be quoted to be read back as it is. */
 static inline bool needs_quotes(struct text text, char separator)
 {
@@ -14,7 +20,8 @@ static inline bool needs_quotes(struct text text, char separator)
         found |= (bytes)(((part == separator) | (part == '"') | (part == '\n') | (part == '\r')) &
                          (places < (char)MIN(text.size - at, sizeof part)));
     }
-    return !text.size || (load_u64(&found) | load_u64((const char *)&found + 8));
+    return !text.size || text_is_null_mark(text) ||
+           (load_u64(&found) | load_u64((const char *)&found + 8));
 }
 
 static inline bool line_is_blank(struct text line, char separator)
@@ -31,5 +38,7 @@ static inline bool may_start_blank(char first)
     return (uint8_t)first <= ',';
 }
 
+/* The field has no quotes yet. Returns the line's new end. */
+char *quote_first_field(char *line, char *end, char separator);
 /* Readers skip a blank line, so its first field gets quotes. Returns the line's new end. */
 char *quote_if_blank(char *line, char *end, char separator);

@@ -3,6 +3,7 @@
 #include "formats/files/csv/fields.h"
 #include "formats/files/csv/footer.h"
 #include "formats/files/csv/irregular.h"
+#include "formats/files/grid/ranges.h"
 
 enum { SPAN_AFTER_IRREGULAR = 256, LONGEST_SPAN = 1 << 20, GUESS_LOOKAHEAD = 4096 };
 
@@ -14,15 +15,18 @@ struct csv_reader {
     struct buffer ends;
     struct index index;
     struct fields fields;
-    size_t span; /* how much to index at a time */
-    /* A line that starts like this may be blank, or the header again. */
+    struct irregular irregular;
+    bool checks_quotes; /* the block may have a quote that swallows lines */
+    size_t span;        /* how much to index at a time */
+    /* A line that starts like this may be blank, a comment, or the header again. */
     bool is_odd_start[256];
     uint64_t header_start, header_mask;
 };
 
 ALWAYS_INLINE bool starts_oddly(const struct csv_reader *reader, const char *line)
 {
-    return reader->is_odd_start[(uint8_t)*line] ||
+    return (UNLIKELY(reader->is_odd_start[(uint8_t)*line]) &&
+            (*line != reader->syntax->separator || reader->is_odd_start[(uint8_t)line[1]])) ||
            (load_u64(line) & reader->header_mask) == reader->header_start;
 }
 
@@ -31,14 +35,15 @@ ALWAYS_INLINE bool is_odd(const struct csv_reader *reader, const char *block, co
 {
     const struct syntax *syntax = reader->syntax;
     bool odd = starts_oddly(reader, block + (uint32_t)(ends[-1] + 1));
-    if (UNLIKELY(syntax->usual_fields > syntax->width)) {
-        uint32_t end = ends[syntax->usual_fields - 1], spare = syntax->usual_fields - syntax->width;
-        odd |= end - (block[end - 1] == '\r') - ends[syntax->width - 1] != spare;
+    if (UNLIKELY(syntax->usual_fields > syntax->layout.width)) {
+        uint32_t end = ends[syntax->usual_fields - 1],
+                 spare = syntax->usual_fields - syntax->layout.width;
+        odd |= end - (block[end - 1] == '\r') - ends[syntax->layout.width - 1] != spare;
     }
     return odd;
 }
 
-/* Whether an odd line is an ordinary record all the same, as one whose first field is empty is. */
+/* Whether an odd line is an ordinary record all the same, as one that starts with a space is. */
 static bool is_ordinary(const struct csv_reader *reader, const char *block, const uint32_t *ends)
 {
     const struct syntax *syntax = reader->syntax;
@@ -46,7 +51,7 @@ static bool is_ordinary(const struct csv_reader *reader, const char *block, cons
                                                block + ends[syntax->usual_fields - 1])};
     line.text.size -= line.text.size && line.text.data[line.text.size - 1] == '\r';
     struct text header = syntax_header(reader->scan->file_schema);
-    return syntax->usual_fields == syntax->width && !record_is_blank(&line, syntax) &&
+    return syntax->usual_fields == syntax->layout.width && !record_may_be_no_row(&line, syntax) &&
            !(header.size && line.text.size >= header.size && line.text.size <= header.size + 3 &&
              !memcmp(line.text.data + line.text.size - header.size, header.data, header.size));
 }
@@ -57,7 +62,8 @@ static int flush(struct csv_reader *reader, uint32_t next)
     struct fields *fields = &reader->fields;
     uint32_t end = reader->index.ends[(int64_t)next - 1] + 1;
     int status = fields->batch.count
-                     ? footer_emit(reader->scan, &fields->batch, fields->block_offset + end)
+                     ? footer_emit(reader->scan, &fields->batch, &reader->irregular.ahead.base,
+                                   fields->block_offset + end)
                      : 0;
     fields->batch.count = 0;
     return status;
@@ -75,7 +81,7 @@ static bool is_uniform(const struct csv_reader *reader, const char *block)
         return false;
     const uint32_t *ends = index->ends, *last = ends + (size_t)index->lines * width;
     char line_end = reader->syntax->line_end;
-    if (width > reader->syntax->width) {
+    if (width > reader->syntax->layout.width) {
         while (ends < last && block[ends[width - 1]] == line_end && !is_odd(reader, block, ends))
             ends += width;
         return ends == last;
@@ -108,6 +114,33 @@ static int take_uniform_lines(struct csv_reader *reader)
     return status;
 }
 
+static bool is_regular(const struct csv_reader *reader, const char *block, uint32_t first,
+                       uint32_t last)
+{
+    const uint32_t *ends = reader->index.ends + first;
+    uint32_t begin = ends[-1] + 1, size = reader->index.ends[last] - begin;
+    return last + 1 - first == reader->syntax->usual_fields &&
+           (!is_odd(reader, block, ends) || is_ordinary(reader, block, ends)) &&
+           !(reader->checks_quotes && memchr(block + begin, reader->syntax->line_end, size));
+}
+
+/* Whether the index shows what irregular_gap_matters() would find: one row, and a blank line. */
+static bool is_double_spaced(const struct csv_reader *reader, const char *block, uint32_t blank,
+                             size_t valid)
+{
+    const struct syntax *syntax = reader->syntax;
+    const uint32_t *ends = reader->index.ends + blank, width = syntax->usual_fields;
+    if (blank + width + 1 >= reader->index.count || ends[width + 1] >= valid)
+        return false;
+    for (uint32_t field = 1; field <= width + 1; field++)
+        if ((block[ends[field]] == syntax->line_end) != (field >= width))
+            return false;
+    const char *row = block + ends[0] + 1, *end = block + ends[width];
+    return ends[width + 1] - ends[width] == 1U + (end[1] == '\r' && syntax->line_end == '\n') &&
+           ends[width] - ends[width - 1] > 1U + (end[-1] == '\r') && !starts_oddly(reader, row) &&
+           text_has_digit(text_between(row, end));
+}
+
 /* Takes the lines that start before `stop` and end before `valid`, one at a time. */
 static int take_lines(struct csv_reader *reader, const char *block, size_t stop, size_t valid)
 {
@@ -121,17 +154,24 @@ static int take_lines(struct csv_reader *reader, const char *block, size_t stop,
         if (block[ends[at]] != reader->syntax->line_end)
             continue;
         uint32_t size = ends[at] + 1 - line_start;
-        if (at + 1 - first == reader->syntax->usual_fields &&
-            (!is_odd(reader, block, ends + first) || is_ordinary(reader, block, ends + first))) {
+        uint64_t next = reader->window.offset + size;
+        if (is_regular(reader, block, first, at)) {
             fields->firsts[fields->batch.count++] = first;
             status = fields->batch.count == BATCH_ROWS ? flush(reader, at + 1) : 0;
-        } else if (size > 2 || !is_space(block[line_start]) || reader->syntax->keeps_blank) {
+        } else if (size > 2 || !is_space(block[line_start]) || reader->syntax->keeps_blank ||
+                   (!is_double_spaced(reader, block, at, valid) &&
+                    irregular_gap_matters(&reader->irregular, &reader->window, size))) {
             /* The whole line is at hand, so this reads nothing and leaves the block in place. */
             struct window line = reader->window;
             line.bytes.size = line.used + size;
             line.at_end = true;
             if ((status = flush(reader, first)) == 0)
-                status = irregular_read(reader->scan, &line);
+                status = irregular_read(&reader->irregular, &line);
+            /* The index is wrong past a comment with a quote, or past a section's header. */
+            if (status == 0 && line.offset != next) {
+                window_seek(&reader->window, line.offset);
+                return 0;
+            }
         }
         window_advance(&reader->window, size);
         line_start += size;
@@ -148,6 +188,7 @@ static int index_span(struct csv_reader *reader, struct text block)
     reader->index.ends = BUFFER_ITEMS(&reader->ends, uint32_t) + 1;
     reader->index.ends[-1] = UINT32_MAX;
     reader->find_ends(block, reader->syntax->separator, reader->syntax->line_end, &reader->index);
+    reader->checks_quotes = reader->syntax->doubts_quotes && reader->index.has_quoted_line_ends;
     reader->fields.block = block.data;
     reader->fields.block_offset = reader->window.offset;
     return 0;
@@ -168,17 +209,25 @@ static int take_span(struct csv_reader *reader)
     if (index_span(reader, block) < 0)
         return -ENOMEM;
     size_t valid = index->regular;
+    const char *backslash = index->has_high_bytes ? memchr(block.data, '\\', valid) : NULL;
+    bool has_escape = backslash && reader->syntax->has_backslash_escapes;
+    reader->fields.may_have_nulls = backslash || reader->scan->options->nulls;
     if (index->has_high_bytes)
-        valid = utf8_valid_prefix((struct text){block.data, valid});
+        valid = utf8_valid_prefix(
+            text_between(block.data, has_escape ? backslash : block.data + valid));
+    /* Where CR alone ends lines, the index would take the LF of a CR LF for a blank one. */
+    if (reader->syntax->line_end == '\r' && valid && block.data[valid - 1] == '\r')
+        valid -= valid == window_text(window).size || block.data[valid] == '\n';
     bool is_sound = !index->count || index->ends[index->count - 1] < valid;
-    int status = index->lines && is_sound && block.size <= stop && is_uniform(reader, block.data)
+    int status = index->lines && is_sound && !reader->checks_quotes && block.size <= stop &&
+                         is_uniform(reader, block.data)
                      ? take_uniform_lines(reader)
                      : take_lines(reader, block.data, stop, valid);
     if (status || window->offset != offset) {
         reader->span = MAX(reader->span, MIN(reader->span * 2, reader->scan->block_bytes));
         return status;
     }
-    bool is_cut_short = valid + 4 > block.size && index->regular == block.size &&
+    bool is_cut_short = valid + 4 > block.size && index->regular == block.size && !has_escape &&
                         !(window->at_end && block.size == window_text(window).size);
     if (is_cut_short && reader->span < LONGEST_SPAN) {
         reader->span *= 2;
@@ -186,7 +235,7 @@ static int take_span(struct csv_reader *reader)
     }
     /* Indexing far ahead is wasted if the next record is irregular too. */
     reader->span = MIN(SPAN_AFTER_IRREGULAR, reader->scan->block_bytes);
-    return irregular_read(reader->scan, window);
+    return irregular_read(&reader->irregular, window);
 }
 
 /* If the first quote in `text` looks like one that closes a field, returns its offset; else 0. */
@@ -215,7 +264,9 @@ static int guess_start(struct csv_reader *reader)
             return error_status(err);
         struct text ahead = window_text(window);
         ahead.size = MIN(ahead.size, GUESS_LOOKAHEAD);
-        size_t closed_at = line ? 0 : find_closing_quote(ahead, reader->syntax->separator);
+        size_t closed_at = line || !reader->syntax->has_quotes
+                               ? 0
+                               : find_closing_quote(ahead, reader->syntax->separator);
         if (!closed_at)
             break;
         window_advance(window, closed_at);
@@ -229,11 +280,14 @@ static void learn_odd_starts(struct csv_reader *reader)
     const char starts[] = {reader->syntax->separator, ' ', '\t', '\r', '\n', '\v', '\f', '\xef'};
     for (size_t i = 0; i < sizeof starts; i++)
         reader->is_odd_start[(uint8_t)starts[i]] = true;
+    reader->is_odd_start[(uint8_t)reader->syntax->comment] |= reader->syntax->comment != 0;
+    reader->is_odd_start['-'] |= reader->syntax->rule_hash != 0;
+    reader->is_odd_start['('] |= reader->syntax->layout.width == 1;
     reader->header_mask = load_prefix(&(uint64_t){UINT64_MAX}, header.size);
     reader->header_start = header.size ? load_prefix(header.data, header.size) : 1;
 }
 
-int csv_scan(struct scan *scan)
+static int scan_rows(struct scan *scan)
 {
     struct split *split = scan->split;
     struct csv_reader reader = {
@@ -243,25 +297,36 @@ int csv_scan(struct scan *scan)
         .find_ends = index_choose(),
         .fields = {.batch.ops = &fields_ops,
                    .syntax = syntax_of(scan->file_schema),
+                   .options = scan->options,
                    .dialects = (const uint8_t *)scan->file_schema->dialects.data,
                    .index = &reader.index},
+        .index.ignores_quotes = !syntax_of(scan->file_schema)->has_quotes,
+        .irregular = irregular_of(scan),
         .span = scan->block_bytes};
     struct window *window = &reader.window;
     learn_odd_starts(&reader);
     int status = split->exact ? 0 : guess_start(&reader);
     split->started_at = status ? OFFSET_UNKNOWN : window->offset;
-    while (status == 0 && reader.syntax->width && window->offset < split->end) {
-        if (window_text(window).size < reader.span)
+    while (status == 0 && reader.syntax->layout.width && window->offset < split->end) {
+        if (window_text(window).size < (reader.syntax->is_aligned ? 1 : reader.span))
             status = window_fill(window, MAX(reader.span, scan->block_bytes), scan->err);
         if (status || !window_text(window).size)
             break;
-        status = take_span(&reader);
+        status = reader.syntax->is_aligned ? irregular_read(&reader.irregular, window)
+                                           : take_span(&reader);
     }
     split->stopped_at = window->offset;
-    split->outlasts_growth = scan->options->footer <= 0 && window_follows_whole_line(window);
+    split->outlasts_growth = scan->options->footer <= 0 && !reader.irregular.has_met_end &&
+                             window_follows_whole_line(window);
     if (status == GUESS_ABANDONED)
         split->started_at = OFFSET_UNKNOWN;
     window_free(window);
     buffer_free(&reader.ends);
+    irregular_free(&reader.irregular);
     return status;
+}
+
+int csv_scan(struct scan *scan)
+{
+    return ranges_scan(scan, scan_rows);
 }

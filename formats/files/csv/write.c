@@ -143,6 +143,7 @@ static int encode_columns(const struct sink *sink, const struct columns *columns
     return 0;
 }
 
+/* A header must not pass for a comment. */
 static int begin(struct sink *sink, struct error *err)
 {
     SCOPED_ARENA arena = {0};
@@ -156,6 +157,11 @@ static int begin(struct sink *sink, struct error *err)
     if (sink_encode_cells(sink, &(struct cells){names, 1, sink->width, 1}, &header, &arena, err) <
         0)
         return error_status(err);
+    if (buffer_reserve(&header, 2) && header.size > 2 && header.data[0] == '#' &&
+        is_one_of(header.data[1], " #"))
+        buffer_commit(&header, stpcpy(quote_first_field(header.data, header.data + header.size - 1,
+                                                        sink->type->separator),
+                                      "\n"));
     return output_write_buffer(sink->output, &header, err);
 }
 

@@ -1,0 +1,27 @@
+/* The columns that a file's path gives it. */
+#pragma once
+
+#include "engine/io/read_options.h"
+#include "engine/values/value.h"
+
+/* A folder named key=value on the way to a file. */
+struct partition {
+    struct text key;
+    struct value value;
+};
+
+/* Moves `*path` past its next such folder. False if there is none. */
+bool partition_take(const char **path, struct arena *arena, struct partition *out);
+
+/* As a query sees it. */
+static inline struct value partition_value(const struct partition *partition,
+                                           const struct read_options *options)
+{
+    struct value value = partition->value;
+    return value_is_text(value) && read_options_is_null(options, value_bytes(value))
+               ? value_missing()
+               : value;
+}
+
+/* The value of _file. */
+struct value path_value(const char *path, struct arena *arena);
