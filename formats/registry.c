@@ -33,7 +33,7 @@ struct catalog registry_catalog(struct store *store)
 {
     static const struct format *const formats[] = {
         &csv_format,  &tsv_format, &json_format,   &jsonl_format,  &xml_format,  &avro_format,
-        &text_format, NULL,
+        &text_format, &clf_format, &syslog_format, &logfmt_format, NULL,
     };
     static const struct sink_type *const sinks[] = {
         &csv_sink, &tsv_sink,  &table_sink,  &svg_sink,  &json_sink, &jsonl_sink,

@@ -1,9 +1,16 @@
 #pragma once
 
 #include "engine/io/format.h"
+#include "formats/files/text/logs.h"
 #include "formats/files/window.h"
 
-enum text_cut { CUT_NONE, CUT_FIXED, CUT_PATTERN };
+enum text_cut { CUT_NONE, CUT_FIXED, CUT_PATTERN, CUT_LOGFMT, CUT_CLF, CUT_SYSLOG };
+
+/* NULL for the cuts that have no columns of their own. */
+static inline const struct log_type *text_cut_log(enum text_cut cut)
+{
+    return cut == CUT_CLF ? &clf_log : cut == CUT_SYSLOG ? &syslog_log : NULL;
+}
 
 struct text_syntax {
     char line_end; /* LF, which may follow a CR; or CR alone */
