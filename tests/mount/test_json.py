@@ -232,8 +232,9 @@ def test_record_picks_the_array_of_every_page(data, env):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (b'{"a":NaN}', "no NaN"),
-        (b'{"a":-Infinity}', "no NaN or Infinity"),
+        (b'{"a":-NaN}', "invalid JSON"),
+        (b'{"a":[Infinite]}', "invalid JSON"),
+        (b'{"a":NaN1}', "invalid JSON"),
         (b'{"a":1,}', "comma before a closing"),
         (b'{"a":1 /* c */}', "no comments"),
         (b"{'a':1}", "invalid JSON at byte 10"),
@@ -266,10 +267,8 @@ def test_a_repeated_key_matters_only_if_its_values_differ_and_are_read(data):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_skipping_leaves_out_only_the_bad_record(data, layout):
-    records = [
-        {"n": n, "x": float("nan") if n % 7 == 3 else 0, "in": [{"n": 99}]} for n in range(30)
-    ]
-    data.write("a.json", LAYOUTS[layout](records))
+    records = [{"n": n, "x": 12345 if n % 7 == 3 else 0, "in": [{"n": 99}]} for n in range(30)]
+    data.write("a.json", LAYOUTS[layout](records).replace("12345", "nil"))
     for env in ({}, TINY_SPLITS):
         kept = data.rows("a.json/read:bad=skip/cols:n", env=env)
         assert kept == [[str(n)] for n in range(30) if n % 7 != 3]
@@ -312,7 +311,7 @@ def test_a_half_written_last_line_is_left_out_only_while_it_is_fresh(data):
     assert "a.jsonl:2: the file ends at byte 13" in data.failure("a.jsonl/count")
     touch_and_count = 'touch "$1" && exec "$2" query "$3" a.jsonl/count'
     assert run("sh", "-c", touch_and_count, "sh", file, PROGRAM, data.path).stdout == b"1\n"
-    data.write("a.jsonl", '{"a":NaN}')
+    data.write("a.jsonl", '{"a":nan}')
     assert run("sh", "-c", touch_and_count, "sh", file, PROGRAM, data.path, check=False).returncode
 
 
@@ -390,3 +389,59 @@ def test_outputs_open_in_jq(data, mount):
 )
 def test_public_files(query, answer):
     assert Folder(public("")).rows(query) == [answer.split(",")]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_nan_and_the_infinities_as_python_writes_them(data, layout):
+    values = [1.5, float("nan"), float("inf"), -float("inf")] * 10
+    records = [{"x": x, "s": "NaN", "in": {"y": [x]}, f"k{n % 9}": x} for n, x in enumerate(values)]
+    data.write("a.json", LAYOUTS[layout](records))
+    for env in ({}, TINY_SPLITS):
+        found = data.rows("agg:count(x),min(x),max(x),count(in.y[0]),min(in.y[0])", env=env)
+        assert found == [["30", "-Infinity", "Infinity", "30", "-Infinity"]]
+    assert records_of(data, "head:4/cols:s,in") == [
+        {"s": "NaN", "in": {"y": [y]}} for y in (1.5, None, "Infinity", "-Infinity")
+    ]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_array_of_arrays_is_a_table(data, indent):
+    rows = [[f"t{n}", n, [n, {"a": "],["}] if n % 5 else None] for n in range(300)]
+    data.write("a.json", json.dumps([["town", "kg", "more"], *rows], indent=indent))
+    data.write("b.json", json.dumps({"data": rows}, indent=indent))
+    for env in ({}, TINY_SPLITS):
+        found = json.loads(data.text("a.json/out.json", env=env))
+        assert found == [dict(zip(["town", "kg", "more"], row, strict=True)) for row in rows]
+        assert "read:header=no" in data.failure("b.json/read:record=data", env=env)
+        total = data.rows("b.json/read:record=data,header=no/agg:sum(c2)", env=env)
+        assert total == [[str(sum(range(300)))]]
+
+
+def test_rows_of_an_array_of_arrays_that_do_not_fit(data):
+    data.write("a.json", '[["a","b"],\n[1,2],\n[3],\n[4,5,6],\n{"a":7},\n[8,9],[1,1],[1,1]]')
+    assert "a.json:3: 1 value where the first row has 2; read:short=pad" in data.failure("count")
+    assert data.rows("read:short=pad,bad=skip/head:3") == [["1", "2"], ["3", ""], ["8", "9"]]
+    assert [row[1] for row in data.rows("read:bad=skip/rejects.csv")] == ["3", "4", "5"]
+    data.write("a.json", '[["a","b"]]')
+    assert data.text("") == "a,b\n"
+
+
+@pytest.mark.parametrize("empty", ['{"page":1,"items":[]}', '{"items":null}', "", "[]"])
+def test_an_empty_page_among_pages_has_no_rows(data, empty):
+    data.write("day=1/a.json", empty)
+    data.write("day=2/a.json", '{"page":2,"items":[{"n":3},{"n":4}]}')
+    data.write("day=3/a.json", '[{"n":5}]')
+    assert data.rows("agg:count(),sum(n)") == [["3", "12"]]
+    assert data.text("where:day=1/count") == "0\n"
+
+
+@pytest.mark.parametrize(
+    "other",
+    ['{"n":1}', '{"n":1,"tags":[{"n":9}]}', '{"n":1,"items":[{"n":9}],"tags":[{"n":9}]}'],
+)
+def test_files_that_keep_their_records_in_different_places_are_refused(data, other):
+    data.write("a.json", '{"n":2,"items":[{"n":3},{"n":4}]}')
+    data.write("b.json", other)
+    message = data.failure("read:bad=skip/count")
+    assert "b.json:1: " in message and "read:record=items" in message and "record=." in message
+    assert data.rows("read:record=./agg:count(),sum(n)") == [["2", "3"]]

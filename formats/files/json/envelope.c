@@ -5,6 +5,7 @@
 #include "engine/values/nested.h"
 #include "formats/files/json/fast_scan.h"
 #include "formats/files/json/record.h"
+#include "formats/files/json/validate.h"
 
 #include <inttypes.h>
 
@@ -55,7 +56,8 @@ static int peek_at_top(struct envelope *envelope)
 }
 
 /* `next` is from peek(), and may be its error. */
-static int expected(struct envelope *envelope, int next, const char *what)
+static int expected_with_advice(struct envelope *envelope, int next, const char *what,
+                                const char *advice)
 {
     struct window *window = envelope->window;
     if (next < 0 || window_fill(window, 32, envelope->err) < 0)
@@ -68,9 +70,14 @@ static int expected(struct envelope *envelope, int next, const char *what)
                      "the file ends at byte %" PRIu64 ", where %s is needed", window->offset, what);
     else
         error_record(&envelope->fault, EINVAL,
-                     "invalid JSON at byte %" PRIu64 ": `%s` stands where %s is needed",
-                     window->offset + 1, excerpt_of(text).text, what);
+                     "invalid JSON at byte %" PRIu64 ": `%s` stands where %s is needed%s",
+                     window->offset + 1, excerpt_of(text).text, what, advice);
     return ENVELOPE_FAULT;
+}
+
+static int expected(struct envelope *envelope, int next, const char *what)
+{
+    return expected_with_advice(envelope, next, what, "");
 }
 
 static int refuse(struct envelope *envelope, const char *reason)
@@ -169,6 +176,7 @@ static int pass_value(struct envelope *envelope, uint32_t depth, bool on_path)
         return expected(envelope, next, "a value");
     bool is_wanted = on_path && is_at_wanted(envelope);
     envelope->met_null |= is_wanted && next == 'n';
+    envelope->met_empty_array |= on_path && next == 'n';
     if (next != '{' && next != '[')
         return take_scalar(envelope, next, "a value", &(struct text){0});
     const char *begin = json_window_text(window).data;
@@ -185,6 +193,7 @@ static int pass_value(struct envelope *envelope, uint32_t depth, bool on_path)
     char closer = (char)(next + 2);
     int first = peek(envelope);
     if (first == closer) {
+        envelope->met_empty_array |= on_path && next == '[';
         window_advance(window, 1);
         return 0;
     }
@@ -255,7 +264,9 @@ static int enter_document(struct envelope *envelope, bool is_first)
             return refuse(envelope, "read:record= picks an array inside an object, but this is an "
                                     "array itself");
         if (!envelope->wanted.data || next != '{')
-            return expected(envelope, next, is_first ? "an object" : "the end of the file");
+            return is_first ? expected(envelope, next, "an object")
+                            : expected_with_advice(envelope, next, "the end of the file",
+                                                   "; remove what follows the JSON");
         if (envelope->syntax.is_inferred && !is_first)
             return refuse(envelope, "a second object follows a large one that holds an array; "
                                     "read:record= reads the array of each, and read:format=jsonl "
@@ -313,7 +324,8 @@ int envelope_find_next(struct envelope *envelope)
         return commas ? status : pass_empty_arrays(envelope, leave_array(envelope));
     int next = peek(envelope);
     return next < 0 || next == END_OF_INPUT || next == ']'
-               ? expected(envelope, next, "a record after the comma")
+               ? expected_with_advice(envelope, next, "a record after the comma",
+                                      "; " TRAILING_COMMA)
                : 0;
 }
 
@@ -326,7 +338,9 @@ int envelope_survey(struct envelope *envelope)
     int next = status == 0 ? peek(envelope) : END_OF_INPUT;
     if (status < 0 || next < 0)
         return MIN(status, next);
-    return envelope->candidates.count == 1 && next != '{' && next != 0xef;
+    bool is_alone = next != '{' && next != 0xef;
+    envelope->met_empty_array &= is_alone;
+    return envelope->candidates.count == 1 && is_alone;
 }
 
 void envelope_free(struct envelope *envelope)

@@ -29,7 +29,7 @@ struct envelope {
     struct buffer path; /* the keys that lead to the window's place, each ending in a NUL */
     struct candidates candidates;
     uint64_t survey_start;
-    bool is_survey, met_null;
+    bool is_survey, met_null, met_empty_array;
     struct arena scratch;
     struct error fault;
 };

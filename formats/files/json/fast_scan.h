@@ -42,7 +42,7 @@ struct skimmer {
     struct lead *spare;         /* for keys inside nested values */
     uint32_t spare_count;
     struct lead overflow; /* shared by all such keys once the spare ones run out */
-    bool in_array;
+    bool in_array, has_array_rows;
     bool stops_at_new_keys;     /* those that are neither in `columns` nor in `late_keys` */
     const struct scan *watcher; /* or NULL; it also stops at the keys that this watches */
     struct key_table late_keys;

@@ -45,21 +45,31 @@ SIMD_FUNCTION const char *skip_string(const char *at, struct marks *marks)
 OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
                                     struct lead *owner);
 
+/* Compacting a nested value rewrites such a word, which is no JSON. */
+OUT_OF_LINE const char *skip_nonfinite(const char *at, struct marks *marks)
+{
+    size_t size = json_nonfinite_size(at);
+    marks->has_inner_space |= size > 0;
+    return size ? at + size : NULL;
+}
+
 /* `owner` is the lead of the key that the value lies under. */
 SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct skimmer *skimmer,
                                      struct lead *owner)
 {
     if (*at == '"')
         return skip_string(at, &skimmer->marks);
-    if (*at <= '9')
-        return skip_number(at);
+    if (*at <= '9') {
+        const char *end = skip_number(at);
+        return LIKELY(end) ? end : skip_nonfinite(at, &skimmer->marks);
+    }
     if ((*at | 0x20) == '{')
         return skip_nested(at, depth, skimmer, owner);
     /* With no branch on which word it is, since that changes from row to row. */
     bool is_false = *at == 'f';
     uint32_t word = load_u32(at + is_false);
     uint32_t expected = load_u32(&"truealsenull"[4 * is_false + 8 * (*at == 'n')]);
-    return word == expected ? at + 4 + is_false : NULL;
+    return LIKELY(word == expected) ? at + 4 + is_false : skip_nonfinite(at, &skimmer->marks);
 }
 
 SIMD_FUNCTION const char *skip_inner_space(const char *at, struct marks *marks)
@@ -161,29 +171,48 @@ SIMD_FUNCTION const char *take_record(struct skimmer *skimmer, const char *block
     }
 }
 
+/* A record that is an array has a value for each column, in order. */
+SIMD_FUNCTION const char *take_array_row(struct skimmer *skimmer, const char *block, const char *at,
+                                         struct span *cells)
+{
+    uint32_t width = skimmer->columns->count;
+    for (struct lead *lead = skimmer->leads; lead < skimmer->leads + width; lead++) {
+        if (*at != (lead == skimmer->leads ? '[' : ','))
+            return NULL;
+        const char *value = skip_space(at + 1);
+        if (!(at = skip_value(value, 1, skimmer, lead)))
+            return NULL;
+        if (lead->cell != NO_CELL)
+            cells[lead->cell] = (struct span){(uint32_t)(value - block), (uint32_t)(at - value)};
+        at = skip_space(at);
+    }
+    return width && *at == ']' ? at + 1 : NULL;
+}
+
 /* The start of the next record, if nothing unusual lies before it. */
-SIMD_FUNCTION const char *skip_gap(const char *at, bool in_array)
+SIMD_FUNCTION const char *skip_gap(const char *at, bool in_array, char opener)
 {
     if (in_array) {
         if (*(at = skip_space(at)) != ',')
             return NULL;
         at++;
     }
-    if (at[0] == '\n' && at[1] == '{')
+    if (at[0] == '\n' && at[1] == opener)
         return at + 1;
-    return *(at = skip_space(at)) == '{' ? at : NULL;
+    return *(at = skip_space(at)) == opener ? at : NULL;
 }
 
-static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *block, size_t stop)
+SIMD_FUNCTION size_t take_all(struct skimmer *skimmer, const char *block, size_t stop, char opener)
 {
     const char *at = block, *end;
     struct span *cells = skimmer->cells;
     uint32_t count = 0;
     while (count < skimmer->capacity && at < block + stop &&
-           (end = take_record(skimmer, block, at, cells))) {
+           (end = opener == '{' ? take_record(skimmer, block, at, cells)
+                                : take_array_row(skimmer, block, at, cells))) {
         skimmer->starts[count++] = (uint32_t)(at - block);
         cells += skimmer->stride;
-        if (UNLIKELY(!(at = skip_gap(end, skimmer->in_array)))) {
+        if (UNLIKELY(!(at = skip_gap(end, skimmer->in_array, opener)))) {
             skimmer->in_gap = true;
             at = end;
             break;
@@ -191,6 +220,12 @@ static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *bloc
     }
     skimmer->count = count;
     return (size_t)(at - block);
+}
+
+static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *block, size_t stop)
+{
+    return skimmer->has_array_rows ? take_all(skimmer, block, stop, '[')
+                                   : take_all(skimmer, block, stop, '{');
 }
 
 static SIMD_TARGET const char *skip_any_value(const char *at, uint32_t depth)

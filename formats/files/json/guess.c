@@ -12,7 +12,10 @@ static const char *skip_space(const char *at)
 /* Whether a record could end before the brace. What lies before `begin` is not known. */
 static bool follows_record(const char *begin, const char *brace, bool in_array)
 {
-    for (const char *wanted = in_array ? ",}" : "}"; *wanted; wanted++, brace--) {
+    for (const char *wanted = *brace == '[' ? ",]"
+                              : in_array    ? ",}"
+                                            : "}";
+         *wanted; wanted++, brace--) {
         while (brace > begin && json_is_space(brace[-1]))
             brace--;
         if (brace == begin)
@@ -47,13 +50,15 @@ static const char *find_enclosing_end(const char *at, const char *limit, bool in
     return NULL;
 }
 
-static const char *find_start(struct text text, size_t stop, size_t lookahead, bool in_array)
+static const char *find_start(struct text text, size_t stop, size_t lookahead,
+                              const struct json_syntax *syntax)
 {
+    bool in_array = syntax->in_array;
     const char *end = text.data + text.size;
     for (const char *at = text.data + 1; at < text.data + stop; at++) {
-        if (!(at = memchr(at, '{', (size_t)(text.data + stop - at))))
+        if (!(at = memchr(at, json_record_opener(syntax), (size_t)(text.data + stop - at))))
             break;
-        if (!follows_record(text.data, at, in_array) || !opens_object(at, end))
+        if (!follows_record(text.data, at, in_array) || (*at == '{' && !opens_object(at, end)))
             continue;
         const char *enclosing_end = find_enclosing_end(at, MIN(end, at + lookahead), in_array);
         if (!enclosing_end)
@@ -71,8 +76,7 @@ int json_guess_start(struct scan *scan, struct window *window)
             return error_status(scan->err);
         struct text text = json_window_text(window);
         size_t stop = window->at_end ? text.size : text.size - lookahead;
-        const char *start =
-            find_start(text, stop, lookahead, json_syntax_of(scan->file_schema)->in_array);
+        const char *start = find_start(text, stop, lookahead, json_syntax_of(scan->file_schema));
         if (start) {
             window_advance(window, (size_t)(start - text.data));
             return 1;

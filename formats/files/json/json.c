@@ -25,8 +25,25 @@ static void describe(const struct file_schema *file_schema, struct buffer *out)
         buffer_printf(out, "json, %s",
                       json_syntax_of(file_schema)->in_array ? "an array"
                                                             : "objects one after another");
-    buffer_printf(out, ", %u columns%s", names_count(&file_schema->columns),
-                  file_schema->open_ended ? " in its head" : "");
+    buffer_printf(
+        out, "%s, %u columns%s", json_syntax_of(file_schema)->has_array_rows ? " of arrays" : "",
+        names_count(&file_schema->columns), file_schema->open_ended ? " in its head" : "");
+}
+
+static void agree(const struct file_schema *file_schema, struct buffer *agreed)
+{
+    if (json_syntax_of(file_schema)->is_inferred && !agreed->size)
+        buffer_append_text(agreed, json_syntax_path(file_schema));
+}
+
+/* An array at the top of a file, or an empty file, can be read in no other way. */
+static bool is_as_agreed(const struct file_schema *file_schema, struct text agreed)
+{
+    const struct json_syntax *syntax = json_syntax_of(file_schema);
+    if (!agreed.size)
+        return !syntax->may_be_empty_page;
+    return syntax->is_inferred ? text_equal(json_syntax_path(file_schema), agreed)
+                               : syntax->in_array || !names_count(&file_schema->columns);
 }
 
 static int quote(struct input *input, const struct file_schema *file_schema, uint64_t offset,
@@ -40,16 +57,23 @@ static int quote(struct input *input, const struct file_schema *file_schema, uin
     return 0;
 }
 
+#define JSON_SETTINGS                                                                              \
+    (SETTING(ENCODING) | SETTING(SKIP) | SETTING(RECORD) | SETTING(HEADER) | SETTING(SHORT))
+
 const struct format json_format = {.name = "json",
+                                   .settings = JSON_SETTINGS,
                                    .caches_columns = true,
                                    .starts_at_any_record = true,
                                    .extensions = {"json"},
                                    .probe = probe_json,
+                                   .agree = agree,
+                                   .is_as_agreed = is_as_agreed,
                                    .describe = describe,
                                    .scan = json_scan,
                                    .quote = quote};
 
 const struct format jsonl_format = {.name = "jsonl",
+                                    .settings = JSON_SETTINGS,
                                     .caches_columns = true,
                                     .starts_at_any_record = true,
                                     .extensions = {"jsonl", "ndjson"},

@@ -131,7 +131,7 @@ static void explain(const struct judgement *judgement, struct text text, uint64_
 static int validate_whole(struct window *window, struct judgement *judgement, struct error *err)
 {
     for (;;) {
-        if (json_validate(window_text(window), judgement, err) < 0)
+        if (json_validate(json_window_text(window), judgement, err) < 0)
             return error_status(err);
         size_t size = window_text(window).size;
         /* A message quotes a little of what follows a fault. */
@@ -156,11 +156,12 @@ int json_record_find(struct window *window, const struct json_syntax *syntax,
     struct text text = window_text(window);
     if (!text.size)
         return 0;
-    if (*text.data != '{') {
+    if (*text.data != json_record_opener(syntax)) {
         struct text start = text_between(text.data, line_end(text.data, text.data + text.size));
-        error_record(&out->fault, EINVAL,
-                     "a record must be a JSON object, but byte %" PRIu64 " starts `%s`",
-                     window->offset + 1, surroundings(start, MIN(start.size, 20)).text);
+        error_record(&out->fault, EINVAL, "a record must be %s, but byte %" PRIu64 " starts `%s`%s",
+                     syntax->has_array_rows ? "an array, as the first is" : "a JSON object",
+                     window->offset + 1, surroundings(start, MIN(start.size, 20)).text,
+                     window->offset ? "" : "; read:skip=N leaves out N lines before the JSON");
         return find_end_of_bad(window, syntax, out, err);
     }
     if (validate_whole(window, &judgement, err) < 0)

@@ -41,11 +41,11 @@ static struct span *span_at(struct column column, uint32_t i)
 ALWAYS_INLINE enum value_type type_of(const char *block, struct span span)
 {
     char first = block[span.at];
-    return !span.size || first == 'n' ? VALUE_MISSING
-           : first == '"'             ? VALUE_STRING
-           : first <= '9'             ? VALUE_DECIMAL
-           : (first | 0x20) == '{'    ? VALUE_NESTED
-                                      : VALUE_BOOL;
+    return !span.size || (first | 0x20) == 'n' ? VALUE_MISSING
+           : first == '"'                      ? VALUE_STRING
+           : first <= 'I'                      ? VALUE_DECIMAL
+           : (first | 0x20) == '{'             ? VALUE_NESTED
+                                               : VALUE_BOOL;
 }
 
 static unsigned dialect_of(enum value_type type, unsigned dialect)
@@ -155,6 +155,7 @@ bool json_rows_init(struct json_rows *rows, struct scan *scan, struct arena *are
     if (!skimmer_init(&rows->skimmer, columns, wanted, arena))
         return false;
     rows->skimmer.in_array = json_syntax_of(scan->file_schema)->in_array;
+    rows->skimmer.has_array_rows = json_syntax_of(scan->file_schema)->has_array_rows;
     rows->skimmer.watcher = scan;
     rows->skimmer.stops_at_new_keys = scan->discover;
     return true;

@@ -35,7 +35,7 @@ static int report_new_keys(struct json_reader *reader, struct nested_cursor curs
     return status;
 }
 
-/* Makes the record the skimmer's one row, unless a key that is wanted has two different values. */
+/* Fills the skimmer's first row, unless a key that is wanted has two different values. */
 static int place_values(struct json_reader *reader, struct nested_cursor cursor,
                         struct json_record *record)
 {
@@ -56,19 +56,37 @@ static int place_values(struct json_reader *reader, struct nested_cursor cursor,
         }
         *cell = (struct span){(uint32_t)(json.data - block), (uint32_t)json.size};
     }
-    skimmer->starts[0] = 0;
-    skimmer->count = 1;
-    skimmer->marks = (struct marks){true, true};
     return 0;
+}
+
+static void place_elements(struct json_reader *reader, struct nested_cursor cursor,
+                           struct json_record *record)
+{
+    struct skimmer *skimmer = &reader->rows.skimmer;
+    uint32_t count = 0, width = skimmer->columns->count;
+    for (struct text json; nested_next_written(&cursor, NULL, &json); count++)
+        if (count < width && skimmer->leads[count].cell != NO_CELL)
+            skimmer->cells[skimmer->leads[count].cell] =
+                (struct span){(uint32_t)(json.data - record->text.data), (uint32_t)json.size};
+    if (count > width || (count < width && !reader->scan->options->pad_short))
+        error_record(&record->fault, EINVAL, "%u value%s where the first row has %u%s", count,
+                     count == 1 ? "" : "s", width,
+                     count < width ? "; read:short=pad fills short rows" : "");
 }
 
 static int take_sound(struct json_reader *reader, struct json_record *record)
 {
     struct text text = record->text;
-    struct nested_cursor cursor = {text.data + 1, text.data + text.size - 1, true, 0};
+    struct skimmer *skimmer = &reader->rows.skimmer;
+    struct nested_cursor cursor = {text.data + 1, text.data + text.size - 1, *text.data == '{', 0};
     if (reader->scan->discover)
-        return report_new_keys(reader, cursor);
-    int status = place_values(reader, cursor, record);
+        return cursor.is_object ? report_new_keys(reader, cursor) : 0;
+    int status = cursor.is_object ? place_values(reader, cursor, record) : 0;
+    if (!cursor.is_object)
+        place_elements(reader, cursor, record);
+    skimmer->starts[0] = 0;
+    skimmer->count = !record->fault.code;
+    skimmer->marks = (struct marks){true, true};
     return status ? status : json_rows_flush(&reader->rows, &reader->window);
 }
 

@@ -10,7 +10,9 @@ struct json_syntax {
     uint32_t indent; /* of the first record, where there is no array */
     bool in_array;
     bool is_inferred; /* the array was picked without read:record=, so it must be the only one */
-    bool padding[2];  /* schemas are compared as bytes */
+    bool has_array_rows;
+    bool may_be_empty_page; /* it is a lone object, and has an empty array or a null where records
+                               could be */
 };
 
 static inline const struct json_syntax *json_syntax_of(const struct file_schema *file_schema)
@@ -22,6 +24,18 @@ static inline struct text json_syntax_path(const struct file_schema *file_schema
 {
     return text_between(file_schema->syntax.data + sizeof(struct json_syntax),
                         file_schema->syntax.data + file_schema->syntax.size);
+}
+
+static inline char json_record_opener(const struct json_syntax *syntax)
+{
+    return syntax->has_array_rows ? '[' : '{';
+}
+
+/* The size of the NaN or the infinity, as Python writes them, that starts here; or 0. */
+static inline size_t json_nonfinite_size(const char *at)
+{
+    size_t sign = *at == '-';
+    return !strncmp(at, "NaN", 3) ? 3 : !strncmp(at + sign, "Infinity", 8) ? 8 + sign : 0;
 }
 
 static inline bool json_is_space(char c)

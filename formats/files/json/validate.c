@@ -6,6 +6,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/base/limits.h"
+#include "formats/files/json/record.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -62,8 +63,6 @@ static const char *usual_cause(struct text text, size_t at)
 {
     size_t from = at - (at > 0);
     for (size_t near = from; near <= at && near < text.size; near++) {
-        if (holds_at(text, near, "NaN") || holds_at(text, near, "Infinity"))
-            return "JSON has no NaN or Infinity";
         if (holds_at(text, near, "/*") || holds_at(text, near, "//"))
             return "JSON has no comments";
     }
@@ -71,8 +70,7 @@ static const char *usual_cause(struct text text, size_t at)
         return NULL;
     while (from > 0 && is_space(text.data[from - 1]))
         from--;
-    return from > 0 && text.data[from - 1] == ',' ? "JSON has no comma before a closing bracket"
-                                                  : NULL;
+    return from > 0 && text.data[from - 1] == ',' ? TRAILING_COMMA : NULL;
 }
 
 static void find_reason(yajl_handle parser, struct text text, struct judgement *out)
@@ -88,6 +86,34 @@ static void find_reason(yajl_handle parser, struct text text, struct judgement *
     snprintf(out->reason, sizeof out->reason, "%.*s", (int)size, reason);
 }
 
+/* Moves on to the next NaN or infinity outside a string, or else by some kilobytes. */
+static const char *find_nonfinite(const char *at, const char *end)
+{
+    for (const char *stop = MIN(end, at + 2 * KIB); at < stop;) {
+        if ((*at == 'N' || *at == 'I' || *at == '-') && json_nonfinite_size(at))
+            break;
+        at = *at == '"' ? json_string_end(at, end) : at + 1;
+    }
+    return at;
+}
+
+/* The library is given a number in the place of each of those. Sets how far it read. */
+static yajl_status parse(yajl_handle parser, struct text text, size_t *read)
+{
+    yajl_status status = yajl_status_ok;
+    const char *at = text.data, *end = at + text.size;
+    while (status == yajl_status_ok && at < end) {
+        size_t word = json_nonfinite_size(at);
+        struct text piece = word ? text_of(" 0 ") : text_between(at, find_nonfinite(at, end));
+        status = yajl_parse(parser, (const unsigned char *)piece.data, piece.size);
+        at += word                       ? word
+              : status == yajl_status_ok ? piece.size
+                                         : MIN(yajl_get_bytes_consumed(parser), piece.size);
+    }
+    *read = (size_t)(at - text.data);
+    return status;
+}
+
 static bool try_parse(struct trial *trial, struct text text, struct judgement *out)
 {
     static const yajl_callbacks callbacks = {.yajl_start_map = descend,
@@ -99,9 +125,7 @@ static bool try_parse(struct trial *trial, struct text text, struct judgement *o
     yajl_alloc_funcs memory = {allocate, resize, leave_to_arena, trial};
     yajl_handle parser = yajl_alloc(&callbacks, &memory, trial);
     yajl_config(parser, yajl_dont_validate_strings, 1);
-    yajl_status status = yajl_parse(parser, (const unsigned char *)text.data, text.size);
-    out->at =
-        status == yajl_status_ok ? text.size : MIN(yajl_get_bytes_consumed(parser), text.size);
+    yajl_status status = parse(parser, text, &out->at);
     out->verdict = status == yajl_status_ok      ? JSON_CUT_SHORT
                    : status == yajl_status_error ? JSON_INVALID
                    : trial->depth                ? JSON_TOO_DEEP

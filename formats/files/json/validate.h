@@ -1,9 +1,13 @@
-/* yajl's word on the object that some text starts with. The encoding is left to the caller. */
+/* yajl's word on the record that some text starts with, which ends in a NUL. The encoding is left
+ * to the caller. */
 #pragma once
 
 #include "engine/base/error.h"
 
 struct judgement {
+
+#define TRAILING_COMMA "JSON has no comma before a closing bracket, so remove it"
+
     enum { JSON_SOUND, JSON_CUT_SHORT, JSON_INVALID, JSON_TOO_DEEP } verdict;
     size_t at;        /* the object's end, or how far it could be read */
     char reason[128]; /* if it is invalid */
