@@ -335,3 +335,44 @@ def test_public_spark_files(mount):
     assert mounted.cat("q/books.xml/agg:sum(price)/out.csv") == "sum_price\n214.40\n"
     dates = parse_csv(mounted.cat("q/books-nested-array.xml/cols:publish_date/out.csv"))[1][0]
     assert json.loads(dates) == ["2000-10-01", "2000-10-02"]
+
+
+def test_an_element_with_attributes_is_its_text_where_a_scalar_is_needed(data):
+    items = [
+        '<kg unit="k">4.50</kg><day tz="z">2026-02-01</day><town lang="de">Ulm</town>',
+        "<kg>10</kg><day>2026-01-05</day><town>Ulm</town>",
+        '<kg unit="k">7</kg><day>2026-03-09</day><town id="2">Graz</town>',
+    ]
+    data.write("a.xml", "<r>" + "".join(f"<i>{item}</i>" for item in items) + "</r>")
+    data.write("towns.csv", "town,land\nUlm,de\nGraz,at\n")
+    assert data.rows("a.xml/agg:sum(kg),max(kg),min(day)") == [["21.50", "10", "2026-01-05"]]
+    assert data.rows("a.xml/in(kg,4.5,7)/cols:m=month(day),x=kg*2") == [["2", "9"], ["3", "14"]]
+    assert data.rows("a.xml/by:town") == [["Graz", "1"], ["Ulm", "2"]]
+    assert data.rows("a.xml/join:towns.csv,town/sort:-kg/cols:land") == [["de"], ["at"], ["de"]]
+    assert data.rows("a.xml/town='Graz'/cols:kg,kg.unit") == [['{"unit":"k","_text":"7"}', "k"]]
+    assert data.text("a.xml/cols:town/distinct:/count") == "3\n"
+
+
+@pytest.mark.parametrize("order", ["abc", "cba", "bca"])
+def test_names_in_one_namespace_are_one_column(data, order):
+    texts = [
+        '<r xmlns="urn:m" xmlns:dc="urn:dc"><i><kg>1</kg><dc:by>Ada</dc:by></i></r>',
+        '<m:r xmlns:m="urn:m" xmlns:dc="urn:dc"><m:i><m:kg>2</m:kg><dc:by>Bo</dc:by></m:i></m:r>',
+        '<dc:r xmlns:dc="urn:m"><dc:i xmlns:x="urn:dc"><dc:kg>4</'
+        "dc:kg><x:by>Cy</x:by></dc:i></dc:r>",
+    ]
+    for name, text in zip(order, texts, strict=True):
+        data.write(f"{name}.xml", text)
+    header, *rows = data.text("sort:kg").splitlines()
+    assert header in ("kg,dc:by", "kg,x:by") and rows == ["1,Ada", "2,Bo", "4,Cy"]
+
+
+def test_prefixes_that_change_from_record_to_record(data):
+    rows = "".join(
+        f'<i xmlns:n{n % 7}="urn:x" n{n % 7}:id="1"><n{n % 7}:kg>{n}</n{n % 7}:kg><kg>0</kg></i>'
+        for n in range(500)
+    )
+    data.write("a.xml", f"<r>{rows}</r>")
+    for env in ({}, TINY_SPLITS):
+        assert data.text("head:1", env=env) == "n0:id,n0:kg,kg\n1,0,0\n"
+        assert data.rows("agg:n=sum(${n0:kg})", env=env) == [[str(sum(range(500)))]]

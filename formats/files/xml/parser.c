@@ -3,6 +3,7 @@
 #include "engine/base/utf8.h"
 #include "formats/files/window.h"
 #include "formats/files/xml/name.h"
+#include "formats/files/xml/prefixes.h"
 
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
@@ -13,16 +14,17 @@
 /* XML_PARSE_HUGE lifts the library's bound on entities along with its others, so we keep our own.
  */
 enum { EXPANSION_FREE_BYTES = 64 << 10, EXPANSION_FACTOR = 10, EXPANSION_LEAST_BYTES = 16 };
-enum { MOST_NAMES = 100000 };
+enum { MOST_NAMES = 100000, MOST_OWN_PREFIXES = 64 };
 
 #define TOO_EXPANDED "entities expand past the limit of 64 KiB and ten times the record's size"
 
 struct parser {
     xmlParserCtxtPtr context;
     struct tree tree;
-    struct key_table
-        interned;           /* the addresses of a prefix and a name in the library's dictionary */
-    struct buffer name_ids; /* uint32_t: the tree's id for each of those */
+    const struct xml_syntax *syntax;
+    struct buffer *collected;  /* or NULL */
+    struct key_table interned; /* where the library keeps a prefix, a name and any namespace */
+    struct buffer name_ids;    /* uint32_t: the tree's id for each of those */
     struct buffer scratch;
     xmlEntity blank_entity; /* stands in for one that is refused */
 
@@ -31,6 +33,7 @@ struct parser {
     int fault_line;
     bool is_record;
     size_t elements;
+    struct buffer own_prefixes; /* const xmlChar *: the first few that the record declares */
     int64_t expansion_left;
 };
 
@@ -155,16 +158,40 @@ static xmlEntityPtr get_parameter_entity(void *context, const xmlChar *name)
     return is_declaring(context) ? entity : vet_entity(context, entity, name);
 }
 
-static uint32_t name_id(struct parser *parser, const xmlChar *prefix, const xmlChar *local)
+/*
+ * A task is not shown what the elements around its records declare. So the library's word counts
+ * only for what the record itself does, and the rest is as it was at the first record.
+ */
+static const xmlChar *own_uri(const struct parser *parser, const xmlChar *prefix,
+                              const xmlChar *uri)
 {
-    const xmlChar *addresses[2 + SLACK_BYTES / sizeof(void *)] = {prefix, local};
-    uint32_t known =
-        key_table_add(&parser->interned, (struct text){(char *)addresses, 2 * sizeof(void *)});
+    for (size_t i = 0; i < BUFFER_COUNT(&parser->own_prefixes, xmlChar *); i++)
+        if (BUFFER_ITEMS(&parser->own_prefixes, const xmlChar *)[i] == prefix)
+            return uri ? uri : (const xmlChar *)"";
+    return NULL;
+}
+
+static struct text spell_prefix(const struct parser *parser, const xmlChar *prefix,
+                                const xmlChar *uri)
+{
+    struct text own = text_of_xml(prefix);
+    struct text name = uri ? text_of_xml(uri) : bindings_find_uri(parser->syntax->declared, own);
+    struct text spelled = bindings_find_prefix(parser->syntax->spellings, name);
+    return spelled.data ? spelled : own;
+}
+
+/* `uri` is from own_uri(). */
+static uint32_t name_id(struct parser *parser, const xmlChar *prefix, const xmlChar *local,
+                        const xmlChar *uri)
+{
+    const xmlChar *addresses[3 + SLACK_BYTES / sizeof(void *)] = {prefix, local, uri};
+    uint32_t known = key_table_add(
+        &parser->interned, (struct text){(char *)addresses, (uri ? 3 : 2) * sizeof(void *)});
     if (known < BUFFER_COUNT(&parser->name_ids, uint32_t))
         return BUFFER_ITEMS(&parser->name_ids, uint32_t)[known];
     parser->scratch.size = 0;
-    buffer_append_text(&parser->scratch, text_of_xml(prefix));
-    buffer_append(&parser->scratch, ":", prefix ? 1 : 0);
+    buffer_append_text(&parser->scratch, spell_prefix(parser, prefix, uri));
+    buffer_append(&parser->scratch, ":", parser->scratch.size ? 1 : 0);
     buffer_append_text(&parser->scratch, text_of_xml(local));
     uint32_t id = tree_name(&parser->tree, buffer_text(&parser->scratch));
     buffer_append(&parser->name_ids, &id, sizeof id);
@@ -182,9 +209,28 @@ static void add_attribute(struct parser *parser, const xmlChar **fields, bool is
     if (is_default && !may_expand(parser, value.size))
         return;
     if (!prefix || !xml_name_is_markup(text_of_xml(prefix), text_of_xml(local)))
-        tree_add_attribute(&parser->tree, name_id(parser, prefix, local), value);
+        tree_add_attribute(
+            &parser->tree,
+            name_id(parser, prefix, local,
+                    prefix ? own_uri(parser, prefix, fields[2]) : (const xmlChar *)""),
+            value);
     else if (text_is(text_of_xml(local), "nil") && (text_is(value, "true") || text_is(value, "1")))
         tree_mark_nil(&parser->tree);
+}
+
+/* A namespace is its prefix and its name. */
+static void note_namespaces(struct parser *parser, const xmlChar **namespaces, int count)
+{
+    for (const xmlChar **each = namespaces; each < namespaces + 2 * (size_t)count; each += 2) {
+        if (parser->is_record && !own_uri(parser, each[0], NULL) &&
+            BUFFER_COUNT(&parser->own_prefixes, xmlChar *) < MOST_OWN_PREFIXES)
+            buffer_append(&parser->own_prefixes, each, sizeof *each);
+        struct text uri = text_of_xml(each[1]), prefix = text_of_xml(each[0]);
+        if (parser->collected && (prefix.size || !parser->tree.depth) &&
+            !(parser->is_record && bindings_find_prefix(buffer_text(parser->collected), uri).data))
+            bindings_add(parser->collected, uri, prefix);
+    }
+    parser->tree.failed |= parser->own_prefixes.failed;
 }
 
 static void on_start(void *context, const xmlChar *local, const xmlChar *prefix, const xmlChar *uri,
@@ -197,9 +243,11 @@ static void on_start(void *context, const xmlChar *local, const xmlChar *prefix,
         fail(parser, TOO_DEEP);
         ((xmlParserCtxtPtr)context)->instate = XML_PARSER_EOF;
     }
+    if (namespace_count)
+        note_namespaces(parser, namespaces, namespace_count);
     if (!parser->is_record || has_failed(parser))
         return;
-    tree_open(&parser->tree, name_id(parser, prefix, local));
+    tree_open(&parser->tree, name_id(parser, prefix, local, own_uri(parser, prefix, uri)));
     for (int i = 0; i < count; i++)
         add_attribute(parser, attributes + (size_t)i * ATTRIBUTE_FIELDS, i >= count - defaulted);
 }
@@ -259,7 +307,7 @@ static void begin_piece(struct parser *parser, size_t size, struct parser_fault 
     fault->reason[0] = '\0';
     fault->at = 0;
     parser->fault = fault;
-    parser->elements = 0;
+    parser->elements = parser->own_prefixes.size = 0;
     parser->expansion_left =
         (int64_t)MIN(EXPANSION_FREE_BYTES + size * EXPANSION_FACTOR, LIMIT_RECORD_BYTES);
 }
@@ -291,7 +339,7 @@ static int end_piece(struct parser *parser, struct error *err)
     return 0;
 }
 
-int parser_new(struct text doctype, struct text path, struct parser **out,
+int parser_new(const struct xml_syntax *syntax, struct text path, struct parser **out,
                struct parser_fault *fault, struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -310,7 +358,7 @@ int parser_new(struct text doctype, struct text path, struct parser **out,
                              .serror = on_error};
     /* The made-up root lets the real one be fed like any other element. */
     SCOPED_BUFFER start = {0};
-    buffer_append_text(&start, doctype);
+    buffer_append_text(&start, syntax->doctype);
     buffer_append_text(&start, text_of("<document>"));
     buffer_append_text(&start, path);
     allocation_failed = false;
@@ -321,7 +369,8 @@ int parser_new(struct text doctype, struct text path, struct parser **out,
         return error_no_memory(err);
     parser->context->_private = parser;
     xmlCtxtUseOptions(parser->context, XML_PARSE_NOENT | XML_PARSE_NONET | XML_PARSE_HUGE);
-    begin_piece(parser, doctype.size, fault);
+    parser->syntax = syntax;
+    begin_piece(parser, syntax->doctype.size, fault);
     push(parser, buffer_text(&start));
     return end_piece(parser, err);
 }
@@ -347,6 +396,11 @@ int parser_feed(struct parser *parser, const struct token *piece, bool is_record
     return end_piece(parser, err);
 }
 
+void parser_collect_bindings(struct parser *parser, struct buffer *bindings)
+{
+    parser->collected = bindings;
+}
+
 struct tree *parser_tree(struct parser *parser)
 {
     return &parser->tree;
@@ -368,6 +422,7 @@ void parser_free(struct parser **parser)
     key_table_free(&(*parser)->interned);
     buffer_free(&(*parser)->name_ids);
     buffer_free(&(*parser)->scratch);
+    buffer_free(&(*parser)->own_prefixes);
     free(*parser);
     *parser = NULL;
 }

@@ -116,10 +116,25 @@ static int give_up(struct scan *scan, uint64_t offset, const char *reason)
     return error_set(scan->err, EINVAL, "%s", reason);
 }
 
+/* `head` starts past the declaration. The spellings gain those of the records' ancestors. */
+static int find_columns(struct probe *probe, struct buffer *spellings, uint64_t *fault_offset)
+{
+    struct split *head = probe->scan.split;
+    probe->fault_offset = fault_offset;
+    if (xml_scan_prologue(&probe->scan, spellings, &probe->file_schema->syntax) < 0)
+        return error_status(probe->scan.err);
+    probe->fault_offset = NULL;
+    head->begin = head->stopped_at;
+    head->end = head->begin + HEAD_BYTES;
+    return xml_scan_head_bindings(&probe->scan, spellings) < 0
+               ? error_status(probe->scan.err)
+               : buffer_check(spellings, probe->scan.err);
+}
+
 int xml_probe(struct input *input, const struct read_options *options,
               struct file_schema *file_schema, uint64_t *offset, struct error *err)
 {
-    struct split head = {.end = UINT64_MAX, .exact = true};
+    struct split head, start = {.end = UINT64_MAX, .exact = true};
     struct probe probe = {.scan = {.input = input,
                                    .file_schema = file_schema,
                                    .options = options,
@@ -129,16 +144,21 @@ int xml_probe(struct input *input, const struct read_options *options,
                                    .reject = pass_over,
                                    .discover = add_column,
                                    .refuse = give_up},
-                          .file_schema = file_schema,
-                          .fault_offset = offset};
-    if (settle_encoding(input, &head.begin, err) < 0 ||
-        xml_scan_prologue(&probe.scan, &file_schema->syntax) < 0)
+                          .file_schema = file_schema};
+    SCOPED_BUFFER spellings = {0};
+    buffer_append_text(&spellings, options->agreed);
+    if (settle_encoding(input, &start.begin, err) < 0)
         return error_status(err);
-    probe.fault_offset = NULL;
-    head.begin = head.stopped_at;
-    head.end = head.begin + HEAD_BYTES;
-    if (xml_scan_head(&probe.scan) < 0)
-        return error_status(err);
+    /* If the records declare namespaces of their own, their names are spelled anew. */
+    for (int pass = 0;
+         !pass || (pass == 1 && spellings.size > xml_syntax_of(file_schema).spellings.size);
+         pass++) {
+        file_schema_free(file_schema);
+        *file_schema = (struct file_schema){0};
+        head = start;
+        if (find_columns(&probe, &spellings, offset) < 0)
+            return error_status(err);
+    }
     file_schema->open_ended = probe.met_fault || input_reaches(input, head.stopped_at);
     /* Below the root's children a split may run far past its end, and decoded bytes would pile up.
      */

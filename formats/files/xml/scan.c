@@ -4,6 +4,7 @@
 #include "formats/files/xml/flat.h"
 #include "formats/files/xml/name.h"
 #include "formats/files/xml/parser.h"
+#include "formats/files/xml/prefixes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,8 @@ struct walk {
     bool stops_anywhere; /* no split follows it */
     bool may_be_flat;
     struct buffer doctype;
+    struct buffer *bindings; /* or NULL; in the prologue, those of the open elements */
+    uint32_t binding_ends[LIMIT_NESTING + 1]; /* how much of those each depth has */
     struct parser *parser; /* made when first needed; it has the same open elements */
     struct rows rows;
     struct flat flat;
@@ -75,8 +78,9 @@ static int parse(struct walk *walk, const struct token *piece, bool is_record,
     if (walk->parser && parser_is_worn(walk->parser))
         parser_free(&walk->parser);
     if (!walk->parser &&
-        parser_new(walk->syntax.doctype, buffer_text(&walk->path), &walk->parser, fault, err) < 0)
+        parser_new(&walk->syntax, buffer_text(&walk->path), &walk->parser, fault, err) < 0)
         return error_status(err);
+    parser_collect_bindings(walk->parser, walk->bindings);
     if (piece && !*fault->reason && parser_feed(walk->parser, piece, is_record, fault, err) < 0)
         return error_status(err);
     if (*fault->reason)
@@ -106,10 +110,20 @@ static int take_record(struct walk *walk, const struct token *record)
                                                                    : rows_flush(&walk->rows);
 }
 
+static void forget_closed_bindings(struct walk *walk)
+{
+    if (walk->in_prologue)
+        walk->bindings->size = MIN(walk->bindings->size, walk->binding_ends[walk->depth]);
+}
+
 static int take_start_tag(struct walk *walk, const struct token *tag)
 {
     int status = walk->depth == LIMIT_NESTING ? refuse(walk, 0, TOO_DEEP) : check(walk, tag);
     walk->has_children |= walk->depth > 0;
+    if (walk->in_prologue && status == 0 && tag->kind != TOKEN_EMPTY)
+        walk->binding_ends[walk->depth + 1] = (uint32_t)walk->bindings->size;
+    else
+        forget_closed_bindings(walk);
     if (status || tag->kind == TOKEN_EMPTY)
         return status;
     buffer_append_byte(&walk->path, '<');
@@ -127,6 +141,7 @@ static int take_end_tag(struct walk *walk, const struct token *tag)
     int status = check(walk, tag);
     walk->path.size -= open.size + 2;
     walk->depth--;
+    forget_closed_bindings(walk);
     return status;
 }
 
@@ -305,12 +320,14 @@ static int walk_on(struct walk *walk)
     return status == WALK_DONE ? rows_flush(&walk->rows) : status;
 }
 
-int xml_scan_prologue(struct scan *scan, struct buffer *syntax)
+int xml_scan_prologue(struct scan *scan, struct buffer *spellings, struct buffer *syntax)
 {
+    SCOPED_BUFFER declared = {0};
     SCOPED_WALK *walk = walk_new(scan);
     if (!walk)
         return error_no_memory(scan->err);
     walk->in_prologue = true;
+    walk->bindings = &declared;
     int status = window_fill(&walk->window, 4 * KIB, scan->err);
     if (status || (status = walk_on(walk)))
         return status;
@@ -319,11 +336,15 @@ int xml_scan_prologue(struct scan *scan, struct buffer *syntax)
     walk->syntax.quote = text_of(equals && equals[1] == '\'' ? "'" : "\"");
     walk->syntax.record = first.name;
     walk->syntax.path = buffer_text(&walk->path);
+    bindings_unite(spellings, buffer_text(&declared));
+    walk->syntax.declared = buffer_text(&declared);
+    walk->syntax.spellings = buffer_text(spellings);
     xml_syntax_encode(&walk->syntax, syntax);
+    syntax->failed |= declared.failed || spellings->failed;
     return buffer_check(syntax, scan->err);
 }
 
-static int scan_split(struct scan *scan, bool stops_anywhere)
+static int scan_split(struct scan *scan, bool stops_anywhere, struct buffer *bindings)
 {
     struct split *split = scan->split;
     SCOPED_WALK *walk = walk_new(scan);
@@ -346,18 +367,26 @@ static int scan_split(struct scan *scan, bool stops_anywhere)
         walk->depth += syntax->path.data[at] == '<';
     walk->has_root = walk->depth;
     walk->stops_anywhere = stops_anywhere;
-    /* An internal subset may give attributes defaults and types. */
-    walk->may_be_flat = !memchr(syntax->doctype.data, '[', syntax->doctype.size);
+    walk->bindings = bindings;
+    /* An internal subset may give attributes defaults and types. The fast path takes names as
+     * written. */
+    walk->may_be_flat = !memchr(syntax->doctype.data, '[', syntax->doctype.size) &&
+                        bindings_are_spelled(syntax->declared, syntax->spellings);
     walk->flat.quote = *syntax->quote.data;
     return walk->path.failed ? error_no_memory(scan->err) : walk_on(walk);
 }
 
 int xml_scan(struct scan *scan)
 {
-    return scan_split(scan, false);
+    return scan_split(scan, false, NULL);
 }
 
 int xml_scan_head(struct scan *scan)
 {
-    return scan_split(scan, true);
+    return scan_split(scan, true, NULL);
+}
+
+int xml_scan_head_bindings(struct scan *scan, struct buffer *bindings)
+{
+    return scan_split(scan, true, bindings);
 }

@@ -3,9 +3,6 @@
 #include "engine/values/nested.h"
 #include "formats/files/xml/name.h"
 
-/* The name of an element's text, where it also has attributes or children. */
-#define TEXT_NAME "_text"
-
 /* Links are places among the nodes; 0, the record's own, means none. */
 struct node {
     uint32_t name;
@@ -107,7 +104,7 @@ void tree_close(struct tree *tree)
         /* It takes in the text of the children, or mixed content would lose words from its midst.
          */
         if (open->has_own_text && (node->first_child || !open->node))
-            add_node(tree, (struct node){.name = tree_name(tree, text_of(TEXT_NAME)),
+            add_node(tree, (struct node){.name = tree_name(tree, text_of(ELEMENT_TEXT)),
                                          .begin = node->begin,
                                          .end = node->end});
     }
@@ -131,6 +128,50 @@ static struct text node_text(const struct tree *tree, const struct node *node)
 {
     const char *bytes = node->is_attribute ? tree->attributes.data : tree->content.data;
     return text_between(bytes + node->begin, bytes + node->end);
+}
+
+int tree_check(const struct tree *tree, struct error *err)
+{
+    return tree->failed || tree->content.failed || tree->attributes.failed ? error_no_memory(err)
+                                                                           : 0;
+}
+
+static const struct node *named_node(const struct tree *tree, uint32_t node)
+{
+    return node_at(tree, node == TREE_ROOT ? 0 : node);
+}
+
+bool tree_is(const struct tree *tree, uint32_t node, const char *name)
+{
+    return xml_name_matches(key_table_key(&tree->names, named_node(tree, node)->name), name);
+}
+
+static uint32_t find_from(const struct tree *tree, uint32_t at, const char *name, bool is_attribute)
+{
+    while (at && (node_at(tree, at)->is_attribute != is_attribute || !tree_is(tree, at, name)))
+        at = node_at(tree, at)->next_sibling;
+    return at;
+}
+
+uint32_t tree_child(const struct tree *tree, uint32_t node, const char *name)
+{
+    return node ? find_from(tree, named_node(tree, node)->first_child, name, false) : 0;
+}
+
+uint32_t tree_next(const struct tree *tree, uint32_t node, const char *name)
+{
+    return find_from(tree, node_at(tree, node)->next_sibling, name, false);
+}
+
+struct text tree_text(const struct tree *tree, uint32_t node)
+{
+    return node ? node_text(tree, named_node(tree, node)) : (struct text){NO_TEXT, 0};
+}
+
+struct text tree_attribute(const struct tree *tree, uint32_t node, const char *name)
+{
+    return tree_text(tree,
+                     node ? find_from(tree, named_node(tree, node)->first_child, name, true) : 0);
 }
 
 /* The write functions append JSON to the scratch, and return NULL or the limit that it passes. */
@@ -195,8 +236,8 @@ static struct value value_of(struct tree *tree, const struct node *first, struct
 
 int tree_fill_row(struct tree *tree, struct rows *rows)
 {
-    if (tree->failed || tree->content.failed || tree->attributes.failed)
-        return error_no_memory(rows->scan->err);
+    if (tree_check(tree, rows->scan->err) < 0)
+        return -ENOMEM;
     link_repeats(tree, node_at(tree, 0));
     for (uint32_t at = node_at(tree, 0)->first_child; at; at = node_at(tree, at)->next_sibling) {
         const struct node *node = node_at(tree, at);

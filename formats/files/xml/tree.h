@@ -30,6 +30,18 @@ void tree_mark_nil(struct tree *tree);
 void tree_add_text(struct tree *tree, struct text text);
 void tree_close(struct tree *tree);
 
-/* Fills the next row from a whole record. */
+/* The rest are for a whole record. */
+int tree_check(const struct tree *tree, struct error *err);
+
+/* These go by names without their prefixes. The node 0 is none, and has no children or text. */
+enum { TREE_ROOT = INT32_MAX };
+bool tree_is(const struct tree *tree, uint32_t node, const char *name);
+uint32_t tree_child(const struct tree *tree, uint32_t node, const char *name);
+/* The next element of that name with the same parent. */
+uint32_t tree_next(const struct tree *tree, uint32_t node, const char *name);
+struct text tree_text(const struct tree *tree, uint32_t node);
+struct text tree_attribute(const struct tree *tree, uint32_t node, const char *name);
+
+/* Fills the next row. */
 int tree_fill_row(struct tree *tree, struct rows *rows);
 void tree_free(struct tree *tree);

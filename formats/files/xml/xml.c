@@ -1,6 +1,7 @@
 #include "formats/files/xml/xml.h"
 
 #include "engine/base/limits.h"
+#include "formats/files/xml/prefixes.h"
 #include "formats/files/xml/probe.h"
 #include "formats/files/xml/scan.h"
 #include "formats/files/xml/token.h"
@@ -14,6 +15,16 @@ static void describe(const struct file_schema *file_schema, struct buffer *out)
                       excerpt_of(syntax.record).text);
     buffer_printf(out, ", %u columns%s", names_count(&file_schema->columns),
                   file_schema->open_ended ? " at its head" : "");
+}
+
+static void agree(const struct file_schema *file_schema, struct buffer *agreed)
+{
+    bindings_unite(agreed, xml_syntax_of(file_schema).spellings);
+}
+
+static bool is_as_agreed(const struct file_schema *file_schema, struct text agreed)
+{
+    return bindings_agree(xml_syntax_of(file_schema).spellings, agreed);
 }
 
 static int quote(struct input *input, const struct file_schema *file_schema, uint64_t offset,
@@ -32,9 +43,13 @@ static int quote(struct input *input, const struct file_schema *file_schema, uin
 }
 
 const struct format xml_format = {.name = "xml",
+                                  .settings = SETTING(ENCODING) | SETTING(RECORD),
+                                  .has_elements = true,
                                   .caches_columns = true,
                                   .extensions = {"xml"},
                                   .probe = xml_probe,
+                                  .agree = agree,
+                                  .is_as_agreed = is_as_agreed,
                                   .describe = describe,
                                   .scan = xml_scan,
                                   .quote = quote};
