@@ -13,6 +13,7 @@
 #include "formats/files/svg/svg.h"
 #include "formats/files/table/table.h"
 #include "formats/files/text/text.h"
+#include "formats/files/xlsx/xlsx.h"
 #include "formats/files/xml/xml.h"
 #include "formats/sources/folder.h"
 #include "formats/stores/archive/archive.h"
@@ -21,6 +22,7 @@
 const struct container *const REGISTRY_CONTAINERS[] = {
     &archive_container,
     &sqlite_container,
+    &workbook_container,
     NULL,
 };
 
@@ -33,7 +35,7 @@ struct catalog registry_catalog(struct store *store)
 {
     static const struct format *const formats[] = {
         &csv_format,  &tsv_format, &json_format,   &jsonl_format,  &xml_format,  &avro_format,
-        &text_format, &clf_format, &syslog_format, &logfmt_format, NULL,
+        &text_format, &clf_format, &syslog_format, &logfmt_format, &xlsx_format, NULL,
     };
     static const struct sink_type *const sinks[] = {
         &csv_sink, &tsv_sink,  &table_sink,  &svg_sink,  &json_sink, &jsonl_sink,
