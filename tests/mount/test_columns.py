@@ -12,6 +12,7 @@ import pytest
 from harness import NO_COLUMN_BUILDS, SANITIZED
 from job_harness import Job
 from loads import bytes_read, peak_bytes
+from workbooks import workbook_of
 
 SMALL_CELLS = {"SIFTFS_TASK_BYTES": "64K", "SIFTFS_REST_MILLIS": "1"}
 CELL = 64 << 10
@@ -70,6 +71,10 @@ def as_text(rows):
     return lines(rows, " ")
 
 
+def as_logfmt(rows):
+    return "".join(f"host={row['host']} cpu={row['cpu']} msg=x\n  more\n" for row in rows)
+
+
 # The file, how it is made, and the steps that give it the columns host and cpu.
 FORMATS = [
     ("a.csv", as_csv, ""),
@@ -80,6 +85,19 @@ FORMATS = [
     ("a.json", lambda rows: json.dumps(rows).encode(), ""),
     ("a.jsonl", as_nested, "/cols:host=a.host,cpu=b[0]"),
     ("a.xml", as_xml, ""),
+    (
+        "a.xlsx",
+        lambda rows: workbook_of(
+            {
+                "s": [
+                    list(row.values()) if n else list(row) for n, row in enumerate([rows[0], *rows])
+                ]
+            }
+        ),
+        "",
+    ),
+    ("a.csv", lambda rows: b"x,y\nz,1\n\n" + as_csv(rows), "/read:table=2"),
+    ("a.log", as_logfmt, "/read:format=logfmt,multiline=yes"),
     ("a.avro", as_avro, ""),
     ("a.log", as_text, "/match:(?<host>h\\d) (?<cpu>\\d+)"),
     ("a.log", as_text, "/fixed:host=21-22,cpu=24-24"),

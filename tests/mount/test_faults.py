@@ -10,6 +10,7 @@ import lzma
 import mmap
 import os
 import sqlite3
+import tarfile
 import threading
 import zipfile
 
@@ -17,6 +18,7 @@ import fastavro
 import pytest
 from harness import SANITIZED, TIMEOUT, preloading, run, wait_until
 from job_harness import Job, folder_source
+from workbooks import workbook_of
 
 ALLOCATION, WRITE = 0, 1
 CAUSES = {ALLOCATION: {errno.ENOMEM, errno.EAGAIN}, WRITE: {errno.ENOSPC}}
@@ -125,6 +127,16 @@ def inputs(data):
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
         zipped.writestr("t.csv", CSV)
     data.write("z.zip", archive.getvalue())
+    with tarfile.open(data.path / "t.tgz", "w:gz") as tar:
+        for copy in range(5):
+            tar.add(data.path / "hosts.csv", f"{copy}.csv")
+    data.write("w.xlsx", workbook_of({"s": [["Title"], [], ["id", "host", "cpu"], *ROWS[:9]]}))
+    data.write("report.csv", "# note\na,n\nx,1\n\nb,m\n,kg\ny,5\nz,\\N\nw,7\nTotal,12\n")
+    data.write("ps.txt", "PID CMD\n  1 a b\n 22 c\n")
+    data.write("app.log", 'a=1 b="x\\ty"\n  more\na=2 c\n')
+    data.write("pages/1.json", '{"r":[{"a":NaN},{"a":[Infinity]}]}')
+    data.write("pages/2.json", '{"r":[]}')
+    data.write("pages/3.json", '[["a"],[1],[2]]')
     database = sqlite3.connect(":memory:")
     database.execute("create table t (id integer, host text, cpu real)")
     database.executemany("insert into t values (?, ?, ?)", ROWS)
@@ -167,6 +179,12 @@ QUERIES = [
     "a.avro/explode:tags/out.tsv",
     "packed/by:day/out.csv",
     "z.zip/t.csv/count",
+    "t.tgz/count",
+    "w.xlsx/out.csv",
+    "report.csv/read:table=2,units=1,totals=skip/out.xlsx",
+    "ps.txt/read:sep=spaces/out.csv",
+    "app.log/read:format=logfmt,multiline=yes/out.csv",
+    "pages/out.csv",
     "d.sqlite/t/cpu>50/out.csv",
 ]
 
