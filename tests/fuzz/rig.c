@@ -4,6 +4,7 @@
 #include "formats/files/json/fast_scan.h"
 #include "formats/files/xml/flat.h"
 #include "formats/registry.h"
+#include "formats/stores/local/container.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <ftw.h>
@@ -90,8 +91,10 @@ static int open_path(struct store *store, const char *path, struct stream **out,
 const struct catalog *rig_catalog(void)
 {
     static struct store store = {.stat = stat_path, .list = list, .open = open_path};
+    static struct container_store opened;
     static struct catalog catalog;
-    catalog = registry_catalog(&store);
+    container_store_init(&opened, &store, REGISTRY_CONTAINERS, rig_scratch());
+    catalog = registry_catalog(&opened.base);
     return &catalog;
 }
 

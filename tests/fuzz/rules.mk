@@ -35,7 +35,8 @@ fuzz:
 	    echo "== $$target"; \
 	    mkdir -p build/fuzz/corpus/$$target; \
 	    FUZZ_TARGET=$$target build/fuzz/tests/fuzz/libfuzzer -max_total_time=$(FUZZ_SECONDS) \
-	        -max_len=1024 -timeout=20 -malloc_limit_mb=4096 -dict=tests/fuzz/words.dict \
+	        -max_len=$$([ $$target = tar ] && echo 4096 || echo 1024) \
+	        -timeout=20 -malloc_limit_mb=4096 -dict=tests/fuzz/words.dict \
 	        -artifact_prefix=build/fuzz/$$target- \
 	        build/fuzz/corpus/$$target tests/fuzz/seeds/$$target; \
 	done

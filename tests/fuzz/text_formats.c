@@ -1,4 +1,4 @@
-/* An input is a CSV, JSON or XML file. Every way of reading it must agree. */
+/* An input is a CSV, JSON or XML file, or a log. Every way of reading it must agree. */
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>
@@ -13,6 +13,9 @@ static void check_written(const char *path, const struct answer *written)
     char as_lines[256];
     snprintf(as_lines, sizeof as_lines, "%.*sout.jsonl", (int)(leaf - path), path);
     SCOPED_ANSWER lines = rig_ask((struct question){.path = as_lines});
+    /* XML can hold an infinity. */
+    if (lines.err.code && strstr(lines.err.message, "infinity"))
+        return;
     size_t count = 0;
     for (size_t at = 0; at < lines.bytes.size; at++)
         count += lines.bytes.data[at] == '\n';
@@ -54,6 +57,42 @@ static void run_csv(struct text input, unsigned variant)
     run_file("f.csv", input, CSV_STEPS[variant]);
 }
 
+static const char *const LAYOUT_STEPS[] = {
+    "out.csv",
+    "read:bad=skip,totals=skip/out.csv",
+    "read:bad=skip,totals=keep,table=all,units=0/out.csv",
+    "read:bad=skip,table=2/out.csv",
+    "read:bad=skip,units=1,totals=skip/count",
+    "read:bad=skip,comment=%25,null=none/out.jsonl",
+    "read:bad=skip,comment=none,blank=keep/out.csv",
+    "read:bad=skip,escape=backslash/out.csv",
+    "read:bad=skip,escape=backslash,sep=tab,quote=none/rejects.csv",
+    "read:bad=skip,quote=none/out.csv",
+    "read:bad=skip,quote=double/out.csv",
+    "read:bad=skip,sep=spaces/out.csv",
+};
+
+static void run_layout(struct text input, unsigned variant)
+{
+    run_file("f.csv", input, LAYOUT_STEPS[variant]);
+}
+
+static const char *const LOG_STEPS[] = {
+    "read:format=clf/count",
+    "read:format=clf,bad=skip/out.jsonl",
+    "read:format=clf,bad=skip/rejects.csv",
+    "read:format=syslog,bad=skip,year=2026/set:ts=time(ts)/out.csv",
+    "read:format=syslog,bad=skip,multiline=yes/out.jsonl",
+    "read:format=logfmt,bad=skip/out.jsonl",
+    "read:format=logfmt,bad=skip,multiline=yes/out.csv",
+    "read:multiline=yes,bad=skip/match:(?<n>[0-9]+) (?<rest>.*)/out.csv",
+};
+
+static void run_log(struct text input, unsigned variant)
+{
+    run_file("f.log", input, LOG_STEPS[variant]);
+}
+
 static const char *const JSON_STEPS[] = {
     "out.csv",
     "count",
@@ -65,6 +104,7 @@ static const char *const JSON_STEPS[] = {
     "read:bad=skip/cols:a.b,a[0],a/sort:a/out.csv",
     "read:bad=skip/explode:a/out.csv",
     "read:bad=skip,record=data.items/out.csv",
+    "read:bad=skip,record=./out.csv",
 };
 
 static void run_json(struct text input, unsigned variant)
@@ -80,6 +120,7 @@ static const char *const XML_STEPS[] = {
     "read:bad=skip/out.xml",
     "read:bad=skip/cols:a/out.csv",
     "read:bad=skip,record=row/out.csv",
+    "read:bad=skip/by:a/out.csv",
 };
 
 static void run_xml(struct text input, unsigned variant)
@@ -88,5 +129,7 @@ static void run_xml(struct text input, unsigned variant)
 }
 
 const struct target csv_target = {"csv", run_csv, COUNT_OF(CSV_STEPS)};
+const struct target layout_target = {"layout", run_layout, COUNT_OF(LAYOUT_STEPS)};
+const struct target log_target = {"log", run_log, COUNT_OF(LOG_STEPS)};
 const struct target json_target = {"json", run_json, COUNT_OF(JSON_STEPS)};
 const struct target xml_target = {"xml", run_xml, COUNT_OF(XML_STEPS)};
