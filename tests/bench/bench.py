@@ -21,6 +21,7 @@ import queries
 import scaling
 import servers
 import sets
+import workbook
 from setting import Setting
 from workloads import READINGS
 
@@ -29,6 +30,7 @@ PARTS: dict[str, Callable[[Setting], None]] = {
     "scaling": scaling.run,
     "xml": conversions.xml_to_avro,
     "sqlite": conversions.csv_to_sqlite,
+    "workbook": workbook.run,
     "incremental": incremental.run,
     "columns": column_cache.run,
     "postgres": servers.load_postgres,

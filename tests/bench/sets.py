@@ -5,12 +5,13 @@ from dataclasses import replace
 import datasets
 from db_benchmark import DB_BENCHMARK
 from everyday import EVERYDAY
+from logs import LOGS
 from question import Question, QuestionSet
 from setting import Setting
 from tpch import TPCH
 from workloads import READINGS
 
-SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY]
+SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS]
 QUESTIONS = {question.name: question for each in SETS for question in each.questions}
 
 
