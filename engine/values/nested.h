@@ -47,6 +47,8 @@ struct text nested_compact(struct text json, struct arena *arena);
 struct text nested_escape(struct text text, struct arena *arena);
 /* Appends text as a JSON string. */
 void nested_append_string(struct buffer *out, struct text text);
+/* What JSON has no type for is a string. A whole double gets a fraction, so that it stays one. */
+void nested_append_scalar(struct buffer *json, struct value value);
 
 /*
  * Appends JSON that may hold numbers which jansson refuses, and a NUL just past the end. NaN and

@@ -1,6 +1,7 @@
 /* Text to JSON strings and back, and compact JSON. */
 #include "engine/values/nested_strings.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <unistr.h>
 
@@ -159,4 +160,19 @@ void nested_append_string(struct buffer *out, struct text text)
         buffer_commit(out, put_escape(to, *stop));
         at = stop + 1;
     }
+}
+
+void nested_append_scalar(struct buffer *json, struct value value)
+{
+    struct value_room room;
+    struct text text = value.type == VALUE_MISSING ? text_of("null") : value_text(value, &room);
+    bool is_double = value.type == VALUE_DOUBLE;
+    if (value_is_text(value) || value_is_time(value) || value.type == VALUE_BYTES ||
+        (is_double && !isfinite(value.real))) {
+        nested_append_string(json, text);
+        return;
+    }
+    buffer_append_text(json, text);
+    if (is_double && !memchr(text.data, '.', text.size) && !memchr(text.data, 'e', text.size))
+        buffer_append(json, ".0", 2);
 }

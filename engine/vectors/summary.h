@@ -55,6 +55,12 @@ void summary_unite(struct summary *into, const struct summary *other);
 void summary_encode(const struct summary *summary, struct buffer *out);
 /* Merges in an encoded summary of later rows, and moves past it. */
 int summary_merge(struct summary *into, const char **from, struct error *err);
+
+static inline unsigned summary_has(const struct summary *summary, enum column_type type)
+{
+    return summary->types >> type & 1;
+}
+
 static inline bool summary_fits_doubles(const struct summary *summary)
 {
     return !summary->has_long_integer && !summary->has_long_fraction;

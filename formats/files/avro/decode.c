@@ -3,9 +3,7 @@
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
 #include "engine/values/nested.h"
-#include "formats/files/avro/logical.h"
-
-#include <math.h>
+#include "formats/files/avro/scalar.h"
 
 const char WIRE_ENDED[] = "a value runs past its end";
 
@@ -47,14 +45,13 @@ ALWAYS_INLINE const struct avro_node *take_type(struct avro_decoder *decoder,
 }
 
 /* The direct decoder of one scalar, which also checks it. */
-ALWAYS_INLINE union avro_scalar take_scalar(struct avro_decoder *decoder,
-                                            const struct avro_node *node)
+ALWAYS_INLINE union scalar take_scalar(struct avro_decoder *decoder, const struct avro_node *node)
 {
     struct wire *wire = &decoder->wire;
-    union avro_scalar out = {0};
+    union scalar out = {0};
     switch (node->kind) {
     case AVRO_STRING:
-        return (union avro_scalar){.bytes = take_string(decoder)};
+        return (union scalar){.bytes = take_string(decoder)};
     case AVRO_INT32:
     case AVRO_INT64:
         out.number = wire_take_long(wire);
@@ -72,7 +69,7 @@ ALWAYS_INLINE union avro_scalar take_scalar(struct avro_decoder *decoder,
             (int64_t)load_u64(wire_take_fixed(wire, node->kind == AVRO_FLOAT ? 4 : 8).data);
         return out;
     case AVRO_ENUM:
-        return (union avro_scalar){.number = take_place(wire, node)};
+        return (union scalar){.number = take_place(wire, node)};
     default: /* null takes no bytes, as its size says */
         out.bytes =
             node->kind == AVRO_BYTES ? wire_take_bytes(wire) : wire_take_fixed(wire, node->size);
@@ -83,7 +80,7 @@ ALWAYS_INLINE union avro_scalar take_scalar(struct avro_decoder *decoder,
 }
 
 ALWAYS_INLINE struct value value_of(struct avro_decoder *decoder, const struct avro_node *node,
-                                    union avro_scalar scalar)
+                                    union scalar scalar)
 {
     switch (node->kind) {
     case AVRO_STRING:
@@ -100,7 +97,7 @@ ALWAYS_INLINE struct value value_of(struct avro_decoder *decoder, const struct a
     case AVRO_DOUBLE:
         return value_double(scalar.real);
     case AVRO_FLOAT:
-        return value_double(avro_float_widen(scalar.narrow));
+        return value_double(float_widen(scalar.narrow));
     case AVRO_BOOLEAN:
         return value_bool(scalar.number);
     case AVRO_NULL:
@@ -137,22 +134,6 @@ static void check(struct avro_decoder *decoder, const struct avro_node *node, ui
             }
         }
     }
-}
-
-/* A whole double gets a fraction, so that it is still one when the JSON is read. */
-static void append_scalar(struct buffer *json, struct value value)
-{
-    struct value_room room;
-    struct text text = value.type == VALUE_MISSING ? text_of("null") : value_text(value, &room);
-    bool is_double = value.type == VALUE_DOUBLE;
-    if (value_is_text(value) || value_is_time(value) || value.type == VALUE_BYTES ||
-        (is_double && !isfinite(value.real))) {
-        nested_append_string(json, text);
-        return;
-    }
-    buffer_append_text(json, text);
-    if (is_double && !memchr(text.data, '.', text.size) && !memchr(text.data, 'e', text.size))
-        buffer_append(json, ".0", 2);
 }
 
 static void append_json(struct avro_decoder *decoder, const struct avro_node *node,
@@ -196,7 +177,7 @@ static void append_json(struct avro_decoder *decoder, const struct avro_node *no
         wire_fail(&decoder->wire, TOO_LONG_RECORD);
     } else if (!avro_is_nested(node)) {
         struct arena before = *decoder->arena;
-        append_scalar(&decoder->json, value_of(decoder, node, avro_generic_get(&value)));
+        nested_append_scalar(&decoder->json, value_of(decoder, node, avro_generic_get(&value)));
         arena_rewind(decoder->arena, &before);
     } else {
         append_members(decoder, node, &value);
@@ -242,6 +223,6 @@ struct value avro_decode_value(struct avro_decoder *decoder, const struct avro_n
     node = take_type(decoder, node);
     if (avro_is_nested(node))
         return take_nested(decoder, node, is_wanted);
-    union avro_scalar scalar = take_scalar(decoder, node);
+    union scalar scalar = take_scalar(decoder, node);
     return is_wanted && !decoder->wire.fault ? value_of(decoder, node, scalar) : value_missing();
 }

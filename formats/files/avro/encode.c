@@ -26,7 +26,7 @@ static bool put_item(struct avro_encoder *encoder, const struct avro_node *node,
     avro_value_append(into, &item, NULL);
     if (node->kind == AVRO_MAP) {
         avro_value_t name = avro_generic_part(&item, ENTRY_KEY);
-        avro_generic_set(&name, (union avro_scalar){.bytes = key});
+        avro_generic_set(&name, (union scalar){.bytes = key});
         item = avro_generic_part(&item, ENTRY_VALUE);
     }
     return put_value(encoder, avro_inner(&encoder->types, node, 0), value, item) ||
@@ -80,7 +80,7 @@ static bool put_record(struct avro_encoder *encoder, const struct avro_node *nod
 }
 
 static bool put_nested(struct avro_encoder *encoder, const struct avro_node *node,
-                       struct value value, enum avro_effort effort, avro_value_t *into)
+                       struct value value, enum effort effort, avro_value_t *into)
 {
     struct nested_cursor cursor;
     struct text key = {0};
@@ -104,9 +104,9 @@ static bool put_nested(struct avro_encoder *encoder, const struct avro_node *nod
 }
 
 static bool put_branch(struct avro_encoder *encoder, const struct avro_node *node,
-                       struct value value, enum avro_effort effort, avro_value_t *into)
+                       struct value value, enum effort effort, avro_value_t *into)
 {
-    union avro_scalar scalar = {0};
+    union scalar scalar = {0};
     if (!avro_is_nested(node)) {
         if (!avro_scalar_convert(&encoder->types, node, value, effort, &encoder->arena, &scalar))
             return false;
@@ -121,7 +121,7 @@ static bool put_branch(struct avro_encoder *encoder, const struct avro_node *nod
 }
 
 static bool put_first_fit(struct avro_encoder *encoder, const struct avro_node *node,
-                          struct value value, enum avro_effort effort, avro_value_t into)
+                          struct value value, enum effort effort, avro_value_t into)
 {
     bool is_union = node->kind == AVRO_UNION;
     for (uint32_t place = 0; place < (is_union ? node->count : 1); place++) {

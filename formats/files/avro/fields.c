@@ -128,7 +128,7 @@ static bool put_measures(struct column column, const struct avro_node *node,
 }
 
 static bool put_scalar(struct column column, size_t row, const struct avro_node *node,
-                       union avro_scalar scalar, struct arena *arena)
+                       union scalar scalar, struct arena *arena)
 {
     char *to = begin_head(column, row);
     if (node->kind == AVRO_FLOAT || node->kind == AVRO_DOUBLE) {
@@ -165,7 +165,7 @@ static int put_left(struct avro_encoder *encoder, const struct avro_field *field
             continue;
         struct value value = vector_cell(vector, row);
         struct text other = {0}, *bytes = value.type == VALUE_MISSING ? &missing : &other;
-        union avro_scalar scalar = {0};
+        union scalar scalar = {0};
         if (value.type != VALUE_MISSING && field->plain &&
             avro_scalar_convert(&encoder->types, field->plain, value, ROUNDED, arena, &scalar) &&
             put_scalar(column, row, field->plain, scalar, arena))

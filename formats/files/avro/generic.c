@@ -100,9 +100,9 @@ int avro_generic_run(struct avro_generic *generic, const struct avro_types *type
 }
 
 /* avro-c counts a NUL at the end of a string. */
-union avro_scalar avro_generic_get(avro_value_t *value)
+union scalar avro_generic_get(avro_value_t *value)
 {
-    union avro_scalar out = {.bytes = {NULL, 0}};
+    union scalar out = {.bytes = {NULL, 0}};
     const void **data = (const void **)&out.bytes.data;
     avro_type_t kind = avro_value_get_type(value);
     int small;
@@ -125,7 +125,7 @@ union avro_scalar avro_generic_get(avro_value_t *value)
     return out;
 }
 
-void avro_generic_set(avro_value_t *value, union avro_scalar scalar)
+void avro_generic_set(avro_value_t *value, union scalar scalar)
 {
     avro_type_t kind = avro_value_get_type(value);
     if (kind == AVRO_BOOLEAN)

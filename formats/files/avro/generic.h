@@ -29,9 +29,9 @@ int avro_generic_run(struct avro_generic *generic, const struct avro_types *type
                      const struct avro_node *node, int (*use)(void *context, avro_value_t *value),
                      void *context);
 
-union avro_scalar avro_generic_get(avro_value_t *value);
+union scalar avro_generic_get(avro_value_t *value);
 /* Text must be followed by slack. */
-void avro_generic_set(avro_value_t *value, union avro_scalar scalar);
+void avro_generic_set(avro_value_t *value, union scalar scalar);
 
 static inline avro_value_t avro_generic_part(avro_value_t *value, size_t place)
 {

@@ -5,8 +5,6 @@
 #include "engine/values/nested.h"
 #include "formats/files/avro/types.h"
 
-#define HAS(summary, type) (((summary)->types >> (type)) & 1)
-
 struct inference {
     struct buffer *out;
     struct arena *arena;
@@ -88,7 +86,7 @@ static void append_flat(struct buffer *out, const struct summary *summary)
 
 bool avro_infers_alike(const struct summary *a, const struct summary *b)
 {
-    if (avro_needs_structure(a) || avro_needs_structure(b) || !a->missing != !b->missing)
+    if (needs_structure(a) || needs_structure(b) || !a->missing != !b->missing)
         return false;
     SCOPED_BUFFER one = {0};
     SCOPED_BUFFER other = {0};
@@ -97,63 +95,25 @@ bool avro_infers_alike(const struct summary *a, const struct summary *b)
     return !one.failed && !other.failed && text_equal(buffer_text(&one), buffer_text(&other));
 }
 
-/* A bit for each kind of JSON value that it has seen. */
-static unsigned kinds_of(const struct structure *structure)
-{
-    const struct summary *seen = &structure->scalars;
-    unsigned has_number =
-        HAS(seen, COLUMN_INTEGER) | HAS(seen, COLUMN_DECIMAL) | HAS(seen, COLUMN_DOUBLE);
-    return has_number | HAS(seen, COLUMN_BOOL) << 1 | HAS(seen, COLUMN_TEXT) << 2 |
-           HAS(seen, COLUMN_BYTES) << 3 | (structure->arrays > 0) << 4 |
-           (structure->objects > 0) << 5;
-}
-
-static bool is_one_kind(unsigned kinds)
-{
-    return !(kinds & (kinds - 1));
-}
-
 /* Returns whether some number is left that only a string can hold. */
 static bool add_numbers(struct buffer *out, struct branches *branches,
                         const struct structure *structure)
 {
     const struct summary *seen = &structure->scalars;
-    bool has_fraction = HAS(seen, COLUMN_DECIMAL) || HAS(seen, COLUMN_DOUBLE);
+    bool has_fraction = summary_has(seen, COLUMN_DECIMAL) || summary_has(seen, COLUMN_DOUBLE);
     bool is_long = !summary_fits_doubles(seen);
-    if (seen->has_long_fraction && HAS(seen, COLUMN_DECIMAL) && !HAS(seen, COLUMN_DOUBLE) &&
-        !HAS(seen, COLUMN_BYTES) && seen->whole_digits + seen->scale <= LIMIT_DIGITS) {
+    if (seen->has_long_fraction && summary_has(seen, COLUMN_DECIMAL) &&
+        !summary_has(seen, COLUMN_DOUBLE) && !summary_has(seen, COLUMN_BYTES) &&
+        seen->whole_digits + seen->scale <= LIMIT_DIGITS) {
         add_decimal(out, branches, seen);
         return false;
     }
-    if (HAS(seen, COLUMN_INTEGER) &&
-        (!has_fraction || is_long || !is_one_kind(kinds_of(structure))))
+    if (summary_has(seen, COLUMN_INTEGER) &&
+        (!has_fraction || is_long || !is_one_kind(structure_kinds(structure))))
         add_branch(out, branches, "long");
     if (has_fraction)
         add_branch(out, branches, "double");
     return seen->has_long_fraction;
-}
-
-/* Objects whose keys vary, but whose values are all of one kind, are maps. */
-static bool is_like_map(const struct structure *object)
-{
-    unsigned kinds = 0;
-    bool keys_vary = !object->fields;
-    for (const struct structure *field = object->fields; field; field = field->next) {
-        keys_vary |= field->count < object->objects;
-        kinds |= kinds_of(field);
-    }
-    return keys_vary && is_one_kind(kinds);
-}
-
-static struct structure *take_earliest_field(struct structure *object)
-{
-    struct structure **earliest = &object->fields, *field;
-    for (struct structure **link = earliest; *link; link = &(*link)->next)
-        if ((*link)->first_seen < (*earliest)->first_seen)
-            earliest = link;
-    if ((field = *earliest))
-        *earliest = field->next;
-    return field;
 }
 
 static void append_structure(struct inference *inference, struct structure *structure,
@@ -162,7 +122,10 @@ static void append_structure(struct inference *inference, struct structure *stru
 static void append_object(struct inference *inference, struct structure *object, const char *name)
 {
     struct buffer *out = inference->out;
-    if (is_like_map(object)) {
+    bool has_illegal_key = false;
+    for (const struct structure *field = object->fields; field; field = field->next)
+        has_illegal_key |= !avro_name_is_legal(field->key);
+    if (has_illegal_key || structure_is_like_map(object)) {
         structure_make_map(object, inference->arena);
         buffer_printf(out, "{\"type\":\"map\",\"values\":");
         append_structure(inference, object->values, name);
@@ -171,7 +134,7 @@ static void append_object(struct inference *inference, struct structure *object,
     }
     buffer_printf(out, "{\"type\":\"record\",\"name\":\"%s_%u\",\"fields\":[", name,
                   ++inference->records);
-    for (struct structure *field; (field = take_earliest_field(object));) {
+    for (struct structure *field; (field = structure_take_earliest_field(object));) {
         field->scalars.missing += object->objects - field->count;
         buffer_printf(out, "{\"name\":\"%s\",\"type\":", field->key.data);
         append_structure(inference, field, field->key.data);
@@ -192,11 +155,12 @@ static void append_structure(struct inference *inference, struct structure *stru
     struct branches branches = begin_union(out);
     if (seen->missing)
         add_branch(out, &branches, "null");
-    if (HAS(seen, COLUMN_BOOL))
+    if (summary_has(seen, COLUMN_BOOL))
         add_branch(out, &branches, "boolean");
-    if (add_numbers(out, &branches, structure) || HAS(seen, COLUMN_TEXT) || !kinds_of(structure))
+    if (add_numbers(out, &branches, structure) || summary_has(seen, COLUMN_TEXT) ||
+        !structure_kinds(structure))
         add_branch(out, &branches, "string");
-    if (HAS(seen, COLUMN_BYTES))
+    if (summary_has(seen, COLUMN_BYTES))
         add_branch(out, &branches, "bytes");
     if (structure->arrays) {
         begin_branch(out, &branches);
@@ -259,7 +223,7 @@ int avro_infer_schema(const struct sink *sink, struct structure *structures, str
     for (uint32_t column = 0; column < sink->width; column++) {
         const struct summary *summary = &sink->summaries[column];
         buffer_printf(out, "%s{\"name\":\"%s\",\"type\":", column ? "," : "", names[column]);
-        if (avro_needs_structure(summary))
+        if (needs_structure(summary))
             append_structure(&inference, &structures[column], names[column]);
         else
             append_flat(out, summary);

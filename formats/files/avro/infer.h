@@ -1,14 +1,7 @@
 /* The schema that holds a result with nothing lost. */
 #pragma once
 
-#include "engine/io/sink.h"
-#include "formats/files/avro/structure.h"
-
-/* Whether a column's type takes a structure to tell. */
-static inline bool avro_needs_structure(const struct summary *summary)
-{
-    return summary_type(summary) == COLUMN_NESTED || summary_is_mixed(summary);
-}
+#include "formats/files/typed/survey.h"
 
 /* Whether both give a column the same field, with no need of a structure. */
 bool avro_infers_alike(const struct summary *a, const struct summary *b);

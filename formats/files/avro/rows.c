@@ -7,7 +7,7 @@
 #include "engine/base/lane.h"
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
-#include "formats/files/avro/logical.h"
+#include "formats/files/avro/scalar.h"
 
 enum step_kind { STEP_STRING, STEP_INTEGER, STEP_DOUBLE, STEP_OTHER };
 enum { MOST_HELD_BYTES = 256 << 10 };
@@ -30,7 +30,7 @@ static struct avro_step plan_step(const struct avro_types *types, const struct a
     struct avro_step step = {.node = avro_without_null(types, whole, &null_branch), .whole = whole};
     step.is_nullable = null_branch != NO_BRANCH;
     step.null_byte = (char)(2 * null_branch);
-    enum avro_logical logical = step.node->logical;
+    enum logical logical = step.node->logical;
     avro_type_t kind = step.node->kind;
     if ((kind == AVRO_INT32 || kind == AVRO_INT64) && logical != LOGICAL_CLOCK) {
         step.kind = STEP_INTEGER;

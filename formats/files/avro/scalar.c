@@ -1,192 +1,62 @@
 #include "formats/files/avro/scalar.h"
 
-#include "engine/base/limits.h"
 #include "engine/base/utf8.h"
-#include "engine/values/binary.h"
-#include "engine/values/narrow.h"
-#include "engine/values/reader.h"
-#include "engine/values/timestamp.h"
-#include "formats/files/avro/logical.h"
+#include "engine/values/number.h"
 #include "formats/files/avro/wire.h"
 
-#include <ctype.h>
-#include <math.h>
 #include <unistr.h>
 
-/* Text as whatever else it spells. Here 007 is a number, since the schema asks for one. */
-static struct value read_text(struct value value, struct arena *arena)
+static struct value big_decimal(struct text bytes, struct arena *arena)
 {
-    struct value read = value_narrow(value, arena);
-    if (!value_is_text(read) ||
-        text_read(value_bytes(value), value.dialect, arena, &read) == READ_OK)
-        return read;
-    struct text text = utf8_trim(value_bytes(value));
-    bool truth;
-    return text_read_truth(text, &truth) ? value_bool(truth)
-           : text_is_word(text, "nan")   ? value_double(NAN)
-                                         : value;
+    struct wire wire = wire_of(bytes);
+    struct text units = wire_take_bytes(&wire);
+    int64_t scale = wire_take_long(&wire);
+    if (wire.fault || wire_left(&wire) || scale < -MOST_DECIMAL_DIGITS || scale > INT32_MAX)
+        return value_of_bytes(VALUE_FAILED, text_of("a big-decimal that is malformed"), 0);
+    struct scalar_type type = {SCALAR_BYTES, LOGICAL_DECIMAL, .scale = (uint32_t)MAX(scale, 0)};
+    struct value number = logical_of_bytes(&type, units, arena);
+    if (scale >= 0 || !value_is_number(number))
+        return number;
+    struct value_room room;
+    struct text digits = value_text(number, &room);
+    const char *whole =
+        arena_printf(arena, "%.*s%0*d", (int)digits.size, digits.data, (int)-scale, 0);
+    if (!whole || number_read(text_of(whole), DIALECT_POINT, arena, &number) != READ_OK)
+        return value_missing();
+    return number;
 }
 
-/* The number as units at this scale, if it has no more places than that. */
-static bool units_at_scale(struct value number, uint32_t scale, int128 *out)
+struct value avro_logical_of_bytes(const struct avro_node *node, struct text bytes,
+                                   struct arena *arena)
 {
-    struct exact exact = {0};
-    if (number.type == VALUE_DOUBLE && isfinite(number.real) && number.real != 0) {
-        struct short_double digits = double_shorten(fabs(number.real));
-        exact = (struct exact){number.real < 0 ? -(int128)digits.digits : digits.digits,
-                               (uint32_t)MAX(0, -digits.exponent)};
-        scale += (uint32_t)MAX(0, digits.exponent);
-    } else if (number.type == VALUE_DOUBLE ? number.real != 0 : !exact_of(number, &exact)) {
-        return false;
-    }
-    for (; exact.scale > scale && exact.units % 10 == 0; exact.scale--)
-        exact.units /= 10;
-    if (exact.scale > scale || (exact.scale < scale && !exact_rescale(&exact, scale)))
-        return false;
-    *out = exact.units;
-    return true;
+    struct scalar_type type = avro_scalar_type(node);
+    return node->logical == LOGICAL_BIG_DECIMAL ? big_decimal(bytes, arena)
+                                                : logical_of_bytes(&type, bytes, arena);
 }
 
-static bool ticks_of_time(const struct avro_node *node, struct value time, int128 *out)
+static bool to_big_decimal(struct value number, enum effort effort, struct arena *arena,
+                           union scalar *out)
 {
-    uint32_t nanos_per_tick = (uint32_t)POWERS_OF_TEN[9 - node->scale];
-    *out = (int128)time.seconds * POWERS_OF_TEN[node->scale] + time.nanos / nanos_per_tick;
-    return time.nanos % nanos_per_tick == 0;
-}
-
-static bool ticks_of_clock(const struct avro_node *node, struct value clock, struct arena *arena,
-                           int128 *out)
-{
-    if (!value_is_text(clock) || clock.size > VALUE_FORMAT_BYTES)
-        return false;
-    const char *whole = arena_printf(arena, "1970-01-01T%.*s", (int)clock.size, clock.data);
-    struct value time;
-    return whole && time_read(text_of(whole), 0, &time) == READ_OK && time_day(time) == 0 &&
-           ticks_of_time(node, time, out);
-}
-
-static bool whole_number(const struct avro_node *node, struct value value, enum avro_effort effort,
-                         struct arena *arena, int128 *out)
-{
-    switch (effort == AS_DEFAULT ? LOGICAL_NONE : node->logical) {
-    case LOGICAL_DATE:
-        *out = time_day(value);
-        return value_is_time(value) && !value.nanos && value.seconds % SECONDS_PER_DAY == 0;
-    case LOGICAL_TIMESTAMP:
-        return value_is_time(value) && ticks_of_time(node, value, out);
-    case LOGICAL_CLOCK:
-        return effort >= CONVERTED && ticks_of_clock(node, value, arena, out);
-    default:
-        return (effort >= CONVERTED || (value.type == VALUE_DECIMAL && !value.scale)) &&
-               units_at_scale(value, 0, out);
-    }
-}
-
-static bool to_integer(const struct avro_node *node, struct value value, enum avro_effort effort,
-                       struct arena *arena, int64_t *out)
-{
-    int128 number = 0;
-    bool is_whole = whole_number(node, value, effort, arena, &number);
-    *out = node->kind == AVRO_INT32 ? (int32_t)number : (int64_t)number;
-    return is_whole && number == *out;
-}
-
-/* A fraction may be rounded, as the type implies; a whole number, which may be an id, may not. */
-static bool to_real(const struct avro_node *node, struct value number, enum avro_effort effort,
-                    union avro_scalar *out)
-{
-    if (!value_is_number(number))
-        return false;
-    double real = out->real = number_to_double(number);
-    float narrow = (float)real;
-    bool is_float = node->kind == AVRO_FLOAT;
-    if (is_float)
-        out->narrow = narrow;
-    if (isinf(real) ? number.type != VALUE_DOUBLE : is_float && isinf(narrow))
-        return false;
-    bool is_whole = number.type == VALUE_WIDE ? !memchr(number.data, '.', number.size)
-                                              : number.type == VALUE_DECIMAL && !number.scale;
-    return effort == AS_DEFAULT || (effort == ROUNDED && !is_whole) ||
-           (number_survives_as_double(number) &&
-            (!is_float || isnan(real) || avro_float_widen(narrow) == real));
-}
-
-/* Room for `size` raw bytes. NULL if they do not fit. */
-static char *make_binary(const struct avro_node *node, size_t size, struct arena *arena,
-                         struct text *out)
-{
-    char *room = node->kind != AVRO_FIXED || size == node->size ? arena_alloc(arena, size) : NULL;
-    *out = (struct text){room, size};
+    number = effort != AS_IT_IS && value_is_text(number) ? scalar_read_text(number, arena) : number;
+    struct scalar_type type = {SCALAR_BYTES, LOGICAL_DECIMAL, .precision = LIMIT_DIGITS,
+                               .scale = number.type == VALUE_DECIMAL ? number.scale : 0};
+    for (; !scalar_convert(&type, number, AS_IT_IS, arena, out); type.scale++)
+        if (type.scale == LIMIT_DIGITS)
+            return false;
+    char *room = arena_alloc(arena, sizeof(int128) + 2 * VARINT_MAX_BYTES);
+    if (room)
+        out->bytes =
+            text_between(room, wire_put_long(wire_put_bytes(room, out->bytes), type.scale));
     return room;
-}
-
-static bool to_units(const struct avro_node *node, int128 units, struct arena *arena,
-                     struct text *out)
-{
-    size_t needed = 1;
-    for (int128 rest = units < 0 ? ~units : units; rest >> 7; rest >>= 8)
-        needed++;
-    size_t size = node->kind == AVRO_FIXED ? node->size : needed;
-    char *to = needed <= size ? make_binary(node, size, arena, out) : NULL;
-    for (; to && size; units >>= 8)
-        to[--size] = (char)units;
-    return to != NULL;
-}
-
-static bool to_decimal(const struct avro_node *node, struct value number, struct arena *arena,
-                       struct text *out)
-{
-    int128 units, limit = power_of_ten(MIN(node->precision, LIMIT_DIGITS));
-    return units_at_scale(number, node->scale, &units) && units < limit && units > -limit &&
-           to_units(node, units, arena, out);
-}
-
-static bool to_big_decimal(const struct avro_node *node, struct value number, struct arena *arena,
-                           struct text *out)
-{
-    int128 units;
-    uint32_t scale = number.type == VALUE_DECIMAL ? number.scale : 0;
-    for (; !units_at_scale(number, scale, &units); scale++)
-        if (scale == LIMIT_DIGITS)
-            return false;
-    char *room = arena_alloc(arena, sizeof units + 2 * VARINT_MAX_BYTES);
-    if (!room || !to_units(node, units, arena, out))
-        return false;
-    *out = text_between(room, wire_put_long(wire_put_bytes(room, *out), scale));
-    return true;
-}
-
-static bool to_uuid(const struct avro_node *node, struct value value, struct arena *arena,
-                    struct text *out)
-{
-    static const char pattern[] = "00000000-0000-0000-0000-000000000000";
-    if (!value_is_text(value) || value.size != strlen(pattern))
-        return false;
-    for (uint32_t at = 0; at < value.size; at++)
-        if (pattern[at] == '-' ? value.data[at] != '-' : !isxdigit((uint8_t)value.data[at]))
-            return false;
-    *out = value_bytes(value);
-    char *to = node->kind == AVRO_FIXED ? make_binary(node, node->size, arena, out) : NULL;
-    for (uint32_t at = 0; to && at < value.size; at += 2) {
-        at += pattern[at] == '-';
-        *to++ = binary_byte(value.data + at);
-    }
-    return out->data != NULL;
-}
-
-static bool spells_bytes(struct value text)
-{
-    for (uint32_t at = 2; at < text.size; at++)
-        if (!isxdigit((uint8_t)text.data[at]))
-            return false;
-    return text.size >= 2 && text.size % 2 == 0 && !memcmp(text.data, "\\x", 2);
 }
 
 /* A default spells each byte as the character of that number. */
 static bool to_default_bytes(const struct avro_node *node, struct text text, struct arena *arena,
                              struct text *out)
 {
-    char *to = make_binary(node, utf8_length(text), arena, out);
+    size_t size = utf8_length(text);
+    char *to = node->kind != AVRO_FIXED || size == node->size ? arena_alloc(arena, size) : NULL;
+    *out = (struct text){to, size};
     for (size_t at = 0; to && at < text.size;) {
         ucs4_t character;
         at += (size_t)u8_mbtouc(&character, (const uint8_t *)text.data + at, text.size - at);
@@ -197,68 +67,29 @@ static bool to_default_bytes(const struct avro_node *node, struct text text, str
     return to != NULL;
 }
 
-static bool to_binary(const struct avro_node *node, struct value value, enum avro_effort effort,
-                      struct arena *arena, struct text *out)
+static bool to_symbol(const struct avro_types *types, const struct avro_node *node,
+                      union scalar *out)
 {
-    bool is_text = effort != AS_IT_IS && value_is_text(value);
-    if (is_text && effort == AS_DEFAULT)
-        return to_default_bytes(node, value_bytes(value), arena, out);
-    *out = value_bytes(value);
-    if (value.type != VALUE_BYTES && !(is_text && spells_bytes(value)))
-        return is_text && (node->kind != AVRO_FIXED || value.size == node->size);
-    char *to = make_binary(node, binary_size(value), arena, out);
-    return to && binary_put_raw(to, value);
-}
-
-static bool to_text(const struct avro_types *types, const struct avro_node *node,
-                    struct value value, struct arena *arena, union avro_scalar *out)
-{
-    struct text text = value_bytes(value_has_bytes(value) ? value : value_as_text(value, arena));
-    out->bytes = text;
-    for (uint32_t place = 0; place < node->count; place++) {
-        out->number = place;
-        if (text_equal(text, avro_member_name(types, node, place)))
+    struct text text = out->bytes;
+    for (out->number = 0; out->number < node->count; out->number++)
+        if (text_equal(text, avro_member_name(types, node, (uint32_t)out->number)))
             return true;
-    }
-    return node->kind == AVRO_STRING && !arena->failed;
-}
-
-static bool to_number(const struct avro_node *node, struct value value, enum avro_effort effort,
-                      struct arena *arena, union avro_scalar *out)
-{
-    if (effort != AS_IT_IS && value_is_text(value))
-        value = read_text(value, arena);
-    switch (node->kind) {
-    case AVRO_BOOLEAN:
-        out->number = value.units;
-        return value.type == VALUE_BOOL || (effort >= CONVERTED && value.type == VALUE_DECIMAL &&
-                                            !value.scale && (uint64_t)value.units <= 1);
-    case AVRO_INT32:
-    case AVRO_INT64:
-        return to_integer(node, value, effort, arena, &out->number);
-    case AVRO_FLOAT:
-    case AVRO_DOUBLE:
-        return to_real(node, value, effort, out);
-    default:
-        return node->logical == LOGICAL_DECIMAL ? to_decimal(node, value, arena, &out->bytes)
-                                                : to_big_decimal(node, value, arena, &out->bytes);
-    }
+    return false;
 }
 
 bool avro_scalar_convert(const struct avro_types *types, const struct avro_node *node,
-                         struct value value, enum avro_effort effort, struct arena *arena,
-                         union avro_scalar *out)
+                         struct value value, enum effort effort, struct arena *arena,
+                         union scalar *out)
 {
-    enum avro_logical logical = effort == AS_DEFAULT ? LOGICAL_NONE : node->logical;
     if (value.type == VALUE_MISSING || node->kind == AVRO_NULL)
         return value.type == VALUE_MISSING && node->kind == AVRO_NULL;
-    if (logical == LOGICAL_UUID)
-        return to_uuid(node, value, arena, &out->bytes);
-    if (node->kind == AVRO_STRING || node->kind == AVRO_ENUM)
-        return (effort >= CONVERTED || value_is_text(value)) &&
-               to_text(types, node, value, arena, out);
-    if ((node->kind == AVRO_BYTES || node->kind == AVRO_FIXED) && logical != LOGICAL_DECIMAL &&
-        logical != LOGICAL_BIG_DECIMAL)
-        return to_binary(node, value, effort, arena, &out->bytes);
-    return to_number(node, value, effort, arena, out);
+    struct scalar_type type = avro_scalar_type(node);
+    /* A default spells a logical type by what lies under it. */
+    type.logical = effort == AS_DEFAULT ? LOGICAL_NONE : type.logical;
+    if (effort == AS_DEFAULT && type.kind >= SCALAR_BYTES && value_is_text(value))
+        return to_default_bytes(node, value_bytes(value), arena, &out->bytes);
+    if (type.logical == LOGICAL_BIG_DECIMAL)
+        return to_big_decimal(value, effort, arena, out);
+    return scalar_convert(&type, value, effort, arena, out) &&
+           (node->kind != AVRO_ENUM || to_symbol(types, node, out));
 }

@@ -26,7 +26,7 @@ static const char *const KINDS[] = {
 
 static const struct logical_type {
     const char *name;
-    enum avro_logical logical;
+    enum logical logical;
     avro_type_t kind;
     uint32_t scale, size;
 } LOGICAL_TYPES[] = {

@@ -5,23 +5,13 @@
 #pragma once
 
 #include "engine/base/buffer.h"
+#include "formats/files/typed/scalar.h"
 
 #include <avro/basics.h>
 
-enum avro_logical {
-    LOGICAL_NONE,
-    LOGICAL_DECIMAL,
-    LOGICAL_BIG_DECIMAL,
-    LOGICAL_DATE,
-    LOGICAL_CLOCK, /* a time of day */
-    LOGICAL_TIMESTAMP,
-    LOGICAL_UUID,
-    LOGICAL_DURATION,
-};
-
 struct avro_node {
     avro_type_t kind; /* never a link */
-    enum avro_logical logical;
+    enum logical logical;
     uint32_t first, count; /* its members: fields, branches, symbols, or the one type inside */
     uint32_t size;         /* of a fixed */
     uint32_t precision;
@@ -42,14 +32,6 @@ struct avro_types {
     const struct avro_member *members;
     const char *strings; /* each ends in a NUL */
     uint32_t count;      /* of nodes */
-};
-
-/* A value of a type that holds no others, as it is written: no logical type is applied. */
-union avro_scalar {
-    int64_t number; /* also a boolean, or the place of an enum's symbol */
-    float narrow;
-    double real;
-    struct text bytes;
 };
 
 /* Some writers take any text for a name, and their files must still be read. */

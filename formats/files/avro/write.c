@@ -14,74 +14,14 @@
 enum { BLOCK_BYTES = 240 << 10, BLOCK_RECORDS = 1 << 20 };
 
 struct state {
+    struct survey survey;
     struct arena arena;
-    struct structure *structures; /* one a column */
-    uint64_t clock;
     struct buffer table;
     struct avro_types types;
     struct avro_field *fields;
     struct compressor compressor;
     char sync[AVRO_SYNC_BYTES];
 };
-
-static struct state *make_state(struct sink *sink, struct error *err)
-{
-    if (!sink->state && !(sink->state = calloc(1, sizeof(struct state))))
-        error_no_memory(err);
-    return sink->state;
-}
-
-static int begin_survey(struct sink *sink, struct error *err)
-{
-    struct state *state = make_state(sink, err);
-    if (!state || !(state->structures = ARENA_NEW(&state->arena, struct structure, sink->width)))
-        return error_no_memory(err);
-    return 0;
-}
-
-static int encode_survey(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                         struct error *err)
-{
-    SCOPED_ARENA arena = {0};
-    for (uint32_t column = 0; column < cells->columns && !arena.failed; column++) {
-        if (!avro_needs_structure(&sink->summaries[column]))
-            continue;
-        struct structure structure = {0};
-        uint64_t clock = 0;
-        for (uint32_t row = 0; row < cells->rows; row++)
-            structure_add(&structure, cells_column(cells, column)[row], &clock, &arena);
-        buffer_append_varint(part, column);
-        buffer_append_varint(part, clock);
-        structure_encode(&structure, part);
-        arena_reset(&arena);
-    }
-    return arena.failed ? error_no_memory(err) : buffer_check(part, err);
-}
-
-static int append_survey(struct sink *sink, struct text part, struct error *err)
-{
-    struct state *state = sink->state;
-    SCOPED_ARENA arena = {0};
-    for (const char *from = part.data; from < part.data + part.size; arena_reset(&arena)) {
-        uint64_t column = varint_take(&from), ticks = varint_take(&from);
-        const struct structure *later = structure_decode(&from, &arena);
-        if (!later)
-            return error_no_memory(err);
-        structure_merge(&state->structures[column], later, state->clock, &state->arena);
-        state->clock += ticks;
-    }
-    return state->arena.failed ? error_no_memory(err) : 0;
-}
-
-static const struct sink_type *survey(const struct sink *sink)
-{
-    static const struct sink_type type = {
-        .begin = begin_survey, .encode = encode_survey, .append = append_survey};
-    for (uint32_t column = 0; !sink->settings && column < sink->width; column++)
-        if (avro_needs_structure(&sink->summaries[column]))
-            return &type;
-    return NULL;
-}
 
 static int plan_fields(const struct sink *sink, struct state *state, struct error *err)
 {
@@ -115,9 +55,9 @@ static int begin(struct sink *sink, struct error *err)
 {
     SCOPED_BUFFER inferred = {0};
     SCOPED_BUFFER header = {0};
-    struct state *state = make_state(sink, err);
-    if (!state || (!sink->settings &&
-                   avro_infer_schema(sink, state->structures, &state->arena, &inferred, err) < 0))
+    struct state *state = survey_extend_state(sink, sizeof *state, err);
+    if (!state || (!sink->settings && avro_infer_schema(sink, state->survey.structures,
+                                                        &state->survey.arena, &inferred, err) < 0))
         return error_status(err);
     struct text schema = sink->settings ? given_schema(sink->settings) : buffer_text(&inferred);
     if (avro_types_compile(schema, NAMES_LEGAL, &state->table, err) < 0)
@@ -230,12 +170,12 @@ static int commit(struct sink *sink, struct error *err)
 static void release(struct sink *sink)
 {
     struct state *state = sink->state;
-    if (!state)
-        return;
-    compressor_free(&state->compressor);
-    arena_free(&state->arena);
-    buffer_free(&state->table);
-    free(state);
+    if (survey_is_extended(sink)) {
+        compressor_free(&state->compressor);
+        arena_free(&state->arena);
+        buffer_free(&state->table);
+    }
+    survey_free_state(sink);
 }
 
 const struct sink_type avro_sink = {.extension = "avro",
@@ -246,4 +186,4 @@ const struct sink_type avro_sink = {.extension = "avro",
                                     .commit = commit,
                                     .release = release,
                                     .writes_alike = avro_infers_alike,
-                                    .survey = survey};
+                                    .survey = survey_structures};

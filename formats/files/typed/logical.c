@@ -1,24 +1,18 @@
-#include "formats/files/avro/logical.h"
+#include "formats/files/typed/logical.h"
 
 #include "engine/base/bigint.h"
 #include "engine/values/binary.h"
 #include "engine/values/number.h"
 #include "engine/values/timestamp.h"
-#include "formats/files/avro/wire.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 /* 400 bytes hold 964 digits, and fit a bigint. */
-enum {
-    MOST_DECIMAL_BYTES = 400,
-    MOST_DECIMAL_DIGITS = 1000,
-    FLOAT_SAFE_DIGITS = 6,
-    FLOAT_DIGITS = 9
-};
+enum { MOST_DECIMAL_BYTES = 400, FLOAT_SAFE_DIGITS = 6, FLOAT_DIGITS = 9 };
 
-double avro_float_widen(float real)
+double float_widen(float real)
 {
     double size = fabs((double)real);
     if (!isfinite(real) || size == 0)
@@ -56,16 +50,16 @@ static struct value made(enum value_type type, const char *string)
     return string ? value_of_bytes(type, text_of(string), DIALECT_POINT) : value_missing();
 }
 
-struct value avro_logical_of_long(const struct avro_node *node, int64_t number, struct arena *arena)
+struct value logical_of_long(const struct scalar_type *type, int64_t number, struct arena *arena)
 {
-    const char *const far = "a time outside the years 0 to 9999";
-    if (node->logical == LOGICAL_DATE)
-        return time_in_range((int128)number * SECONDS_PER_DAY) ? value_date(number) : failed(far);
-    int64_t per_second = POWERS_OF_TEN[node->scale], seconds = floor_divide(number, per_second);
+    if (type->logical == LOGICAL_DATE)
+        return time_in_range((int128)number * SECONDS_PER_DAY) ? value_date(number)
+                                                               : failed(FAR_TIME);
+    int64_t per_second = POWERS_OF_TEN[type->scale], seconds = floor_divide(number, per_second);
     int64_t part = number % per_second + (number % per_second < 0 ? per_second : 0);
-    struct value time = value_time(seconds, (uint32_t)(part * POWERS_OF_TEN[9 - node->scale]));
-    if (node->logical == LOGICAL_TIMESTAMP)
-        return time_in_range(seconds) ? time : failed(far);
+    struct value time = value_time(seconds, (uint32_t)(part * POWERS_OF_TEN[9 - type->scale]));
+    if (type->logical == LOGICAL_TIMESTAMP)
+        return time_in_range(seconds) ? time : failed(FAR_TIME);
     if (seconds < 0 || seconds >= SECONDS_PER_DAY)
         return failed("a time of day outside 00:00 to 24:00");
     struct value_room room;
@@ -111,25 +105,6 @@ static struct value decimal(struct text bytes, uint32_t scale, struct arena *are
     return exact_fits(number) ? exact_value(number, arena) : wide_decimal(bytes, scale, arena);
 }
 
-static struct value big_decimal(struct text bytes, struct arena *arena)
-{
-    struct wire wire = wire_of(bytes);
-    struct text units = wire_take_bytes(&wire);
-    int64_t scale = wire_take_long(&wire);
-    if (wire.fault || wire_left(&wire) || scale < -MOST_DECIMAL_DIGITS || scale > INT32_MAX)
-        return failed("a big-decimal that is malformed");
-    struct value number = decimal(units, (uint32_t)MAX(scale, 0), arena);
-    if (scale >= 0 || !value_is_number(number))
-        return number;
-    struct value_room room;
-    struct text digits = value_text(number, &room);
-    const char *whole =
-        arena_printf(arena, "%.*s%0*d", (int)digits.size, digits.data, (int)-scale, 0);
-    if (!whole || number_read(text_of(whole), DIALECT_POINT, arena, &number) != READ_OK)
-        return value_missing();
-    return number;
-}
-
 static struct value uuid(struct text bytes, struct arena *arena)
 {
     static const size_t groups[] = {4, 2, 2, 2, 6};
@@ -141,14 +116,12 @@ static struct value uuid(struct text bytes, struct arena *arena)
     return made(VALUE_STRING, arena_copy(arena, text_between(room, to - 1)));
 }
 
-struct value avro_logical_of_bytes(const struct avro_node *node, struct text bytes,
-                                   struct arena *arena)
+struct value logical_of_bytes(const struct scalar_type *type, struct text bytes,
+                              struct arena *arena)
 {
-    switch (node->logical) {
+    switch (type->logical) {
     case LOGICAL_DECIMAL:
-        return decimal(bytes, node->scale, arena);
-    case LOGICAL_BIG_DECIMAL:
-        return big_decimal(bytes, arena);
+        return decimal(bytes, type->scale, arena);
     case LOGICAL_UUID:
         return uuid(bytes, arena);
     case LOGICAL_DURATION:

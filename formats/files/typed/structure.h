@@ -28,6 +28,19 @@ void structure_merge(struct structure *into, const struct structure *from, uint6
                      struct arena *arena);
 void structure_make_map(struct structure *structure, struct arena *arena);
 
+/* A bit for each kind of JSON value that it has seen. */
+unsigned structure_kinds(const struct structure *structure);
+
+static inline bool is_one_kind(unsigned kinds)
+{
+    return !(kinds & (kinds - 1));
+}
+
+/* Objects whose keys vary, but whose values are all of one kind, are maps. */
+bool structure_is_like_map(const struct structure *object);
+/* Takes the fields out one at a time, in the order of their first use. NULL after the last. */
+struct structure *structure_take_earliest_field(struct structure *object);
+
 void structure_encode(const struct structure *structure, struct buffer *out);
 /* The result borrows the encoded bytes. */
 struct structure *structure_decode(const char **from, struct arena *arena);

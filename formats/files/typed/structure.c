@@ -1,7 +1,6 @@
-#include "formats/files/avro/structure.h"
+#include "formats/files/typed/structure.h"
 
 #include "engine/values/nested.h"
-#include "formats/files/avro/types.h"
 
 /* Objects with more keys than this among them use their keys as data. */
 enum { MOST_FIELDS = 256 };
@@ -34,7 +33,7 @@ static struct structure *place_of(struct structure *object, struct text key, uin
         (*link)->first_seen = MIN((*link)->first_seen, clock);
         return *link;
     }
-    if (!object->is_map && (object->field_count == MOST_FIELDS || !avro_name_is_legal(key)))
+    if (!object->is_map && object->field_count == MOST_FIELDS)
         structure_make_map(object, arena);
     if (object->is_map)
         return part(&object->values, arena);
@@ -142,4 +141,36 @@ struct structure *structure_decode(const char **from, struct arena *arena)
         if (!(*link = structure_decode(from, arena)))
             return NULL;
     return structure;
+}
+
+unsigned structure_kinds(const struct structure *structure)
+{
+    const struct summary *seen = &structure->scalars;
+    unsigned has_number = summary_has(seen, COLUMN_INTEGER) | summary_has(seen, COLUMN_DECIMAL) |
+                          summary_has(seen, COLUMN_DOUBLE);
+    return has_number | summary_has(seen, COLUMN_BOOL) << 1 | summary_has(seen, COLUMN_TEXT) << 2 |
+           summary_has(seen, COLUMN_BYTES) << 3 | (structure->arrays > 0) << 4 |
+           (structure->objects > 0) << 5;
+}
+
+bool structure_is_like_map(const struct structure *object)
+{
+    unsigned kinds = 0;
+    bool keys_vary = !object->fields;
+    for (const struct structure *field = object->fields; field; field = field->next) {
+        keys_vary |= field->count < object->objects;
+        kinds |= structure_kinds(field);
+    }
+    return keys_vary && is_one_kind(kinds);
+}
+
+struct structure *structure_take_earliest_field(struct structure *object)
+{
+    struct structure **earliest = &object->fields, *field;
+    for (struct structure **link = earliest; *link; link = &(*link)->next)
+        if ((*link)->first_seen < (*earliest)->first_seen)
+            earliest = link;
+    if ((field = *earliest))
+        *earliest = field->next;
+    return field;
 }
