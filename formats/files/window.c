@@ -60,7 +60,12 @@ int window_begin_text(struct window *window, struct error *err)
 
 int window_skip_line(struct window *window, struct error *err)
 {
-    for (bool after_return = false;;) {
+    return window_skip_line_before(window, UINT64_MAX, err);
+}
+
+int window_skip_line_before(struct window *window, uint64_t end, struct error *err)
+{
+    for (bool after_return = false; window->offset < end || after_return;) {
         if (window->used == window->bytes.size && window_fill(window, 4 * KIB, err) < 0)
             return error_status(err);
         struct text text = window_text(window);
@@ -71,6 +76,7 @@ int window_skip_line(struct window *window, struct error *err)
             return 0;
         after_return = *text.data == '\r';
     }
+    return 0;
 }
 
 void window_free(struct window *window)

@@ -46,4 +46,7 @@ int window_grow(struct window *window, struct error *err);
 int window_begin_text(struct window *window, struct error *err);
 /* Passes one line, whichever way it ends. */
 int window_skip_line(struct window *window, struct error *err);
+/* The same, but it gives up at `end`, so that the splits of a long line do not each read the rest.
+ */
+int window_skip_line_before(struct window *window, uint64_t end, struct error *err);
 void window_free(struct window *window);

@@ -260,7 +260,8 @@ static int guess_start(struct csv_reader *reader)
     struct window *window = &reader->window;
     struct error *err = reader->scan->err;
     for (int line = 0; line < 2; line++) {
-        if (window_skip_line(window, err) < 0 || window_fill(window, GUESS_LOOKAHEAD, err) < 0)
+        if (window_skip_line_before(window, reader->scan->split->end, err) < 0 ||
+            window_fill(window, GUESS_LOOKAHEAD, err) < 0)
             return error_status(err);
         struct text ahead = window_text(window);
         ahead.size = MIN(ahead.size, GUESS_LOOKAHEAD);

@@ -103,9 +103,10 @@ bool totals_may_be_in(struct batch *batch, uint32_t width, const struct dialect_
             batch_load_vector(batch, column, selection_of_all(batch->count), arena);
         if (votes[column].words && totals_label_is_in(vector, batch->count))
             return true;
-        for (uint32_t row = vector->flags ? 0 : batch->count - 1; !column && row < batch->count;
-             row++) {
-            if (row + 1 < batch->count && !is_empty(vector_cell(vector, row)))
+        for (uint32_t row = 0; !column && row < batch->count; row++) {
+            bool may_be_empty = vector_flag(vector, row) ||
+                                (vector_is_text(vector) && !vector_text(vector, row).size);
+            if (row + 1 < batch->count && !(may_be_empty && is_empty(vector_cell(vector, row))))
                 continue;
             glance_at_row(batch, (uint16_t)row, width, &facts, arena);
             if (is_candidate(&facts))
