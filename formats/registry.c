@@ -10,6 +10,7 @@
 #include "formats/files/avro/avro.h"
 #include "formats/files/csv/csv.h"
 #include "formats/files/json/json.h"
+#include "formats/files/parquet/parquet.h"
 #include "formats/files/svg/svg.h"
 #include "formats/files/table/table.h"
 #include "formats/files/text/text.h"
@@ -34,11 +35,12 @@ const struct scheme *const REGISTRY_SCHEMES[] = {
 struct catalog registry_catalog(struct store *store)
 {
     static const struct format *const formats[] = {
-        &csv_format,  &tsv_format, &json_format,   &jsonl_format,  &xml_format,  &avro_format,
-        &text_format, &clf_format, &syslog_format, &logfmt_format, &xlsx_format, NULL,
+        &csv_format,  &tsv_format,     &json_format, &jsonl_format,  &xml_format,
+        &avro_format, &text_format,    &clf_format,  &syslog_format, &logfmt_format,
+        &xlsx_format, &parquet_format, NULL,
     };
     static const struct sink_type *const sinks[] = {
-        &csv_sink, &tsv_sink,  &table_sink,  &svg_sink,  &json_sink, &jsonl_sink,
+        &csv_sink, &tsv_sink,  &table_sink,  &svg_sink,  &json_sink,    &jsonl_sink,
         &xml_sink, &avro_sink, &sqlite_sink, &xlsx_sink, NULL,
     };
     static const struct codec *const compressions[] = {

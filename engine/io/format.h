@@ -54,7 +54,7 @@ struct scan {
     struct split *split;
     size_t block_bytes;
     const bool *wanted;           /* for each column, whether it may be loaded; NULL for all */
-    struct conditions conditions; /* given only for an ACCESS_LIVE input */
+    struct conditions conditions; /* only for a columnar or an ACCESS_LIVE input */
     struct error *err;
     uint64_t irregular_records; /* counted by the scan: those that the fast path passed on */
     uint64_t padded_records;    /* the same: those that were short, and have been filled */
@@ -88,6 +88,8 @@ struct format {
     const char *offset_unit; /* what messages call an offset, such as "byte"; NULL to count lines */
     unsigned settings;       /* those that it heeds, beside SETTINGS_OF_ALL */
     bool has_elements;       /* its values may have DIALECT_ELEMENT */
+    /* It is compressed, and reads just what a scan wants, which may lie outside the split. */
+    bool is_columnar;
     bool has_checked_dialects; /* the engine wrote them, so DIALECT_MEASURES is no guess */
     bool caches_columns;       /* they are slower to read than a cache's */
     bool starts_at_any_record; /* an exact split may begin at any record's origin */

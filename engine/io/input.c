@@ -42,6 +42,15 @@ void input_watch(struct input *input, struct range_hasher *range_hasher)
     input->range_hasher = range_hasher;
 }
 
+void input_expect(struct input *input, uint64_t begin, uint64_t end)
+{
+    bool is_decoded = input_file_is_decoded(input->file);
+    uint64_t size = input->file->identity.size;
+    if (input->stream->expect)
+        input->stream->expect(input->stream, is_decoded ? 0 : MIN(begin, size),
+                              is_decoded ? size : MIN(end, size));
+}
+
 static ssize_t read_onwards(struct reader *reader, char *to, size_t size, struct error *err)
 {
     struct input *input = (struct input *)reader;

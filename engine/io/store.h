@@ -59,8 +59,8 @@ struct stream {
                        struct error *err);
     int (*identify)(struct stream *stream, struct identity *out, struct error *err);
     void (*close)(struct stream *stream);
-    /* Optional: the one reader will go on in order up to about `end`, and so may be read ahead. */
-    void (*expect)(struct stream *stream, uint64_t end);
+    /* Only on a server: the one reader will want about these bytes, in order, after any others. */
+    void (*expect)(struct stream *stream, uint64_t begin, uint64_t end);
     /* Optional: whether some program has the file open to add to it. */
     bool (*is_being_written)(struct stream *stream);
     /*

@@ -248,6 +248,42 @@ static int check_settings(const struct listing *listing, const struct read_optio
                      file->path, file->format->name);
 }
 
+/* The path with no extension of its format or compression. */
+static struct text stem_of(const struct catalog *catalog, const char *path)
+{
+    struct text stem = text_of(path);
+    catalog_strip_compression(catalog, &stem);
+    const char *dot = memrchr(path_base(path), '.', stem.size - (size_t)(path_base(path) - path));
+    return dot ? text_between(path, dot) : stem;
+}
+
+/* A columnar file is often made from another and left beside it, and must not count twice. */
+static int check_copies(const struct catalog *catalog, const struct listing *listing,
+                        struct error *err)
+{
+    uint32_t count = listing_count(listing), columnar = 0;
+    for (uint32_t place = 0; place < count; place++)
+        columnar += listing_file(listing, place)->format->is_columnar;
+    SCOPED_KEY_TABLE stems = {0};
+    SCOPED_BUFFER firsts = {0};
+    for (uint32_t place = 0; columnar && columnar < count && place < count; place++) {
+        const struct input_file *file = listing_file(listing, place);
+        uint32_t id = key_table_add(&stems, stem_of(catalog, file->path));
+        if (id == BUFFER_COUNT(&firsts, uint32_t))
+            buffer_append(&firsts, &place, sizeof place);
+        if (id == KEY_ABSENT || firsts.failed)
+            return error_no_memory(err);
+        const struct input_file *first = listing_file(listing, BUFFER_ITEMS(&firsts, uint32_t)[id]);
+        if (first->format->is_columnar != file->format->is_columnar)
+            return error_set(err, EINVAL,
+                             "%s and %s may hold the same rows; files: picks those to read, as "
+                             "files:*.parquet does, "
+                             "and files:* takes both",
+                             first->path, file->path);
+    }
+    return 0;
+}
+
 /* Name by name, so that a folder's files stay together. Takes structs that start with a path. */
 static int compare_paths(const void *a, const void *b)
 {
@@ -291,6 +327,8 @@ int listing_make(const struct catalog *catalog, const struct query *query,
     if (listing->passed.size)
         qsort(listing->passed.data, BUFFER_COUNT(&listing->passed, struct passed_file),
               sizeof(struct passed_file), compare_paths);
+    if (!query->patterns && check_copies(catalog, listing, err) < 0)
+        return error_status(err);
     /* Another of the source's files may be the one that a setting is for. */
     return query->only_file ? 0 : check_settings(listing, &query->read, err);
 }

@@ -39,6 +39,10 @@ struct batch_ops {
     /* Optional: a member of a column, as in a.b, if the batch holds that by itself; else NULL. */
     const struct vector *(*load_member)(struct batch *batch, const struct expr *member,
                                         struct selection rows, struct arena *arena);
+    /* The same for a format, which knows a member by its column and the names that lead to it. */
+    const struct vector *(*load_field)(struct batch *batch, uint32_t column,
+                                       const struct text *names, uint32_t depth,
+                                       struct selection rows, struct arena *arena);
 };
 
 /* These take any batch. */

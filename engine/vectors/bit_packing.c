@@ -162,6 +162,29 @@ KERNEL void fill(int64_t *out, size_t count, uint64_t value)
         out[i] = (int64_t)value;
 }
 
+/* One at a time, and with a second load for a number that reaches past the first. */
+static void unpack_few(struct packed from, size_t first, size_t end, int64_t *out)
+{
+    for (size_t bit = first * from.bits; first < end; first++, bit += from.bits) {
+        uint64_t word = load_u64(from.bytes + bit / 8) >> bit % 8;
+        if (UNLIKELY(from.bits > MOST_LOADED_BITS))
+            word |= load_u64(from.bytes + bit / 8 + 8) << (63 - bit % 8) << 1;
+        *out++ = (int64_t)(word & from.mask);
+    }
+}
+
+void bits_unpack_range(const char *bytes, unsigned bits, size_t first, size_t count, int64_t *out)
+{
+    struct packed packed = {bytes + first / GROUP * bits, 0, bits ? UINT64_MAX >> (64 - bits) : 0,
+                            bits};
+    size_t head = MIN(-first % GROUP, count);
+    unpack_few(packed, first % GROUP, first % GROUP + head, out);
+    packed.bytes += head ? bits : 0;
+    size_t done =
+        bits <= MOST_LOADED_BITS ? unpack_groups(packed, (count - head) / GROUP, out + head) : 0;
+    unpack_few(packed, done, count - head, out + head + done);
+}
+
 KERNEL void clear_flagged(int64_t *restrict values, const uint8_t *restrict flags, size_t count)
 {
     for (size_t i = 0; i < count; i++)

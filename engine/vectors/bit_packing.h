@@ -25,3 +25,5 @@ void bits_pack(struct buffer *out, const int64_t *values, const uint8_t *flags, 
  */
 bool bits_unpack(struct text *from, const uint8_t *flags, uint32_t count, struct selection rows,
                  int64_t *out);
+/* Bare numbers of up to 64 bits, lowest bit first, from the `first`. The bytes have slack. */
+void bits_unpack_range(const char *bytes, unsigned bits, size_t first, size_t count, int64_t *out);

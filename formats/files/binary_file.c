@@ -28,7 +28,7 @@ static const struct {
     {MAGIC("\x04\x22\x4d\x18"), "lz4 data", RENAME(".lz4"), 0},
     {MAGIC("Obj\1"), "an Avro file", "; read:format=avro reads it", 0},
     {MAGIC("SQLite format 3"), "an SQLite database", RENAME(".sqlite"), 0},
-    {MAGIC("PAR1"), "a Parquet file", "", 0},
+    {MAGIC("PAR1"), "a Parquet file", "; read:format=parquet reads it", 0},
     {MAGIC("ORC"), "an ORC file", "", 0},
     {MAGIC("ARROW1"), "an Arrow file", "", 0},
     {MAGIC("SEQ\6"), "a Hadoop sequence file", "; hadoop fs -text makes text of it", 0},

@@ -52,7 +52,8 @@ static int open_tables(struct context *context, struct relation *relation, bool 
     for (const struct table_file *file = table->files; file < table->files + table->count; file++) {
         uint64_t size = file->verdict == FILE_READ ? file->input->identity.size : 0;
         context->progress->bytes_total += size;
-        relation->input.bytes += size * (file->input->compression ? 4 : 1);
+        relation->input.bytes +=
+            size * (file->input->compression || file->input->format->is_columnar ? 4 : 1);
     }
     return 0;
 }

@@ -6,6 +6,8 @@
 #include "engine/exec/scan/pushdown.h"
 #include "engine/exec/scan/yearless.h"
 
+enum { MOST_FIELD_DEPTH = 16 };
+
 /* Where a slot's values come from in one file. */
 struct slot_source {
     uint32_t column; /* NO_SLOT for a constant */
@@ -59,8 +61,20 @@ static bool write_delimited(struct batch *batch, struct selection rows, char sep
 static const struct vector *load_member(struct batch *batch, const struct expr *member,
                                         struct selection rows, struct arena *arena)
 {
-    struct batch *inner = ((struct file_scan *)batch)->inner;
-    return inner->ops->load_member ? inner->ops->load_member(inner, member, rows, arena) : NULL;
+    const struct file_scan *self = (struct file_scan *)batch;
+    struct batch *inner = self->inner;
+    if (!inner->ops->load_field)
+        return inner->ops->load_member ? inner->ops->load_member(inner, member, rows, arena) : NULL;
+    struct text names[MOST_FIELD_DEPTH];
+    uint32_t depth = 0;
+    for (; member->op == OP_MEMBER && value_is_text(member->value) && depth < MOST_FIELD_DEPTH;
+         member = member->args.items[0])
+        names[MOST_FIELD_DEPTH - ++depth] = value_bytes(member->value);
+    uint32_t slot = member->op == OP_SLOT ? self->frame.columns[member->slot] : NO_COLUMN;
+    if (slot == NO_COLUMN || self->sources[slot].column == NO_SLOT)
+        return NULL;
+    return inner->ops->load_field(inner, self->sources[slot].column,
+                                  names + MOST_FIELD_DEPTH - depth, depth, rows, arena);
 }
 
 static int emit(struct scan *scan, struct batch *batch)
@@ -159,7 +173,8 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
             partition_value(&partition, &table->query->read);
     }
     bool is_as_stored = !table->query->read.year;
-    if (self->file->input->access == ACCESS_LIVE && is_as_stored)
+    if ((self->file->input->access == ACCESS_LIVE || self->file->input->format->is_columnar) &&
+        is_as_stored)
         self->scan.conditions = pushdown_conditions(self->frame.task->pipeline, column_map, arena);
     if (column_map->open_ended) {
         self->scan.watched = BUFFER_ITEMS(&table->watched, struct text);
@@ -201,8 +216,8 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
     if (table_file_view(file, &view, &task->error) < 0 ||
         (has_input && !task->input && input_open(file->input, false, &own, &task->error) < 0))
         return error_status(&task->error);
-    if (own && input_stream(own)->expect)
-        input_stream(own)->expect(input_stream(own), split->end);
+    if (own && !file->input->format->is_columnar)
+        input_expect(own, split->begin, split->end);
     struct range_hasher *range_hasher =
         own && scanner->keeps_range_hashes ? range_hasher_new() : NULL;
     if (own)

@@ -52,14 +52,14 @@ static struct value made(enum value_type type, const char *string)
 
 struct value logical_of_long(const struct scalar_type *type, int64_t number, struct arena *arena)
 {
+    const char *const far = "a time outside the years 0 to 9999";
     if (type->logical == LOGICAL_DATE)
-        return time_in_range((int128)number * SECONDS_PER_DAY) ? value_date(number)
-                                                               : failed(FAR_TIME);
+        return time_in_range((int128)number * SECONDS_PER_DAY) ? value_date(number) : failed(far);
     int64_t per_second = POWERS_OF_TEN[type->scale], seconds = floor_divide(number, per_second);
     int64_t part = number % per_second + (number % per_second < 0 ? per_second : 0);
     struct value time = value_time(seconds, (uint32_t)(part * POWERS_OF_TEN[9 - type->scale]));
     if (type->logical == LOGICAL_TIMESTAMP)
-        return time_in_range(seconds) ? time : failed(FAR_TIME);
+        return time_in_range(seconds) ? time : failed(far);
     if (seconds < 0 || seconds >= SECONDS_PER_DAY)
         return failed("a time of day outside 00:00 to 24:00");
     struct value_room room;

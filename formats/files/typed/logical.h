@@ -5,8 +5,6 @@
 
 enum { MOST_DECIMAL_DIGITS = 1000 };
 
-#define FAR_TIME "a time outside the years 0 to 9999"
-
 /* The double with the fewest digits that reads back as this float, so that 1.1 stays 1.1. */
 double float_widen(float real);
 

@@ -127,7 +127,7 @@ static ssize_t read_at(struct stream *stream, void *to, size_t size, uint64_t of
     return status < 0 ? status : (ssize_t)done;
 }
 
-static void expect(struct stream *stream, uint64_t end)
+static void expect(struct stream *stream, uint64_t begin, uint64_t end)
 {
     ((struct hdfs_stream *)stream)->expected_end = end;
 }
