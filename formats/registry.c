@@ -41,7 +41,7 @@ struct catalog registry_catalog(struct store *store)
     };
     static const struct sink_type *const sinks[] = {
         &csv_sink, &tsv_sink,  &table_sink,  &svg_sink,  &json_sink,    &jsonl_sink,
-        &xml_sink, &avro_sink, &sqlite_sink, &xlsx_sink, NULL,
+        &xml_sink, &avro_sink, &sqlite_sink, &xlsx_sink, &parquet_sink, NULL,
     };
     static const struct codec *const compressions[] = {
         &gzip_codec,    &zstd_codec,   &bzip2_codec, &xz_codec,

@@ -321,6 +321,11 @@ static void enqueue(struct pool *pool, struct pool_job *job, uint64_t owner)
     dispatch(pool);
 }
 
+unsigned pool_threads(const struct pool *pool)
+{
+    return pool->threads;
+}
+
 void pool_submit(struct pool *pool, struct pool_job *job)
 {
     bool is_nested = own_worker && own_worker->pool == pool;

@@ -19,6 +19,7 @@ struct pool_job {
 };
 
 struct pool *pool_start(unsigned threads, struct error *err);
+unsigned pool_threads(const struct pool *pool);
 /* The job's owner is the calling thread, or on a worker the owner of the job that it runs. */
 void pool_submit(struct pool *pool, struct pool_job *job);
 /* For a job that nobody waits for. The pool does not touch it once it has begun to run. */

@@ -8,7 +8,8 @@ static void run(struct pool_job *job)
 
 static struct compressor_block *take_oldest(struct compressor *compressor)
 {
-    return &compressor->blocks[compressor->written++ % COMPRESSOR_BLOCKS];
+    compressor->written++;
+    return compressor_last_written(compressor);
 }
 
 /* False if no worker had started on the block. The caller may itself be the only worker. */
@@ -39,7 +40,8 @@ int compressor_submit(struct compressor *compressor, struct error *err)
     block->job.run = run;
     if (compressor->pool)
         pool_submit(compressor->pool, &block->job);
-    bool is_full = ++compressor->submitted - compressor->written == COMPRESSOR_BLOCKS;
+    bool is_full =
+        ++compressor->submitted - compressor->written == compressor_block_count(compressor);
     return is_full ? write_oldest(compressor, err) : 0;
 }
 

@@ -18,21 +18,33 @@ struct compressor_block {
     void *state; /* compress()'s own, kept for a later block */
 };
 
-/* The caller sets the first four fields; the rest starts zeroed. One thread calls at a time. */
+/* The caller sets the first five fields; the rest starts zeroed. One thread calls at a time. */
 struct compressor {
     struct pool *pool; /* or NULL, to compress on the caller's thread */
     struct output *stored;
     /* Appends to `packed`, or sets its `failed` if memory runs out. */
     void (*compress)(struct compressor_block *block);
     void (*free_state)(void *state); /* optional */
+    uint32_t block_count;            /* to use, if not all */
     uint64_t submitted, written;
     struct compressor_block blocks[COMPRESSOR_BLOCKS];
 };
 
+static inline uint32_t compressor_block_count(const struct compressor *compressor)
+{
+    return compressor->block_count ? compressor->block_count : COMPRESSOR_BLOCKS;
+}
+
+/* For `stored`: the block whose bytes it is being given. */
+static inline struct compressor_block *compressor_last_written(struct compressor *compressor)
+{
+    return &compressor->blocks[(compressor->written - 1) % compressor_block_count(compressor)];
+}
+
 /* The block to fill. */
 static inline struct compressor_block *compressor_next(struct compressor *compressor)
 {
-    return &compressor->blocks[compressor->submitted % COMPRESSOR_BLOCKS];
+    return &compressor->blocks[compressor->submitted % compressor_block_count(compressor)];
 }
 
 /* Hands on the block that was filled. It may wait for an earlier one, and write that. */

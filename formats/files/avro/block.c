@@ -1,8 +1,8 @@
 #include "formats/files/avro/block.h"
 
-#include "engine/base/alloc_guard.h"
 #include "formats/codecs/compress.h"
 #include "formats/codecs/decoder.h"
+#include "formats/codecs/snappy.h"
 #include "formats/files/avro/wire.h"
 
 #include <isa-l/crc.h>
@@ -143,30 +143,17 @@ void avro_unpacker_free(struct avro_unpacker *unpacker)
         unpacker->reader->close(unpacker->reader);
 }
 
-struct packing {
-    struct text plain;
-    char *to;
-    size_t size;
-};
-
-static int pack(void *context)
-{
-    struct packing *packing = context;
-    return snappy_compress(packing->plain.data, packing->plain.size, packing->to, &packing->size);
-}
-
 void avro_block_append(struct buffer *out, uint32_t records, struct text plain, const char *sync)
 {
-    size_t most = snappy_max_compressed_length(plain.size);
-    char *to = buffer_reserve(out, 2 * VARINT_MAX_BYTES + most + CHECKSUM_BYTES + AVRO_SYNC_BYTES);
+    size_t start = out->size, head_bytes = 2 * (size_t)VARINT_MAX_BYTES;
     /* The size comes first, but is known last. */
-    struct packing packing = {plain, to ? to + 2 * VARINT_MAX_BYTES : NULL, most};
-    if (!to || alloc_guard_run(pack, &packing, &(struct error){0}) != SNAPPY_OK) {
-        out->failed = true;
+    buffer_fill(out, 0, head_bytes);
+    snappy_append(out, plain);
+    if (!buffer_reserve(out, CHECKSUM_BYTES + AVRO_SYNC_BYTES) || out->failed)
         return;
-    }
-    to = wire_put_long(wire_put_long(to, records), (int64_t)packing.size + CHECKSUM_BYTES);
-    memmove(to, packing.to, packing.size);
-    to = store_u32(to + packing.size, checksum(plain));
-    buffer_commit(out, mempcpy(to, sync, AVRO_SYNC_BYTES));
+    size_t size = out->size - start - head_bytes;
+    char *to =
+        wire_put_long(wire_put_long(out->data + start, records), (int64_t)size + CHECKSUM_BYTES);
+    memmove(to, out->data + start + head_bytes, size);
+    buffer_commit(out, mempcpy(store_u32(to + size, checksum(plain)), sync, AVRO_SYNC_BYTES));
 }
