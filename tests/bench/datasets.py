@@ -34,6 +34,14 @@ def copy(sql: str, path: Path, options: str = "FORMAT csv") -> None:
     duckdb.execute(f"SET enable_progress_bar = false; COPY ({sql}) TO '{path}' ({options})")
 
 
+def exact_reader(path: Path, decimals: tuple[str, ...]) -> str:
+    """DuckDB's SQL for a text file, with those of its CSV columns as decimals."""
+    with path.open() as stream:
+        header = stream.readline().strip().split(",")
+    types = {name: "DECIMAL(15, 2)" for name in header if name in decimals}
+    return f"read_csv('{path}', types = {types})" if types else f"'{path}'"
+
+
 def wide(path: Path, rows: int) -> None:
     extra = ", ".join(f"hash(user_id, mem, {n}) % 10000 AS m{n}" for n in range(192))
     copy(f"SELECT *, {extra} FROM ({readings(rows // 20)})", path)

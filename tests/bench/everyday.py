@@ -12,8 +12,12 @@ REQUEST = (
 )
 # For SQL, whose groups have no names, and in whose strings ClickHouse reads backslashes.
 PLAIN_REQUEST = '^([^ ]+) [^ ]+ [^ ]+ [[][^]]+] "([^ ]+) ([^ ]+) [^"]*" ([0-9]+) ([0-9]+)'
-# Polars parses times much faster when it is given their format.
-TIME = col("ts").str.to_datetime(ISO)
+
+
+def with_times(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Polars parses times much faster when it is given their format."""
+    is_text = rows.collect_schema()["ts"] == pl.String
+    return rows.with_columns(col("ts").str.to_datetime(ISO)) if is_text else rows
 
 
 def conversion(output: str, *without: str) -> Question:
@@ -36,12 +40,8 @@ TIMES = [
         "ts>=2026-02-10T06:00 && ts<2026-02-12T18:00",
         "SELECT * FROM {t} WHERE ts >= TIMESTAMP '2026-02-10 06:00:00' "
         "AND ts < TIMESTAMP '2026-02-12 18:00:00'",
-        lambda scan: (
-            scan()
-            .with_columns(TIME)
-            .filter(
-                col("ts").is_between(datetime(2026, 2, 10, 6), datetime(2026, 2, 12, 18), "left")
-            )
+        lambda scan: with_times(scan()).filter(
+            col("ts").is_between(datetime(2026, 2, 10, 6), datetime(2026, 2, 12, 18), "left")
         ),
     ),
     Question(
@@ -51,8 +51,8 @@ TIMES = [
         "SELECT date_trunc('hour', ts) AS hour, device, count(*) AS count, "
         "avg(latency) AS avg_latency FROM {t} GROUP BY hour, device ORDER BY hour, device",
         lambda scan: (
-            scan()
-            .group_by(TIME.dt.truncate("1h").alias("hour"), "device")
+            with_times(scan())
+            .group_by(col("ts").dt.truncate("1h").alias("hour"), "device")
             .agg(count=pl.len(), avg_latency=pl.mean("latency"))
             .sort("hour", "device")
         ),

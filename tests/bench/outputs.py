@@ -46,6 +46,9 @@ def read(
         rows = connection.from_arrow(pl.DataFrame(xml_rows(path)).to_arrow())
     elif path.suffix == ".sqlite":
         rows = connection.from_arrow(sqlite_rows(path))
+    elif path.suffix == ".parquet":
+        connection.execute("SET TimeZone = 'UTC'")
+        rows = connection.read_parquet(str(path))
     elif path.suffix == ".avro":
         rows = connection.from_arrow(avro_rows(path))
     else:

@@ -39,6 +39,7 @@ def duckdb_copy(connection: Any, sql: str, kind: str) -> Query:
         "tsv": "FORMAT csv, DELIMITER '\t'",
         "json": "FORMAT json, ARRAY true",
         "jsonl": "FORMAT json",
+        "parquet": "FORMAT parquet, COMPRESSION snappy",
     }.get(kind, "FORMAT csv")
     return lambda output: connection.execute(f"COPY ({sql}) TO '{output}' ({options})")
 
@@ -53,6 +54,8 @@ def duckdb_query(question: Question, folder: Path, threads: int) -> Query:
 
 
 def polars_scan(path: Path, options: dict[str, object]) -> pl.LazyFrame:
+    if path.suffix == ".parquet":
+        return pl.scan_parquet(path)
     readers: dict[str, Callable[..., Any]] = {
         ".jsonl": pl.scan_ndjson,
         ".log": pl.scan_lines,
@@ -70,6 +73,7 @@ def polars_write(rows: pl.LazyFrame, kind: str, path: Path) -> object:
         "csv.zst": lambda: rows.sink_csv(path, compression="zstd"),
         "json": lambda: rows.collect().write_json(path),
         "jsonl": lambda: rows.sink_ndjson(path),
+        "parquet": lambda: rows.sink_parquet(path, compression="snappy"),
         "avro": lambda: rows.collect().write_avro(path, "snappy", name="row"),
         "sqlite": lambda: rows.collect().write_database(
             "result", f"sqlite:///{path}", engine="adbc"
@@ -90,7 +94,12 @@ def polars_query(question: Question, folder: Path, threads: int) -> Query:
 
 
 def clickhouse_reader(path: Path) -> str:
-    forms = {".jsonl": "JSONEachRow", ".log": "LineAsString", ".avro": "Avro"}
+    forms = {
+        ".jsonl": "JSONEachRow",
+        ".log": "LineAsString",
+        ".avro": "Avro",
+        ".parquet": "Parquet",
+    }
     return f"file('{pattern(path)}', {forms.get(path.suffix, 'CSVWithNames')})"
 
 
@@ -104,6 +113,7 @@ def clickhouse_query(question: Question, folder: Path, threads: int) -> Query:
         "join_use_nulls = 1, joined_subquery_requires_alias = 0, session_timezone = 'UTC', "
         "format_csv_null_representation = '', output_format_write_statistics = 0, "
         "output_format_avro_codec = 'snappy', input_format_try_infer_exponent_floats = 1, "
+        "output_format_parquet_compression_method = 'snappy', "
         f"output_format_json_array_of_rows = {int(question.output == 'json')}"
     )
     form = {
@@ -112,6 +122,7 @@ def clickhouse_query(question: Question, folder: Path, threads: int) -> Query:
         "jsonl": "JSONEachRow",
         "xml": "XML",
         "avro": "Avro",
+        "parquet": "Parquet",
         "sqlite": "SQLite",
     }.get(question.output, "CSVWithNames")
     sql = question.fill(question.clickhouse or question.sql, folder, clickhouse_reader)

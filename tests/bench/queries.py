@@ -64,7 +64,7 @@ def time_peers(question: Question, setting: Setting, check: Check) -> dict[str, 
 
 def print_heading(setting: Setting) -> None:
     others = [] if setting.alone else [*PEERS, "fastest's", "ratio"]
-    print(f"{'':20}", *(f"{name:>10}" for name in ("siftfs", "its peak", *others)))
+    print(f"{'':24}", *(f"{name:>10}" for name in ("siftfs", "its peak", *others)))
 
 
 def milliseconds(result: Timing | str) -> str:
@@ -73,11 +73,12 @@ def milliseconds(result: Timing | str) -> str:
 
 def compare(question: Question, reference: Reference, setting: Setting) -> tuple[float, bool]:
     """Prints a line. Gives the ratio, or siftfs's time if it runs alone, and whether all passed."""
-    own, ratio = None, math.nan
+    own, ratio, size = None, math.nan, 0
     with tempfile.TemporaryDirectory(dir=setting.folder) as scratch:
         try:
             output = Path(scratch, f"ours.{question.output}")
             own = time_cold(setting, question.query, output, check=reference.check)
+            size = output.stat().st_size
         except Failure as failure:
             print(f"{question.name} in siftfs: {failure}", file=sys.stderr)
     cells = [milliseconds(own), f"{own.megabytes:.0f} MB"] if own else ["FAILED", ""]
@@ -88,7 +89,9 @@ def compare(question: Question, reference: Reference, setting: Setting) -> tuple
             fastest = min(timings, key=lambda timing: timing.seconds)
             ratio = fastest.seconds / own.seconds if own else math.nan
             cells += [f"{fastest.megabytes:.0f} MB", f"{ratio:.2f}x" if own else ""]
-    print(f"{question.name:20}", *(f"{cell:>10}" for cell in cells))
+    if question.output == "parquet":
+        cells.append(f"{size / reference.answer.stat().st_size:.0%} of DuckDB's size")
+    print(f"{question.name:24}", *(f"{cell:>10}" for cell in cells))
     return own.seconds if own and setting.alone else ratio, "FAILED" not in cells
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import polars as pl
 
-# In SQL, {t} is the question's source, and any other {name} is name.csv beside it.
+# In SQL, {t} is the question's source, and any other {name} is name.csv or name.parquet beside it.
 TABLE = re.compile(r"\{([a-z_]+)\}")
 
 Maker = Callable[[Path, int], None]
@@ -42,7 +42,8 @@ class Question:
         return list(dict.fromkeys(map(self.file, [*TABLE.findall(self.sql), "t"])))
 
     def file(self, table: str) -> str:
-        return self.source if table == "t" else f"{table}.csv"
+        suffix = ".parquet" if self.source.endswith(".parquet") else ".csv"
+        return self.source if table == "t" else table + suffix
 
     def fill(self, sql: str, folder: Path, reader: Callable[[Path], str]) -> str:
         return TABLE.sub(lambda found: reader(folder / self.file(found[1])), sql)

@@ -8,6 +8,7 @@ column of fractions. That needs no sort and no join, and leaves room for roundin
 import hashlib
 from pathlib import Path
 
+import datasets
 import duckdb
 import outputs
 from measure import Failure
@@ -61,12 +62,8 @@ class Reference:
 
     @staticmethod
     def reader(path: Path, chosen: QuestionSet) -> str:
-        if path.suffix != ".csv":
-            return duckdb_reader(path)
-        with path.open() as stream:
-            header = stream.readline().strip().split(",")
-        types = {name: "DECIMAL(15, 2)" for name in header if name in chosen.decimals}
-        return f"read_csv('{path}', types = {types})" if types else duckdb_reader(path)
+        is_exact = path.suffix == ".csv"
+        return datasets.exact_reader(path, chosen.decimals) if is_exact else duckdb_reader(path)
 
     def reduce(self, rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
         others = [f'"{name}"' for name in self.types if f'"{name}"' not in self.fractions]

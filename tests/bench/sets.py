@@ -6,12 +6,13 @@ import datasets
 from db_benchmark import DB_BENCHMARK
 from everyday import EVERYDAY
 from logs import LOGS
+from parquet import PARQUET_SETS
 from question import Question, QuestionSet
 from setting import Setting
 from tpch import TPCH
 from workloads import READINGS
 
-SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS]
+SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS, *PARQUET_SETS]
 QUESTIONS = {question.name: question for each in SETS for question in each.questions}
 
 
