@@ -10,7 +10,7 @@
 BUILD ?= build
 CFLAGS ?= -O3 -g
 PACKAGES := fuse3 libpcre2-8 libxxhash libxml-2.0 sqlite3 yajl jansson inih libisal libzstd liblzma liblz4 \
-    libbrotlidec libarchive libpq libmariadb libcurl libcrypto
+    libbrotlidec libarchive libpq libmariadb libcurl libcrypto krb5-gssapi
 PYTHON := build/venv/bin/python
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wno-unused-parameter

@@ -27,6 +27,8 @@ int site_describe(struct setup *setup, char *const *folders, int count, struct t
         field_put_string(&site, source->name);
         field_put_string(&site, source->url);
         field_put_string(&site, source->ca_file);
+        field_put_string(&site, source->endpoint);
+        field_put_string(&site, source->region);
         field_put_string(&site, source->folder);
         buffer_append_varint(&site, source->timeout_seconds);
     }
@@ -77,6 +79,8 @@ static struct source_settings find_source(const char **from, struct text name)
         struct source_settings each = {.name = field_take(from).data, .hidden = nothing};
         each.url = field_take_string(from);
         each.ca_file = field_take_string(from);
+        each.endpoint = field_take_string(from);
+        each.region = field_take_string(from);
         each.folder = field_take_string(from);
         each.timeout_seconds = (unsigned)varint_take(from);
         found = text_is(name, each.name) ? each : found;

@@ -56,7 +56,9 @@ int input_file_fingerprint(const struct input_file *file, struct stream *stream,
 {
     char ends[2 * FINGERPRINT_BYTES];
     uint64_t length = file->identity.size;
-    size_t size = file->access == ACCESS_ANYWHERE ? MIN(length, FINGERPRINT_BYTES) : 0;
+    size_t size = file->access == ACCESS_ANYWHERE && !stream->is_immutable
+                      ? MIN(length, FINGERPRINT_BYTES)
+                      : 0;
     if (read_unchecked(file, stream, ends, size, 0, err) < 0 ||
         read_unchecked(file, stream, ends + size, size, length - size, err) < 0)
         return error_status(err);

@@ -58,10 +58,12 @@ struct source {
 /* A section of the sources file. Its strings outlast the source. */
 struct source_settings {
     const char *name;
-    const char *url;          /* with no password in it */
-    const char *password;     /* or NULL */
-    const char *ca_file;      /* or NULL, for the system's certificates */
-    unsigned timeout_seconds; /* how long a server may stay silent */
+    const char *url;               /* with no password in it */
+    const char *password;          /* or NULL */
+    const char *ca_file;           /* or NULL, for the system's certificates */
+    const char *keytab;            /* or NULL */
+    const char *endpoint, *region; /* or NULL */
+    unsigned timeout_seconds;      /* how long a server may stay silent */
     bool writable;
     const char *folder;        /* of the sources file: where relative paths start */
     const char *const *hidden; /* local paths that must never be read as data; ends with NULL */
@@ -69,6 +71,7 @@ struct source_settings {
 
 struct scheme {
     const char *names[3];
+    bool has_keytab, has_endpoint; /* which of those settings it takes; the second with `region` */
     int (*open)(const struct source_settings *settings, struct source **out, struct error *err);
 };
 

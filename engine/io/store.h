@@ -69,6 +69,7 @@ struct stream {
      */
     int (*reopen)(struct stream *stream, const char *own_path, const char *path,
                   struct stream **out, struct error *err);
+    bool is_immutable; /* the file may be replaced, but never grows or changes in place */
 };
 
 static inline void stream_close(struct stream **stream)

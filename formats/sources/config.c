@@ -15,8 +15,18 @@ enum {
     USUAL_TIMEOUT_SECONDS = 60,
 };
 
-enum key { KEY_URL, KEY_PASSWORD_FILE, KEY_WRITABLE, KEY_CA_FILE, KEY_TIMEOUT };
-static const char *const KEYS[] = {"url", "password_file", "writable", "ca_file", "timeout"};
+enum key {
+    KEY_URL,
+    KEY_PASSWORD_FILE,
+    KEY_WRITABLE,
+    KEY_CA_FILE,
+    KEY_TIMEOUT,
+    KEY_KEYTAB,
+    KEY_ENDPOINT,
+    KEY_REGION
+};
+static const char *const KEYS[] = {"url",     "password_file", "writable", "ca_file",
+                                   "timeout", "keytab",        "endpoint", "region"};
 
 struct private_file {
     const char *path;
@@ -91,6 +101,21 @@ static int set_password_file(struct parser *parser, struct source_settings *sett
     return *file.text ? set_password(parser, settings, &file, file.text) : 0;
 }
 
+/* Its group may read it, as is usual for Hadoop's. */
+static int set_keytab(struct parser *parser, struct source_settings *settings, const char *path)
+{
+    struct stat status;
+    if (!(settings->keytab = path = full_path(parser, path)))
+        return error_no_memory(parser->err);
+    if (access(path, R_OK) < 0 || stat(path, &status) < 0)
+        return error_from_errno(parser->err, "read", path);
+    if (status.st_mode & S_IROTH)
+        return error_set(parser->err, EACCES,
+                         "%s holds keys, and anyone can read it; run chmod o-r on it", path);
+    buffer_append(&parser->config->hidden_paths, &path, sizeof path);
+    return 0;
+}
+
 static int set_url(struct parser *parser, struct source_settings *settings, char *url)
 {
     const char *password = NULL;
@@ -140,8 +165,8 @@ static int set_key(struct parser *parser, struct source_settings *settings, cons
         key++;
     if (key == COUNT_OF(KEYS))
         return error_set(err, EINVAL,
-                         "an unknown key; the keys are url, password_file, writable, ca_file and "
-                         "timeout");
+                         "an unknown key; the keys are url, password_file, writable, ca_file, "
+                         "timeout, keytab, endpoint and region");
     if (parser->keys_seen & 1U << key)
         return error_set(err, EINVAL, "%s is given twice", KEYS[key]);
     parser->keys_seen |= 1U << key;
@@ -154,6 +179,12 @@ static int set_key(struct parser *parser, struct source_settings *settings, cons
         return set_writable(settings, value, err);
     case KEY_TIMEOUT:
         return set_timeout(settings, value, err);
+    case KEY_KEYTAB:
+        return set_keytab(parser, settings, value);
+    case KEY_ENDPOINT:
+    case KEY_REGION:
+        *(key == KEY_REGION ? &settings->region : &settings->endpoint) = value;
+        return 0;
     default:
         settings->ca_file = full_path(parser, value);
         if (!settings->ca_file)

@@ -96,6 +96,10 @@ static int open_source(struct sources *sources, const struct source_settings *se
     const struct scheme *scheme = scheme_of(settings->url, schemes, err);
     if (!scheme || check_clash(sources, settings->name, err) < 0)
         return error_status(err);
+    if (settings->keytab && (!scheme->has_keytab || settings->password))
+        return error_set(err, EINVAL, "a keytab is for HDFS and HBase, in place of a password");
+    if ((settings->endpoint || settings->region) && !scheme->has_endpoint)
+        return error_set(err, EINVAL, "endpoint and region are for an s3: url");
     return scheme->open(settings, out, err);
 }
 

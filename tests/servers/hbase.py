@@ -68,11 +68,7 @@ def _encode(raw: bytes) -> str:
     return b64encode(raw).decode()
 
 
-@contextmanager
-def hbase_server(folder: Path) -> Iterator[Hbase]:
-    """Keeps its data in `folder`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    port, zookeeper = free_ports(2)
+def hbase_settings(folder: Path, port: int, zookeeper: int) -> dict[str, object]:
     settings: dict[str, object] = {
         "hbase.tmp.dir": folder,
         "hbase.cluster.distributed": "false",
@@ -96,7 +92,15 @@ def hbase_server(folder: Path) -> Iterator[Hbase]:
         settings[f"hbase.{role}.ipc.address"] = "127.0.0.1"
         settings[f"hbase.{role}.port"] = 0
         settings[f"hbase.{role}.info.port"] = -1
-    write_site(folder / "hbase-site.xml", settings)
+    return settings
+
+
+@contextmanager
+def hbase_server(folder: Path) -> Iterator[Hbase]:
+    """Keeps its data in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    port, zookeeper = free_ports(2)
+    write_site(folder / "hbase-site.xml", hbase_settings(folder, port, zookeeper))
     listing = f"http://127.0.0.1:{port}/namespaces"
     with java_server("hbase", folder, [], lambda: request("GET", listing, None, JSON)) as java:
         yield Hbase(port, java)

@@ -66,13 +66,17 @@ def request(
 
 @contextmanager
 def java_server(
-    name: str, folder: Path, arguments: Sequence[str], check: Callable[[], object]
+    name: str,
+    folder: Path,
+    arguments: Sequence[str],
+    check: Callable[[], object],
+    options: Sequence[str] = (),
 ) -> Iterator["subprocess.Popen[str]"]:
     """Yields once `check` raises no OSError. The server also ends if this process dies."""
     command = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
     command += [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED]
     command += ["-Djava.net.preferIPv4Stack=true", f"-Djava.io.tmpdir={folder}"]
-    command += ["-cp", f"{folder}:{install(name)}", "Server", *arguments]
+    command += [*options, "-cp", f"{folder}:{install(name)}", "Server", *arguments]
     pipe, log_file = subprocess.PIPE, folder / "log"
     with (
         open(log_file, "w") as log,

@@ -7,6 +7,8 @@
 #include "engine/exec/scan/yearless.h"
 
 enum { MOST_FIELD_DEPTH = 16 };
+/* A scan reads on to the end of its last record, and of the block that has that. */
+enum { READ_PAST_SPLIT_BYTES = 320 << 10 };
 
 /* Where a slot's values come from in one file. */
 struct slot_source {
@@ -217,7 +219,8 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
         (has_input && !task->input && input_open(file->input, false, &own, &task->error) < 0))
         return error_status(&task->error);
     if (own && !file->input->format->is_columnar)
-        input_expect(own, split->begin, split->end);
+        input_expect(own, split->begin - MIN(split->begin, KIB),
+                     MIN(split->end, INT64_MAX) + READ_PAST_SPLIT_BYTES);
     struct range_hasher *range_hasher =
         own && scanner->keeps_range_hashes ? range_hasher_new() : NULL;
     if (own)

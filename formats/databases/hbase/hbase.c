@@ -148,4 +148,5 @@ static int open_source(const struct source_settings *settings, struct source **o
     return 0;
 }
 
-const struct scheme hbase_scheme = {.names = {"hbase+http", "hbase+https"}, .open = open_source};
+const struct scheme hbase_scheme = {
+    .names = {"hbase+http", "hbase+https"}, .has_keytab = true, .open = open_source};

@@ -51,7 +51,6 @@ int chunks_fetch(struct input *input, const struct column_chunk *chunks, const b
         return error_no_memory(err);
     for (const struct span *span = spans; span < spans + span_count;
          to += span->end - span->begin, span++) {
-        input_expect(input, span->begin, span->end);
         ssize_t got = input_read(input, to, span->end - span->begin, span->begin, err);
         if (got != (ssize_t)(span->end - span->begin))
             return got < 0 ? (int)got : error_set(err, EINVAL, "the file is cut short");

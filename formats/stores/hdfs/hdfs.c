@@ -87,4 +87,5 @@ static int open_source(const struct source_settings *settings, struct source **o
     return 0;
 }
 
-const struct scheme hdfs_scheme = {.names = {"webhdfs", "swebhdfs"}, .open = open_source};
+const struct scheme hdfs_scheme = {
+    .names = {"webhdfs", "swebhdfs"}, .has_keytab = true, .open = open_source};

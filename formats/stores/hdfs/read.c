@@ -25,15 +25,14 @@ struct hdfs_stream {
     pthread_mutex_t lock;         /* guards the rest */
     struct http_reply range;      /* the bytes from `offset` on */
     uint64_t offset;
-    uint64_t expected_end;
+    uint64_t expected_begin, expected_end;
 };
 
 static size_t range_size(const struct hdfs_stream *self, uint64_t offset)
 {
     uint64_t held = self->range.body.size;
-    if (offset < self->expected_end)
-        return MIN(self->expected_end - offset, MOST_RANGE_BYTES - FIRST_RANGE_BYTES) +
-               FIRST_RANGE_BYTES;
+    if (offset >= self->expected_begin && offset < self->expected_end)
+        return MIN(self->expected_end - offset, MOST_RANGE_BYTES);
     bool goes_on = offset == self->offset + held && self->offset >= self->expected_end;
     return goes_on ? MAX(MIN(held * 4, MOST_RANGE_BYTES), FIRST_RANGE_BYTES) : FIRST_RANGE_BYTES;
 }
@@ -96,9 +95,10 @@ static int fetch_range(struct hdfs_stream *self, uint64_t offset, size_t size, s
     return error_copy(err, &failure);
 }
 
-static int fetch(struct hdfs_stream *self, uint64_t offset, struct error *err)
+static int fetch(struct hdfs_stream *self, uint64_t offset, size_t size, struct error *err)
 {
-    int status = fetch_range(self, offset, range_size(self, offset), err);
+    int status =
+        fetch_range(self, offset, MAX(range_size(self, offset), MIN(size, MOST_RANGE_BYTES)), err);
     self->offset = offset;
     self->range.body.size = status > 0 ? self->range.body.size : 0;
     return status;
@@ -116,7 +116,7 @@ static ssize_t read_at(struct stream *stream, void *to, size_t size, uint64_t of
     while (done < size && status > 0) {
         uint64_t at = offset + done;
         if (at < self->offset || at >= self->offset + held->size) {
-            status = fetch(self, at, err);
+            status = fetch(self, at, size - done, err);
             continue;
         }
         size_t part = MIN(size - done, self->offset + held->size - at);
@@ -129,6 +129,7 @@ static ssize_t read_at(struct stream *stream, void *to, size_t size, uint64_t of
 
 static void expect(struct stream *stream, uint64_t begin, uint64_t end)
 {
+    ((struct hdfs_stream *)stream)->expected_begin = begin;
     ((struct hdfs_stream *)stream)->expected_end = end;
 }
 

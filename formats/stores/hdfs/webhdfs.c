@@ -72,8 +72,9 @@ int hdfs_call(struct hdfs *hdfs, struct hdfs_call call, struct http_reply *reply
     percent_encode_url(&url, text_of(hdfs->root), "/");
     buffer_printf(&url, "/");
     percent_encode_url(&url, text_of(call.path), "/");
-    buffer_printf(&url, "?op=%s&user.name=", call.operation);
-    percent_encode_url(&url, text_of(hdfs->user), "");
+    bool names_user = !hdfs->client.uses_kerberos;
+    buffer_printf(&url, "?op=%s%s", call.operation, names_user ? "&user.name=" : "");
+    percent_encode_url(&url, text_of(names_user ? hdfs->user : ""), "");
     if (call.name) {
         buffer_printf(&url, "&%s=", call.name);
         percent_encode_url(&url, text_of(call.value), "/");
@@ -86,6 +87,9 @@ int hdfs_call(struct hdfs *hdfs, struct hdfs_call call, struct http_reply *reply
         return error_status(err);
     bool is_good =
         call.gives_location ? reply->status == 307 && reply->location.size : reply->status == 200;
+    /* Kerberos may have been turned on meanwhile, and then a user who is named is refused. */
+    if (names_user && hdfs->client.uses_kerberos && (!is_good || call.gives_location))
+        return hdfs_call(hdfs, call, reply, err);
     return is_good ? 0 : hdfs_refusal(hdfs, call.path, reply, err);
 }
 

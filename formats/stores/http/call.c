@@ -4,6 +4,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/waiting.h"
+#include "formats/stores/http/kerberos.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>
@@ -21,7 +22,9 @@ struct http_call {
     struct text unsent;
     bool has_more; /* to send, after `unsent` */
     size_t body_bytes;
+    const char *kept_header;
     bool measures, is_measured;
+    bool may_log_in; /* with Kerberos, which it has not done */
     bool was_sent, is_done, is_too_long;
     uint64_t moved_bytes;
     CURLcode result;
@@ -118,7 +121,8 @@ static bool set_request(struct http_call *call, const struct http_request *reque
           SET(READDATA, call) &&
           SET(INFILESIZE_LARGE, request->streamed ? -1 : (curl_off_t)request->body.size)))
         return false;
-    return SET(CUSTOMREQUEST, request->method) && SET(HTTPHEADER, call->headers) &&
+    return (strcmp(request->method, "HEAD") != 0 || SET(NOBODY, 1L)) &&
+           SET(CUSTOMREQUEST, request->method) && SET(HTTPHEADER, call->headers) &&
            SET(HEADERFUNCTION, take_header) && SET(HEADERDATA, call) &&
            SET(WRITEFUNCTION, take_body) && SET(WRITEDATA, call);
 }
@@ -151,21 +155,29 @@ static struct http_call *take_call(struct http_client *client)
 int http_start(struct http_client *client, const struct http_request *request,
                struct http_reply *reply, struct http_call **out, struct error *err)
 {
+    SCOPED_BUFFER login = {0};
+    bool may_log_in = client->offers_kerberos && http_is_own(client, request->url);
+    if (may_log_in && client->uses_kerberos && kerberos_authorize(client, &login, err) < 0)
+        return error_status(err);
     struct http_call *call = take_call(client);
     if (!call)
         return error_no_memory(err);
     *call = (struct http_call){.multi = call->multi,
+                               .may_log_in = may_log_in && !login.size,
                                .easy = call->easy,
                                .client = client,
                                .reply = reply,
                                .unsent = request->body,
                                .has_more = request->streamed,
                                .body_bytes = request->body.size,
+                               .kept_header = request->kept_header,
                                .measures = request->measures};
     reply->status = 0;
+    reply->wants_kerberos = false;
     reply->measured_bytes = reply->body.size = reply->location.size = 0;
     if (!buffer_reserve(&reply->body, 1) || !set_connection(call, request->url) ||
-        !set_request(call, request) || curl_multi_add_handle(call->multi, call->easy) != CURLM_OK) {
+        (login.size && !add_header(call, login.data)) || !set_request(call, request) ||
+        curl_multi_add_handle(call->multi, call->easy) != CURLM_OK) {
         http_end(call);
         return error_no_memory(err);
     }
@@ -306,10 +318,32 @@ int http_flush(struct http_call *call, struct error *err)
     return drive(call, has_left, err);
 }
 
+/* "" if the reply has no more of that name. */
+static const char *header_value(const struct http_call *call, const char *name, size_t place)
+{
+    struct curl_header *header;
+    return name && curl_easy_header(call->easy, name, place, CURLH_HEADER, -1, &header) == 0
+               ? header->value
+               : "";
+}
+
+static void read_headers(const struct http_call *call, struct http_reply *reply)
+{
+    const char *whole = strchr(header_value(call, "Content-Range", 0), '/'), *way;
+    reply->whole_size =
+        strtoull(whole ? whole + 1 : header_value(call, "Content-Length", 0), NULL, 10);
+    snprintf(reply->etag, sizeof reply->etag, "%s", header_value(call, "ETag", 0));
+    snprintf(reply->kept_value, sizeof reply->kept_value, "%s",
+             header_value(call, call->kept_header, 0));
+    for (size_t place = 0; reply->status == 401 && call->may_log_in &&
+                           *(way = header_value(call, "WWW-Authenticate", place));
+         place++)
+        reply->wants_kerberos |= strcasestr(way, "Negotiate") != NULL;
+}
+
 int http_finish(struct http_call *call, struct error *err)
 {
     struct http_reply *reply = call->reply;
-    struct curl_header *location;
     call->has_more = false;
     if (drive(call, wants_more_body, err) < 0)
         return error_status(err);
@@ -319,9 +353,9 @@ int http_finish(struct http_call *call, struct error *err)
         return explain(call, err);
     const char *url = NULL;
     curl_easy_getinfo(call->easy, CURLINFO_REDIRECT_URL, &url);
-    if (!url && curl_easy_header(call->easy, "Location", 0, CURLH_HEADER, -1, &location) == 0)
-        url = location->value;
-    if (url)
+    url = url ? url : header_value(call, "Location", 0);
+    read_headers(call, reply);
+    if (*url)
         buffer_append(&reply->location, url, strlen(url) + 1);
     return buffer_check(&reply->location, err);
 }

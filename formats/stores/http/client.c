@@ -69,7 +69,10 @@ static int read_url(struct http_client *client, CURLU *parsed, bool is_secure,
 int http_client_init(struct http_client *client, const struct source_settings *settings,
                      bool is_secure, unsigned default_port, struct error *err)
 {
-    *client = (struct http_client){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *client = (struct http_client){.offers_kerberos = !settings->password,
+                                   .uses_kerberos = settings->keytab != NULL,
+                                   .login_lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(err, EIO, "could not start libcurl");
     client->settings = settings;
@@ -105,8 +108,13 @@ static int attempt(struct http_client *client, struct http_request request, stru
     for (int redirects = 0;; redirects++) {
         if (call_once(client, &request, redirects ? NULL : begun, reply, err) < 0)
             return error_status(err);
+        /* A request that was refused for that has had no effect. */
+        if (reply->wants_kerberos) {
+            client->uses_kerberos = true;
+            continue;
+        }
         if (!request.follows || reply->status / 100 != 3 || !reply->location.size ||
-            redirects == MOST_REDIRECTS)
+            redirects >= MOST_REDIRECTS)
             return 0;
         if (!(request.url = arena_copy(&arena, text_of(reply->location.data))))
             return error_no_memory(err);
@@ -142,7 +150,9 @@ int http_fetch_end(struct http_client *client, const struct http_request *reques
         struct error failure = {0};
         int status = attempt(client, *request, attempts == 1 ? call : NULL, reply, &failure);
         if (request->once || attempts == HTTP_ATTEMPTS ||
-            !(status < 0 ? http_is_passing(&failure) : http_is_busy(reply->status)))
+            !(status < 0 ? http_is_passing(&failure)
+                         : http_is_busy(reply->status) ||
+                               (request->outlasts_faults && reply->status == 500)))
             return status < 0 ? error_copy(err, &failure) : 0;
         if (http_pause(attempts, err) < 0)
             return error_status(err);
@@ -208,8 +218,11 @@ int http_refusal(const struct http_client *client, const struct http_reply *repl
         size++;
     if (reply->status == 401) {
         code = EACCES;
-        reason = text_of("the login was refused; check the user and the password (Kerberos is not "
-                         "supported)");
+        reason = text_of(
+            client->uses_kerberos
+                ? "the Kerberos login was refused; check the clocks, and the host's name in the url"
+                : "the login was refused; check the user and the password, or for Kerberos give no "
+                  "password");
     } else if (!size || *reason.data == '<' ||
                (password && *password &&
                 memmem(reason.data, reason.size, password, strlen(password)))) {

@@ -2,8 +2,8 @@
  * Requests to one web service. Any thread may use a client; a call belongs to one thread.
  *
  * Every wait can be cancelled, gives up its place in the pool, and ends when the server has been
- * silent for the source's timeout. The password goes only to the source's own host and port, and
- * a message shows no more of an address than its host and port.
+ * silent for the source's timeout. The password, or a Kerberos login, goes only to the source's own
+ * host and port, and a message shows no more of an address than its host and port.
  */
 #pragma once
 
@@ -11,8 +11,9 @@
 #include "engine/io/source.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
-enum { HTTP_ATTEMPTS = 4 };
+enum { HTTP_ATTEMPTS = 4, HTTP_VALUE_BYTES = 256 };
 
 struct http_client {
     const struct source_settings *settings;
@@ -20,7 +21,9 @@ struct http_client {
     const char *path;   /* the URL's, decoded, with no slash at its end */
     const char *user;   /* or NULL */
     struct arena arena;
-    pthread_mutex_t lock;
+    bool offers_kerberos;      /* in place of a password */
+    atomic_bool uses_kerberos; /* it has a keytab, or the server has asked for that */
+    pthread_mutex_t login_lock, lock;
     struct http_call *idle; /* under the lock; each keeps its connections open */
 };
 
@@ -29,10 +32,12 @@ struct http_request {
     const char *url;
     const char *const *headers; /* ends with NULL; or NULL */
     struct text body;
-    bool once;     /* a repeat would do harm, so none is made */
-    bool follows;  /* redirects */
-    bool streamed; /* the body comes from http_send() */
-    bool measures; /* of a success, only the size of the body is wanted */
+    bool once;               /* a repeat would do harm, so none is made */
+    bool follows;            /* redirects */
+    bool streamed;           /* the body comes from http_send() */
+    bool measures;           /* of a success, only the size of the body is wanted */
+    bool outlasts_faults;    /* the status 500 is worth another attempt too */
+    const char *kept_header; /* of the reply; or NULL */
 };
 
 /* Starts zeroed, and may be used again. */
@@ -41,6 +46,9 @@ struct http_reply {
     struct buffer body;
     uint64_t measured_bytes;
     struct buffer location; /* with a NUL; a full URL after a redirect; or empty */
+    uint64_t whole_size;    /* of what a range is from, or HEAD tells of */
+    char etag[HTTP_VALUE_BYTES], kept_value[HTTP_VALUE_BYTES]; /* or empty */
+    bool wants_kerberos; /* the server has asked for it, and did not get it */
 };
 
 #define SCOPED_HTTP_REPLY __attribute__((cleanup(http_reply_free))) struct http_reply
