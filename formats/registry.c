@@ -19,6 +19,7 @@
 #include "formats/sources/folder.h"
 #include "formats/stores/archive/archive.h"
 #include "formats/stores/hdfs/hdfs.h"
+#include "formats/stores/s3/s3.h"
 
 const struct container *const REGISTRY_CONTAINERS[] = {
     &archive_container,
@@ -28,8 +29,8 @@ const struct container *const REGISTRY_CONTAINERS[] = {
 };
 
 const struct scheme *const REGISTRY_SCHEMES[] = {
-    &folder_scheme, &sqlite_scheme, &postgres_scheme, &mysql_scheme, &hdfs_scheme,
-    &hbase_scheme,  NULL,
+    &folder_scheme, &sqlite_scheme, &postgres_scheme, &mysql_scheme,
+    &hdfs_scheme,   &hbase_scheme,  &s3_scheme,       NULL,
 };
 
 struct catalog registry_catalog(struct store *store)

@@ -4,6 +4,7 @@ import pytest
 from hbase import hbase_server
 from hdfs import hdfs_server
 from mariadb import MariaDB
+from minio import minio_server
 from mysql import MySQL
 from postgres import Postgres
 from sql_site import SqlSite
@@ -33,9 +34,15 @@ def hdfs(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with minio_server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
 @pytest.fixture
 def root():
-    """The test's own folder in HDFS."""
+    """The test's own folder in HDFS or S3."""
     return uuid.uuid4().hex
 
 

@@ -26,10 +26,18 @@ class Request:
 
 
 class WebProxy(ThreadingHTTPServer):
-    """Redirects lead back here, or to `redirect_origin` if that is set."""
+    """Redirects lead back here, or to `redirect_origin` if that is set.
 
-    def __init__(self, target_port: int, certificate: Path | None = None) -> None:
+    A transparent one passes every header both ways, as a signed request needs.
+    """
+
+    request_queue_size = 64
+
+    def __init__(
+        self, target_port: int, certificate: Path | None = None, is_transparent: bool = False
+    ) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
+        self.is_transparent, self.sent_bytes = is_transparent, 0
         self.target_port, self.port = target_port, self.server_address[1]
         self.origin = f"{'https' if certificate else 'http'}://localhost:{self.port}"
         self.redirect_origin = self.origin
@@ -82,16 +90,16 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return bytes(body)
 
-    def forward(self, body: bytes) -> tuple[int, str | None, bytes]:
+    def forward(self, body: bytes) -> tuple[int, dict[str, str], bytes]:
         port, path = self.server.target_port, self.path
         if redirected := re.fullmatch(r"/port/(\d+)(/.*)", path):
             port, path = int(redirected[1]), redirected[2]
-        names = self.server.passed_headers
+        names = self.headers.keys() if self.server.is_transparent else self.server.passed_headers
         headers = {name: self.headers[name] for name in names if name in self.headers}
         with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as server:
             server.request(self.command, path, body or None, headers)
             reply = server.getresponse()
-            return reply.status, reply.headers["Location"], reply.read()
+            return reply.status, dict(reply.headers), reply.read()
 
     def answer(self) -> None:
         proxy, line = self.server, f"{self.command} {self.path}"
@@ -103,18 +111,21 @@ class Handler(BaseHTTPRequestHandler):
         if fault in (REFUSE, STALL):
             return
         body = self.read_body()
-        status, location, body = (
-            (fault, None, b"") if isinstance(fault, int) else self.forward(body)
-        )
+        status, headers, body = (fault, {}, b"") if isinstance(fault, int) else self.forward(body)
         if fault == DROP:
             return
         self.send_response(status)
-        if location:
+        if location := headers.get("Location"):
             origin = proxy.redirect_origin + "/port/"
             self.send_header("Location", location.replace("http://127.0.0.1:", origin, 1))
-        self.send_header("Content-Length", str(len(body)))
+        for name in headers if proxy.is_transparent else []:
+            if re.fullmatch("etag|content-range|x-amz-meta-.*", name.lower()):
+                self.send_header(name, headers[name])
+        size = headers.get("Content-Length", 0) if self.command == "HEAD" else len(body)
+        self.send_header("Content-Length", str(size))
+        proxy.sent_bytes += len(body)
         self.end_headers()
         with suppress(OSError):
             self.wfile.write(body[: len(body) // 2] if fault == CUT else body)
 
-    do_GET = do_PUT = do_POST = do_DELETE = answer
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
