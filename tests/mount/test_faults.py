@@ -15,7 +15,9 @@ import threading
 import zipfile
 
 import fastavro
+import pyarrow as pa
 import pytest
+from arrow_tables import saved
 from harness import SANITIZED, TIMEOUT, preloading, run, wait_until
 from job_harness import Job, folder_source
 from workbooks import workbook_of
@@ -124,6 +126,7 @@ def inputs(data):
     fields = [{"name": name, "type": kind} for name, kind in types.items()]
     fastavro.writer(avro, {"type": "record", "name": "r", "fields": fields}, records, "deflate")
     data.write("a.avro", avro.getvalue())
+    data.write("p.parquet", saved(pa.Table.from_pylist(records), row_group_size=12))
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
         zipped.writestr("t.csv", CSV)
     data.write("z.zip", archive.getvalue())
@@ -177,6 +180,7 @@ QUERIES = [
     "flat.xml/distinct:/out.json",
     "deep.xml/out.jsonl",
     "a.avro/explode:tags/out.tsv",
+    "p.parquet/id>2/out.parquet",
     "packed/by:day/out.csv",
     "z.zip/t.csv/count",
     "t.tgz/count",

@@ -55,8 +55,10 @@ def _kill(daemon: "subprocess.Popen[bytes]") -> None:
 
 
 @contextmanager
-def spark_cluster(folder: Path, jvm_options: str = QUICK_JVM) -> Iterator[Spark]:
-    """Each worker has one core. `jvm_options` are for drivers and executors."""
+def spark_cluster(
+    folder: Path, jvm_options: str = QUICK_JVM, own_variables: Mapping[str, str] | None = None
+) -> Iterator[Spark]:
+    """Each worker has one core and `own_variables`. Drivers and executors get `jvm_options`."""
     folder.mkdir(parents=True, exist_ok=True)
     port, web_port = free_ports(2)
     environment = {
@@ -86,7 +88,12 @@ def spark_cluster(folder: Path, jvm_options: str = QUICK_JVM) -> Iterator[Spark]
             daemon = subprocess.Popen(
                 [f"{HOME}/bin/spark-class", f"org.apache.spark.deploy.{name}"]
                 + ["--host", "127.0.0.1", *arguments],
-                env={**os.environ, **environment, "SPARK_DAEMON_JAVA_OPTS": QUICK_JVM},
+                env={
+                    **os.environ,
+                    **environment,
+                    "SPARK_DAEMON_JAVA_OPTS": QUICK_JVM,
+                    **(own_variables or {}),
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -248,7 +248,9 @@ def test_values_survive_a_round_trip(user, hdfs, root):
     user.data.write("a.avro", awkward_avro())
     user.write("a.avro", "lake/a.avro")
     assert avro_rows(hdfs.read(f"{root}/a.avro")) == AWKWARD_ROWS
-    assert avro_rows(user.raw("lake/a.avro/out.avro")) == AWKWARD_ROWS
+    user.write("lake/a.avro", "lake/b.parquet")
+    for name in ("a.avro", "b.parquet"):
+        assert avro_rows(user.raw(f"lake/{name}/out.avro")) == AWKWARD_ROWS
 
 
 def test_large_write_streams(user, hdfs, root):

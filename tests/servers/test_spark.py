@@ -4,6 +4,7 @@ An application takes seconds to start, so each job here holds many stages.
 """
 
 import gzip
+import io
 import json
 import os
 import random
@@ -12,7 +13,11 @@ import time
 import uuid
 
 import pytest
+import pyarrow.csv
+from arrow_tables import saved
 from harness import PROGRAM, Folder, Mount, wait_until
+from minio import BUCKET, REGION
+from web_proxy import WebProxy
 from job_harness import Gate, Job, processes_with
 from spark import spark_cluster
 
@@ -48,6 +53,8 @@ STAGES = {
     "nothing": "query = parts/day=9/agg:count()",
     "stage": "query = @filter/by:host/agg:max(double)",
     "hdfs": "query = lake/events.csv/by:host/agg:sum(cpu)",
+    "s3": "query = bucket/events.csv/by:host/agg:sum(cpu)",
+    "parquet": "query = bucket/events.parquet/id>=700/cols:id,note",
     "map_tasks": f"query = events.csv/set:pad='{'x' * 300}'\nmap = cksum",
     "empty_map": "query = hosts.csv/rack>9\nmap = echo $(wc -l) $map_input_file",
     "no_files_map": "query = parts/day=9\nmap = wc -l\nreduce = cat",
@@ -124,24 +131,45 @@ def tasks(job, stage, doing):
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    with spark_cluster(tmp_path_factory.mktemp("spark")) as cluster:
+def workers_keys(minio):
+    return minio.temporary_keys("s3:GetObject", "s3:ListBucket")
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory, workers_keys):
+    with spark_cluster(tmp_path_factory.mktemp("spark"), own_variables=workers_keys) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="module")
-def jobs(tmp_path_factory, spark, hdfs):
+def endpoint(minio):
+    with WebProxy(minio.port, is_transparent=True) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory, spark, hdfs, minio, endpoint):
     """The same job, run here and on Spark."""
     folder, root = tmp_path_factory.mktemp("kinds"), uuid.uuid4().hex
     data = Folder(folder / "data")
     fill(data)
     hdfs.write(f"{root}/events.csv", events().encode())
-    (folder / "sources.ini").write_text(f"[lake]\nurl = {hdfs.url(root)}\n")
+    lines = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    table = pyarrow.csv.read_csv(io.BytesIO(events().encode()), parse_options=lines)
+    stored = saved(table, row_group_size=1000, compression="none", use_dictionary=False)
+    for name, content in {"events.csv": events(), "events.parquet": stored}.items():
+        minio.client().put_object(Bucket=BUCKET, Key=f"{root}/{name}", Body=content)
+    (folder / "sources.ini").write_text(
+        f"[lake]\nurl = {hdfs.url(root)}\n[bucket]\nurl = s3://{BUCKET}/{root}\n"
+        f"endpoint = http://127.0.0.1:{endpoint.port}\nregion = {REGION}\n"
+    )
     # Only a process that runs in this folder finds the file.
     (folder / "private.csv").write_text("a\n1\n")
     os.symlink("/proc/self/cwd/private.csv", data.path / "private.csv")
     places = [data.path], folder / "mount", folder / "state", f"sources={folder}/sources.ini"
-    mount = Mount(*places, env={**spark.environment, **SMALL_TASKS}, cwd=folder)
+    mount = Mount(
+        *places, env=spark.environment | SMALL_TASKS | minio.temporary_keys("s3:*"), cwd=folder
+    )
     stages = STAGES | {name: keys for name, (keys, _) in FAILING.items()}
     stages["unreachable"] = "query = private.csv"
     try:
@@ -168,9 +196,16 @@ def test_the_workers_share_each_kind_of_work(jobs):
     shared = {"filter": "reading", "group": "grouping", "sort": "sorting", "hdfs": "reading"}
     shared |= {"large_join": "joining", "distinct": "picking", "streaming": "reducing"}
     shared |= {"formats": "finding columns", "map_tasks": "mapping"}
+    shared |= {"s3": "reading", "parquet": "reading"}
     for stage, doing in shared.items():
         assert tasks(jobs[1], stage, doing)[0] > 1, stage
     assert not tasks(jobs[1], "small_join", "joining")
+
+
+def test_the_workers_read_s3_with_their_own_keys(jobs, endpoint, workers_keys):
+    key = workers_keys["AWS_ACCESS_KEY_ID"]
+    theirs = [each.line for each in endpoint.requests if key in each.authorization]
+    assert {line.rpartition("/")[2] for line in theirs} >= {"events.csv", "events.parquet"}
 
 
 def test_what_only_the_whole_input_shows_reaches_the_workers(jobs):
