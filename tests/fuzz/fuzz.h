@@ -12,7 +12,7 @@ struct target {
 
 extern const struct target query_target, csv_target, json_target, xml_target, avro_target,
     job_target, cache_target, layout_target, log_target, xlsx_target, zip_target, tar_target,
-    codec_target;
+    codec_target, parquet_target;
 extern const struct target *const TARGETS[]; /* ends with NULL */
 
 /* Runs every variant, or else the one that a hash of the input picks. */

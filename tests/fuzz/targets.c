@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-const struct target *const TARGETS[] = {&query_target, &csv_target,  &json_target,  &xml_target,
-                                        &avro_target,  &job_target,  &cache_target, &layout_target,
-                                        &log_target,   &xlsx_target, &zip_target,   &tar_target,
-                                        &codec_target, NULL};
+const struct target *const TARGETS[] = {
+    &query_target, &csv_target,   &json_target,   &xml_target,     &avro_target,
+    &job_target,   &cache_target, &layout_target, &log_target,     &xlsx_target,
+    &zip_target,   &tar_target,   &codec_target,  &parquet_target, NULL};
 
 void target_run(const struct target *target, struct text input, bool every_variant)
 {
