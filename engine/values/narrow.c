@@ -22,6 +22,24 @@ bool number_survives_as_double(struct value number)
     return nearest.digits == digits && nearest.exponent == exponent;
 }
 
+bool number_spells_double(struct value number)
+{
+    enum { MOST_DIGITS = 17, MOST_SCALE = 27, FRACTION_BITS = 52, BIAS = 1075 };
+    struct exact exact;
+    if (!exact_of(number, &exact) || exact.scale > MOST_SCALE)
+        return false;
+    int128 digits = exact.units < 0 ? -exact.units : exact.units;
+    double nearest = fabs(exact_to_double(exact));
+    uint64_t bits = load_u64(&nearest), one = (uint64_t)1 << FRACTION_BITS;
+    /* The double times 10^scale is `scaled` / 2^shift. */
+    int128 scaled = (power_of_ten(exact.scale) >> exact.scale) * ((bits & (one - 1)) | one);
+    int shift = BIAS - (int)(bits >> FRACTION_BITS) - (int)exact.scale;
+    if (digits >= POWERS_OF_TEN[MOST_DIGITS] || shift >= 120 || shift <= -8)
+        return false;
+    int128 gap = shift > 0 ? scaled - (digits << shift) : (scaled << -shift) - digits;
+    return 2 * (gap < 0 ? -gap : gap) <= (shift > 0 ? (int128)1 << shift : 0);
+}
+
 /* A code such as 007, +4930 or 12E3 would not survive as a number. */
 static bool may_be_code(struct text text, struct value number)
 {

@@ -8,6 +8,8 @@ enum { DOUBLE_SAFE_DIGITS = 15 };
 
 /* Whether the nearest double prints as the same number. */
 bool number_survives_as_double(struct value number);
+/* Whether a decimal is what its nearest double prints as with so many digits, as by "%.17g". */
+bool number_spells_double(struct value number);
 
 /* value_narrow() for untyped text of any spelling. */
 struct value value_narrow_any(struct value value, struct arena *arena);

@@ -15,14 +15,23 @@
 /* The seconds whose nanoseconds fit 64 bits. */
 static const int64_t NEAR_SECONDS = INT64_MAX / 1000000000;
 
+static void add_long(struct summary *summary, struct value number, uint32_t scale)
+{
+    if (number.type == VALUE_DECIMAL && !scale) {
+        summary->has_long_integer = summary->has_long_integer || !number_survives_as_double(number);
+    } else if (!(summary->long_fractions & FRACTION_EXACT) &&
+               !(summary->long_fractions && number_spells_double(number)) &&
+               !number_survives_as_double(number)) {
+        summary->long_fractions |=
+            number_spells_double(number) ? FRACTION_SPELLS_DOUBLE : FRACTION_EXACT;
+    }
+}
+
 ALWAYS_INLINE void add_digits(struct summary *summary, struct value number, uint32_t digits,
                               uint32_t scale)
 {
-    if (UNLIKELY(digits > DOUBLE_SAFE_DIGITS)) {
-        bool *is_long = number.type == VALUE_DECIMAL && !scale ? &summary->has_long_integer
-                                                               : &summary->has_long_fraction;
-        *is_long = *is_long || !number_survives_as_double(number);
-    }
+    if (UNLIKELY(digits > DOUBLE_SAFE_DIGITS))
+        add_long(summary, number, scale);
     summary->whole_digits = MAX(summary->whole_digits, digits - MIN(digits, scale));
     summary->scale = MAX(summary->scale, scale);
 }
@@ -245,7 +254,7 @@ void summary_unite(struct summary *into, const struct summary *other)
     into->has_nanos |= other->has_nanos;
     into->has_far_time |= other->has_far_time;
     into->has_long_integer |= other->has_long_integer;
-    into->has_long_fraction |= other->has_long_fraction;
+    into->long_fractions |= other->long_fractions;
 }
 
 int summary_merge(struct summary *into, const char **from, struct error *err)
@@ -278,6 +287,12 @@ enum column_type summary_type(const struct summary *summary)
 bool summary_is_mixed(const struct summary *summary)
 {
     return summary_type(summary) == COLUMN_TEXT && summary->known_types & ~BIT(COLUMN_TEXT);
+}
+
+bool summary_spells_doubles(const struct summary *summary)
+{
+    return (summary->types & ~(BIT(COLUMN_INTEGER) | BIT(COLUMN_DECIMAL))) == BIT(COLUMN_DOUBLE) &&
+           !summary->has_long_integer && !(summary->long_fractions & FRACTION_EXACT);
 }
 
 const char *column_type_name(enum column_type type)

@@ -23,6 +23,8 @@ struct extreme {
     struct buffer bytes; /* as it prints */
 };
 
+enum { FRACTION_EXACT = 1, FRACTION_SPELLS_DOUBLE = 2 };
+
 /* Starts zeroed. */
 struct summary {
     uint32_t types;       /* a bit for each column_type seen */
@@ -32,7 +34,8 @@ struct summary {
     uint32_t width;               /* the most terminal cells that a value prints in */
     bool has_nanos;               /* a time is finer than microseconds */
     bool has_far_time;            /* a time's nanoseconds since 1970 do not fit 64 bits */
-    bool has_long_integer, has_long_fraction; /* an exact number that a double would change */
+    bool has_long_integer;        /* a double would change it */
+    uint8_t long_fractions;       /* the kinds seen of those that a double would print otherwise */
     struct extreme min, max;
 };
 
@@ -63,13 +66,15 @@ static inline unsigned summary_has(const struct summary *summary, enum column_ty
 
 static inline bool summary_fits_doubles(const struct summary *summary)
 {
-    return !summary->has_long_integer && !summary->has_long_fraction;
+    return !summary->has_long_integer && !summary->long_fractions;
 }
 
 /* The narrowest type that holds every value. */
 enum column_type summary_type(const struct summary *summary);
 /* Whether that is text only because a typed source gave values of several types. */
 bool summary_is_mixed(const struct summary *summary);
+/* Whether some have an exponent, and the others are doubles too, if printed at more length. */
+bool summary_spells_doubles(const struct summary *summary);
 const char *column_type_name(enum column_type type);
 void summary_free(struct summary *summary);
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import json
+import random
 from decimal import Decimal
 
 import duckdb
@@ -41,7 +42,7 @@ def test_untyped_text_gets_the_types_that_lose_nothing(data):
     data.write(
         "a.csv",
         "n,price,x,ok,day,ts,zip,none,long,short,Body Mass (g)\n"
-        "1,2.5,1e-3,true,2026-01-05,2026-01-05 10:00:00,007,,0.12345678901234567890,0.00012345678901234567,é\n"
+        "1,2.5,1e-3,true,2026-01-05,2026-01-05 " "10:00:00,007,,0.12345678901234567890,0.00012345678901234567,é\n"
         "NA,10.25,2,false,,2026-01-06,12,,1,123.5,\n",
     )
     table = written(data, "a.csv").read()
@@ -54,6 +55,17 @@ def test_untyped_text_gets_the_types_that_lose_nothing(data):
         *["12", None, 1, 123.5, None],
     ]
     assert table.column_names[-1] == "Body Mass (g)"
+
+
+def test_doubles_that_were_printed_with_17_digits_are_doubles(data):
+    chance = random.Random(1)
+    reals = [chance.uniform(-1, 1) * 10 ** chance.randint(-6, 13) for _ in range(5000)]
+    lines = "".join(f"{real:.17g},{real:.17g}\n" for real in reals)
+    # No double prints as the last number.
+    data.write("a.csv", f"x,y\n{lines}0.5,0.12345678901234567\n")
+    table = written(data, "a.csv").read()
+    assert table["x"].to_pylist() == [*reals, 0.5]
+    assert table["y"][-1].as_py() == "0.12345678901234567"
 
 
 def test_json_keeps_its_structure(data):

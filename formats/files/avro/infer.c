@@ -102,7 +102,7 @@ static bool add_numbers(struct buffer *out, struct branches *branches,
     const struct summary *seen = &structure->scalars;
     bool has_fraction = summary_has(seen, COLUMN_DECIMAL) || summary_has(seen, COLUMN_DOUBLE);
     bool is_long = !summary_fits_doubles(seen);
-    if (seen->has_long_fraction && summary_has(seen, COLUMN_DECIMAL) &&
+    if (seen->long_fractions && summary_has(seen, COLUMN_DECIMAL) &&
         !summary_has(seen, COLUMN_DOUBLE) && !summary_has(seen, COLUMN_BYTES) &&
         seen->whole_digits + seen->scale <= LIMIT_DIGITS) {
         add_decimal(out, branches, seen);
@@ -113,7 +113,7 @@ static bool add_numbers(struct buffer *out, struct branches *branches,
         add_branch(out, branches, "long");
     if (has_fraction)
         add_branch(out, branches, "double");
-    return seen->has_long_fraction;
+    return seen->long_fractions;
 }
 
 static void append_structure(struct inference *inference, struct structure *structure,

@@ -73,7 +73,7 @@ static void put_element(struct inference *self, struct text name, enum repetitio
 static struct element_type flat_type(const struct summary *summary)
 {
     bool is_short = summary->whole_digits + summary->scale <= DECIMAL_MAX_SCALE;
-    switch (summary_type(summary)) {
+    switch (summary_spells_doubles(summary) ? COLUMN_DOUBLE : summary_type(summary)) {
     case COLUMN_BOOL:
         return (struct element_type){.physical = PHYSICAL_BOOLEAN};
     case COLUMN_INTEGER:

@@ -6,6 +6,8 @@
 #include "engine/vectors/narrow.h"
 #include "formats/files/pieces.h"
 
+#include <math.h>
+
 static bool append_int96(struct value value, struct buffer *out, struct arena *arena)
 {
     value = value_is_text(value) ? scalar_read_text(value, arena) : value;
@@ -105,12 +107,17 @@ static bool take_doubles(const struct vector *vector, uint32_t rows, int64_t *ou
 {
     if (vector->type == VALUE_DOUBLE)
         return memcpy(out, vector->reals, rows * sizeof *out);
-    if (vector->type != VALUE_DECIMAL ||
-        !multiply(vector, rows, 1, POWERS_OF_TEN[DOUBLE_SAFE_DIGITS], out))
+    if (!vector_is_exact(vector))
         return false;
-    for (uint32_t row = 0; row < rows; row++)
-        memcpy(out + row, &(double){(double)out[row] / (double)POWERS_OF_TEN[vector->scale]},
-               sizeof *out);
+    for (uint32_t row = 0; row < rows; row++) {
+        struct exact number =
+            vector_flag(vector, row) ? (struct exact){0} : vector_exact(vector, row);
+        double real = exact_to_double(number);
+        /* A whole number that long may be an id, which must not be rounded. */
+        if (fabs(real) >= (double)POWERS_OF_TEN[DOUBLE_SAFE_DIGITS])
+            return false;
+        memcpy(out + row, &real, sizeof real);
+    }
     return true;
 }
 
