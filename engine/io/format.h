@@ -96,6 +96,7 @@ struct format {
     /* Sets `offset` to the first record, or on EINVAL to the fault if that has a place. */
     int (*probe)(struct input *input, const struct read_options *options,
                  struct file_schema *file_schema, uint64_t *offset, struct error *err);
+    uint64_t (*count_rows)(const struct file_schema *file_schema); /* if its files state that */
     /*
      * Optional, for files that must be read in one way. The first adds what a head shows to what
      * the heads before it did. A file that the second then refuses is probed again with that, as

@@ -94,7 +94,7 @@ struct source_columns {
 struct plan_input {
     const struct query *query;
     const struct source_columns *columns;
-    uint64_t bytes; /* about how much text there is to read */
+    double rows; /* as the files state, or a guess from their sizes */
     const struct plan_input *sides, *next;
 };
 

@@ -2,7 +2,7 @@
 #include "engine/query/rewrite.h"
 
 /* A side smaller than this is indexed whatever the other is. */
-enum { FEW_ROWS = 1000, BYTES_PER_FIELD = 8 };
+enum { FEW_ROWS = 1000 };
 
 struct estimate {
     double rows;
@@ -48,8 +48,7 @@ static double filter_share(const struct plan *plan, const struct plan_node *filt
 static struct estimate estimate(const struct plan *plan, const struct plan_node *node)
 {
     if (node->kind == PLAN_SCAN)
-        return (struct estimate){
-            (double)node->table->bytes / BYTES_PER_FIELD / (node->end_slot - node->first_slot), 1};
+        return (struct estimate){node->table->rows, 1};
     struct estimate input = estimate(plan, node->input);
     if (node->side) {
         /* Mostly each row of the larger table has one match in the smaller. */

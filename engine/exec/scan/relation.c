@@ -31,6 +31,22 @@ int relation_list(const struct catalog *catalog, const struct query *query,
     return listing_make(catalog, query, cancel_token, &relation->listing, err);
 }
 
+static int add_rows(const struct table *table, const struct table_file *file, double *rows,
+                    struct error *err)
+{
+    enum { BYTES_PER_FIELD = 8, COMPRESSION_RATIO = 4 };
+    const struct input_file *input = file->input;
+    SCOPED_SCHEMA_VIEW view = {0};
+    if (!input->format->count_rows)
+        *rows += (double)input->identity.size * (input->compression ? COMPRESSION_RATIO : 1) /
+                 BYTES_PER_FIELD / names_count(&table->columns.names);
+    else if (table_file_view(file, &view, err) == 0)
+        *rows += (double)input->format->count_rows(&view.file_schema);
+    else
+        return error_status(err);
+    return 0;
+}
+
 static int open_tables(struct context *context, struct relation *relation, bool thorough,
                        struct error *err)
 {
@@ -50,10 +66,11 @@ static int open_tables(struct context *context, struct relation *relation, bool 
     if (table_make(context, &relation->listing, thorough, table, err) < 0)
         return error_status(err);
     for (const struct table_file *file = table->files; file < table->files + table->count; file++) {
-        uint64_t size = file->verdict == FILE_READ ? file->input->identity.size : 0;
-        context->progress->bytes_total += size;
-        relation->input.bytes +=
-            size * (file->input->compression || file->input->format->is_columnar ? 4 : 1);
+        if (file->verdict != FILE_READ)
+            continue;
+        context->progress->bytes_total += file->input->identity.size;
+        if (add_rows(table, file, &relation->input.rows, err) < 0)
+            return error_status(err);
     }
     return 0;
 }

@@ -281,12 +281,18 @@ static int scan_split(struct scan *scan)
     return status;
 }
 
+static uint64_t count_rows(const struct file_schema *file_schema)
+{
+    const struct footer *footer = footer_of(file_schema);
+    return footer_groups(footer)[footer->group_count].first_row;
+}
+
 static void describe(const struct file_schema *file_schema, struct buffer *out)
 {
     const struct footer *footer = footer_of(file_schema);
     buffer_printf(out, "parquet, %" PRIu64 " rows in %u row group%s, %u columns",
-                  footer_groups(footer)[footer->group_count].first_row, footer->group_count,
-                  footer->group_count == 1 ? "" : "s", names_count(&file_schema->columns));
+                  count_rows(file_schema), footer->group_count, footer->group_count == 1 ? "" : "s",
+                  names_count(&file_schema->columns));
 }
 
 const struct format parquet_format = {.name = "parquet",
@@ -294,6 +300,7 @@ const struct format parquet_format = {.name = "parquet",
                                       .offset_unit = "row",
                                       .is_columnar = true,
                                       .probe = footer_probe,
+                                      .count_rows = count_rows,
                                       .describe = describe,
                                       .scan = scan_split,
                                       .sink_settings = footer_sink_settings};
