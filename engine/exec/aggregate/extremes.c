@@ -61,6 +61,7 @@ ALWAYS_INLINE void update_extreme(struct states states, const struct vector *con
     const uint8_t *flags = ordered->flags;
     const int64_t *words = ordered->units;
     bool is_decimal = ordered->type == VALUE_DECIMAL, is_time = vector_is_time(ordered);
+    bool is_double = ordered->type == VALUE_DOUBLE;
     uint64_t tag = value_tag(ordered->scale, VALUE_DECIMAL, 0);
     for (size_t row = 0; row < states.count; row++) {
         struct kept_value *kept = state_of(&states, row);
@@ -72,6 +73,10 @@ ALWAYS_INLINE void update_extreme(struct states states, const struct vector *con
         } else if (is_regular && is_decimal) {
             offer(kept, value_decimal(words[row], ordered->scale), value_missing(), direction,
                   &states.memory->kept);
+        } else if (is_regular && is_double && best->type == VALUE_DOUBLE) {
+            double real = ordered->reals[row];
+            best->real =
+                (direction > 0 ? real > best->real : real < best->real) ? real : best->real;
         } else if (!is_regular || !is_time || !value_is_time(*best) ||
                    COMPARE(words[row], best->seconds) != -direction) {
             offer(kept, vector_cell(ordered, row), vector_cell(args[1], row), direction,

@@ -105,17 +105,7 @@ static void add_binary(struct sum *sum, int128 units, int exponent, struct arena
     sum->exponent = (int16_t)exponent;
 }
 
-/* A finite double is the result, which is odd or 0, times 2 to the exponent. */
-static int64_t split_double(double real, int *exponent)
-{
-    uint64_t bits = load_u64(&real), biased = bits >> 52 & 0x7ff;
-    uint64_t units = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)(biased != 0) << 52;
-    int zeros = units ? __builtin_ctzll(units) : 0;
-    *exponent = units ? (int)MAX(biased, 1) - 1075 + zeros : 0;
-    return bits >> 63 ? -(int64_t)(units >> zeros) : (int64_t)(units >> zeros);
-}
-
-void sum_add_double(struct sum *sum, double real, struct arena *arena)
+void sum_add_any_double(struct sum *sum, double real, struct arena *arena)
 {
     int exponent;
     sum->seen |= SUM_DOUBLE;
@@ -123,13 +113,7 @@ void sum_add_double(struct sum *sum, double real, struct arena *arena)
         sum->seen |= real > 0 ? SUM_PLUS_INFINITY : SUM_MINUS_INFINITY;
     } else {
         int64_t units = split_double(real, &exponent);
-        unsigned shift = (unsigned)(exponent - sum->exponent);
-        int128 total;
-        if (LIKELY(shift < 63 && !__builtin_add_overflow(
-                                     sum->binary, (int128)units * ((int64_t)1 << shift), &total)))
-            sum->binary = total;
-        else
-            add_binary(sum, units, exponent, arena);
+        add_binary(sum, units, exponent, arena);
     }
 }
 
@@ -142,13 +126,21 @@ static void fraction_of(struct fraction *out, struct value number)
     fraction_set(out, exact.units, exponent, exact.scale);
 }
 
+/* An infinity shows in the sums of the factors. */
+void sum_add_double_product(struct sum *sum, double a, double b, struct arena *arena)
+{
+    if (!isfinite(a) || !isfinite(b))
+        return;
+    int first, second;
+    int128 units = (int128)split_double(a, &first) * split_double(b, &second);
+    sum->seen |= SUM_DOUBLE;
+    add_binary(sum, units, first + second, arena);
+}
+
 void sum_add_product(struct sum *sum, struct value a, struct value b, struct arena *arena)
 {
-    if (a.type == VALUE_DOUBLE && b.type == VALUE_DOUBLE && isfinite(a.real) && isfinite(b.real)) {
-        int first, second;
-        int128 units = (int128)split_double(a.real, &first) * split_double(b.real, &second);
-        sum->seen |= SUM_DOUBLE;
-        add_binary(sum, units, first + second, arena);
+    if (a.type == VALUE_DOUBLE && b.type == VALUE_DOUBLE) {
+        sum_add_double_product(sum, a.real, b.real, arena);
         return;
     }
     struct fraction x, y, product;

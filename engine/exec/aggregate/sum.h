@@ -18,8 +18,33 @@ struct sum {
     int128 binary; /* * 2^exponent */
 };
 
+/* A finite double is the result, which is odd or 0, times 2 to the exponent. */
+static inline int64_t split_double(double real, int *exponent)
+{
+    uint64_t bits = load_u64(&real), biased = bits >> 52 & 0x7ff;
+    uint64_t units = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)(biased != 0) << 52;
+    int zeros = units ? __builtin_ctzll(units) : 0;
+    *exponent = units ? (int)MAX(biased, 1) - 1075 + zeros : 0;
+    return bits >> 63 ? -(int64_t)(units >> zeros) : (int64_t)(units >> zeros);
+}
+
 /* None of these counts its term, and the count is not encoded. */
-void sum_add_double(struct sum *sum, double real, struct arena *arena);
+void sum_add_any_double(struct sum *sum, double real, struct arena *arena);
+
+ALWAYS_INLINE void sum_add_double(struct sum *sum, double real, struct arena *arena)
+{
+    int exponent;
+    int64_t units = split_double(real, &exponent);
+    unsigned shift = (unsigned)(exponent - sum->exponent);
+    int128 total;
+    if (LIKELY(shift < 63 && sum->seen && !__builtin_isinf(real) &&
+               !__builtin_add_overflow(sum->binary, (int128)units * ((int64_t)1 << shift), &total)))
+        sum->binary = total;
+    else
+        sum_add_any_double(sum, real, arena);
+}
+
+void sum_add_double_product(struct sum *sum, double a, double b, struct arena *arena);
 void sum_add_product(struct sum *sum, struct value a, struct value b, struct arena *arena);
 /* Adds (high * 2^128 + low) / 10^scale, which has only zeros past `places`. */
 void sum_add_wide(struct sum *sum, uint128 low, int128 high, uint32_t scale, uint32_t places,

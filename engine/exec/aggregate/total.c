@@ -135,7 +135,7 @@ void total_add_any(struct total *total, int128 units, uint64_t form, struct aren
     add_at_scale(own, at_scale(widened(units, scale), own->scale));
 }
 
-void total_add_double(struct total *total, double real, struct arena *arena)
+ALWAYS_INLINE void add_double(struct total *total, double real, struct arena *arena)
 {
     if (!wide_of(total, arena))
         return;
@@ -149,13 +149,36 @@ void total_add_value(struct total *total, struct value number, struct arena *are
     if (exact_of(number, &exact))
         total_add(total, exact.units, total_form(exact.scale, exact.scale, 1), arena);
     else
-        total_add_double(total, number.real, arena);
+        add_double(total, number.real, arena);
 }
 
 void total_add_product(struct total *total, struct value a, struct value b, struct arena *arena)
 {
     if (wide_of(total, arena))
         sum_add_product(&total->wide->rest, a, b, arena);
+}
+
+void totals_add_doubles(struct states states, const double *x, const double *y,
+                        const uint8_t *flags)
+{
+    enum { AHEAD = 12 };
+    struct arena *arena = &states.memory->kept;
+    for (size_t row = 0; row < states.count; row++) {
+        /* With many groups, each wide total is a miss of the processor's cache. */
+        const struct total *later = state_of(&states, MIN(row + AHEAD, states.count - 1));
+        __builtin_prefetch(state_of(&states, MIN(row + 2 * (size_t)AHEAD, states.count - 1)), 1);
+        if (is_wide(later)) {
+            __builtin_prefetch(&later->wide->rest.exponent, 1);
+            __builtin_prefetch(&later->wide->rest.binary, 1);
+        }
+        struct total *total = state_of(&states, row);
+        if (flags && flags[row])
+            continue;
+        if (!y)
+            add_double(total, x[row], arena);
+        else if (wide_of(total, arena))
+            sum_add_double_product(&total->wide->rest, x[row], y[row], arena);
+    }
 }
 
 void total_encode(const struct total *total, struct buffer *out)

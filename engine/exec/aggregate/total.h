@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "engine/exec/aggregate/aggregate.h"
 #include "engine/exec/aggregate/sum.h"
 #include "engine/values/number.h"
 
@@ -54,7 +55,9 @@ ALWAYS_INLINE void total_add(struct total *total, int128 units, uint64_t form, s
         total_add_any(total, units, form, arena);
 }
 
-void total_add_double(struct total *total, double real, struct arena *arena);
+/* Adds x, or with y the products, to the totals of the rows that have no flag. */
+void totals_add_doubles(struct states states, const double *x, const double *y,
+                        const uint8_t *flags);
 /* These take any numbers. */
 void total_add_value(struct total *total, struct value number, struct arena *arena);
 void total_add_product(struct total *total, struct value a, struct value b, struct arena *arena);

@@ -64,7 +64,7 @@ static void add_wides(struct states states, const struct vector *numbers, const 
 /* `flags` has at least the vector's own. The rows that are missing there are left out. */
 static void add_numbers(struct states states, const struct vector *numbers, const uint8_t *flags)
 {
-    bool is_exact = vector_is_exact(numbers);
+    bool is_exact = vector_is_exact(numbers), is_typed = is_exact || numbers->type == VALUE_DOUBLE;
     if (!flags && may_tally(&states, numbers, MOST_TALLIED_BITS) &&
         add_by_tally(states, numbers->units, numbers->scale,
                      !numbers->places && !numbers->is_trimmed))
@@ -75,12 +75,12 @@ static void add_numbers(struct states states, const struct vector *numbers, cons
         add_decimals(states, numbers, flags);
     else if (is_exact)
         add_decimals(states, numbers, NULL);
-    if (is_exact && !(flags && memchr(flags, ROW_ODD, states.count)))
+    else if (is_typed)
+        totals_add_doubles(states, numbers->reals, NULL, flags);
+    if (is_typed && !(flags && memchr(flags, ROW_ODD, states.count)))
         return;
     for (size_t row = 0; row < states.count; row++)
-        if (numbers->type == VALUE_DOUBLE && !(flags && flags[row]))
-            total_add_double(state_of(&states, row), numbers->reals[row], &states.memory->kept);
-        else if (flags && flags[row] ? flags[row] == ROW_ODD : !is_exact)
+        if (flags && flags[row] ? flags[row] == ROW_ODD : !is_typed)
             total_add_value(state_of(&states, row), vector_cell(numbers, row),
                             &states.memory->kept);
 }
@@ -116,13 +116,16 @@ static void add_products(struct states states, const struct vector *x, const str
             total_add(state_of(&states, row), (int128)a[row] * b[row], form, arena);
         return;
     }
-    for (size_t row = 0; row < states.count; row++) {
+    bool are_doubles = x->type == VALUE_DOUBLE && y->type == VALUE_DOUBLE;
+    if (are_doubles)
+        totals_add_doubles(states, x->reals, y->reals, flags);
+    for (size_t row = 0; row < states.count && (flags || !are_doubles); row++) {
         unsigned flag = flags ? flags[row] : 0;
         if (!flag && is_short(x, row) && is_short(y, row)) {
             struct exact a = vector_exact(x, row), b = vector_exact(y, row);
             total_add(state_of(&states, row), (int128)(int64_t)a.units * (int64_t)b.units,
                       total_form(a.scale + b.scale, a.scale + b.scale, 1), arena);
-        } else if (flag != ROW_MISSING) {
+        } else if (flag ? flag != ROW_MISSING : !are_doubles) {
             total_add_product(state_of(&states, row), vector_cell(x, row), vector_cell(y, row),
                               arena);
         }
