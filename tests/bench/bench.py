@@ -35,6 +35,7 @@ PARTS: dict[str, Callable[[Setting], None]] = {
     "columns": column_cache.run,
     "postgres": servers.load_postgres,
     "hbase": servers.load_hbase,
+    "s3": servers.read_s3,
     "spark": servers.run_spark,
 }
 SETS = [each.name for each in sets.SETS]

@@ -11,6 +11,8 @@ from question import Maker, Question, QuestionSet
 from tpch import TPCH
 
 TEXT_FILE = re.compile(r"\.(csv|jsonl)\b")
+# ClickHouse cuts a quotient of decimals short, which gives wrong answers to these.
+DECIMAL_QUOTIENTS = ("tpch-8", "tpch-14", "tpch-17")
 
 
 def converter(original: QuestionSet, name: str) -> Maker:
@@ -30,6 +32,7 @@ def stored_as_parquet(original: QuestionSet) -> QuestionSet:
             name=f"parquet-{question.name}",
             source=TEXT_FILE.sub(".parquet", question.source),
             steps=TEXT_FILE.sub(".parquet", question.steps),
+            without=("ClickHouse",) if question.name in DECIMAL_QUOTIENTS else question.without,
         )
         for question in original.questions
         if TEXT_FILE.search(question.source) and question.output in ("csv", "jsonl")

@@ -55,7 +55,8 @@ def duckdb_query(question: Question, folder: Path, threads: int) -> Query:
 
 def polars_scan(path: Path, options: dict[str, object]) -> pl.LazyFrame:
     if path.suffix == ".parquet":
-        return pl.scan_parquet(path)
+        # Polars rounds a product of decimals to their scale, which gives wrong answers.
+        return pl.scan_parquet(path).cast({pl.Decimal: pl.Float64})
     readers: dict[str, Callable[..., Any]] = {
         ".jsonl": pl.scan_ndjson,
         ".log": pl.scan_lines,

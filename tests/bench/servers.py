@@ -1,6 +1,9 @@
-"""Loading real servers on loopback, and running on a Spark cluster there."""
+"""Loading and reading real servers on loopback, and running on a Spark cluster there."""
 
+import subprocess
 import tempfile
+import time
+from contextlib import closing
 from pathlib import Path
 
 import answers
@@ -8,7 +11,9 @@ import datasets
 import spark_bench
 from hbase import hbase_server
 from measure import time_command
+from minio import BUCKET, minio_server
 from postgres import Postgres
+from relay import Relay
 from setting import Setting
 
 
@@ -68,6 +73,41 @@ def load_hbase(setting: Setting) -> None:
         rows = len(server.rows("t"))
     answers.require(rows == setting.rows // 30, "loading HBase")
     print(f"{rows:,} rows of 8 cells into HBase: {seconds:.1f} s, {rows / seconds:,.0f} rows/s")
+
+
+def read_s3(setting: Setting) -> None:
+    source = datasets.ensure(setting.data, "main.csv", setting.rows)
+
+    def ask(path: str, sources: Path) -> tuple[float, bytes]:
+        options = f"{setting.options},sources={sources}"
+        command = [str(setting.program), "query", "-o", options, str(setting.data)]
+        start = time.perf_counter()
+        answer = subprocess.check_output([*command, f"{path}/by:host/agg:avg(cpu)"], timeout=300)
+        return time.perf_counter() - start, answer
+
+    def delay(request: bytes) -> bytes:
+        time.sleep(0.03)
+        return request
+
+    with (
+        tempfile.TemporaryDirectory(dir=setting.folder) as scratch,
+        minio_server(Path(scratch)) as server,
+        closing(Relay(server.port)) as relay,
+    ):
+        server.client().upload_file(str(source), BUCKET, source.name)
+        relay.to_server, sources, speeds = delay, Path(scratch, "sources"), []
+        for port in (server.port, relay.port):
+            keys = {"url": server.url(""), **server.keys(port)}
+            sources.write_text("[lake]\n" + "".join(f"{key} = {keys[key]}\n" for key in keys))
+            runs = [ask(f"lake/{source.name}", sources) for _ in range(setting.repeats)]
+            answers.require(
+                {run[1] for run in runs} == {ask(source.name, sources)[1]}, "reading S3"
+            )
+            speeds.append(source.stat().st_size / min(runs)[0] / 1e6)
+    print(
+        f"a grouping of CSV in S3: {speeds[0]:.0f} MB/s; with 30 ms added to each request "
+        f"{speeds[1]:.0f} MB/s, {speeds[1] / speeds[0]:.0%}"
+    )
 
 
 def run_spark(setting: Setting) -> None:
