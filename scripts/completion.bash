@@ -31,7 +31,7 @@ _siftfs_path() {
     local folder=${1/#\~/$HOME}
     (cd -- "$folder" 2>/dev/null && compgen -f -S / -- "$2")
     compgen -P "${2%"${2##*/}"}" -W 'out.csv out.tsv out.txt out.json out.jsonl out.xml out.avro
-        out.sqlite out.xlsx out.svg count schema plan error rejects.csv' -- "${2##*/}"
+        out.parquet out.sqlite out.xlsx out.svg count schema plan error rejects.csv' -- "${2##*/}"
 }
 
 _siftfs() {
