@@ -105,14 +105,17 @@ static bool take_ticks(uint32_t scale, const struct vector *times, uint32_t rows
 
 static bool take_doubles(const struct vector *vector, uint32_t rows, int64_t *out)
 {
-    if (vector->type == VALUE_DOUBLE)
+    if (vector->type == VALUE_DOUBLE && !vector->cells)
         return memcpy(out, vector->reals, rows * sizeof *out);
     if (!vector_is_exact(vector))
         return false;
     for (uint32_t row = 0; row < rows; row++) {
-        struct exact number =
-            vector_flag(vector, row) ? (struct exact){0} : vector_exact(vector, row);
-        double real = exact_to_double(number);
+        unsigned flag = vector_flag(vector, row);
+        if (flag == ROW_ODD && !value_is_number(vector->cells[row]))
+            return false;
+        double real = flag == ROW_ODD ? number_to_double(vector->cells[row])
+                      : flag          ? 0
+                                      : exact_to_double(vector_exact(vector, row));
         /* A whole number that long may be an id, which must not be rounded. */
         if (fabs(real) >= (double)POWERS_OF_TEN[DOUBLE_SAFE_DIGITS])
             return false;
@@ -128,6 +131,8 @@ static bool take_words(const struct node *leaf, const struct vector *vector, uin
     int64_t limit = leaf->physical == PHYSICAL_INT32 ? INT32_MAX : INT64_MAX;
     if (type->kind == SCALAR_DOUBLE)
         return take_doubles(vector, rows, out);
+    if (vector->cells)
+        return false;
     if (type->logical == LOGICAL_TIMESTAMP)
         return vector_is_time(vector) && take_ticks(type->scale, vector, rows, out);
     bool is_date = type->logical == LOGICAL_DATE && vector->type == VALUE_DATE;
@@ -154,7 +159,7 @@ bool plain_append_all(const struct node *leaf, const struct vector *vector, uint
     int64_t words[BATCH_ROWS];
     const struct vector *read =
         leaf_has_bytes(leaf) ? NULL : vector_narrow(vector, rows, NULL, arena);
-    if (!read || read->cells || !take_words(leaf, read, rows, words))
+    if (!read || !take_words(leaf, read, rows, words))
         return false;
     size_t width = leaf_width(leaf);
     char *to = buffer_reserve(out, rows * width);
