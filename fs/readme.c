@@ -16,7 +16,8 @@ static const char HELP[] =
     "          by:host/agg:count(),avg(cpu)    sort:-cpu    head:10    distinct:a\n"
     "          join:hosts.csv,host    explode:a    files:*.csv    read:sep=tab\n"
     "  values  ts=2026-01    ts+2h    num(a)    text(a)    time(a,\"%d.%m.%Y\")\n"
-    "  leaves  out.csv  out.parquet  out.xlsx  out.txt  count  schema  plan  progress  rejects.csv\n"
+    "  leaves  out.csv  out.parquet  out.xlsx  out.txt  count  schema  plan\n"
+    "          progress  rejects.csv\n"
     "\n"
     "If a read fails, the file `error` beside it says why. In a step, write / as %2F.\n";
 

@@ -42,7 +42,8 @@ def test_untyped_text_gets_the_types_that_lose_nothing(data):
     data.write(
         "a.csv",
         "n,price,x,ok,day,ts,zip,none,long,short,Body Mass (g)\n"
-        "1,2.5,1e-3,true,2026-01-05,2026-01-05 " "10:00:00,007,,0.12345678901234567890,0.00012345678901234567,é\n"
+        "1,2.5,1e-3,true,2026-01-05,2026-01-05 "
+        "10:00:00,007,,0.12345678901234567890,0.00012345678901234567,é\n"
         "NA,10.25,2,false,,2026-01-06,12,,1,123.5,\n",
     )
     table = written(data, "a.csv").read()

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+from collections.abc import Callable
 
 
 class Relay:
@@ -11,28 +12,32 @@ class Relay:
     They may instead return stall() or raise Cut.
     """
 
-    def __init__(self, port):
+    to_server: Callable[[bytes], bytes]
+    to_client: Callable[[bytes], bytes]
+
+    def __init__(self, port: int) -> None:
         self.target = port
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.sent, self.received = bytearray(), 0
-        self.connections, self.sockets = 0, []
+        self.connections = 0
+        self.sockets: list[socket.socket] = []
         self.stalled, self.resumed = threading.Event(), threading.Event()
         self.mend()
         threading.Thread(target=self.accept, daemon=True).start()
 
-    def mend(self):
+    def mend(self) -> None:
         self.to_server = self.to_client = lambda chunk: chunk
 
-    def stall(self, chunk):
+    def stall(self, chunk: bytes) -> bytes:
         self.stalled.set()
         self.resumed.wait()
         return chunk
 
-    def wait_for_stall(self):
+    def wait_for_stall(self) -> None:
         assert self.stalled.wait(60)
 
-    def accept(self):
+    def accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
                 client = self.listener.accept()[0]
@@ -43,7 +48,7 @@ class Relay:
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self.pass_on, args=ends, daemon=True).start()
 
-    def pass_on(self, source, sink, is_upwards):
+    def pass_on(self, source: socket.socket, sink: socket.socket, is_upwards: bool) -> None:
         with contextlib.suppress(OSError):
             while chunk := source.recv(1 << 16):
                 if is_upwards:
@@ -53,10 +58,10 @@ class Relay:
                 sink.sendall((self.to_server if is_upwards else self.to_client)(chunk))
         hang_up(source, sink)
 
-    def cut_all(self):
+    def cut_all(self) -> None:
         hang_up(*self.sockets)
 
-    def close(self):
+    def close(self) -> None:
         hang_up(self.listener, *self.sockets)
         self.resumed.set()
         for each in self.listener, *self.sockets:
@@ -67,11 +72,11 @@ class Cut(OSError):
     """Ends the connection."""
 
 
-def cut(chunk):
+def cut(chunk: bytes) -> bytes:
     raise Cut
 
 
-def hang_up(*sockets):
+def hang_up(*sockets: socket.socket) -> None:
     for each in sockets:
         with contextlib.suppress(OSError):
             each.shutdown(socket.SHUT_RDWR)

@@ -12,14 +12,14 @@ import re
 import time
 import uuid
 
-import pytest
 import pyarrow.csv
+import pytest
 from arrow_tables import saved
 from harness import PROGRAM, Folder, Mount, wait_until
-from minio import BUCKET, REGION
-from web_proxy import WebProxy
 from job_harness import Gate, Job, processes_with
+from minio import BUCKET, REGION
 from spark import spark_cluster
+from web_proxy import WebProxy
 
 pytestmark = pytest.mark.xdist_group("spark")
 # A task then reads up to 256 KiB, and 16 KiB of records are worth a shuffle.

@@ -19,7 +19,8 @@ from pyspark.sql import SparkSession
 spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", False).getOrCreate()
 spark.read.parquet("usual.parquet").write.parquet("usual")
 spark.read.parquet("ours.parquet").write.parquet("ours")
-spark.read.parquet("v2.parquet").write.option("parquet.writer.version", "v2").parquet("v2", compression="zstd")
+newer = spark.read.parquet("v2.parquet").write.option("parquet.writer.version", "v2")
+newer.parquet("v2", compression="zstd")
 spark.conf.set("spark.sql.parquet.writeLegacyFormat", True)
 spark.read.parquet("legacy.parquet").write.parquet("legacy", compression="lz4")
 """

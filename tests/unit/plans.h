@@ -22,8 +22,8 @@ static inline int stat_table(struct store *store, const char *path, struct store
 static inline struct plan_input *input_for(struct bound *bound, const struct query *query)
 {
     struct plan_input *input = ARENA_NEW(&bound->tree.arena, struct plan_input, 1);
-    uint64_t bytes = *query->source == 't' ? 100 : *query->source == 's' ? 1 << 20 : 1 << 30;
-    *input = (struct plan_input){.query = query, .columns = &bound->columns, .bytes = bytes};
+    double rows = *query->source == 't' ? 3 : *query->source == 's' ? 3e4 : 3e7;
+    *input = (struct plan_input){.query = query, .columns = &bound->columns, .rows = rows};
     const struct plan_input **link = &input->sides;
     for (const struct step *step = query->steps; step; step = step->next) {
         if (!step->side)

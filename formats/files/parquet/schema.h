@@ -48,7 +48,7 @@ int schema_parse(struct thrift *thrift, uint32_t count, struct schema_parts *out
 void schema_parts_free(struct schema_parts *parts);
 
 #define FOR_CHILDREN(child, parent)                                                                \
-    for (const struct node *child = (parent) + 1; (child) < (parent) + (parent)->span;             \
+    for (const struct node *(child) = (parent) + 1; (child) < (parent) + (parent)->span;           \
          (child) += (child)->span)
 
 static inline struct text node_name(const struct schema *schema, const struct node *node)

@@ -253,7 +253,7 @@ static int take_blocks(struct lines *lines)
 /* Moves on to the first line that fits. Returns 0 if the split has none. */
 static int find_first_record(struct lines *lines)
 {
-    struct text block;
+    struct text block = {0};
     while (lines->window.offset < lines->scan->split->end) {
         if (fill_block(lines, &block) < 0)
             return error_status(lines->scan->err);
