@@ -25,7 +25,13 @@ KERNEL struct int_range find_range(const int64_t *values, const uint8_t *flags, 
 
 struct int_range int_range_of(const int64_t *values, const uint8_t *flags, uint32_t count)
 {
-    return find_range(values, flags ? flags : NO_FLAGS, count);
+    struct int_range all = {INT64_MAX, INT64_MIN};
+    for (size_t at = 0; at < count; at += BATCH_ROWS) {
+        struct int_range own =
+            find_range(values + at, flags ? flags + at : NO_FLAGS, MIN(count - at, BATCH_ROWS));
+        all = (struct int_range){MIN(all.least, own.least), MAX(all.greatest, own.greatest)};
+    }
+    return all;
 }
 
 static size_t packed_bytes(size_t count, unsigned bits)

@@ -231,6 +231,28 @@ def test_text_that_is_not_utf8_and_dates_past_our_years(data):
     assert 'holds "-0001-12-31" where a time is needed' in data.failure("cols:year(day)")
 
 
+@pytest.mark.parametrize("use_dictionary", [True, False])
+def test_a_dictionary_or_a_list_longer_than_a_batch(data, use_dictionary):
+    days = pa.array([*range(5000), 2932897], pa.date32())
+    codes = pa.array([*range(5000), 2**64 - 1], pa.uint64())
+    words = pa.array([None, *(f"w{n % 70}" for n in range(5000))])
+    flat = pa.table({"day": days, "code": codes, "word": words})
+    lists = pa.table(
+        {
+            name: pa.ListArray.from_arrays([0, 5001], flat[name].chunk(0))
+            for name in flat.column_names
+        }
+    )
+    for table, path in [
+        (flat, "code>4999"),
+        (lists, "cols:day=day[5000],code=code[5000],word=word[5000]"),
+    ]:
+        data.write("a.parquet", saved(table, use_dictionary=use_dictionary))
+        assert data.raw(f"a.parquet/{path}") == b"day,code,word\n+10000-01-01,%d,w29\n" % (
+            2**64 - 1
+        )
+
+
 def test_early_dates_in_sparks_old_calendar_are_refused(data):
     table = pa.table({"day": [dt.date(1600, 1, 1), dt.date(1000, 1, 1)]})
     data.write(
