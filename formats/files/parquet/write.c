@@ -134,7 +134,7 @@ static int begin(struct sink *sink, struct error *err)
         MIN(budget_bytes() / 8 / GROUP_BYTES, sink->pool ? pool_threads(sink->pool) + 1 : 1);
     state->compressor =
         (struct compressor){sink->pool, &state->describer, write_group, free_group,
-                            .block_count = (uint32_t)MAX(MIN(fitting, COMPRESSOR_BLOCKS), 2)};
+                            .block_count = (uint32_t)MAX(MIN(fitting, COMPRESSOR_BLOCKS), 1)};
     const char *end = sink->settings;
     if (end) {
         varint_take(&end);
