@@ -73,7 +73,7 @@ def test_other_families_and_old_versions_go(user, hbase, table):
 
 @pytest.mark.parametrize("mode", ["replace", "append", "upsert"])
 def test_cell_over_the_default_limit_changes_nothing(user, hbase, table, mode):
-    early = "".join(f"{n},new\n" for n in range(4000))
+    early = "".join(f"k{n},new\n" for n in range(4000))
     user.data.write("big.csv", f"{NEW_CSV}{early}big,{'x' * (10 << 20)}\n")
     message = user.write_failure("big.csv", f"hb/{table}", mode=mode, **KEYS)
     assert hbase.rows(table) == OLD

@@ -1,9 +1,9 @@
 """Writing to PostgreSQL, MariaDB and MySQL."""
 
-import os
 import random
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from decimal import Decimal
 
@@ -299,10 +299,13 @@ def test_a_commit_in_doubt_is_neither_lost_nor_repeated(site, mount, table, lost
 
 
 def peak_megabytes(command):
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    return usage.ru_maxrss / 1024
+    """A process's peak starts at its parent's size, so a small one stands between."""
+    parent = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", parent, *command])) / 1024
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
