@@ -11,17 +11,6 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-struct path path_of(const char *format, ...)
-{
-    struct path path;
-    va_list args;
-    va_start(args, format);
-    if ((size_t)vsnprintf(path.text, sizeof path.text, format, args) >= sizeof path.text)
-        memset(path.text, '.', sizeof path.text - 1);
-    va_end(args);
-    return path;
-}
-
 struct id id_new(void)
 {
     struct id id;

@@ -2,15 +2,8 @@
 #pragma once
 
 #include "engine/base/arena.h"
+#include "engine/base/path.h"
 #include "engine/cache/result.h"
-
-#include <limits.h>
-
-struct path {
-    char text[PATH_MAX];
-};
-/* A path that does not fit becomes one that every call refuses as too long. */
-PRINTF_LIKE(1) struct path path_of(const char *format, ...);
 
 /* Random hex digits; empty for none. */
 struct id {

@@ -1,0 +1,21 @@
+#include "engine/base/path.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct path path_of(const char *format, ...)
+{
+    struct path path;
+    va_list args;
+    va_start(args, format);
+    if ((size_t)vsnprintf(path.text, sizeof path.text, format, args) >= sizeof path.text)
+        memset(path.text, '.', sizeof path.text - 1);
+    va_end(args);
+    return path;
+}
+
+struct path path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return path_of("%.*s", slash ? (int)(slash - path) : 0, path);
+}

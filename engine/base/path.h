@@ -1,0 +1,15 @@
+/* Paths as values, so that they need no freeing. */
+#pragma once
+
+#include "engine/base/error.h"
+
+#include <limits.h>
+
+struct path {
+    char text[PATH_MAX];
+};
+
+/* A path that does not fit becomes one that every call refuses as too long. */
+PRINTF_LIKE(1) struct path path_of(const char *format, ...);
+/* Without its last name, and so "" if it has only one. */
+struct path path_parent(const char *path);
