@@ -29,6 +29,12 @@ static inline int error_status(const struct error *err)
     return status < 0 ? status : -EIO;
 }
 
+/* Of a result that is a count or a failure, just the failure. */
+static inline int failure_only(int64_t result)
+{
+    return result < 0 ? (int)result : 0;
+}
+
 #define error_set(err, ...) (error_record(err, __VA_ARGS__), error_status(err))
 #define error_from_errno(err, ...) (error_record_errno(err, __VA_ARGS__), error_status(err))
 

@@ -114,5 +114,5 @@ int input_file_verify_path(const struct input_file *file, struct error *err)
          at += sizeof blocks)
         if (input_file_read(file, stream, blocks, sizeof blocks, at, err) < 0)
             return error_status(err);
-    return MIN(input_file_verify(file, stream, err), 0);
+    return failure_only(input_file_verify(file, stream, err));
 }
