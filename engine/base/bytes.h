@@ -183,6 +183,17 @@ static inline const char *text_take(struct text *from, size_t size)
     return from->data - size;
 }
 
+/* Takes one line and its end, which is LF, CR or both. */
+static inline struct text text_take_line(struct text *from)
+{
+    size_t size = 0;
+    while (size < from->size && from->data[size] != '\n' && from->data[size] != '\r')
+        size++;
+    struct text line = {text_take(from, size), size};
+    text_take(from, from->size > 1 && !memcmp(from->data, "\r\n", 2) ? 2 : 1);
+    return line;
+}
+
 static inline bool text_take_varint(struct text *from, uint64_t *out)
 {
     *out = 0;

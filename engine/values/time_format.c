@@ -6,6 +6,7 @@
 #include "engine/values/timestamp.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* The decimal places of a second that a unit stands for, or -1. */
 static int places_of_unit(const char *unit)
@@ -35,6 +36,18 @@ static bool has_field(const char *format, const char *letters)
 bool time_format_has_year(const char *format)
 {
     return time_format_is_unit(format) || has_field(format, "YyFDcxs");
+}
+
+bool time_format_has_zone(const char *format)
+{
+    size_t size = strlen(format);
+    return places_of_unit(format) >= 0 || has_field(format, "zs") || strstr(format, "UTC") ||
+           strstr(format, "GMT") || (size && format[size - 1] == 'Z');
+}
+
+bool time_format_has_clock(const char *format)
+{
+    return time_format_is_unit(format) || has_field(format, "HIklRTXcrs");
 }
 
 /* strptime() takes some fields and then ignores them. */
@@ -133,4 +146,39 @@ enum reading time_read_formatted(struct text text, const char *format, int year,
         return READ_OTHER;
     *out = value_time(seconds, 0);
     return READ_OK;
+}
+
+enum { MOST_PRINTED_BYTES = 4096 };
+
+/* False if the text is too long. The space tells that from an empty one. */
+static bool print_fields(char *room, const char *format, const struct tm *fields)
+{
+    char spaced[LIMIT_STEP_BYTES + 2];
+    snprintf(spaced, sizeof spaced, " %s", format);
+    return strftime(room, MOST_PRINTED_BYTES, spaced, fields);
+}
+
+const char *time_format_check_printing(const char *format)
+{
+    char room[MOST_PRINTED_BYTES];
+    if (has_field(format, "s"))
+        return "a format without %s, which epoch() gives,";
+    bool is_short = print_fields(room, format, &(struct tm){.tm_mday = 1, .tm_zone = "UTC"}) &&
+                    strlen(room) < MOST_PRINTED_BYTES / 8;
+    return is_short ? NULL : "a format that prints under 500 bytes";
+}
+
+struct value time_print_formatted(struct value time, const char *format, const struct zone *zone,
+                                  struct arena *arena)
+{
+    char room[MOST_PRINTED_BYTES];
+    struct tm fields;
+    time = zone_start_of_date(zone, time);
+    struct zone_period period = zone_period_at(zone, time.seconds);
+    gmtime_r(&(time_t){time.seconds + period.offset}, &fields);
+    fields.tm_gmtoff = period.offset;
+    fields.tm_zone = period.abbreviation;
+    if (!print_fields(room, format, &fields))
+        return value_missing();
+    return value_copy(value_of_bytes(VALUE_STRING, text_of(room + 1), DIALECT_POINT), arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/values/value.h"
+#include "engine/values/zone.h"
 
 /* NULL, or what is needed instead, to follow "expected ". `has_year`: read:year= gives one. */
 const char *time_format_check(const char *format, bool has_year);
@@ -9,6 +10,9 @@ const char *time_format_check(const char *format, bool has_year);
 bool time_format_is_unit(const char *format);
 /* True of a unit too. */
 bool time_format_has_year(const char *format);
+/* Whether it gives instants whatever the zone; and whether it has a time of day. */
+bool time_format_has_zone(const char *format);
+bool time_format_has_clock(const char *format);
 
 /* Gives a VALUE_TIME. False if the number is no time in the years 0 to 9999. */
 bool time_from_number(struct value number, const char *unit, struct value *out);
@@ -17,3 +21,9 @@ enum reading time_read_formatted(struct text text, const char *format, int year,
                                  struct arena *arena, struct value *out);
 /* The month as it is written, for a format with no year; 0 if the text does not fit. */
 int time_formatted_month(struct text text, const char *format, struct arena *arena);
+
+/* For format_time(): NULL, or what is needed instead. */
+const char *time_format_check_printing(const char *format);
+/* A time, or the start of a date, as strftime() prints it in that zone. */
+struct value time_print_formatted(struct value time, const char *format, const struct zone *zone,
+                                  struct arena *arena);

@@ -1,6 +1,7 @@
 /* Dates and times from text and back, in UTC, for the years 0 to 9999. */
 #pragma once
 
+#include "engine/base/clock.h"
 #include "engine/values/value.h"
 
 enum { SECONDS_PER_DAY = 86400 };
@@ -88,6 +89,17 @@ static inline struct civil_date date_of_day(int64_t day)
                                (int)(day_of_year - days_before_month(month) + 1)};
 }
 
+/* From 0 for Sunday. */
+static inline int day_of_week(int64_t day)
+{
+    return (int)(day + 4 - floor_divide(day + 4, 7) * 7);
+}
+
+static inline int128 time_nanos(struct value time)
+{
+    return (int128)time.seconds * NANOS_PER_SECOND + time.nanos;
+}
+
 /* The start of the unit that holds this second. */
 int64_t time_truncate(int64_t seconds, enum time_unit unit);
 
@@ -95,6 +107,8 @@ int64_t time_truncate(int64_t seconds, enum time_unit unit);
 enum reading time_read(struct text text, unsigned dialect, struct value *out);
 /* Only 2026-01-31 and 2026-01-31T10:00:00.5Z. False means "ask time_read()". */
 bool time_read_iso(struct text text, struct value *out);
+/* True only of a date with a time of day and no zone, which is read as if in UTC. */
+bool time_read_local(struct text text, unsigned dialect, struct value *out);
 /* For where only a time will do, so that 20260105 is one. */
 enum reading time_read_needed(struct text text, unsigned dialect, struct value *out);
 /* 2026, 2026-01, 2026-01-05 or 2026-01-05T10. The start is a VALUE_DATE but for an hour. */
