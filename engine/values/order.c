@@ -136,30 +136,30 @@ static void invert(char *begin, const char *end)
         store_u64(begin, ~load_u64(begin));
 }
 
-static char *put_number(char *to, struct significand number)
+/* It inverts as it writes, since reading back what was just written in pieces stalls. */
+ALWAYS_INLINE char *put_number(char *to, struct significand number, bool descending)
 {
+    uint64_t turn = -(uint64_t)descending, flip = number.sign < 0 ? ~turn : turn;
     if (!number.sign) {
-        *to++ = CLASS_ZERO;
+        *to++ = (char)(CLASS_ZERO ^ turn);
         return to;
     }
     /* An exponent too large for the two bytes follows them in full. */
     int64_t capped = MAX(MIN(number.exponent, EXPONENT_BIAS - 1), 1 - EXPONENT_BIAS);
     int64_t head = (number.sign > 0 ? CLASS_POSITIVE : CLASS_NEGATIVE) * 256 + EXPONENT_BIAS +
                    number.sign * capped;
-    *to++ = (char)(head >> 8);
-    *to++ = (char)head;
-    char *magnitude = to;
+    *to++ = (char)((uint64_t)head >> 8 ^ turn);
+    *to++ = (char)((uint64_t)head ^ turn);
     if (UNLIKELY(capped == EXPONENT_BIAS - 1 || capped == 1 - EXPONENT_BIAS))
-        to = store_u32(to, __builtin_bswap32((uint32_t)number.exponent ^ 0x80000000));
-    to = store_u64(to, __builtin_bswap64(number.leading * 2 + (number.rest.size > 0)));
+        to = store_u32(to,
+                       __builtin_bswap32((uint32_t)number.exponent ^ 0x80000000 ^ (uint32_t)flip));
+    to = store_u64(to, __builtin_bswap64((number.leading * 2 + (number.rest.size > 0)) ^ flip));
     if (UNLIKELY(number.rest.size)) {
         for (size_t at = 0; at < number.rest.size; at++)
             if (number.rest.data[at] != '.')
-                *to++ = number.rest.data[at];
-        *to++ = 0;
+                *to++ = (char)((uint8_t)number.rest.data[at] ^ flip);
+        *to++ = (char)flip;
     }
-    if (number.sign < 0)
-        invert(magnitude, to);
     return to;
 }
 
@@ -191,20 +191,25 @@ char *order_key_put(char *begin, struct value value, bool descending)
     struct value_room room;
     char *to = begin;
     int class = class_of(value);
-    if (class == CLASS_ZERO) {
-        to = put_number(to, significand_of(value, &room));
-    } else {
-        *to++ = (char)class;
-        if (class == CLASS_TEXT)
-            to = put_text(to, value_text(value, &room));
-        if (class == CLASS_TIME || class == CLASS_CLOCK)
-            to = store_u64(to, __builtin_bswap64((uint64_t)value.units ^ (uint64_t)1 << 63));
-        if (class == CLASS_TIME)
-            to = store_u32(to, __builtin_bswap32(value.nanos));
-    }
+    if (class == CLASS_ZERO)
+        return put_number(to, significand_of(value, &room), descending);
+    *to++ = (char)class;
+    if (class == CLASS_TEXT)
+        to = put_text(to, value_text(value, &room));
+    if (class == CLASS_TIME || class == CLASS_CLOCK)
+        to = store_u64(to, __builtin_bswap64((uint64_t)value.units ^ (uint64_t)1 << 63));
+    if (class == CLASS_TIME)
+        to = store_u32(to, __builtin_bswap32(value.nanos));
     if (descending && class != CLASS_MISSING)
         invert(begin, to);
     return to;
+}
+
+enum ordered_kind order_key_kind(const char *key)
+{
+    uint8_t class = (uint8_t)*key;
+    return (class >= CLASS_TIME) + (class >= CLASS_CLOCK) + (class >= CLASS_TEXT) +
+           (class == CLASS_MISSING);
 }
 
 uint64_t order_rank(struct value value)

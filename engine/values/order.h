@@ -25,6 +25,10 @@ static inline size_t order_key_bound(struct value value)
 /* Missing stays last when descending. It may spoil the slack after the end, which it returns. */
 char *order_key_put(char *to, struct value value, bool descending);
 
+enum ordered_kind { ORDERED_NUMBER, ORDERED_TIME, ORDERED_CLOCK, ORDERED_TEXT, ORDERED_MISSING };
+/* Of an ascending key. A missing value's is the same in both directions. */
+enum ordered_kind order_key_kind(const char *key);
+
 static inline void order_key_append(struct buffer *key, struct value value, bool descending)
 {
     char *room = buffer_reserve(key, order_key_bound(value));

@@ -19,6 +19,10 @@ static inline bool is_after(const char *record, const char *other, size_t depth)
 
 static void insertion_sort(struct sort_ref *refs, size_t count, size_t depth)
 {
+    /* Ties are settled by their records, which may lie anywhere. */
+    for (size_t i = 1; i < count; i++)
+        if (refs[i].word == refs[i - 1].word)
+            __builtin_prefetch(refs[i].record);
     for (size_t i = 1; i < count; i++) {
         struct sort_ref moved = refs[i];
         size_t at = i;
