@@ -54,3 +54,7 @@ typedef int rows_taker(void *owner, unsigned kind, const char **rows, uint32_t c
 /* Passes on, in order and at most `most` at a time, the rows whose kind has its bit in `kinds`. */
 int partition_each(struct partition *partition, unsigned kinds, uint32_t most, rows_taker *take,
                    void *owner);
+/* partition_sort.c: the same for rows that are records, in the order of their keys. It is stable.
+ */
+int partition_each_sorted(struct partition *partition, uint32_t most, rows_taker *take,
+                          void *owner);
