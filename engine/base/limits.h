@@ -10,6 +10,10 @@ enum {
     LIMIT_DEPTH = 2000, /* of an expression, with those of the columns that it names */
     LIMIT_STEP_BYTES = 1024,
     LIMIT_STEPS = 64,
+    LIMIT_SAVED_BYTES = 64 << 10,
+    LIMIT_SAVED_QUERIES = 64, /* that one query reads, counting each mention */
+    LIMIT_FOLLOWERS = 64,
+    LIMIT_FOLLOWED_FILES = 1000,
     LIMIT_DIGITS = 38,
     LIMIT_DIRECTORY_BYTES = 256 << 20, /* of an archive */
 };

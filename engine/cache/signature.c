@@ -36,8 +36,11 @@ static void sign_slot(struct signer *signer, const struct expr *reference, struc
 
 static void sign_expr(struct signer *signer, const struct expr *expr, struct buffer *out)
 {
-    int64_t facts[] = {expr->op,         expr->args.count,   expr->table,      expr->period_begin,
-                       expr->period_end, expr->has_duration, expr->first_month};
+    int64_t facts[] = {
+        expr->op,         expr->args.count,   expr->table,       expr->period_begin,
+        expr->period_end, expr->has_duration, expr->first_month, (int64_t)zone_digest(expr->zone)};
+    /* A position has its task's number in it. */
+    signer->has_failed |= expr->op == OP_POSITION;
     buffer_append(out, facts, sizeof facts);
     buffer_append_sized(out, expr->source);
     value_append(out, expr->value);
@@ -65,7 +68,9 @@ static void sign_node(struct signer *signer, const struct plan_node *node, struc
                         node->builds_input,
                         node->expects_one_match,
                         node->checks_spelling,
-                        node->keeps_unmatched};
+                        node->feeds_pivot,
+                        node->keeps_unmatched,
+                        node->only_tests};
     const struct expr_list *lists[] = {&node->keys, &node->side_keys, &node->aggregates,
                                        &node->carried, &node->side_carried};
     buffer_append(out, facts, sizeof facts);
@@ -101,6 +106,7 @@ static bool sign_consumer(struct signer *signer, const struct oper *last, struct
     const struct expr_list *columns = last->ops->sign ? last->ops->sign(last, out) : NULL;
     if (columns)
         sign_exprs(signer, columns, out);
+    buffer_append_varint(out, signer->plan ? zone_digest(signer->plan->zone) : 0);
     return columns != NULL;
 }
 

@@ -70,11 +70,6 @@ static bool as_exact(struct value number, struct exact *out)
     return true;
 }
 
-static int128 nanos_of_time(struct value time)
-{
-    return (int128)time.seconds * NANOS_PER_SECOND + time.nanos;
-}
-
 static struct value shift_time(const struct call *call, struct value time, struct value seconds,
                                bool is_duration)
 {
@@ -86,13 +81,14 @@ static struct value shift_time(const struct call *call, struct value time, struc
     if (as_exact(seconds, &shift) && fabs(number_to_double(seconds)) < 1e12) {
         int128 by = shift.scale > 9 ? shift.units / power_of_ten(shift.scale - 9)
                                     : shift.units * power_of_ten(9 - shift.scale);
-        int128 nanos = nanos_of_time(time) + (call->expr->op == OP_ADD ? by : -by);
+        if (by % (NANOS_PER_SECOND * SECONDS_PER_DAY))
+            time = zone_start_of_date(call->expr->zone, time);
+        int128 nanos = time_nanos(time) + (call->expr->op == OP_ADD ? by : -by);
         int128 within = (nanos % NANOS_PER_SECOND + NANOS_PER_SECOND) % NANOS_PER_SECOND;
         int64_t whole = (int64_t)((nanos - within) / NANOS_PER_SECOND);
-        bool is_date = time.type == VALUE_DATE && !within && whole % SECONDS_PER_DAY == 0;
         if (time_in_range(whole))
-            return is_date ? value_date(whole / SECONDS_PER_DAY)
-                           : value_time(whole, (uint32_t)within);
+            return time.type == VALUE_DATE ? value_date(whole / SECONDS_PER_DAY)
+                                           : value_time(whole, (uint32_t)within);
     }
     return eval_fail(call->eval, "%s is outside the years 0 to 9999",
                      excerpt_of(call->expr->source).text);
@@ -133,8 +129,12 @@ static struct value combine_times(const struct call *call, const struct value *a
         return shift_time(call, b, a, call_arg(call, 0)->has_duration);
     if (adds || !value_is_time(a))
         return eval_misread(call->eval, call_arg(call, 1), args[1], READ_OTHER, "a number");
+    if (a.type != b.type) {
+        a = zone_start_of_date(call->expr->zone, a);
+        b = zone_start_of_date(call->expr->zone, b);
+    }
     return number_shortest(
-        exact_value((struct exact){nanos_of_time(a) - nanos_of_time(b), 9}, call->eval->arena));
+        exact_value((struct exact){time_nanos(a) - time_nanos(b), 9}, call->eval->arena));
 }
 
 static struct value arithmetic(const struct call *call, const struct value *args)

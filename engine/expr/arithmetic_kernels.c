@@ -124,7 +124,8 @@ static struct vector *on_decimals(const struct call *call, const struct vector *
 static struct vector *subtract_times(const struct call *call, const struct vector *a,
                                      const struct vector *b)
 {
-    struct vector *result = a->nanos || b->nanos ? NULL : call_result(call, VALUE_DECIMAL, a, b);
+    bool is_plain = !a->nanos && !b->nanos && (!call->expr->zone || a->type == b->type);
+    struct vector *result = !is_plain ? NULL : call_result(call, VALUE_DECIMAL, a, b);
     if (result)
         apply_to_units(OP_SUBTRACT, a->units, b->units, call->rows, result->units);
     return result;

@@ -93,5 +93,13 @@ rule_function rule_as_key, rule_member;
 rule_function rule_text, rule_match, rule_len, rule_case, rule_trim, rule_substr, rule_replace,
     rule_concat, rule_search, rule_split, rule_extract;
 /* time_functions.c */
-rule_function rule_time;
+rule_function rule_time, rule_format_time;
 kernel_function kernel_time;
+evaluate_function evaluate_as_time, evaluate_as_local, evaluate_as_printed;
+/* math_functions.c */
+rule_function rule_math, rule_least_greatest;
+kernel_function kernel_math;
+/* row_functions.c */
+evaluate_function evaluate_position, evaluate_lot;
+/* pivot_functions.c */
+rule_function rule_label, rule_cell;

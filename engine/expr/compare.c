@@ -137,13 +137,16 @@ static struct value compare_read(const struct call *call, const struct value *pa
         if (readings[side] != READ_MARKER)
             comparison_count_times(call, side, pair[side], is_time);
         if (is_time && literal->is_period) {
-            int order = (read[side].seconds >= literal->period_end) -
-                        (read[side].seconds < literal->period_begin);
+            int64_t begin, end;
+            period_bounds(literal, read[side].type == VALUE_DATE, &begin, &end);
+            int order = (read[side].seconds >= end) - (read[side].seconds < begin);
             return verdict(call, side ? -order : order);
         }
     }
     if (readings[0] != READ_OK || readings[1] != READ_OK || kind_of(read[0]) != kind_of(read[1]))
         return compare_unlike(call, pair, read, readings);
+    for (int side = 0; call->expr->zone && side < 2; side++)
+        read[side] = zone_start_of_date(call->expr->zone, read[side]);
     return read[0].type == VALUE_CLOCK ? compare_clocks(call, pair, read)
                                        : verdict(call, order_compare(read[0], read[1]));
 }

@@ -195,9 +195,12 @@ struct vector *kernel_compare(const struct call *call)
         return compare_to_text(call, call->vectors[side], literal, accepted);
     const struct vector *a = read_beside(call, side), *b = read_beside(call, !side);
     count_times(call, side, a);
-    if (vector_is_time(a) && literal->is_period)
-        return compare_to_range(call, a, literal->period_begin, literal->period_end, accepted);
-    if (vector_is_time(a) && vector_is_time(b))
+    if (vector_is_time(a) && literal->is_period) {
+        int64_t begin, end;
+        period_bounds(literal, a->type == VALUE_DATE, &begin, &end);
+        return compare_to_range(call, a, begin, end, accepted);
+    }
+    if (vector_is_time(a) && vector_is_time(b) && (!call->expr->zone || a->type == b->type))
         return compare_times(call, a, b, accepted);
     return is_number(a) && is_number(b) ? compare_numbers(call, a, b, accepted) : NULL;
 }

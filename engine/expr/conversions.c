@@ -1,6 +1,7 @@
 /* Reading a value as what its use needs. */
 #include "engine/base/limits.h"
 #include "engine/expr/call.h"
+#include "engine/expr/convert.h"
 #include "engine/values/dialect.h"
 #include "engine/vectors/deferred.h"
 
@@ -172,30 +173,9 @@ KERNEL bool any_is_nan(const double *reals, size_t count)
     return any;
 }
 
-typedef struct value converter(struct eval *eval, const struct expr *expr, struct value value);
-
-/* Converts the odd rows of a vector whose regular ones are right, or else all rows. */
-ALWAYS_INLINE const struct vector *convert(struct eval *eval, const struct expr *expr,
-                                           const struct vector *vector, uint32_t count,
-                                           bool is_right, converter *function)
+static bool has_nan(const struct vector *vector, uint32_t count)
 {
-    is_right &= vector->type != VALUE_DOUBLE || !any_is_nan(vector->reals, count);
-    uint32_t odd_count = 0;
-    FOR_ODD_ROWS (row, vector, count)
-        odd_count++;
-    if (is_right && odd_count <= count / 2) {
-        struct vector *out = odd_count ? vector_alias(vector, count, eval->arena) : NULL;
-        FOR_ODD_ROWS (row, vector, out ? count : 0)
-            vector_set_cell(out, row, function(eval, expr, vector->cells[row]));
-        return out ? out : odd_count ? &VECTOR_MISSING : vector;
-    }
-    struct value *cells = arena_alloc(eval->arena, count * sizeof *cells);
-    if (!cells)
-        return &VECTOR_MISSING;
-    vector_to_cells(vector, count, cells);
-    for (uint32_t row = 0; row < count; row++)
-        cells[row] = function(eval, expr, cells[row]);
-    return vector_of_cells(cells, count, eval->arena);
+    return vector->type == VALUE_DOUBLE && any_is_nan(vector->reals, count);
 }
 
 static struct value as_scalar(struct eval *eval, const struct expr *expr, struct value value)
@@ -212,27 +192,39 @@ const struct vector *evaluate_as_scalar(struct eval *state, const struct expr *e
                : convert(state, expr, given, rows.count, given->type != VALUE_NESTED, as_scalar);
 }
 
+static struct value as_term(struct eval *eval, const struct expr *expr, struct value value)
+{
+    bool truth = value.units;
+    return value.type == VALUE_BOOL ||
+                   (value_is_text(value) && text_read_truth(value_bytes(value), &truth))
+               ? value_integer(truth)
+               : eval_read_number(eval, expr, value);
+}
+
+/* With a value of its own, it takes truth values as 1 and 0. */
 const struct vector *evaluate_as_number(struct eval *state, const struct expr *expr,
                                         struct selection rows)
 {
     const struct expr *arg = expr->args.items[0];
     const struct vector *numbers =
         vector_read_numbers(eval(state, arg, rows), rows.count, state->arena);
-    return convert(state, arg, numbers, rows.count,
-                   vector_is_exact(numbers) || numbers->type == VALUE_DOUBLE, eval_read_number);
+    bool is_right = (vector_is_exact(numbers) || numbers->type == VALUE_DOUBLE) &&
+                    !has_nan(numbers, rows.count);
+    return convert(state, arg, numbers, rows.count, is_right,
+                   expr->value.type ? as_term : eval_read_number);
 }
 
-static struct value as_ordered(struct eval *eval, const struct expr *expr, struct value value)
+struct value eval_read_ordered(struct eval *eval, const struct expr *expr, struct value value)
 {
     struct value read;
     if (!value_is_text(value))
         return value.type == VALUE_DOUBLE && isnan(value.real) ? value_missing() : value;
-    enum reading reading = eval_read_measure(eval, expr->args.items[0], value, &read);
+    enum reading reading = eval_read_measure(eval, expr, value, &read);
     if (reading == READ_OK)
         return read;
     if (reading <= READ_OTHER || value.dialect & DIALECT_WORDS)
         return eval_drop_marker(eval, value);
-    return eval_misread(eval, expr->args.items[0], value, reading, "a number");
+    return eval_misread(eval, expr, value, reading, "a number");
 }
 
 static bool is_plain_text(const struct vector *text, uint32_t count)
@@ -278,8 +270,9 @@ const struct vector *evaluate_as_ordered(struct eval *state, const struct expr *
         return eval_drop_markers(state, given, rows.count);
     const struct vector *read = vector_read_measures(given, rows.count, state->arena);
     const struct vector *ordered =
-        convert(state, expr, read, rows.count,
-                !vector_is_text(read) || is_plain_text(read, rows.count), as_ordered);
+        convert(state, expr->args.items[0], read, rows.count,
+                vector_is_text(read) ? is_plain_text(read, rows.count) : !has_nan(read, rows.count),
+                eval_read_ordered);
     if (expr->value.type == VALUE_MISSING)
         count_kinds(state, expr->args.items[0], ordered, rows.count);
     struct vector *kept =

@@ -44,6 +44,7 @@ struct frame {
     const uint32_t *columns; /* as in struct plan_node */
     /* If not 0, the batch's whole rows are just its first so many columns. */
     uint32_t verbatim_width;
+    uint64_t first_position; /* of the batch's first row, for OP_POSITION */
     uint32_t count;
     uint16_t rows[BATCH_ROWS];
     struct memo **memos;
@@ -68,6 +69,9 @@ const struct vector *eval(struct eval *eval, const struct expr *expr, struct sel
 /* The same for a condition. Its regular rows are truths, and its odd ones failures. */
 const struct vector *eval_condition(struct eval *eval, const struct expr *expr,
                                     struct selection rows);
+/* Makes text of the times, with the zone's offset. */
+const struct vector *eval_print_times(struct eval *eval, const struct zone *zone,
+                                      const struct vector *vector, uint32_t count);
 /* Makes each marker missing, if its column holds nothing else but numbers or times. */
 const struct vector *eval_drop_markers(struct eval *eval, const struct vector *vector,
                                        uint32_t count);
@@ -90,6 +94,8 @@ struct value eval_read_number(struct eval *eval, const struct expr *expr, struct
 struct value eval_read_long_number(struct eval *eval, const struct expr *expr, struct value value);
 struct value eval_limit_digits(struct eval *eval, const struct expr *expr, struct value number);
 struct value eval_need_time(struct eval *eval, const struct expr *expr, struct value value);
+/* A number, a time or a clock reading if it is one, and otherwise as it is. */
+struct value eval_read_ordered(struct eval *eval, const struct expr *expr, struct value value);
 /* Sets the cursor and gives back the value. */
 struct value eval_need_nested(struct eval *eval, const struct expr *expr, struct value value,
                               struct nested_cursor *cursor);

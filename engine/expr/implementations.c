@@ -2,6 +2,8 @@
 
 const struct implementation IMPLEMENTATIONS[OP_KINDS] = {
     [OP_MEMBER] = {.rule = rule_member},
+    [OP_POSITION] = {.evaluate = evaluate_position},
+    [OP_LOT] = {.evaluate = evaluate_lot},
 
     [OP_EQUAL] = {kernel_compare, rule_compare},
     [OP_NOT_EQUAL] = {kernel_compare, rule_compare},
@@ -28,6 +30,13 @@ const struct implementation IMPLEMENTATIONS[OP_KINDS] = {
     [OP_FLOOR] = {kernel_round, rule_round},
     [OP_CEIL] = {kernel_round, rule_round},
     [OP_ROUND] = {kernel_round, rule_round},
+    [OP_SQRT] = {kernel_math, rule_math},
+    [OP_EXP] = {kernel_math, rule_math},
+    [OP_LN] = {kernel_math, rule_math},
+    [OP_LOG10] = {kernel_math, rule_math},
+    [OP_POW] = {kernel_math, rule_math},
+    [OP_LEAST] = {.rule = rule_least_greatest},
+    [OP_GREATEST] = {.rule = rule_least_greatest},
     [OP_NUM] = {kernel_num, rule_num},
 
     [OP_AS_SCALAR] = {.evaluate = evaluate_as_scalar},
@@ -36,6 +45,11 @@ const struct implementation IMPLEMENTATIONS[OP_KINDS] = {
     [OP_AS_EXTREME] = {.evaluate = evaluate_as_ordered},
     [OP_AS_GROUP] = {.evaluate = evaluate_as_ordered},
     [OP_AS_KEY] = {.rule = rule_as_key},
+    [OP_AS_TIME] = {.evaluate = evaluate_as_time},
+    [OP_AS_LOCAL] = {.evaluate = evaluate_as_local},
+    [OP_AS_PRINTED] = {.evaluate = evaluate_as_printed},
+    [OP_LABEL] = {.rule = rule_label, .drops_markers = true},
+    [OP_CELL] = {.rule = rule_cell},
 
     [OP_TEXT] = {.rule = rule_text},
     [OP_MATCH] = {.rule = rule_match, .drops_markers = true},
@@ -57,7 +71,10 @@ const struct implementation IMPLEMENTATIONS[OP_KINDS] = {
     [OP_YEAR] = {kernel_time, rule_time},
     [OP_MONTH] = {kernel_time, rule_time},
     [OP_DAY] = {kernel_time, rule_time},
+    [OP_WEEKDAY] = {kernel_time, rule_time},
     [OP_HOUR] = {kernel_time, rule_time},
+    [OP_MINUTE] = {kernel_time, rule_time},
     [OP_EPOCH] = {kernel_time, rule_time},
     [OP_TRUNC] = {kernel_time, rule_time},
+    [OP_FORMAT_TIME] = {.rule = rule_format_time},
 };

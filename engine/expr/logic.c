@@ -251,7 +251,8 @@ const struct vector *evaluate_in(struct eval *state, const struct expr *expr, st
         return found ? found : &VECTOR_MISSING;
     for (uint32_t i = 1; i < expr->args.count && chain.open.count; i++) {
         struct expr *pair[] = {expr->args.items[0], expr->args.items[i]};
-        const struct expr equal = {.op = OP_EQUAL, .args = {pair, 2}, .source = expr->source};
+        const struct expr equal = {
+            .op = OP_EQUAL, .args = {pair, 2}, .source = expr->source, .zone = expr->zone};
         const struct vector *sides[] = {
             chain.open.count == rows.count
                 ? given

@@ -82,16 +82,21 @@ struct scan {
 /* Whether found_late is due for a name that the schema lacks. It may fail the arena. */
 bool scan_watches(const struct scan *scan, struct text name, struct arena *scratch);
 
+/* What a format's typed times say of their zone. Text speaks for itself. */
+enum typed_times { TIMES_ARE_INSTANTS, TIMES_ARE_LOCAL, TIMES_ARE_EITHER };
+
 struct format {
     const char *name;
     const char *extensions[3];
     const char *offset_unit; /* what messages call an offset, such as "byte"; NULL to count lines */
     unsigned settings;       /* those that it heeds, beside SETTINGS_OF_ALL */
-    bool has_elements;       /* its values may have DIALECT_ELEMENT */
+    enum typed_times typed_times;
+    bool has_elements; /* its values may have DIALECT_ELEMENT */
     /* It is compressed, and reads just what a scan wants, which may lie outside the split. */
     bool is_columnar;
     bool has_checked_dialects; /* the engine wrote them, so DIALECT_MEASURES is no guess */
     bool caches_columns;       /* they are slower to read than a cache's */
+    bool may_grow;             /* by lines at its end, so that it can be followed */
     bool starts_at_any_record; /* an exact split may begin at any record's origin */
     /* Sets `offset` to the first record, or on EINVAL to the fault if that has a place. */
     int (*probe)(struct input *input, const struct read_options *options,

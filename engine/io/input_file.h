@@ -27,6 +27,7 @@ struct input_file {
     const char *path;
     struct store *store;
     struct identity identity;
+    uint64_t start_offset; /* of a record, if the rows before it are not wanted */
     enum access access;
     bool is_append_only; /* if it grew, it is taken not to have changed between its old ends */
     const struct format *format;

@@ -8,4 +8,5 @@ const char *const SETTING_NAMES[] = {
     [SETTING_SHORT] = "short",   [SETTING_BLANK] = "blank",       [SETTING_REPEATS] = "repeats",
     [SETTING_NULL] = "null",     [SETTING_DECIMAL] = "decimal",   [SETTING_DATES] = "dates",
     [SETTING_YEAR] = "year",     [SETTING_RECORD] = "record",     [SETTING_MULTILINE] = "multiline",
-    [SETTING_BAD] = "bad",       [SETTING_FIXED] = "fixed",       [SETTING_MATCH] = "match"};
+    [SETTING_BAD] = "bad",       [SETTING_FIXED] = "fixed",       [SETTING_MATCH] = "match",
+    [SETTING_ZONE] = "zone"};

@@ -23,6 +23,7 @@ enum setting {
     SETTING_DECIMAL,
     SETTING_DATES,
     SETTING_YEAR,
+    SETTING_ZONE,
     SETTING_RECORD,
     SETTING_MULTILINE,
     SETTING_BAD,
@@ -36,7 +37,8 @@ extern const char *const SETTING_NAMES[];
 /* A set of settings has a bit for each. */
 #define SETTING(name) (1U << SETTING_##name)
 #define SETTINGS_OF_ALL                                                                            \
-    (SETTING(FORMAT) | SETTING(DECIMAL) | SETTING(DATES) | SETTING(YEAR) | SETTING(BAD))
+    (SETTING(FORMAT) | SETTING(DECIMAL) | SETTING(DATES) | SETTING(YEAR) | SETTING(ZONE) |         \
+     SETTING(BAD))
 
 enum { SETTING_OPEN = -1, TABLES_AS_ONE = -1, NO_COMMENTS = '\n' };
 
@@ -64,6 +66,7 @@ struct read_options {
     struct fixed_field *fixed;     /* or NULL */
     const struct regex *pattern;   /* or NULL */
     const struct null_word *nulls; /* or NULL */
+    const struct zone *zone;       /* of times that are written without one */
     char separator;                /* or 0 */
     char comment;                  /* a mark, NO_COMMENTS or 0 */
     unsigned dialect;              /* the decimal mark and the order of dates, where given */

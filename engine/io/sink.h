@@ -19,6 +19,8 @@ struct sink {
     const struct summary *summaries; /* one a column, if the type needs them */
     const char *scratch_folder; /* for a sink that needs a file of its own; may not exist yet */
     const void *settings;       /* the type's own, from whoever asked for it; or NULL */
+    const struct zone *zone;    /* in which times are to show */
+    bool continues;             /* rows have been written before, and so any header */
     void *state;                /* the type's own */
 };
 
@@ -27,8 +29,9 @@ struct sink_type {
     bool needs_summaries; /* of all the rows, so the result cannot stream */
     bool keeps_markers;   /* without this, a sink that needs summaries gets them as missing */
     enum summary_parts summary_parts;
-    bool is_text;   /* so that it may be compressed */
-    char separator; /* set if a batch may write its own rows as delimited text */
+    bool is_text;    /* so that it may be compressed */
+    bool heeds_zone; /* without this, a text sink gets its times as text in that zone */
+    char separator;  /* set if a batch may write its own rows as delimited text */
     int (*begin)(struct sink *sink, struct error *err);
     int (*encode)(const struct sink *sink, const struct cells *cells, struct buffer *part,
                   struct error *err);

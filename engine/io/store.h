@@ -69,6 +69,7 @@ struct stream {
      */
     int (*reopen)(struct stream *stream, const char *own_path, const char *path,
                   struct stream **out, struct error *err);
+    int (*descriptor)(struct stream *stream); /* only for a local file or folder */
     bool is_immutable; /* the file may be replaced, but never grows or changes in place */
 };
 

@@ -18,6 +18,27 @@ struct expr *expr_wrap(struct arena *arena, enum op op, struct expr *arg)
     return arena->failed ? NULL : expr;
 }
 
+struct expr *expr_literal(struct arena *arena, struct value value)
+{
+    struct expr *expr = expr_new(arena, OP_LITERAL, text_of(""));
+    if (expr)
+        expr->value = value;
+    return expr;
+}
+
+struct expr *expr_call(struct arena *arena, enum op op, struct expr *const *args, size_t count)
+{
+    struct expr *call = expr_wrap(arena, op, args[0]);
+    for (size_t i = 1; call && i < count; i++) {
+        if (!args[i])
+            return NULL;
+        expr_list_add(&call->args, args[i], arena);
+        call->dialects |= args[i]->dialects;
+        call->depth = MAX(call->depth, args[i]->depth + 1);
+    }
+    return arena->failed ? NULL : call;
+}
+
 void expr_list_add(struct expr_list *list, struct expr *expr, struct arena *arena)
 {
     bool is_full = !(list->count & (list->count - 1));

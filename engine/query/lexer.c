@@ -53,6 +53,14 @@ bool lexer_take_comparison(struct lexer *lexer, enum op *out)
     return false;
 }
 
+bool lexer_take_equals(struct lexer *lexer)
+{
+    /* In read:sep== the second is the value. */
+    bool is_taken = lexer_take(lexer, "=");
+    lexer->at += is_taken && lexer->at[0] == '=' && lexer->at[1] && lexer->at[1] != ',';
+    return is_taken;
+}
+
 bool lexer_at_boundary(const struct lexer *lexer)
 {
     static const char *const closers[] = {")", ",", "&&", "||", "and", "or"};

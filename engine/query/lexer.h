@@ -4,11 +4,19 @@
 #include "engine/base/buffer.h"
 #include "engine/query/expr.h"
 
+/* What now() and today() give, anywhere in one query. */
+struct query_clock {
+    int64_t nanos; /* 0 until it is first read */
+    bool gave_now, gave_today;
+};
+
 /* A function that returns NULL has set `err`, or else `arena->failed`. */
 struct lexer {
     const char *at;
     int depth;
-    int year; /* from read:year=, or 0 */
+    int year;                            /* from read:year=, or 0 */
+    const struct zone *zone, *read_zone; /* from zone: and read:zone= */
+    struct query_clock *clock;
     struct arena *arena;
     struct buffer *regexes; /* struct regex *, for the owner of the arena to free */
     struct error *err;
@@ -25,6 +33,8 @@ bool lexer_at_boundary(const struct lexer *lexer);
 /* Empty if none comes next. An identifier stops at a dot. */
 struct text lexer_take_identifier(struct lexer *lexer);
 struct text lexer_take_bare_word(struct lexer *lexer);
+/* Takes = or ==. */
+bool lexer_take_equals(struct lexer *lexer);
 /* An identifier, $name or ${any text}; NULL with no error if none comes next. */
 const char *lexer_take_name(struct lexer *lexer);
 /* Expects a quote. */

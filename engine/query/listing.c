@@ -17,11 +17,6 @@ struct walk {
     struct error *err;
 };
 
-static bool is_hidden(const char *name)
-{
-    return *name == '.' || *name == '_';
-}
-
 /* A pattern with a slash is for the path below the source; any other is for the name. */
 static bool matches_patterns(const struct query *query, const char *path, bool hidden)
 {
@@ -33,7 +28,7 @@ static bool matches_patterns(const struct query *query, const char *path, bool h
         const char *subject = strchr(pattern->glob, '/') ? below : path_base(path);
         if (!fnmatch(pattern->glob, subject, FNM_CASEFOLD)) {
             matched = true;
-            named |= is_hidden(path_base(pattern->glob));
+            named |= name_is_hidden(path_base(pattern->glob));
         }
         if (pattern->ends_step && !matched)
             return false;
@@ -57,6 +52,8 @@ static const struct format *format_of(const struct walk *walk, const char *name,
 static int add_file(struct walk *walk, const char *path, const struct store_entry *entry,
                     const struct format *format)
 {
+    if (entry->kind != ENTRY_FILE && walk->listing->awaits_files)
+        return 0;
     if (entry->kind != ENTRY_FILE)
         return error_set(walk->err, EINVAL, "%s is %s", path,
                          entry->is_link ? "a link that leads to no file" : "not a regular file");
@@ -80,10 +77,12 @@ static const char *reason_to_pass(const char *name, const struct store_entry *en
                                   const struct format *format)
 {
     if (entry->kind == ENTRY_FOLDER)
-        return is_hidden(name) ? HIDDEN : entry->is_link ? "it is a link to a folder" : NULL;
+        return name_is_hidden(name) ? HIDDEN : entry->is_link ? "it is a link to a folder" : NULL;
     if (entry->kind == ENTRY_CONTAINER)
         return entry->format && strncmp(name, "~$", 2) != 0 ? NULL
                                                             : "it is read only when it is named";
+    if (name_is_saved_query(name))
+        return "it is a saved query, which is read only when it is named";
     if (!format)
         return "its name shows no format";
     /* A socket or a pipe is no data, but a data file that a link has lost must not go unsaid. */
@@ -117,8 +116,8 @@ static int visit(void *context, const char *name, const struct store_entry *entr
     const char *path = path_of_entry(walk, name);
     if (!path)
         return error_no_memory(walk->err);
-    if (!reason && !is_folder && !matches_patterns(walk->query, path, is_hidden(name)))
-        reason = is_hidden(name) ? HIDDEN : "files: does not match it";
+    if (!reason && !is_folder && !matches_patterns(walk->query, path, name_is_hidden(name)))
+        reason = name_is_hidden(name) ? HIDDEN : "files: does not match it";
     if (reason)
         return pass_over(walk, path, reason);
     if (!is_folder && entry->kind != ENTRY_CONTAINER)
@@ -234,6 +233,12 @@ static int check_settings(const struct listing *listing, const struct read_optio
 {
     unsigned unheeded = settings_unheeded(options, 0);
     const struct input_file *file = NULL;
+    for (uint32_t place = 0; options->zone && place < listing_count(listing); place++)
+        if (listing_file(listing, place)->format->typed_times == TIMES_ARE_EITHER)
+            return error_set(err, EINVAL,
+                             "read:zone= does not apply to %s, whose times have a type and are "
+                             "all taken as instants",
+                             listing_file(listing, place)->path);
     for (uint32_t place = 0; unheeded && place < listing_count(listing); place++) {
         file = listing_file(listing, place);
         const char *equals = strchr(file->path, '=');
@@ -318,6 +323,8 @@ int listing_make(const struct catalog *catalog, const struct query *query,
     }
     if (add_source(&walk, top, &entry) < 0)
         return error_status(err);
+    if (!listing_count(listing) && listing->awaits_files)
+        return 0;
     if (!listing_count(listing))
         return error_set(err, EINVAL, "no data file in q/%s%s", query->source,
                          query->patterns ? " matches files:"

@@ -11,9 +11,10 @@ struct passed_file {
     const char *path, *reason;
 };
 
-/* Starts zeroed, but for the first. */
+/* Starts zeroed, but for the first two. */
 struct listing {
     bool notes_passed;
+    bool awaits_files;     /* so it may be empty, and a link may lead to no file yet */
     bool spans_containers; /* otherwise its files lie within one, or outside all */
     struct buffer files;   /* struct input_file */
     struct buffer passed;  /* struct passed_file, in name order: what is not read */
@@ -28,6 +29,12 @@ static inline uint32_t listing_count(const struct listing *listing)
 static inline struct input_file *listing_file(const struct listing *listing, uint32_t place)
 {
     return BUFFER_ITEMS(&listing->files, struct input_file) + place;
+}
+
+/* So that a folder's listing passes it over. */
+static inline bool name_is_hidden(const char *name)
+{
+    return *name == '.' || *name == '_';
 }
 
 /* Opens no file. Fails with ECANCELED once the token is cancelled. */

@@ -53,6 +53,26 @@ static bool is_of_side(const struct plan *plan, const struct plan_node *join, ui
     return place >= join->first_slot && place < join->end_slot;
 }
 
+/* Takes the slots that the node makes out of `live`. A window or a union makes only those. */
+static void settle_outputs(struct plan_node *node, uint8_t *live)
+{
+    struct expr_list *lists[] = {&node->outputs, &node->aggregates, &node->keys, &node->side_keys};
+    uint32_t kept = 0, count = node->outputs.count;
+    bool is_aligned[] = {true, node->kind == PLAN_WINDOW, node->kind == PLAN_UNION,
+                         node->kind == PLAN_UNION};
+    bool may_drop = node->kind == PLAN_WINDOW || node->kind == PLAN_UNION;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t slot = node->outputs.items[i]->slot;
+        for (size_t list = 0; list < COUNT_OF(lists); list++)
+            if (is_aligned[list])
+                lists[list]->items[kept] = lists[list]->items[i];
+        kept += live[slot] || !may_drop;
+        live[slot] = 0;
+    }
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        lists[list]->count = is_aligned[list] ? kept : lists[list]->count;
+}
+
 /* Moves the other side's slots from `live` to `side_live`. */
 static void list_carried(struct plan *plan, struct plan_node *node, uint8_t *live,
                          uint8_t *side_live)
@@ -62,8 +82,6 @@ static void list_carried(struct plan *plan, struct plan_node *node, uint8_t *liv
         if (live[slot] && node->side && is_of_side(plan, node, slot)) {
             expr_list_add(&node->side_carried, reference, &plan->arena);
             side_live[slot] = LIVE;
-            live[slot] = 0;
-        } else if (live[slot] && node->kind == PLAN_EXPLODE && slot == node->first_slot) {
             live[slot] = 0;
         } else if (live[slot]) {
             expr_list_add(&node->carried, reference, &plan->arena);
@@ -83,21 +101,18 @@ static void map_columns(struct plan *plan, struct plan_node *node)
     if (!(node->columns = arena_alloc(&plan->arena, size)))
         return;
     memset(node->columns, 0xff, size);
-    const struct expr_list *from_parent = node->side ? join_input(node, false).carried
-                                          : node->kind == PLAN_EXPLODE ? &node->carried
-                                                                       : NULL;
+    const struct expr_list *from_parent =
+        NODE_TRAITS[node->kind].expands ? join_input(node, false).carried : NULL;
     for (uint32_t i = 0; from_parent && i < from_parent->count; i++)
         node->columns[from_parent->items[i]->slot] = PARENT_COLUMN;
     if (node->kind == PLAN_SCAN)
         for (uint32_t i = 0; i < node->carried.count; i++)
             node->columns[node->carried.items[i]->slot] =
                 node->carried.items[i]->slot - node->first_slot;
-    else if (node->kind == PLAN_EXPLODE)
-        node->columns[node->first_slot] = 0;
     else
-        number_columns(node->columns, node->kind == PLAN_GROUP ? &node->outputs
-                                      : node->side             ? join_input(node, true).carried
-                                                               : &node->carried);
+        number_columns(node->columns, node->outputs.count ? &node->outputs
+                                      : node->side        ? join_input(node, true).carried
+                                                          : &node->carried);
 }
 
 static void visit(struct liveness *self, struct plan_node *node, uint8_t *live)
@@ -105,8 +120,9 @@ static void visit(struct liveness *self, struct plan_node *node, uint8_t *live)
     struct plan *plan = self->plan;
     uint32_t count = plan_slot_count(plan);
     for (; node && !plan->arena.failed; node = node->input) {
-        bool makes_batches = NODE_TRAITS[node->kind].carries_rows || node->kind == PLAN_SCAN ||
-                             node->kind == PLAN_GROUP;
+        bool makes_all = node->kind == PLAN_GROUP || node->kind == PLAN_UNION;
+        bool makes_batches =
+            NODE_TRAITS[node->kind].carries_rows || node->kind == PLAN_SCAN || makes_all;
         uint8_t *side_live = node->side ? ARENA_NEW(&self->scratch, uint8_t, count) : NULL;
         plan->arena.failed |= self->scratch.failed;
         if (plan->arena.failed)
@@ -116,7 +132,8 @@ static void visit(struct liveness *self, struct plan_node *node, uint8_t *live)
         if (makes_batches || node->is_lenient)
             resolve(plan, node, live);
         node->carried = node->side_carried = (struct expr_list){0};
-        if (makes_batches && node->kind != PLAN_GROUP)
+        settle_outputs(node, live);
+        if (makes_batches && !makes_all)
             list_carried(plan, node, live, side_live);
         if (self->is_final) {
             node->number = plan_node_count(plan);
@@ -125,7 +142,7 @@ static void visit(struct liveness *self, struct plan_node *node, uint8_t *live)
         }
         if (self->is_final && makes_batches)
             map_columns(plan, node);
-        if (node->kind == PLAN_GROUP)
+        if (makes_all)
             memset(live, 0, count);
         if (node->kind != PLAN_FILTER)
             need_all(plan, &node->keys, live);

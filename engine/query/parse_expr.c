@@ -1,7 +1,10 @@
 #include "engine/query/parse_expr.h"
 
 #include "engine/base/limits.h"
+#include "engine/query/advice.h"
+#include "engine/query/call_settings.h"
 #include "engine/query/literal_set.h"
+#include "engine/query/time_literals.h"
 #include "engine/values/number.h"
 #include "engine/values/order.h"
 #include "engine/values/time_format.h"
@@ -11,7 +14,10 @@ static struct expr *node(struct lexer *lexer, enum op op, const char *begin)
 {
     while (is_space(*begin))
         begin++;
-    return expr_new(lexer->arena, op, text_between(begin, MAX(begin, lexer->at)));
+    struct expr *expr = expr_new(lexer->arena, op, text_between(begin, MAX(begin, lexer->at)));
+    if (expr)
+        expr->zone = lexer->zone;
+    return expr;
 }
 
 static struct expr *unary(struct lexer *lexer, enum op op, const char *begin, struct expr *arg)
@@ -37,25 +43,6 @@ static struct expr *literal(struct lexer *lexer, const char *begin, struct value
     if (expr)
         expr->value = value;
     return expr;
-}
-
-/* Against times, 2026, 2026-01, 2026-01-05 and 2026-01-05T10 stand for all their seconds. */
-static struct expr *note_period(struct expr *literal, struct text written)
-{
-    static const int64_t longest[] = {[UNIT_HOUR] = 3600,
-                                      [UNIT_DAY] = SECONDS_PER_DAY,
-                                      [UNIT_MONTH] = 31 * SECONDS_PER_DAY,
-                                      [UNIT_YEAR] = 366 * SECONDS_PER_DAY};
-    struct value start = literal ? literal->value : value_missing();
-    enum time_unit unit = UNIT_DAY;
-    if (!literal || (!time_read_period(written, &start, &unit) && start.type != VALUE_DATE))
-        return literal;
-    literal->is_period = true;
-    literal->period_begin = start.seconds;
-    literal->period_end = time_truncate(start.seconds + longest[unit], unit);
-    if (unit != UNIT_YEAR)
-        literal->value = start;
-    return literal;
 }
 
 static struct value string_value(const char *string)
@@ -95,7 +82,7 @@ static struct expr *parse_time(struct lexer *lexer)
             (time_read(written, 0, &time) == READ_OK ||
              time_read_period(written, &time, &(enum time_unit){0}))) {
             lexer->at += size;
-            return note_period(literal(lexer, begin, time), written);
+            return time_literal_settle(lexer, literal(lexer, begin, time), written);
         }
     }
     lexer_expected(lexer, "a valid time, such as 2026-01-05 or 2026-01-05T10:00,");
@@ -146,7 +133,7 @@ static struct expr *parse_number(struct lexer *lexer)
     struct expr *expr = word ? literal(lexer, begin, value) : NULL;
     if (expr)
         expr->has_duration = is_duration;
-    return is_duration || !expr ? expr : note_period(expr, text_of(word));
+    return is_duration || !expr ? expr : time_literal_settle(lexer, expr, text_of(word));
 }
 
 /* A computed number has no leading zero, so in month(ts)=01 the digits cannot mean text. */
@@ -178,54 +165,11 @@ static struct expr *settle_choices(struct lexer *lexer, struct expr *call)
     return lexer->arena->failed ? NULL : call;
 }
 
-static bool settle_unit(struct expr *call)
-{
-    static const char *const units[] = {"second", "minute", "hour",    "day",
-                                        "week",   "month",  "quarter", "year"};
-    for (size_t unit = 0; unit < COUNT_OF(units); unit++) {
-        if (text_is(value_bytes(call->value), units[unit])) {
-            call->value = value_integer((int64_t)unit);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Moves a second argument that must be a literal into the node, where it is checked once. */
-static struct expr *settle_setting(struct lexer *lexer, struct expr *call)
-{
-    const struct expr *setting = call->args.items[--call->args.count];
-    bool is_quoted = setting->op == OP_LITERAL && setting->value.type == VALUE_STRING;
-    const char *need = NULL;
-    call->value = setting->value;
-    if (call->op == OP_QUANTILE) {
-        if (setting->op != OP_LITERAL || call->value.type != VALUE_DECIMAL ||
-            order_compare(call->value, value_integer(1)) > 0 || call->value.units < 0)
-            need = "a fraction from 0 to 1";
-    } else if (call->op == OP_TRUNC) {
-        if (!is_quoted || !settle_unit(call))
-            need = "\"second\", \"minute\", \"hour\", \"day\", \"week\", \"month\", \"quarter\" or "
-                   "\"year\"";
-    } else if (!is_quoted) {
-        need = call->op == OP_TIME ? "a format in quotes" : "a regular expression in quotes";
-    } else if (call->op == OP_TIME) {
-        call->year = time_format_has_year(call->value.data) ? 0 : lexer->year;
-        need = time_format_check(call->value.data, lexer->year);
-    } else {
-        call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
-        return call->regex ? call : NULL;
-    }
-    if (need)
-        error_record(lexer->err, EINVAL, "expected %s, not %s", need,
-                     excerpt_of(setting->source).text);
-    return need ? NULL : call;
-}
-
 static struct expr *parse_call(struct lexer *lexer, const char *begin, const char *name)
 {
     enum op op;
     if (!function_find(text_of(name), &op)) {
-        error_record(lexer->err, EINVAL, "no function \"%s\"", name);
+        error_record(lexer->err, EINVAL, "no function \"%s\"%s", name, advice_on_function(name));
         return NULL;
     }
     const struct function *function = &FUNCTIONS[op];
@@ -251,8 +195,10 @@ static struct expr *parse_call(struct lexer *lexer, const char *begin, const cha
         return NULL;
     call->args = args;
     call->name = function->name;
-    if (op_has(op, HAS_SETTING) && args.count == 2)
-        return settle_setting(lexer, call);
+    if (op == OP_NOW || op == OP_TODAY)
+        return time_literal_of_clock(lexer, call);
+    if (op_has(op, HAS_SETTING) && args.count >= 2)
+        return call_settle_setting(lexer, call);
     return op == OP_IN ? settle_choices(lexer, call) : call;
 }
 
@@ -353,7 +299,8 @@ static struct expr *parse_sum(struct lexer *lexer)
     const char *begin = lexer->at;
     struct expr *expr = parse_product(lexer);
     for (bool adds; expr && ((adds = lexer_take(lexer, "+")) || lexer_take(lexer, "-"));)
-        expr = binary(lexer, adds ? OP_ADD : OP_SUBTRACT, begin, expr, parse_product(lexer));
+        expr = time_literal_fold(
+            binary(lexer, adds ? OP_ADD : OP_SUBTRACT, begin, expr, parse_product(lexer)));
     return expr;
 }
 
@@ -387,7 +334,7 @@ static struct expr *parse_compared(struct lexer *lexer, enum op op)
         literal(lexer, bare.data, reading == READ_OK && !value_is_number(read) ? read : value);
     if (expr && reading != READ_OK)
         expr->name = word;
-    return reading == READ_OK ? note_period(expr, bare) : expr;
+    return expr && reading == READ_OK ? time_literal_settle(lexer, expr, bare) : expr;
 }
 
 static struct expr *parse_comparison(struct lexer *lexer)
@@ -400,7 +347,7 @@ static struct expr *parse_comparison(struct lexer *lexer)
     bool negated = lexer_take(lexer, "!~");
     if (negated || lexer_take(lexer, "=~") || lexer_take(lexer, "~")) {
         struct expr *match = binary(lexer, OP_MATCH, begin, left, parse_compared(lexer, OP_MATCH));
-        match = match ? settle_setting(lexer, match) : NULL;
+        match = match ? call_settle_setting(lexer, match) : NULL;
         return negated ? unary(lexer, OP_NOT, begin, match) : match;
     }
     if (!lexer_take_comparison(lexer, &op))

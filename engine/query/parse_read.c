@@ -129,6 +129,9 @@ static const char *apply(struct step_parser *parser, enum setting setting, const
     case SETTING_BAD:
         read->skip_bad = (choice = choose(value, "error|skip")) == 1;
         return choice >= 0 ? NULL : "skip or error";
+    case SETTING_ZONE:
+        zone_load(value, parser->lexer.arena, &read->zone, parser->lexer.err);
+        return NULL;
     case SETTING_NULL:
         return apply_null(parser, value);
     default:
@@ -196,7 +199,7 @@ int parse_fixed(struct step_parser *parser)
         if (!field)
             return error_no_memory(lexer->err);
         field->name = lexer_take_name(lexer);
-        field->first = field->name && lexer_take(lexer, "=") ? take_position(lexer) : 0;
+        field->first = field->name && lexer_take_equals(lexer) ? take_position(lexer) : 0;
         field->last = lexer_take(lexer, "-") ? take_position(lexer) : field->first;
         if (!field->first || field->last < field->first)
             return lexer_expected(lexer, "name=first-last, counting from 1,");
@@ -223,7 +226,7 @@ int parse_read_options(struct step_parser *parser)
     struct lexer *lexer = &parser->lexer;
     do {
         const char *key = lexer_take_name(lexer);
-        if (!key || !lexer_take(lexer, "="))
+        if (!key || !lexer_take_equals(lexer))
             return lexer_expected(lexer, "setting=value");
         const char *value = take_setting(lexer);
         int setting = value ? find_setting(key, lexer->err) : error_no_memory(lexer->err);
@@ -231,7 +234,7 @@ int parse_read_options(struct step_parser *parser)
             return setting;
         parser->query->read.given |= 1U << setting;
         const char *takes = apply(parser, (enum setting)setting, value);
-        if (lexer->arena->failed)
+        if (lexer->arena->failed || lexer->err->code)
             return error_no_memory(lexer->err);
         if (takes)
             return error_set(lexer->err, EINVAL, "%s= takes %s, not \"%s\"", key, takes, value);

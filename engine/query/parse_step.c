@@ -1,6 +1,8 @@
 #include "engine/query/parse_step.h"
 
 #include "engine/base/utf8.h"
+#include "engine/query/advice.h"
+#include "engine/query/call_settings.h"
 #include "engine/query/parse_expr.h"
 
 #include <stdlib.h>
@@ -10,31 +12,89 @@ static int failure(struct lexer *lexer)
     return lexer->err->code ? error_status(lexer->err) : error_no_memory(lexer->err);
 }
 
-/* Takes "name=", but not the start of "name==value". */
-static const char *take_label(struct lexer *lexer)
+#define ANY UINT32_MAX
+#define JOINS (HAS_SIDE | HAS_JOIN_KEYS)
+
+const struct step_type STEP_TYPES[STEP_KINDS] = {
+    [STEP_WHERE] = {"where", GOES_BY_ROW, 1, 1, "cpu>50"},
+    [STEP_COLS] = {"cols", MAY_HAVE_NAMES | GOES_BY_ROW, 1, ANY, "a,b"},
+    [STEP_SET] = {"set", NEEDS_NAMES | GOES_BY_ROW, 1, ANY, "name=expression"},
+    [STEP_OVER] = {"over", 0, 1, ANY, "KEY,..."},
+    [STEP_DROP] = {"drop", GOES_BY_ROW, 1, ANY, "a,b"},
+    [STEP_RENAME] = {"rename", NEEDS_NAMES | GOES_BY_ROW, 1, ANY, "new=old"},
+    [STEP_BY] = {"by", MAY_HAVE_NAMES | MIXES_FILES, 1, ANY, "KEY,..."},
+    [STEP_AGG] = {"agg", MAY_HAVE_NAMES | MIXES_FILES, 1, ANY, "sum(x),..."},
+    [STEP_SORT] = {"sort", MIXES_FILES, 1, ANY, "a,-b"},
+    [STEP_HEAD] = {"head", 0, 0, ANY, "N,by=KEY"},
+    [STEP_TAIL] = {"tail", 0, 0, 0, "N"},
+    [STEP_SAMPLE] = {"sample", 0, 0, 0, "N"},
+    [STEP_DISTINCT] = {"distinct", 0, 0, ANY, "KEY,..."},
+    [STEP_JOIN] = {"join", JOINS | GOES_BY_ROW, 1, ANY, "SIDE,KEY,..."},
+    [STEP_LEFTJOIN] = {"leftjoin", JOINS | GOES_BY_ROW, 1, ANY, "SIDE,KEY,..."},
+    [STEP_FULLJOIN] = {"fulljoin", JOINS | MIXES_FILES, 1, ANY, "SIDE,KEY,..."},
+    [STEP_SEMIJOIN] = {"semijoin", JOINS | GOES_BY_ROW, 1, ANY, "SIDE,KEY,..."},
+    [STEP_ANTIJOIN] = {"antijoin", JOINS | GOES_BY_ROW, 1, ANY, "SIDE,KEY,..."},
+    [STEP_ASOFJOIN] = {"asofjoin", JOINS | GOES_BY_ROW, 1, ANY, "SIDE,KEY,...,TIME"},
+    [STEP_CROSSJOIN] = {"crossjoin", HAS_SIDE | GOES_BY_ROW, 0, 0, "SIDE"},
+    [STEP_UNION] = {"union", HAS_SIDE | MIXES_FILES, 0, 0, "SIDE"},
+    [STEP_EXPLODE] = {"explode", GOES_BY_ROW, 1, 1, "a"},
+    [STEP_PIVOT] = {"pivot", MIXES_FILES | USES_ALL_COLUMNS, 2, 2, "NAMES,VALUES"},
+    [STEP_UNPIVOT] = {"unpivot", GOES_BY_ROW, 1, ANY, "a,b,..."},
+    [STEP_FILL] = {"fill", MIXES_FILES, 2, ANY, "TIME,5m[,KEY,...]"},
+};
+
+/* Takes "name=", or with `is_doubled` "name==". */
+static const char *take_label(struct lexer *lexer, bool is_doubled)
 {
     struct lexer ahead = *lexer;
     const char *name = lexer_take_name(&ahead);
-    if (!name || !lexer_take(&ahead, "=") || *ahead.at == '=' || *ahead.at == '~')
+    if (!name || !lexer_take(&ahead, is_doubled ? "==" : "=") || is_one_of(*ahead.at, "=~"))
         return NULL;
     *lexer = ahead;
     return name;
 }
 
-static int parse_item(struct lexer *lexer, enum step_kind kind, struct item *item)
+/* NULL, with no error set, unless an expression is all of the item. */
+static struct expr *try_whole_expr(struct lexer *lexer)
 {
-    bool joins = kind == STEP_JOIN || kind == STEP_LEFTJOIN;
-    if (joins || kind == STEP_COLS || kind == STEP_SET || kind == STEP_BY || kind == STEP_AGG)
-        item->name = take_label(lexer);
-    if (kind == STEP_SET && !item->name)
-        return lexer_expected(lexer, "name=expression");
-    item->descending = kind == STEP_SORT && lexer_take(lexer, "-");
-    if (kind == STEP_SORT && !item->descending)
+    struct error ignored = {0}, *err = lexer->err;
+    lexer->err = &ignored;
+    struct expr *expr = parse_expr(lexer);
+    lexer->err = err;
+    if (ignored.code == ENOMEM)
+        error_no_memory(err);
+    return expr && (lexer_at_end(lexer) || *lexer->at == ',') ? expr : NULL;
+}
+
+/* Which of its meanings a==b has is settled when the columns are known. */
+static void read_doubled_label(struct lexer *lexer, struct item *item)
+{
+    struct lexer labelled = *lexer, plain = *lexer;
+    struct item named = {.name = take_label(&labelled, true)};
+    if (named.name && !try_whole_expr(&plain)) {
+        item->name = named.name;
+        *lexer = labelled;
+    } else if (named.name && (named.expr = try_whole_expr(&labelled))) {
+        struct item *kept = ARENA_NEW(lexer->arena, struct item, 1);
+        item->as_named = kept ? memcpy(kept, &named, sizeof named) : NULL;
+    }
+}
+
+static int parse_item(struct lexer *lexer, const struct step *step, struct item *item)
+{
+    if (step_has(step, HAS_JOIN_KEYS | NEEDS_NAMES))
+        item->name = take_label(lexer, false) ?: take_label(lexer, true);
+    if (step_has(step, MAY_HAVE_NAMES) && !(item->name = take_label(lexer, false)))
+        read_doubled_label(lexer, item);
+    if (step_has(step, NEEDS_NAMES) && !item->name)
+        return lexer_expected(lexer, STEP_TYPES[step->kind].usage);
+    item->descending = step->kind == STEP_SORT && lexer_take(lexer, "-");
+    if (step->kind == STEP_SORT && !item->descending)
         lexer_take(lexer, "+");
     item->expr = parse_expr(lexer);
-    if (!item->expr)
+    if (!item->expr || lexer->err->code || lexer->arena->failed)
         return failure(lexer);
-    if (!joins)
+    if (!step_has(step, HAS_JOIN_KEYS))
         return 0;
     if (op_has(item->expr->op, IS_COMPARISON))
         return error_set(lexer->err, EINVAL, "a join key is a column, or left=right");
@@ -50,17 +110,21 @@ static int parse_item(struct lexer *lexer, enum step_kind kind, struct item *ite
 
 static int parse_items(struct lexer *lexer, struct step *step)
 {
+    const struct step_type *type = &STEP_TYPES[step->kind];
     struct item **link = &step->items;
+    uint32_t count = 0;
     do {
         *link = ARENA_NEW(lexer->arena, struct item, 1);
-        if (!*link || parse_item(lexer, step->kind, *link) < 0)
+        if (!*link || parse_item(lexer, step, *link) < 0)
             return failure(lexer);
         link = &(*link)->next;
-    } while (step->kind != STEP_WHERE && step->kind != STEP_EXPLODE && lexer_take(lexer, ","));
-    return 0;
+    } while (++count < type->max_items && lexer_take(lexer, ","));
+    return count >= type->min_items || !lexer_at_end(lexer)
+               ? 0
+               : error_set(lexer->err, EINVAL, "write %s:%s", type->keyword, type->usage);
 }
 
-static int parse_head(struct lexer *lexer, struct step *step)
+static int parse_limit(struct lexer *lexer, struct step *step)
 {
     lexer_skip_space(lexer);
     char *end;
@@ -69,11 +133,32 @@ static int parse_head(struct lexer *lexer, struct step *step)
     if (!is_digit(*lexer->at) || errno)
         return lexer_expected(lexer, "a number of rows");
     lexer->at = end;
-    if (!lexer_take(lexer, ","))
+    if (step->kind != STEP_HEAD || !lexer_take(lexer, ","))
         return 0;
-    if (!lexer_take(lexer, "by") || !lexer_take(lexer, "="))
+    if (!lexer_take(lexer, "by") || !lexer_take_equals(lexer))
         return lexer_expected(lexer, "by=column");
     return parse_items(lexer, step);
+}
+
+/* Leaves the time and the keys as its items. */
+static int parse_fill(struct lexer *lexer, struct step *step)
+{
+    if (parse_items(lexer, step) < 0)
+        return failure(lexer);
+    const struct item *interval = step->items->next;
+    if (!interval || !expr_is_interval(interval->expr))
+        return error_set(lexer->err, EINVAL, "write fill:%s, with a duration of whole seconds",
+                         STEP_TYPES[STEP_FILL].usage);
+    step->interval = interval->expr->value.units;
+    step->items->next = interval->next;
+    return 0;
+}
+
+static int parse_zone(struct step_parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    const char *name = arena_copy(lexer->arena, utf8_trim(text_of(lexer->at)));
+    return name ? zone_load(name, lexer->arena, &parser->query->zone, lexer->err) : failure(lexer);
 }
 
 /* The parenthesis that closes the one at `at`, or NULL. */
@@ -103,6 +188,8 @@ static int parse_join(struct step_parser *parser, struct step *step)
     lexer->at = end + is_query;
     if (!parser->side)
         return failure(lexer);
+    if (!step_has(step, HAS_JOIN_KEYS))
+        return 0;
     return lexer_take(lexer, ",") ? parse_items(lexer, step)
                                   : lexer_expected(lexer, "a comma and the key to join on");
 }
@@ -130,48 +217,44 @@ static int parse_files(struct step_parser *parser)
 static int parse_body(struct step_parser *parser, struct step *step)
 {
     struct lexer *lexer = &parser->lexer;
-    if (step->kind == STEP_HEAD)
-        return parse_head(lexer, step);
-    if (step->kind == STEP_JOIN || step->kind == STEP_LEFTJOIN)
+    if (step->kind == STEP_HEAD || step->kind == STEP_TAIL || step->kind == STEP_SAMPLE)
+        return parse_limit(lexer, step);
+    if (step->kind == STEP_FILL)
+        return parse_fill(lexer, step);
+    if (step_has(step, HAS_SIDE))
         return parse_join(parser, step);
     if (step->kind == STEP_DISTINCT && lexer_at_end(lexer))
         return 0;
     return parse_items(lexer, step);
 }
 
+static int refuse_keyword(struct text keyword, struct error *err)
+{
+    SCOPED_BUFFER all = {0};
+    for (size_t kind = 0; kind < STEP_KINDS; kind++)
+        buffer_printf(&all, "%s, ", STEP_TYPES[kind].keyword);
+    return all.failed ? error_no_memory(err)
+                      : error_set(err, EINVAL,
+                                  "no step \"%s:\"; there are %szone, files, read, fixed and match",
+                                  excerpt_of(keyword).text, all.data);
+}
+
 static int parse_row_step(struct step_parser *parser, struct text keyword, struct step *step)
 {
-    static const char *const keywords[] = {
-        [STEP_WHERE] = "where",
-        [STEP_COLS] = "cols",
-        [STEP_SET] = "set",
-        [STEP_DROP] = "drop",
-        [STEP_BY] = "by",
-        [STEP_AGG] = "agg",
-        [STEP_SORT] = "sort",
-        [STEP_HEAD] = "head",
-        [STEP_DISTINCT] = "distinct",
-        [STEP_JOIN] = "join",
-        [STEP_LEFTJOIN] = "leftjoin",
-        [STEP_EXPLODE] = "explode",
-    };
     struct lexer *lexer = &parser->lexer;
     size_t kind = 0;
-    while (keyword.size && kind < COUNT_OF(keywords) && !text_is(keyword, keywords[kind]))
+    while (keyword.size && kind < STEP_KINDS && !text_is(keyword, STEP_TYPES[kind].keyword))
         kind++;
-    if (kind == COUNT_OF(keywords))
-        return error_set(lexer->err, EINVAL,
-                         "no step \"%s:\"; there are where, cols, set, drop, by, agg, sort, head, "
-                         "distinct, join, leftjoin, explode, files, read, fixed and match",
-                         excerpt_of(keyword).text);
+    if (kind == STEP_KINDS)
+        return refuse_keyword(keyword, lexer->err);
     step->kind = (enum step_kind)kind;
     if (parse_body(parser, step) < 0)
         return error_status(lexer->err);
     if (lexer_at_end(lexer))
         return 0;
-    return error_set(lexer->err, EINVAL,
-                     "unexpected \"%s\"; text with spaces goes in quotes, and such a column in ${}",
-                     excerpt_of(text_of(lexer->at)).text);
+    return error_set(
+        lexer->err, EINVAL, "unexpected \"%s\"; %s", excerpt_of(text_of(lexer->at)).text,
+        advice_on_words(lexer->at) ?: "text with spaces goes in quotes, and such a column in ${}");
 }
 
 int parse_step(struct step_parser *parser, struct step **out)
@@ -183,6 +266,8 @@ int parse_step(struct step_parser *parser, struct step **out)
         lexer->at = text;
         keyword.size = 0;
     }
+    if (text_is(keyword, "zone"))
+        return parse_zone(parser);
     int (*parse_setting)(struct step_parser *) = text_is(keyword, "files")   ? parse_files
                                                  : text_is(keyword, "read")  ? parse_read_options
                                                  : text_is(keyword, "fixed") ? parse_fixed
@@ -197,6 +282,7 @@ int parse_step(struct step_parser *parser, struct step **out)
     if (!step)
         return failure(lexer);
     step->text = text;
+    step->zone = lexer->zone;
     if (parse_row_step(parser, keyword, step) < 0)
         return error_status(lexer->err);
     *out = step;

@@ -2,6 +2,8 @@
 
 bool node_has_round(const struct plan_node *node)
 {
+    if (node->kind == PLAN_WINDOW || node->kind == PLAN_ASOF_JOIN)
+        return !node->loses_order;
     for (uint32_t i = 0; i < node->aggregates.count; i++)
         if (node->aggregates.items[i]->op == OP_COUNT_DISTINCT)
             return true;
@@ -26,6 +28,9 @@ static int run_up_to(const struct plan_node *last, enum route_end end, uint32_t 
             break;
     }
     uint32_t number = source->number;
+    if (source->side && NODE_TRAITS[source->kind].ends_pipeline &&
+        run_up_to(source->side, TO_BUILD, number, executor, err) < 0)
+        return error_status(err);
     if (source->kind != PLAN_SCAN &&
         (run_up_to(node_stream(source), TO_NODE, number, executor, err) < 0 ||
          (node_has_round(source) &&

@@ -13,7 +13,7 @@
 enum route_end {
     TO_RESULT,
     TO_NODE,  /* the target collects the rows */
-    TO_BUILD, /* the target, a join, collects them as its build side */
+    TO_BUILD, /* the target collects them as its build side, or a union as its other side */
     TO_ROUND, /* no rows are made: the source's records are replaced by others */
 };
 

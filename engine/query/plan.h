@@ -24,8 +24,13 @@ enum plan_kind {
     PLAN_KEY_FILTER, /* drops rows that a later join has no match for */
     PLAN_HEAD,
     PLAN_EXPLODE,
+    PLAN_UNPIVOT, /* its keys are pairs of a name and a value */
+    PLAN_FILL, /* its keys are a part's first time, the time before, the row's, and an interval */
     PLAN_JOIN,
-    PLAN_GROUP, /* gives the groups in any order */
+    PLAN_ASOF_JOIN, /* its last key is the time */
+    PLAN_UNION,     /* its keys and side keys are what each input gives for its outputs */
+    PLAN_WINDOW,    /* its aggregates are calls, and its keys divide the rows into parts */
+    PLAN_GROUP,     /* gives the groups in any order */
     PLAN_SORT,
     PLAN_LIMIT_BY, /* the first rows of each key */
 };
@@ -38,6 +43,7 @@ struct node_traits {
     bool carries_rows;  /* it copies or repeats its rows, with their `carried` slots */
     bool sees_order;    /* of its input, whether or not its own order is seen */
     bool lets_filters_pass;
+    bool expands;    /* it repeats the rows of a frame, from which their old columns still come */
     bool is_by_task; /* what one task hands it depends on that task's input alone */
 };
 
@@ -57,22 +63,33 @@ struct plan_node {
 
     struct expr_list keys;       /* also a filter's conditions, and the array to explode */
     struct expr_list aggregates; /* each with the arguments that it needs */
-    struct expr_list outputs;    /* a group's slots: its keys', then its aggregates' */
+    struct expr_list outputs;    /* the slots that it makes; for a group its keys' come first */
     bool *descending;
     uint64_t limit;
+    bool reads_positions; /* a sort whose input's order shows in its keys or its columns */
+    /* A group whose last key names a pivot's columns. The cells of a row then share a partition. */
+    bool feeds_pivot;
     const struct plan_input *table; /* a scan's */
 
     struct plan_node *side;
     struct expr_list side_keys;
     bool keeps_unmatched;
+    bool keeps_unmatched_side; /* a full join, which is never indexed */
+    bool only_tests;           /* a semi join or, if it keeps unmatched rows, an anti join */
 
     /* Set by the rewrites. */
     bool is_lenient;        /* a filter that leaves failures to a later one */
     bool builds_input;      /* a join that indexes its input, and looks up its other side's rows */
     bool expects_one_match; /* a join whose other side has unique keys, and so has lost its order */
     bool checks_spelling;   /* a group whose rows have lost their order, and so have no first one */
-    /* A limit_by that keeps at least each key's best rows by this sort key, and not its first. */
+    bool loses_order;       /* a window or an as-of join that gives its rows in any order */
+    /*
+     * A limit_by keeps at least each key's best rows by this sort key, and not its first. A window
+     * goes through each part in its order.
+     */
     struct expr *rank;
+    /* Of one that keeps their order: the last of the filters just above, which it applies first. */
+    const struct plan_node *filter;
     const struct plan_node *join; /* a key filter's */
     double share;                 /* of the rows that a join or its key filter is guessed to pass */
 
@@ -94,7 +111,8 @@ struct source_columns {
 struct plan_input {
     const struct query *query;
     const struct source_columns *columns;
-    double rows; /* as the files state, or a guess from their sizes */
+    double rows;          /* as the files state, or a guess from their sizes */
+    bool has_row_origins; /* no two rows have the same origin */
     const struct plan_input *sides, *next;
 };
 
@@ -105,6 +123,9 @@ struct plan {
     struct plan_node *root;
     struct expr_list columns; /* of the result */
     const char **names;
+    const struct zone *zone; /* in which they print */
+    /* The plan ends at a pivot, and its one column has the names that the pivot is to have. */
+    bool seeks_labels;
     /* Once it is prepared: the nodes by number, and how many expressions have a memo. */
     struct buffer nodes;
     uint32_t memo_count;
@@ -151,13 +172,23 @@ static inline const struct plan_node *node_stream(const struct plan_node *node)
     return node->builds_input ? node->side : node->input;
 }
 
+/* The aggregate that a window's call applies, or NULL. */
+static inline const struct expr *window_aggregate(const struct expr *call)
+{
+    return op_has(call->op, IS_AGGREGATE)                    ? call
+           : call->op == OP_RUNNING || call->op == OP_MOVING ? call->args.items[0]
+                                                             : NULL;
+}
+
 /* Groups differ in their keys, so once they are sorted by those no order before is seen. */
 static inline bool sort_leaves_no_ties(const struct plan_node *sort)
 {
     return sort->keys.items[sort->keys.count - 1]->op == OP_AS_GROUP;
 }
 
-int plan_bind(const struct plan_input *input, struct plan *plan, struct error *err);
+/* `labels` has, for the first pivots in turn, the size of their encoded names and then those. */
+int plan_bind(const struct plan_input *input, struct text labels, struct plan *plan,
+              struct error *err);
 
 enum plan_goal {
     WANTS_ROWS = 1,  /* the result's columns, in order, and not only its number of rows */

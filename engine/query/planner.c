@@ -19,6 +19,7 @@ struct expr *plan_add_slot(struct plan *plan, const char *name, unsigned dialect
     reference->dialects = dialects;
     reference->slot = plan_slot_count(plan);
     reference->depth = definition ? definition->depth + 1 : 0;
+    reference->as_written = definition ? definition->as_written : NULL;
     reference->has_duration = definition && definition->has_duration;
     buffer_append(&plan->slots, &(struct slot){reference, definition, NULL}, sizeof(struct slot));
     plan->arena.failed |= plan->slots.failed;
@@ -43,6 +44,50 @@ int planner_add_column(struct planner *planner, struct scope *scope, const char 
     return scope_add(scope, name, (struct scope_column){reference, false}, planner->binder.err);
 }
 
+void planner_set_column(struct planner *planner, const char *name, struct expr *reference)
+{
+    struct scope *scope = planner->binder.scope;
+    int place = names_find(&scope->names, text_of(name));
+    if (place < 0)
+        planner_add_column(planner, scope, name, reference);
+    else if (reference)
+        *scope_at(scope, (uint32_t)place) = (struct scope_column){reference, false};
+}
+
+void planner_replace_scope(struct planner *planner, struct scope *scope)
+{
+    scope_free(planner->binder.scope);
+    *planner->binder.scope = *scope;
+    *scope = (struct scope){0};
+}
+
+int planner_find_column(struct planner *planner, const struct expr *expr)
+{
+    const char *name =
+        expr->op == OP_NAME ? expr->name : arena_copy(&planner->plan->arena, expr->source);
+    return name ? scope_find(planner->binder.scope, name, planner->binder.err)
+                : error_no_memory(planner->binder.err);
+}
+
+struct item planner_settle_item(struct planner *planner, const struct item *item)
+{
+    bool is_named =
+        item->as_named && !names_has(&planner->binder.scope->names, text_of(item->as_named->name));
+    struct item settled = is_named ? *item->as_named : *item;
+    settled.next = item->next;
+    return settled;
+}
+
+struct plan_node *planner_add_sort(struct planner *planner, struct expr_list keys, const char *text)
+{
+    struct plan_node *sort = planner_add_node(planner, PLAN_SORT, text);
+    if (sort) {
+        sort->keys = keys;
+        sort->descending = ARENA_NEW(&planner->plan->arena, bool, keys.count);
+    }
+    return planner_check(planner) == 0 ? sort : NULL;
+}
+
 void planner_sort_groups(struct planner *planner)
 {
     const struct plan_node *group = planner->unsorted;
@@ -50,14 +95,13 @@ void planner_sort_groups(struct planner *planner)
     planner->unsorted = NULL;
     if (!group || !group->keys.count || planner_check(planner) < 0)
         return;
-    struct plan_node *sort = planner_add_node(planner, PLAN_SORT, "the groups' keys");
-    if (!sort)
-        return;
-    /* Columns that were computed from the groups are computed after the sort. */
-    sort->first_slot = sort->end_slot = group->end_slot;
-    sort->descending = ARENA_NEW(arena, bool, group->keys.count);
+    struct expr_list keys = {0};
     for (uint32_t i = 0; i < group->keys.count; i++)
-        expr_list_add(&sort->keys, expr_wrap(arena, OP_AS_GROUP, group->outputs.items[i]), arena);
+        expr_list_add(&keys, expr_wrap(arena, OP_AS_GROUP, group->outputs.items[i]), arena);
+    struct plan_node *sort = planner_add_sort(planner, keys, "the groups' keys");
+    /* Columns that were computed from the groups are computed after the sort. */
+    if (sort)
+        sort->first_slot = sort->end_slot = group->first_slot;
 }
 
 struct plan_node *planner_add_node(struct planner *planner, enum plan_kind kind, const char *text)
@@ -123,9 +167,10 @@ void planner_add_filter(struct planner *planner, struct expr *condition, const c
         add_conditions(node, condition, &planner->plan->arena);
 }
 
-/* Under read:bad=skip a bad value decides whether its row stays, even if nothing shows it. */
-static void require_computable(struct planner *planner, struct expr *reference, const char *text)
+void planner_require(struct planner *planner, struct expr *reference, const char *text)
 {
+    if (!planner->skips_bad)
+        return;
     struct arena *arena = &planner->plan->arena;
     struct expr *absent = expr_wrap(arena, OP_MISSING, reference);
     struct expr *either = expr_wrap(arena, OP_OR, absent);
@@ -140,18 +185,16 @@ struct expr *planner_define(struct planner *planner, const struct step *step, co
     if (!expr || expr->op == OP_SLOT)
         return expr;
     struct expr *reference = planner_add_slot(planner, name, expr->dialects, expr);
-    if (planner->skips_bad)
-        require_computable(planner, reference, step->text);
+    planner_require(planner, reference, step->text);
     return reference;
 }
 
-void planner_bind_keys(struct planner *planner, const struct item *items, struct plan_node *node)
+void planner_bind_keys(struct planner *planner, const struct item *items, struct expr_list *keys)
 {
     struct arena *arena = &planner->plan->arena;
     for (const struct item *item = items; item && planner_check(planner) == 0; item = item->next) {
-        struct expr *key = bind_item(&planner->binder, item->expr);
-        expr_list_add(&node->keys, node->kind == PLAN_EXPLODE ? key : expr_as_scalar(arena, key),
-                      arena);
+        struct expr *key = bind_item(&planner->binder, planner_settle_item(planner, item).expr);
+        expr_list_add(keys, expr_as_scalar(arena, key), arena);
     }
 }
 

@@ -2,25 +2,53 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
+#include "engine/query/advice.h"
 #include "engine/query/parse_step.h"
+#include "engine/query/saved.h"
 
+#include <inttypes.h>
 #include <strings.h>
+
+/* A saved query that is being read, and those that have led to it. */
+struct saved_trail {
+    const char *path;
+    const struct saved_trail *outer;
+};
 
 struct path_parser {
     const struct catalog *catalog;
     struct query_tree *tree;
     struct error *err;
+    const struct saved_trail *trail;
+    unsigned saved_count;
+};
+
+/* A query in the making. */
+struct draft {
+    struct query *query;
+    struct step **link;
+    int step_count;
+    const char *home; /* the source or the saved query that the next step is written for */
 };
 
 static int parse_path(struct path_parser *parser, const char *folder, const char *path,
-                      struct query **out);
+                      struct draft *draft);
+
+const char *const LEAF_NAMES[] = {[LEAF_COUNT] = "count",
+                                  [LEAF_SCHEMA] = "schema",
+                                  [LEAF_REJECTS] = "rejects.csv",
+                                  [LEAF_PLAN] = "plan",
+                                  [LEAF_PROGRESS] = "progress",
+                                  [LEAF_ERROR] = "error",
+                                  NULL};
 
 bool leaf_find(const struct catalog *catalog, const char *name, struct leaf *out)
 {
-    static const char *const names[] = {
-        [LEAF_COUNT] = "count", [LEAF_SCHEMA] = "schema",     [LEAF_REJECTS] = "rejects.csv",
-        [LEAF_PLAN] = "plan",   [LEAF_PROGRESS] = "progress", [LEAF_ERROR] = "error",
-    };
+    if (!strcmp(name, "follow.csv") || !strcmp(name, "follow.jsonl")) {
+        *out = (struct leaf){.sink = catalog_sink(catalog, text_of(strchr(name, '.') + 1)),
+                             .follows = true};
+        return true;
+    }
     if (!strncmp(name, "out.", 4)) {
         struct text stem = text_of(name);
         const struct codec *compression = catalog_strip_compression(catalog, &stem);
@@ -29,8 +57,8 @@ bool leaf_find(const struct catalog *catalog, const char *name, struct leaf *out
             stem.size > 4 ? catalog_sink(catalog, (struct text){name + 4, stem.size - 4}) : NULL;
         return out->sink && (!compression || (compression->encode && out->sink->is_text));
     }
-    for (size_t kind = LEAF_COUNT; kind < COUNT_OF(names); kind++) {
-        if (!strcmp(name, names[kind])) {
+    for (size_t kind = LEAF_COUNT; LEAF_NAMES[kind]; kind++) {
+        if (!strcmp(name, LEAF_NAMES[kind])) {
             *out = (struct leaf){.kind = (enum leaf_kind)kind,
                                  .sink = catalog_sink(catalog, text_of("csv"))};
             return true;
@@ -115,98 +143,208 @@ static char *decode(struct text name, struct arena *arena)
     return decoded;
 }
 
-/* The other side is sought beside the source, then from the root, then inside the source. */
-static int parse_side(struct path_parser *parser, const struct query *query, const char *side,
-                      struct query **out)
+static const char *parent_of(const char *path, struct arena *arena)
 {
-    const char *base = path_base(query->source);
-    const char *parent = arena_copy(&parser->tree->arena,
-                                    text_between(query->source, base - (base > query->source)));
-    if (!parent)
-        return error_no_memory(parser->err);
-    const char *folders[] = {parent, "", query->source};
-    bool is_stage = names_own_stage(parser->tree, (struct text){side, strcspn(side, "/")});
-    for (size_t i = *side == '/' || is_stage; i < COUNT_OF(folders); i++) {
+    const char *base = path_base(path);
+    return arena_copy(arena, text_between(path, base - (base > path)));
+}
+
+/* Returns the first of the folders in which the path starts with a source, or else `count`. */
+static int find_folder(struct path_parser *parser, const char *const *folders, int count,
+                       const char *path)
+{
+    bool is_from_root =
+        *path == '/' || names_own_stage(parser->tree, (struct text){path, strcspn(path, "/")});
+    for (int i = 0; i < count && !parser->tree->arena.failed; i++) {
         struct query trial = {.source = folders[i]};
-        const char *rest = side;
+        const char *rest = path;
+        if (is_from_root && *folders[i])
+            continue;
         if (take_source(parser, &rest, &trial) < 0)
             return error_status(parser->err);
         const char *next = decode(take_name(&rest), &parser->tree->arena);
-        if (!next)
-            return error_no_memory(parser->err);
-        if (trial.source != folders[i] && (!*next || name_may_be_step(next)))
-            return parse_path(parser, folders[i], side, out);
+        if (next && trial.source != folders[i] && (!*next || name_may_be_step(next)))
+            return i;
     }
-    return error_set(parser->err, EINVAL, "no input \"%s\" beside the source or at the root",
-                     excerpt_of(text_of(side)).text);
+    return parser->tree->arena.failed ? error_no_memory(parser->err) : count;
 }
 
-static int add_step(struct path_parser *parser, struct query *query, struct text name,
-                    struct step **link)
+static struct draft draft_new(struct arena *arena, const struct zone *zone)
+{
+    struct query *query = ARENA_NEW(arena, struct query, 1);
+    if (query)
+        *query = (struct query){.read = {READ_OPTIONS_OPEN}, .zone = zone};
+    return (struct draft){.query = query, .link = query ? &query->steps : NULL};
+}
+
+/* The other side is sought beside the source, then from the root, then inside the source. */
+static int parse_side(struct path_parser *parser, const struct draft *outer, const char *side,
+                      struct query **out)
 {
     struct arena *arena = &parser->tree->arena;
-    struct error *err = parser->err;
-    if (name.size > LIMIT_STEP_BYTES)
-        return error_set(err, EINVAL, "a step passes the limit of 1,024 bytes");
-    const char *text = decode(name, arena);
-    if (!text)
-        return error_no_memory(err);
-    if (!name_may_be_step(text))
-        return error_set(err, ENOENT, "no input or step \"%s\" in q/%s", excerpt_of(name).text,
-                         query->source);
+    const char *source = outer->query->source;
+    const char *folders[] = {parent_of(outer->home, arena), parent_of(source, arena), "", source};
+    struct draft draft = draft_new(arena, outer->query->zone);
+    int found = find_folder(parser, folders, COUNT_OF(folders), side);
+    if (found < 0)
+        return found;
+    if (found == COUNT_OF(folders))
+        return error_set(parser->err, EINVAL, "no input \"%s\" beside the source or at the root",
+                         excerpt_of(text_of(side)).text);
+    *out = draft.query;
+    return parse_path(parser, folders[found], side, &draft);
+}
+
+static int read_step(struct path_parser *parser, struct draft *draft, const char *text)
+{
+    struct query *query = draft->query;
+    struct query_tree *tree = parser->tree;
     struct step_parser steps = {.lexer = {.at = text,
                                           .year = query->read.year,
-                                          .arena = arena,
-                                          .regexes = &parser->tree->regexes,
-                                          .err = err},
+                                          .zone = query->zone,
+                                          .read_zone = query->read.zone,
+                                          .clock = &tree->clock,
+                                          .arena = &tree->arena,
+                                          .regexes = &tree->regexes,
+                                          .err = parser->err},
                                 .catalog = parser->catalog,
                                 .query = query};
-    int status = utf8_valid_prefix(name) < name.size ? error_set(err, EINVAL, "it is not UTF-8")
-                                                     : parse_step(&steps, link);
-    if (status == 0 && steps.side)
-        status = parse_side(parser, query, steps.side, &(*link)->side);
-    if (status < 0) {
+    if (utf8_valid_prefix(text_of(text)) < strlen(text))
+        return error_set(parser->err, EINVAL, "it is not UTF-8");
+    if (parse_step(&steps, draft->link) < 0)
+        return error_status(parser->err);
+    return steps.side ? parse_side(parser, draft, steps.side, &(*draft->link)->side) : 0;
+}
+
+/* All that a step's meaning depends on goes into the query's text, and so into its cache key. */
+static const char *text_with_step(struct query_tree *tree, const struct query *query,
+                                  const char *text)
+{
+    const char *longer = arena_printf(&tree->arena, "%s/%zu:%s", query->text, strlen(text), text);
+    int64_t now = tree->clock.nanos / NANOS_PER_SECOND;
+    int64_t today = (now + zone_period_at(query->zone, now).offset) / SECONDS_PER_DAY;
+    if (!longer || (!query->zone && !query->read.zone && !tree->clock.gave_today))
+        return longer;
+    return arena_printf(&tree->arena, "%s %" PRIx64 " %" PRIx64 " %" PRId64, longer,
+                        zone_digest(query->zone), zone_digest(query->read.zone),
+                        tree->clock.gave_today ? today : 0);
+}
+
+/* `size` is that of the step as it was written. */
+static int add_step(struct path_parser *parser, struct draft *draft, const char *text, size_t size,
+                    const char *place)
+{
+    struct query *query = draft->query;
+    struct error *err = parser->err;
+    if (!text)
+        return error_no_memory(err);
+    if (++draft->step_count > LIMIT_STEPS)
+        return error_set(err, EINVAL, "the query passes the limit of 64 steps");
+    if (size > LIMIT_STEP_BYTES)
+        return error_set(err, EINVAL, "a step passes the limit of 1,024 bytes");
+    if (!name_may_be_step(text))
+        return refuse_unknown_name(parser->catalog, query, draft->step_count > 1, text_of(text),
+                                   err);
+    if (read_step(parser, draft, text) < 0) {
         error_prefix(err, "in \"%s\": ", excerpt_of(text_of(text)).text);
-        return status;
+        return error_status(err);
     }
-    query->text = arena_printf(arena, "%s/%zu:%s", query->text, strlen(text), text);
+    if (*draft->link) {
+        (*draft->link)->place = place;
+        parser->tree->has_pivot |= (*draft->link)->kind == STEP_PIVOT;
+        draft->link = &(*draft->link)->next;
+    }
+    query->text = text_with_step(parser->tree, query, text);
     if (!query->steps)
         query->reading = query->text;
     return query->text ? 0 : error_no_memory(err);
 }
 
-static int parse_path(struct path_parser *parser, const char *folder, const char *path,
-                      struct query **out)
+/* A saved query's source is sought beside its file, and then from the root. */
+static int begin_saved(struct path_parser *parser, struct draft *draft, const char *source)
 {
-    struct query *query = ARENA_NEW(&parser->tree->arena, struct query, 1);
+    const char *folders[] = {parent_of(parser->trail->path, &parser->tree->arena), ""};
+    int found = find_folder(parser, folders, COUNT_OF(folders), source);
+    if (found == COUNT_OF(folders))
+        return error_set(
+            parser->err, EINVAL,
+            "no input \"%s\" beside the file or at the root; the first line is the source",
+            excerpt_of(text_of(source)).text);
+    return found < 0 ? found : parse_path(parser, folders[found], source, draft);
+}
+
+static int add_lines(struct path_parser *parser, struct draft *draft, struct text rest)
+{
+    struct arena *arena = &parser->tree->arena;
+    const char *path = parser->trail->path;
+    unsigned number = 0, count = 0;
+    for (struct text line; (line = saved_take_line(&rest, &number)).size; count++) {
+        const char *text = arena_copy(arena, line);
+        const char *place = arena_printf(arena, "%s:%u: ", path, number);
+        if (arena->failed)
+            return error_no_memory(parser->err);
+        if ((count ? add_step(parser, draft, text, line.size, place)
+                   : begin_saved(parser, draft, text)) < 0) {
+            parser->err->code = parser->err->code == ENOENT ? EINVAL : parser->err->code;
+            error_prefix(parser->err, "%s", place);
+            return error_status(parser->err);
+        }
+        draft->home = path;
+    }
+    return count
+               ? 0
+               : error_set(parser->err, EINVAL, "%s is empty; its first line is the source", path);
+}
+
+/* Returns 1 if the draft's source was a saved query, whose source and steps it now has. */
+static int expand_saved(struct path_parser *parser, struct draft *draft)
+{
+    struct saved_trail trail = {draft->query->source, parser->trail};
+    struct text text;
+    int is_saved = name_is_saved_query(path_base(trail.path))
+                       ? saved_load(parser->catalog, parser->tree, trail.path, &text, parser->err)
+                       : 0;
+    if (is_saved <= 0)
+        return is_saved;
+    for (const struct saved_trail *outer = trail.outer; outer; outer = outer->outer)
+        if (!strcmp(outer->path, trail.path))
+            return error_set(parser->err, EINVAL, "%s reads itself, in a cycle", trail.path);
+    if (++parser->saved_count > LIMIT_SAVED_QUERIES)
+        return error_set(parser->err, EINVAL, "the query passes the limit of 64 saved queries");
+    parser->trail = &trail;
+    int status = add_lines(parser, draft, text);
+    parser->trail = trail.outer;
+    return status < 0 ? status : 1;
+}
+
+static int parse_path(struct path_parser *parser, const char *folder, const char *path,
+                      struct draft *draft)
+{
+    struct arena *arena = &parser->tree->arena;
+    struct query *query = draft->query;
     if (!query)
         return error_no_memory(parser->err);
     query->source = folder;
-    query->read = (struct read_options){READ_OPTIONS_OPEN};
     if (take_source(parser, &path, query) < 0)
         return error_status(parser->err);
-    query->reading = query->text = arena_printf(&parser->tree->arena, "%s/", query->source);
-    if (!query->text)
+    draft->home = query->source;
+    query->reading = query->text = arena_printf(arena, "%s/", query->source);
+    if (!query->text || expand_saved(parser, draft) < 0)
         return error_no_memory(parser->err);
-    struct step **link = &query->steps;
-    int count = 0;
-    for (struct text name = take_name(&path); name.size; name = take_name(&path)) {
-        if (++count > LIMIT_STEPS)
-            return error_set(parser->err, EINVAL, "the query passes the limit of 64 steps");
-        if (add_step(parser, query, name, link) < 0)
+    for (struct text name = take_name(&path); name.size; name = take_name(&path))
+        if (add_step(parser, draft, decode(name, arena), name.size, "") < 0)
             return error_status(parser->err);
-        link = *link ? &(*link)->next : link;
-    }
-    *out = query;
     return 0;
 }
 
 int query_parse(const struct catalog *catalog, const char *path, struct query_tree *tree,
                 struct error *err)
 {
-    struct path_parser parser = {catalog, tree, err};
-    if (parse_path(&parser, "", path, &tree->root) < 0)
+    struct path_parser parser = {.catalog = catalog, .tree = tree, .err = err};
+    struct draft draft = draft_new(&tree->arena, NULL);
+    if (parse_path(&parser, "", path, &draft) < 0)
         return error_status(err);
+    tree->root = draft.query;
     tree->root->only_file = tree->only_file;
     return 0;
 }
@@ -216,6 +354,7 @@ void query_tree_free(struct query_tree *tree)
     for (size_t i = 0; i < BUFFER_COUNT(&tree->regexes, struct regex *); i++)
         regex_free(BUFFER_ITEMS(&tree->regexes, struct regex *)[i]);
     buffer_free(&tree->regexes);
+    buffer_free(&tree->saved);
     arena_free(&tree->arena);
     tree->root = NULL;
 }

@@ -2,15 +2,21 @@
 
 #include "engine/query/planner.h"
 
+#define EXPANDS .carries_rows = true, .lets_filters_pass = true, .expands = true, .is_by_task = true
+
 const struct node_traits NODE_TRAITS[] = {
     [PLAN_SCAN] = {"scan", "reading", .is_by_task = true},
     [PLAN_FILTER] = {"filter", .lets_filters_pass = true, .is_by_task = true},
     [PLAN_KEY_FILTER] = {"key filter", .lets_filters_pass = true, .is_by_task = true},
     [PLAN_HEAD] = {"head", .sees_order = true},
-    [PLAN_EXPLODE] = {"explode", .carries_rows = true, .lets_filters_pass = true,
-                      .is_by_task = true},
-    [PLAN_JOIN] = {"join", "joining", .carries_rows = true, .lets_filters_pass = true,
-                   .is_by_task = true},
+    [PLAN_EXPLODE] = {"explode", EXPANDS},
+    [PLAN_UNPIVOT] = {"unpivot", EXPANDS},
+    [PLAN_FILL] = {"fill", EXPANDS},
+    [PLAN_JOIN] = {"join", "joining", EXPANDS},
+    [PLAN_ASOF_JOIN] = {"as-of join", "joining", .ends_pipeline = true, .carries_rows = true,
+                        .lets_filters_pass = true},
+    [PLAN_UNION] = {"union", "uniting", .ends_pipeline = true},
+    [PLAN_WINDOW] = {"window", "computing windows", .ends_pipeline = true, .carries_rows = true},
     [PLAN_GROUP] = {"group", "grouping", .ends_pipeline = true, .is_by_task = true},
     [PLAN_SORT] = {"sort", "sorting", .ends_pipeline = true, .carries_rows = true,
                    .lets_filters_pass = true, .is_by_task = true},
@@ -64,12 +70,26 @@ struct slot_span expr_span(struct plan *plan, const struct expr *expr, uint32_t 
 
 struct plan_node **node_pass_filter(struct plan_node *node, struct slot_span span)
 {
-    if (!NODE_TRAITS[node->kind].lets_filters_pass || node->limit != NO_LIMIT)
+    if (!NODE_TRAITS[node->kind].lets_filters_pass || node->limit != NO_LIMIT ||
+        node->keeps_unmatched_side)
         return NULL;
     if (span.high < node->first_slot || node->first_slot == node->end_slot)
         return &node->input;
     bool is_of_side = node->side && span.low >= node->first_slot && span.high < node->end_slot;
     return is_of_side && !node->keeps_unmatched ? &node->side : NULL;
+}
+
+/* Rows that a filter is about to drop need not be sorted back into their order. */
+static void note_filters(struct plan *plan)
+{
+    const struct plan_node *filter = NULL;
+    for (uint32_t number = 0; number < plan_node_count(plan); number++) {
+        struct plan_node *node = BUFFER_ITEMS(&plan->nodes, struct plan_node *)[number];
+        bool is_extender = node->kind == PLAN_WINDOW || node->kind == PLAN_ASOF_JOIN;
+        node->filter = is_extender && !node->loses_order ? filter : NULL;
+        plan->has_moved_filters |= node->filter != NULL;
+        filter = node->kind != PLAN_FILTER ? NULL : filter ?: node;
+    }
 }
 
 int plan_prepare(struct plan *plan, unsigned goal, struct error *err)
@@ -87,6 +107,8 @@ int plan_prepare(struct plan *plan, unsigned goal, struct error *err)
         plan_add_key_filters(plan);
     if (!plan->arena.failed)
         plan_find_live_slots(plan, wanted, true);
+    if (!plan->arena.failed && !(goal & AS_WRITTEN))
+        note_filters(plan);
     if (!plan->arena.failed)
         plan_share_exprs(plan, wants_columns);
     return plan->arena.failed ? error_no_memory(err) : 0;

@@ -50,7 +50,13 @@ static struct estimate estimate(const struct plan *plan, const struct plan_node 
     if (node->kind == PLAN_SCAN)
         return (struct estimate){node->table->rows, 1};
     struct estimate input = estimate(plan, node->input);
-    if (node->side) {
+    if (node->kind == PLAN_UNION)
+        return (struct estimate){input.rows + estimate(plan, node->side).rows, 1};
+    if (node->only_tests && !node->keeps_unmatched) {
+        double share = estimate(plan, node->side).share;
+        return (struct estimate){input.rows * share, MAX(input.share * share, 1e-9)};
+    }
+    if (node->kind == PLAN_JOIN && !node->only_tests) {
         /* Mostly each row of the larger table has one match in the smaller. */
         struct estimate side = estimate(plan, node->side);
         double whole = MAX(input.rows / input.share, side.rows / side.share);
@@ -118,8 +124,9 @@ static void push_keys(struct plan *plan, const struct plan_node *join, struct ex
         /* Rows that a join matches have the same keys on both of its sides. */
         bool is_input = link == &node->input;
         struct plan_node **across = is_input ? &node->side : &node->input;
-        if (node->side && translate(plan, &keys, is_input ? &node->keys : &node->side_keys,
-                                    is_input ? &node->side_keys : &node->keys, &other))
+        if (node->kind == PLAN_JOIN &&
+            translate(plan, &keys, is_input ? &node->keys : &node->side_keys,
+                      is_input ? &node->side_keys : &node->keys, &other))
             push_keys(plan, join, other, across, across);
         place = node->kind == PLAN_FILTER || node->kind == PLAN_KEY_FILTER ? place : link;
     }
@@ -142,7 +149,8 @@ static void add_key_filters(struct plan *plan, struct plan_node *node)
         /* The filters of later joins count, so a filter on a small table reaches through a chain.
          */
         node->share = estimate(plan, built.node).share;
-        if (!node->keeps_unmatched && !node->skips_bad && node->share < 0.5)
+        if (node->kind == PLAN_JOIN && !node->keeps_unmatched && !node->skips_bad &&
+            node->share < 0.5)
             push_keys(plan, node, *probing.keys, node->builds_input ? &node->side : &node->input,
                       NULL);
         add_key_filters(plan, node->side);

@@ -32,6 +32,7 @@ static void merge_sorts(struct plan *plan, struct plan_node *sort)
     for (uint32_t i = 0; i < inner->keys.count; i++)
         expr_list_add(&sort->keys, inner->keys.items[i], &plan->arena);
     sort->descending = descending;
+    sort->reads_positions = inner->reads_positions;
     sort->input = inner->input;
 }
 
@@ -89,10 +90,23 @@ static bool rewrite_sort(const struct orderer *self, struct plan_node **link, bo
         rewrite(self, link, false);
         return true;
     }
-    while (sort->input->kind == PLAN_SORT && !self->plan->arena.failed)
+    while (sort->input->kind == PLAN_SORT && !sort->reads_positions && !self->plan->arena.failed)
         merge_sorts(self->plan, sort);
     rewrite(self, &sort->input, !sort_leaves_no_ties(sort));
     return false;
+}
+
+static bool rewrite_window(const struct orderer *self, struct plan_node **link, bool is_seen)
+{
+    struct plan_node *window = *link;
+    if (!window->aggregates.count) {
+        *link = window->input;
+        return rewrite(self, link, is_seen);
+    }
+    window->loses_order = !is_seen;
+    for (uint32_t i = 0; i < window->aggregates.count; i++)
+        is_seen |= op_has(window->aggregates.items[i]->op, SEES_ORDER);
+    return rewrite(self, &window->input, is_seen) || window->loses_order;
 }
 
 /* Whether no two of the node's rows agree in all of `keys`. */
@@ -123,11 +137,20 @@ static bool rewrite(const struct orderer *self, struct plan_node **link, bool is
         return rewrite_group(self, node);
     if (node->kind == PLAN_SORT)
         return rewrite_sort(self, link, is_seen);
+    if (node->kind == PLAN_WINDOW)
+        return rewrite_window(self, link, is_seen);
     bool is_changed = rewrite(self, &node->input, is_seen || NODE_TRAITS[node->kind].sees_order);
     if (!node->side)
         return is_changed;
-    node->expects_one_match =
-        self->may_swap && is_seen && is_unique_by(node->side, &node->side_keys);
+    if (node->kind == PLAN_UNION)
+        return rewrite(self, &node->side, is_seen) || is_changed;
+    if (node->kind == PLAN_ASOF_JOIN || node->only_tests) {
+        rewrite(self, &node->side, !node->only_tests);
+        node->loses_order = !node->only_tests && !is_seen;
+        return is_changed || node->loses_order;
+    }
+    node->expects_one_match = self->may_swap && is_seen && !node->keeps_unmatched_side &&
+                              is_unique_by(node->side, &node->side_keys);
     is_changed |=
         rewrite(self, &node->side, is_seen && !node->expects_one_match) && !node->expects_one_match;
     node->builds_input = self->may_swap && !is_seen && !node->keeps_unmatched && !node->skips_bad &&

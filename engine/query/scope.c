@@ -107,6 +107,48 @@ static unsigned dialects_of(const struct expr *expr)
     return dialects;
 }
 
+static struct expr *in_zone(struct arena *arena, enum op op, struct expr *arg,
+                            const struct zone *zone)
+{
+    struct expr *wrapped = zone ? expr_wrap(arena, op, arg) : NULL;
+    if (!wrapped)
+        return arg;
+    wrapped->zone = zone;
+    wrapped->depth = arg->depth;
+    wrapped->as_written = op == OP_AS_LOCAL ? arg : NULL;
+    return wrapped;
+}
+
+struct expr *bind_as_local(struct binder *binder, struct expr *text)
+{
+    return in_zone(binder->arena, OP_AS_LOCAL, text, binder->read_zone);
+}
+
+static bool is_quoted(const struct expr *expr)
+{
+    return expr->op == OP_LITERAL && expr->value.type == VALUE_STRING;
+}
+
+static bool takes_text(const struct expr *call)
+{
+    bool compares = op_has(call->op, IS_COMPARISON) || call->op == OP_IN;
+    return op_has(call->op, TAKES_TEXT) ||
+           (compares && (is_quoted(call->args.items[0]) || is_quoted(call->args.items[1])));
+}
+
+/* What takes text gets a time as it was written, or else as it prints. */
+static struct expr *settle_zone(struct binder *binder, const struct expr *call, struct expr *arg)
+{
+    bool reads_text = call->op == OP_MEMBER || (call->op == OP_TIME && value_is_text(call->value));
+    if (arg->as_written && (reads_text || takes_text(call)))
+        arg = arg->as_written;
+    if (arg->op != OP_LITERAL || value_is_time(arg->value))
+        return takes_text(call) ? in_zone(binder->arena, OP_AS_PRINTED, arg, call->zone) : arg;
+    return op_has(call->op, TAKES_TIME) && !reads_text && is_quoted(arg)
+               ? in_zone(binder->arena, OP_AS_LOCAL, arg, call->zone)
+               : arg;
+}
+
 static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
 {
     struct expr *bound = expr_new(binder->arena, expr->op, expr->source);
@@ -120,6 +162,8 @@ static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
         error_no_memory(binder->err);
     if (!bound || binder->err->code)
         return NULL;
+    for (uint32_t i = 0; i < bound->args.count; i++)
+        bound->args.items[i] = settle_zone(binder, bound, bound->args.items[i]);
     if (bound->op == OP_TIME && bound->args.items[0]->op == OP_SLOT)
         bound->first_month = bound->args.items[0]->first_month;
     for (uint32_t i = 0; i < bound->args.count; i++) {
@@ -130,8 +174,18 @@ static struct expr *bind_copy(struct binder *binder, const struct expr *expr)
     }
     bound->dialects = dialects_of(bound);
     if (bound->depth <= LIMIT_DEPTH)
-        return bound;
+        return op_has(bound->op, PASSES_TEXT) ? bind_as_local(binder, bound) : bound;
     error_record(binder->err, EINVAL, TOO_DEEP_IN_ALL);
+    return NULL;
+}
+
+struct expr *bind_misplaced(struct binder *binder, const struct expr *call)
+{
+    error_record(binder->err, EINVAL,
+                 op_has(call->op, IS_WINDOW)
+                     ? "%s looks at other rows, and so belongs in set:"
+                     : "%s is an aggregate, which belongs directly in agg: or in set:",
+                 excerpt_of(call->source).text);
     return NULL;
 }
 
@@ -145,13 +199,9 @@ struct expr *bind_expr(struct binder *binder, const struct expr *expr)
     if (expr->op == OP_NAME ||
         (expr->op == OP_LITERAL && expr->name && check_bare_word(binder, expr->name) < 0))
         return NULL;
-    if (!op_has(expr->op, IS_AGGREGATE))
+    if (!op_has(expr->op, IS_AGGREGATE | IS_WINDOW))
         return check_operands(binder, expr) < 0 ? NULL : bind_copy(binder, expr);
-    if (binder->bind_aggregate)
-        return binder->bind_aggregate(binder, expr);
-    error_record(binder->err, EINVAL, "%s is an aggregate, which belongs directly in agg:",
-                 excerpt_of(expr->source).text);
-    return NULL;
+    return (binder->bind_aggregate ?: bind_misplaced)(binder, expr);
 }
 
 struct expr *bind_item(struct binder *binder, const struct expr *expr)

@@ -39,10 +39,15 @@ struct binder {
     struct scope *scope;
     struct arena *arena;
     struct error *err;
-    /* Set in agg:, where it returns the slot that stands for an aggregate. */
+    /* Set in agg: and set:, where it returns the slot that stands for an aggregate or a window. */
     struct expr *(*bind_aggregate)(struct binder *binder, const struct expr *call);
+    const struct zone *read_zone;
 };
 
+/* Under read:zone=, has text that is a time with no zone read in that one. */
+struct expr *bind_as_local(struct binder *binder, struct expr *text);
+/* Fails for an aggregate or a window where it cannot be. */
+struct expr *bind_misplaced(struct binder *binder, const struct expr *call);
 /* Returns NULL with the error set. */
 struct expr *bind_expr(struct binder *binder, const struct expr *expr);
 /* The same, except that an expression whose whole text is a column's name is that column. */

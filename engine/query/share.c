@@ -22,8 +22,13 @@ static struct expr *find_equal(struct sharer *self, struct expr *expr)
 {
     struct buffer *key = &self->key;
     key->size = 0;
-    int64_t facts[] = {expr->op, expr->has_duration, expr->period_begin, expr->period_end,
-                       expr->year};
+    int64_t facts[] = {expr->op,
+                       expr->has_duration,
+                       expr->period_begin,
+                       expr->period_end,
+                       expr->year,
+                       expr->interval,
+                       (int64_t)zone_digest(expr->zone)};
     buffer_append(key, facts, sizeof facts);
     value_append(key, expr->value);
     buffer_append(key, expr->args.items, expr->args.count * sizeof(struct expr *));

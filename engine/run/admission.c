@@ -38,7 +38,8 @@ static void add_inputs(const struct relation *relation, size_t task_bytes, struc
     uint64_t weight = 0;
     for (uint32_t i = 0; i < listing_count(&relation->listing); i++) {
         const struct input_file *file = listing_file(&relation->listing, i);
-        weight += file->identity.size * (file->compression ? 4 : 1) + 4 * KIB;
+        weight +=
+            (file->identity.size - file->start_offset) * (file->compression ? 4 : 1) + 4 * KIB;
         sum->is_decoded |= input_file_is_decoded(file);
         sum->is_live |= file->access == ACCESS_LIVE;
     }
@@ -62,9 +63,10 @@ void ticket_size(struct ticket *ticket, const struct request *request)
     const struct engine *engine = request->engine;
     struct inputs inputs = {0};
     add_inputs(&request->relation, engine->task_bytes, &inputs);
-    uint64_t weight = request->leaf.kind >= LEAF_PLAN ? inputs.files * 4 * KIB
-                      : inputs.is_live                ? UINT64_MAX
-                                                      : inputs.weight;
+    uint64_t weight = request->leaf.kind >= LEAF_PLAN && !request->tree.has_pivot
+                          ? inputs.files * 4 * KIB
+                      : inputs.is_live ? UINT64_MAX
+                                       : inputs.weight;
     ticket->lane = inputs.is_live        ? LANE_SERVERS
                    : weight <= 32 * KIB  ? LANE_TINY
                    : weight <= 8 * MIB   ? LANE_SMALL
@@ -243,30 +245,48 @@ unsigned admission_queued(const struct admission *self)
     return self->queued;
 }
 
-struct stage_ticket {
+struct waiting_ticket {
     struct ticket ticket;
     sem_t admitted;
 };
 
-static void admit_stage(struct ticket *ticket)
+static void end_wait(struct ticket *ticket)
 {
-    sem_post(&((struct stage_ticket *)ticket)->admitted);
+    sem_post(&((struct waiting_ticket *)ticket)->admitted);
+}
+
+static void run_here(struct admission *self, const struct ticket *sized, void (*run)(void *),
+                     void *argument)
+{
+    struct waiting_ticket own = {.ticket = {.lane = sized->lane,
+                                            .bytes = sized->bytes,
+                                            .progress = sized->progress,
+                                            .admit = end_wait,
+                                            .thread = gettid()}};
+    sem_init(&own.admitted, 0, 0);
+    if (!admission_apply(self, &own.ticket))
+        while (sem_wait(&own.admitted) < 0)
+            continue;
+    run(argument);
+    admission_leave(self, &own.ticket);
+}
+
+void admission_run_request(const struct request *request, const struct progress *progress,
+                           void (*run)(void *argument), void *argument)
+{
+    struct ticket ticket = {.progress = progress};
+    ticket_size(&ticket, request);
+    run_here(request->engine->admission, &ticket, run, argument);
 }
 
 void admission_run_stage(struct admission *self, const struct progress *progress,
                          void (*run)(void *stage), void *stage)
 {
-    struct stage_ticket own = {.ticket = {.lane = LANE_STAGES,
-                                          .bytes = bytes_of_task(self->engine->task_bytes),
-                                          .progress = progress,
-                                          .admit = admit_stage,
-                                          .thread = gettid()}};
-    sem_init(&own.admitted, 0, 0);
-    if (!admission_apply(self, &own.ticket))
-        while (sem_wait(&own.admitted) < 0)
-            continue;
-    run(stage);
-    admission_leave(self, &own.ticket);
+    run_here(self,
+             &(struct ticket){.lane = LANE_STAGES,
+                              .bytes = bytes_of_task(self->engine->task_bytes),
+                              .progress = progress},
+             run, stage);
 }
 
 struct admission *admission_start(struct engine *engine, struct error *err)

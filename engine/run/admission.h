@@ -39,6 +39,10 @@ void admission_leave(struct admission *admission, struct ticket *ticket);
 void admission_review(struct admission *admission);
 unsigned admission_queued(const struct admission *admission);
 
-/* Runs a job's stage on the calling thread, once it is admitted or has been cancelled. */
+/* Runs a request that is listed on the calling thread, once it is admitted or has been cancelled.
+ */
+void admission_run_request(const struct request *request, const struct progress *progress,
+                           void (*run)(void *argument), void *argument);
+/* The same for a job's stage. */
 void admission_run_stage(struct admission *admission, const struct progress *progress,
                          void (*run)(void *stage), void *stage);

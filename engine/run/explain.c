@@ -110,6 +110,8 @@ void explain(struct context *context, const struct request *request, struct buff
 {
     const struct plan *plan = &request->relation.plan;
     explain_relation(&request->relation, 0, out);
+    if (plan->zone)
+        buffer_printf(out, "times print in %s\n", plan->zone->name);
     buffer_printf(out, "columns");
     for (uint32_t column = 0; column < plan->columns.count; column++) {
         buffer_printf(out, column ? ", " : " ");

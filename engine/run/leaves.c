@@ -160,7 +160,9 @@ static int write_plainly(struct context *context, struct request *request, struc
                         .output = output,
                         .pool = context->engine->pool,
                         .scratch_folder = context->engine->cache_folder,
-                        .settings = request->leaf.sink_settings};
+                        .settings = request->leaf.sink_settings,
+                        .zone = relation->plan.zone,
+                        .continues = request->continues};
     SCOPED_BUFFER text = {0};
     switch (kind) {
     case LEAF_ROWS:

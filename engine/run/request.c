@@ -3,6 +3,7 @@
 #include "engine/base/clock.h"
 #include "engine/cache/versions.h"
 #include "engine/run/column_builder.h"
+#include "engine/run/labels.h"
 #include "engine/run/leaves.h"
 #include "engine/run/resumer.h"
 
@@ -11,7 +12,8 @@ enum { MOST_REPLANS = 4, MOST_LISTINGS = 20 };
 static void make_key(struct request *request)
 {
     request->key = cache_key_of_trust(cache_key_of(&request->relation), request->engine);
-    request->reusable = relation_settling_nanos(&request->relation) >= 0;
+    request->reusable =
+        relation_settling_nanos(&request->relation) >= 0 && !request->tree.clock.gave_now;
 }
 
 static int list_inputs(struct request *request, struct cancel_token *cancel_token,
@@ -69,6 +71,8 @@ static int open_inputs(struct request *request, struct versions *versions, bool 
     for (int listings = 0;; listings++) {
         struct error failure = {0};
         if (listings || !is_listed) {
+            if (request->relation.precedent)
+                return error_set(err, INPUT_CHANGED, "an input has changed");
             request->has_moved_on = true;
             versions_close(versions);
             if (list_inputs(request, NULL, err) < 0)
@@ -104,17 +108,17 @@ static int attempt(struct request *request, struct versions *versions, unsigned 
     if (versions->has_moved)
         request->has_moved_on = true;
     if (status == 0)
-        status = relation_plan(&context, &request->relation, err);
+        status = request_plan(&context, request, err);
     if (status == 0)
         status = (request->write ? request->write : leaf_write)(&context, request, output, err);
-    if (status == 0)
+    if (status == 0 && !request->relation.precedent)
         column_builder_add(request->engine->column_builder, request, &context);
     request->reusable &= !context.provisional && !versions->is_unvouched;
     context_free(&context);
     return status;
 }
 
-static unsigned precaution_for(int status)
+unsigned precaution_for(int status)
 {
     return status == -RETRY_WITH_MARKERS ? CHECKS_MARKERS
            : status == -RETRY_WITH_NAMES ? FINDS_ALL_NAMES
@@ -170,7 +174,7 @@ static bool reads_heads(const struct request *request)
     while (step && step->kind != STEP_HEAD && step->kind != STEP_BY && step->kind != STEP_AGG &&
            step->kind != STEP_SORT)
         step = step->next;
-    return !request->write &&
+    return !request->write && !request->tree.has_pivot &&
            (request->leaf.kind >= LEAF_PLAN || (step && step->kind == STEP_HEAD));
 }
 

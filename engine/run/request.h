@@ -14,6 +14,7 @@ struct request {
     /* Whether the key vouches for the bytes. Running may show that it does not. */
     bool reusable;
     unsigned first_precautions; /* that it takes without being asked to */
+    bool continues;             /* as in struct sink */
     bool is_transient;          /* its inputs soon go, so the cache is to keep nothing of them */
     /* It now reads other versions than it first listed. Other threads may read this. */
     atomic_bool has_moved_on;
@@ -21,6 +22,9 @@ struct request {
     /* If set, takes the place of leaf_write(). It is called again if the run plans again. */
     int (*write)(struct context *context, struct request *request, struct output *output,
                  struct error *err);
+    /* If set, runs a prepared plan that seeks labels, and appends its encoded values. */
+    int (*find_labels)(struct context *context, struct request *request, struct buffer *out,
+                       struct error *err);
 };
 
 #define SCOPED_REQUEST __attribute__((cleanup(request_free))) struct request
@@ -36,6 +40,9 @@ int request_run(struct request *request, struct progress *progress, struct resta
 /* Runs a request that makes no bytes, such as one for the leaf `error`. */
 int request_check(struct request *request, struct progress *progress, struct error *err);
 void request_free(struct request *request);
+
+/* What an attempt that ended so asks the next to do; or 0. */
+unsigned precaution_for(int status);
 
 /* The key of one leaf of the request's query. */
 struct cache_key request_leaf_key(const struct request *request, struct leaf leaf);

@@ -12,6 +12,7 @@ enum { LEAP_YEAR = 2000 };
 struct time_parts {
     struct civil_date date;
     struct value clock;
+    bool has_zone;
 };
 
 static enum reading time_of_parts(struct time_parts parts, struct value *out)
@@ -59,7 +60,7 @@ bool time_read_iso(struct text text, struct value *out)
     const char *at = text.data;
     if (text.size < 10 || !has_pattern(at, "0000-00-") || !has_pattern(at + 2, "00-00-00"))
         return false;
-    struct time_parts parts = {iso_date(at), value_date(0)};
+    struct time_parts parts = {iso_date(at), value_date(0), false};
     if (text.size > 10) {
         if (text.size < 19 || (at[10] != 'T' && at[10] != ' ') || !has_pattern(at + 11, "00:00:00"))
             return false;
@@ -167,14 +168,15 @@ static enum reading take_date(struct reader *reader, unsigned dialect, struct ci
 }
 
 /* Subtracts the zone's offset, if there is one. Leaves a space that no zone follows. */
-static bool take_zone(struct reader *reader, int64_t *seconds)
+static bool take_zone(struct reader *reader, struct time_parts *parts)
 {
-    if (!reader_left(reader) || take_word(reader, "z"))
+    if (!reader_left(reader) || (parts->has_zone = take_word(reader, "z")))
         return true;
     struct reader before = *reader;
     take(reader, ' ');
     bool is_named = take_word(reader, "utc") || take_word(reader, "gmt") || take_word(reader, "ut");
     int sign = take(reader, '+') ? 1 : take(reader, '-') ? -1 : 0, hours, minutes;
+    parts->has_zone = is_named || sign;
     if (!sign) {
         *reader = is_named ? *reader : before;
         return true;
@@ -184,23 +186,23 @@ static bool take_zone(struct reader *reader, int64_t *seconds)
     take(reader, ':');
     if (take_digits(reader, 2, &minutes) == 1 || hours > 23 || minutes > 59)
         return false;
-    *seconds -= (int64_t)sign * (hours * 3600 + minutes * 60);
+    parts->clock.seconds -= (int64_t)sign * (hours * 3600 + minutes * 60);
     take_word(reader, " utc");
     return true;
 }
 
 /* RFC 2822 defines the zones of the US. Elsewhere CST may be China's, and PST the Philippines'. */
-static bool take_mail_zone(struct reader *reader, int64_t *seconds)
+static bool take_mail_zone(struct reader *reader, struct time_parts *parts)
 {
     static const char names[][5] = {" edt", " est", " cdt", " cst", " mdt", " mst", " pdt", " pst"};
     for (int i = 0; i < (int)COUNT_OF(names) && reader_left(reader) == 4; i++) {
         if (take_word(reader, names[i])) {
-            *seconds += (4 + (i + 1) / 2) * 3600;
-            return true;
+            parts->clock.seconds += (4 + (i + 1) / 2) * 3600;
+            return parts->has_zone = true;
         }
     }
     const char *begin = reader->at;
-    if (!take_zone(reader, seconds))
+    if (!take_zone(reader, parts))
         return false;
     /* A comment, as in -0500 (EST). */
     if (reader->at == begin || !take_word(reader, " ("))
@@ -266,7 +268,7 @@ bool clock_read(struct text text, struct value *out)
 }
 
 /* Whatever follows a date: nothing, or a time of day and its zone. */
-static bool take_after_date(struct reader *reader, struct value *clock)
+static bool take_after_date(struct reader *reader, struct time_parts *parts)
 {
     if (!reader_left(reader) || take_word(reader, " utc"))
         return true;
@@ -275,8 +277,8 @@ static bool take_after_date(struct reader *reader, struct value *clock)
     take(reader, ',');
     if (!(take_word(reader, "t") || take(reader, ' ') || (before_year == '/' && take(reader, ':'))))
         return false;
-    return take_time_of_day(reader, clock) &&
-           (before_year == ' ' ? take_mail_zone : take_zone)(reader, &clock->seconds);
+    return take_time_of_day(reader, &parts->clock) &&
+           (before_year == ' ' ? take_mail_zone : take_zone)(reader, parts);
 }
 
 /* The rest of ctime's Jan 4 10:00:00 2026. The zone may stand on either side of the year. */
@@ -284,16 +286,14 @@ static enum reading take_clock_and_year(struct reader *reader, struct time_parts
 {
     if (!take_time_of_day(reader, &parts->clock))
         return READ_OTHER;
-    const char *zone = reader->at;
-    if (!take_zone(reader, &parts->clock.seconds))
+    if (!take_zone(reader, parts))
         return READ_OTHER;
     if (!reader_left(reader)) {
         parts->date.year = LEAP_YEAR;
         return date_is_valid(parts->date) ? READ_NO_YEAR : READ_OTHER;
     }
-    bool has_zone = reader->at > zone;
     bool is_whole = take(reader, ' ') && take_digits(reader, 4, &parts->date.year) == 4 &&
-                    (has_zone || take_zone(reader, &parts->clock.seconds));
+                    (parts->has_zone || take_zone(reader, parts));
     return is_whole ? READ_OK : READ_OTHER;
 }
 
@@ -317,7 +317,7 @@ static enum reading take_time(struct reader *reader, unsigned dialect, struct ti
     } else {
         reading = take_date(reader, dialect, date);
     }
-    return reading != READ_OTHER && take_after_date(reader, &parts->clock) ? reading : READ_OTHER;
+    return reading != READ_OTHER && take_after_date(reader, parts) ? reading : READ_OTHER;
 }
 
 static enum reading read_parts(struct text text, unsigned dialect, struct time_parts *parts)
@@ -331,7 +331,7 @@ static enum reading read_parts(struct text text, unsigned dialect, struct time_p
 bool time_read_period(struct text text, struct value *start, enum time_unit *unit)
 {
     struct reader reader = reader_of(text);
-    struct time_parts parts = {{0, 1, 1}, value_date(0)};
+    struct time_parts parts = {{0, 1, 1}, value_date(0), false};
     int hour = 0;
     if (take_digits(&reader, 4, &parts.date.year) != 4 ||
         (text.size > 4 &&
@@ -369,6 +369,16 @@ enum reading time_read(struct text text, unsigned dialect, struct value *out)
     return reading == READ_OK ? time_of_parts(parts, out) : reading;
 }
 
+bool time_read_local(struct text text, unsigned dialect, struct value *out)
+{
+    struct time_parts parts;
+    text = text_trimmed(text);
+    if (time_read_iso(text, out))
+        return out->type == VALUE_TIME && text.data[text.size - 1] != 'Z';
+    return read_parts(text, dialect, &parts) == READ_OK && parts.clock.type == VALUE_TIME &&
+           !parts.has_zone && time_of_parts(parts, out) == READ_OK;
+}
+
 enum reading time_read_needed(struct text text, unsigned dialect, struct value *out)
 {
     text = text_trimmed(text);
@@ -377,14 +387,16 @@ enum reading time_read_needed(struct text text, unsigned dialect, struct value *
     const char *at = text.data;
     struct civil_date date = {two_digits(at) * 100 + two_digits(at + 2), two_digits(at + 4),
                               two_digits(at + 6)};
-    return time_of_parts((struct time_parts){date, value_date(0)}, out);
+    return time_of_parts((struct time_parts){date, value_date(0), false}, out);
 }
 
-bool time_read_yearless(struct text text, int year, int first_month, struct value *out)
+bool time_read_yearless(struct text text, int year, int first_month, struct value *out,
+                        bool *has_zone)
 {
     struct time_parts parts;
     if (read_parts(text, 0, &parts) != READ_NO_YEAR)
         return false;
+    *has_zone = parts.has_zone;
     parts.date.year = year + (parts.date.month < first_month);
     return time_of_parts(parts, out) == READ_OK;
 }

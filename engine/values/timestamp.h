@@ -115,7 +115,8 @@ enum reading time_read_needed(struct text text, unsigned dialect, struct value *
 bool time_read_period(struct text text, struct value *start, enum time_unit *unit);
 
 /* For text that gives READ_NO_YEAR. Months before `first_month`, which may be 0, are a year on. */
-bool time_read_yearless(struct text text, int year, int first_month, struct value *out);
+bool time_read_yearless(struct text text, int year, int first_month, struct value *out,
+                        bool *has_zone);
 /* From 1 to 12, or 0 for any other text. */
 int time_yearless_month(struct text text);
 

@@ -132,26 +132,37 @@ static bool check_call(const struct plan *plan, const struct expr *expr, uint64_
     return is_taken;
 }
 
-static void kernels_agree_with_their_rules(void **state)
+static void check_columns(const char *path, bool *is_tested)
 {
     struct bound bound;
-    bound_open(&bound, "tiny/cols:x+y,x-y,x*y,x div y,x mod y,x+1,1.50-x,x*0.1,x div 3,x mod 7,"
-                       "x*1e3,x+1d,-x,abs(x),floor(x),ceil(x),round(x),round(x,1),round(x,9),"
-                       "num(x),x==$y,x!=$y,x<y,x<=y,x>y,x>=y,x>5,2.25>=x,x!=1e1,x=='abc',x<'5',"
-                       "x==1996,x<=1996-02,x>1982-01-01,x<1996-02-02T02:10:04,time(x),date(x),"
-                       "year(x),month(x),day(x),hour(x),epoch(x),trunc(x,'minute'),"
-                       "trunc(x,'hour'),trunc(x,'day'),trunc(x,'week'),trunc(x,'quarter')");
-    bool is_tested[OP_KINDS] = {0};
     uint64_t seed = 2;
+    bound_open(&bound, path);
     for (uint32_t column = 0; column < bound.plan.columns.count; column++) {
         const struct expr *expr = bound.plan.columns.items[column];
         expr = expr->op == OP_SLOT ? plan_slot(&bound.plan, expr->slot)->definition : expr;
         for (int round = 0; round < (expr->args.count > 1 ? 500 : 150); round++)
             is_tested[expr->op] |= check_call(&bound.plan, expr, &seed);
     }
+    bound_close(&bound);
+}
+
+#define OF_TIMES                                                                                   \
+    "cols:x<y,x+1d,x-y,x==1996,x<=1996-02,x>1982-01-01,x<1996-02-02T02:10:04,time(x),date(x),"     \
+    "year(x),month(x),day(x),weekday(x),hour(x),minute(x),epoch(x),trunc(x,'minute'),"             \
+    "trunc(x,'hour'),trunc(x,'day'),trunc(x,'week'),trunc(x,'quarter'),trunc(x,7m),trunc(x,3d)"
+
+static void kernels_agree_with_their_rules(void **state)
+{
+    bool is_tested[OP_KINDS] = {0};
+    check_columns("tiny/cols:x+y,x*y,x div y,x mod y,x+1,1.50-x,x*0.1,x div 3,x mod 7,"
+                  "x*1e3,-x,abs(x),floor(x),ceil(x),round(x),round(x,1),round(x,9),"
+                  "sqrt(x),exp(x),ln(x),log10(x),pow(x,y),"
+                  "num(x),x==$y,x!=$y,x<=y,x>y,x>=y,x>5,2.25>=x,x!=1e1,x=='abc',x<'5'",
+                  is_tested);
+    check_columns("tiny/" OF_TIMES, is_tested);
+    check_columns("tiny/zone:America.St_Johns/" OF_TIMES, is_tested);
     for (int op = 0; op < OP_KINDS; op++)
         assert_int_equal(is_tested[op], IMPLEMENTATIONS[op].kernel != NULL);
-    bound_close(&bound);
 }
 
 int main(void)

@@ -47,7 +47,7 @@ static inline void bound_open(struct bound *bound, const char *path)
         buffer_append(&bound->columns.dialects, &(uint16_t){DIALECT_POINT}, sizeof(uint16_t));
     }
     if (query_parse(&catalog, path, &bound->tree, &err) < 0 ||
-        plan_bind(input_for(bound, bound->tree.root), &bound->plan, &err) < 0)
+        plan_bind(input_for(bound, bound->tree.root), (struct text){0}, &bound->plan, &err) < 0)
         fail_msg("%s: %s", path, err.message);
 }
 

@@ -239,10 +239,11 @@ static void a_year_may_be_given(void **state)
     assert_non_null(strstr(reading_advice(READ_NO_YEAR), "read:year="));
     assert_int_equal(time_yearless_month(leap_day), 2);
     assert_int_equal(time_yearless_month(text_of("Feb 1 2026")), 0);
-    check("same year", time_read_yearless(padded, 2025, 2, &time), &time, "2025-02-01T00:00:02Z");
-    check("next year", time_read_yearless(leap_day, 2023, 12, &time), &time,
+    check("same year", time_read_yearless(padded, 2025, 2, &time, &(bool){0}), &time,
+          "2025-02-01T00:00:02Z");
+    check("next year", time_read_yearless(leap_day, 2023, 12, &time, &(bool){0}), &time,
           "2024-02-29T08:00:00Z");
-    assert_false(time_read_yearless(leap_day, 2023, 0, &time));
+    assert_false(time_read_yearless(leap_day, 2023, 0, &time, &(bool){0}));
     check("format",
           time_read_formatted(text_of("29.02."), "%d.%m.", 2024, &arena, &time) == READ_OK, &time,
           "2024-02-29T00:00:00Z");

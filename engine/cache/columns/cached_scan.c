@@ -194,6 +194,8 @@ static bool copies_rows(const struct pipeline *pipeline)
 int cached_scan(struct pipeline *pipeline, struct scanner *scanner, struct error *err)
 {
     struct context *context = scanner->context;
+    if (scanner->table->precedent)
+        return pipeline_run(pipeline, err);
     SCOPED_ARENA arena = {0};
     struct cached_scan self = {{scan_file, cell_bytes(context->engine), NULL, false},
                                .scanner = scanner};

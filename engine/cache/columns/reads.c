@@ -66,7 +66,7 @@ static bool add_test(struct scan_reads *self, const struct expr *expr)
     if (expr->op == OP_SLOT && plan_slot(self->plan, expr->slot)->filter)
         expr = plan_slot(self->plan, expr->slot)->definition;
     if (!op_has(expr->op, IS_COMPARISON) || !is_scanned(self, base_of(expr->args.items[0])) ||
-        expr->args.items[1]->op != OP_LITERAL)
+        expr->args.items[1]->op != OP_LITERAL || literal_is_local(expr->args.items[1]))
         return false;
     const struct expr *literal = expr->args.items[1];
     struct range_test test = {find_read(self, expr->args.items[0]), comparison_accepts(expr->op),
@@ -80,7 +80,7 @@ static bool add_test(struct scan_reads *self, const struct expr *expr)
 /* Returns whether the node's rows go on in the scan's own batches. */
 static bool visit_node(struct walk *walk, const struct plan_node *node, bool is_built)
 {
-    if (node->kind == PLAN_JOIN) {
+    if (node->side) {
         visit_all(walk, join_input(node, is_built).keys);
         visit_all(walk, join_input(node, is_built).carried);
         return false;

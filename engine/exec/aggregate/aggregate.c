@@ -9,6 +9,11 @@ const struct aggregate *aggregate_of(const struct expr *call)
         [OP_SUM] = &SUM,
         [OP_AVG] = &AVG,
         [OP_STDDEV] = &STDDEV,
+        [OP_VAR] = &STDDEV,
+        [OP_ARG_MIN] = &ARG_MIN,
+        [OP_ARG_MAX] = &ARG_MAX,
+        [OP_LIST] = &LIST,
+        [OP_CELLS] = &CELLS,
         [OP_CORR] = &CORR,
         [OP_MIN] = &MINIMUM,
         [OP_MAX] = &MAXIMUM,
@@ -18,6 +23,32 @@ const struct aggregate *aggregate_of(const struct expr *call)
         [OP_QUANTILE] = &QUANTILE,
     };
     return call->args.count ? table[call->op] : &COUNT_ROWS;
+}
+
+struct value aggregate_finish(const struct expr *call, void *state, struct state_memory *memory,
+                              struct eval *eval)
+{
+    struct value result;
+    return aggregate_of(call)->finish(call, state, memory, eval->arena, &result)
+               ? result
+               : eval_fail(eval, TOO_MANY_DIGITS " in %s", excerpt_of(call->source).text);
+}
+
+void *state_memory_take(struct state_memory *memory, unsigned bits)
+{
+    memory->kept.failed |= bits >= COUNT_OF(memory->unused);
+    if (memory->kept.failed)
+        return NULL;
+    void *piece = memory->unused[bits];
+    if (piece)
+        memory->unused[bits] = *(void **)piece;
+    return piece ?: arena_alloc(&memory->kept, (size_t)1 << bits);
+}
+
+void state_memory_give(struct state_memory *memory, void *piece, unsigned bits)
+{
+    *(void **)piece = memory->unused[bits];
+    memory->unused[bits] = piece;
 }
 
 static void count_rows(struct states states, const struct vector *const *args)
@@ -41,6 +72,11 @@ static void count_values(struct states states, const struct vector *const *args)
         *(uint64_t *)state_of(&states, row) += vector_flag(args[0], row) != ROW_MISSING;
 }
 
+static void add(void *state, const struct value *args, int sign, struct arena *arena)
+{
+    *(int64_t *)state += sign;
+}
+
 static void encode(const void *state, struct buffer *out)
 {
     buffer_append_varint(out, *(const uint64_t *)state);
@@ -58,9 +94,10 @@ static bool finish(const struct expr *call, void *state, struct state_memory *me
     return true;
 }
 
-const struct aggregate COUNT_ROWS = {sizeof(uint64_t), count_rows, encode, merge, .finish = finish};
-const struct aggregate COUNT_VALUES = {sizeof(uint64_t), count_values,         encode, merge,
-                                       finish,           .drops_markers = true};
+const struct aggregate COUNT_ROWS = {sizeof(uint64_t), count_rows, encode, merge,
+                                     finish,           .add = add};
+const struct aggregate COUNT_VALUES = {sizeof(uint64_t), count_values,          encode,    merge,
+                                       finish,           .drops_markers = true, .add = add};
 /* Its values are told apart in a table of their own, from which the grouping adds to the count. */
 const struct aggregate COUNT_DISTINCT = {sizeof(uint64_t),     NULL, encode, merge, finish,
                                          .drops_markers = true};

@@ -147,7 +147,8 @@ static int pass_rows(struct combiner *self, struct eval *eval, const struct colu
                      struct partitioner *out)
 {
     struct task *task = self->memory.task;
-    struct columns keys = columns_from(columns, 0, self->layout->keys.count);
+    struct columns keys =
+        columns_from(columns, 0, self->layout->keys.count - self->layout->unpartitioned_keys);
     struct hash_keys hashed;
     char *to;
     if (make_keys(self, eval, &keys, &hashed) < 0 ||
@@ -185,12 +186,15 @@ int combiner_take(struct combiner *self, struct eval *eval, const struct columns
     return status;
 }
 
-/* Keeps only the groups in memory, however many values their quantiles need. */
-static int spill_lists(struct combiner *self)
+int combiner_spill_lists(struct combiner *self)
 {
     const struct group_layout *layout = self->layout;
     struct task *task = self->memory.task;
+    const struct engine *engine = task_context(task)->engine;
     SCOPED_BUFFER values = {0};
+    if (self->memory.lists.used_bytes <=
+        MAX(engine->held_limit / engine->threads / 8, engine->task_bytes))
+        return check(self);
     for (size_t place = 0; place < hash_table_count(&self->table); place++)
         for (const struct state_field *field = layout->fields;
              field < layout->fields + layout->field_count; field++)
@@ -198,14 +202,14 @@ static int spill_lists(struct combiner *self)
                 field->aggregate->spill(hash_table_entry(&self->table, place) + field->offset,
                                         &self->memory, &values);
     arena_reset(&self->memory.lists);
-    return spill_block_seal(task_context(task), &values, true, &self->memory.spilled, &task->error);
+    return spill_block_seal(task_context(task), &values, true, &self->memory.spilled, &task->error)
+               ?: check(self);
 }
 
 int combiner_merge(struct combiner *self, struct eval *eval, bool are_raw, const char **rows,
                    uint32_t count)
 {
     const struct group_layout *layout = self->layout;
-    const struct engine *engine = task_context(self->memory.task)->engine;
     struct columns columns = rows_unpack_columns(
         rows, count, layout->keys.count + (are_raw ? layout->arg_count : 0), eval->arena);
     char *entries[BATCH_ROWS];
@@ -217,10 +221,7 @@ int combiner_merge(struct combiner *self, struct eval *eval, bool are_raw, const
         for (size_t row = 0; row < count; row++)
             field->aggregate->merge(entries[row] + field->offset, &rows[row], &self->memory);
     }
-    if (status == 0 && self->memory.lists.used_bytes >
-                           MAX(engine->held_limit / engine->threads / 8, engine->task_bytes))
-        status = spill_lists(self);
-    return status ? status : check(self);
+    return status ? status : combiner_spill_lists(self);
 }
 
 int combiner_flush(struct combiner *self, unsigned kind, struct partitioner *out)
@@ -239,7 +240,7 @@ int combiner_flush(struct combiner *self, unsigned kind, struct partitioner *out
         for (uint32_t i = 0; i < layout->field_count; i++)
             layout->fields[i].aggregate->encode(entry + layout->fields[i].offset, rows);
         partitioned_end(rows->data + at, rows->data + rows->size, kind,
-                        hash_of_entry(entry, layout->keys.count));
+                        hash_of_entry(entry, layout->keys.count - layout->unpartitioned_keys));
         if (partitioner_seal(out, task, false) < 0)
             return error_status(&task->error);
     }
@@ -261,6 +262,7 @@ void combiner_clear(struct combiner *self)
     hash_table_clear(&self->table);
     key_index_clear(&self->index);
     arena_reset(&self->memory.kept);
+    memset(self->memory.unused, 0, sizeof self->memory.unused);
     arena_reset(&self->memory.lists);
     block_list_free(task_context(self->memory.task), &self->memory.spilled);
     self->spellings.size = self->spelling_ends.size = 0;

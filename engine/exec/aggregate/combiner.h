@@ -24,6 +24,7 @@ struct group_layout {
     struct state_field *fields;
     uint32_t field_count, arg_count;
     uint32_t entry_bytes;
+    uint32_t unpartitioned_keys; /* so many of the last have no say in a group's partition */
     bool checks_spelling;
     /* The kinds of partitioned row: the keys and their encoded states; or keys and arguments. */
     unsigned combined_kind, raw_kind;
@@ -58,6 +59,8 @@ int combiner_take(struct combiner *self, struct eval *eval, const struct columns
 /* Takes partitioned rows of either kind. */
 int combiner_merge(struct combiner *self, struct eval *eval, bool are_raw, const char **rows,
                    uint32_t count);
+/* Keeps only the groups in memory, however many values their quantiles need. */
+int combiner_spill_lists(struct combiner *self);
 /* Moves every group to `out`, as a row of that kind. */
 int combiner_flush(struct combiner *self, unsigned kind, struct partitioner *out);
 bool combiner_is_full(const struct combiner *self);

@@ -1,4 +1,4 @@
-/* The aggregates that keep one value: min, max, first and last. */
+/* The aggregates that keep one value: min, max, arg_min, arg_max, first and last. */
 #include "engine/exec/aggregate/aggregate.h"
 #include "engine/values/order.h"
 
@@ -123,14 +123,18 @@ static void merge_max(void *state, const char **from, struct state_memory *memor
 }
 
 /* A number prints plainly. A clock reading keeps its text, and so does a time in ISO order. */
+struct value extreme_result(struct value value, struct value written)
+{
+    written = is_read_time(value) ? written : value;
+    bool is_iso = value_is_text(written) && written.size >= 7 && is_digit(written.data[0]) &&
+                  written.data[4] == '-' && (written.size == 7 || written.data[7] == '-');
+    return is_iso || value.type == VALUE_CLOCK ? written : number_shortest(value);
+}
+
 static bool finish_extreme(const struct expr *call, void *state, struct state_memory *memory,
                            struct arena *arena, struct value *out)
 {
-    const struct kept_value *kept = state;
-    struct value written = written_of(kept);
-    bool is_iso = value_is_text(written) && written.size >= 7 && is_digit(written.data[0]) &&
-                  written.data[4] == '-' && (written.size == 7 || written.data[7] == '-');
-    *out = is_iso || kept->value.type == VALUE_CLOCK ? written : number_shortest(kept->value);
+    *out = extreme_result(((const struct kept_value *)state)->value, written_of(state));
     return true;
 }
 
@@ -181,3 +185,41 @@ const struct aggregate FIRST = {
     .drops_markers = true};
 const struct aggregate LAST = {
     sizeof(struct kept_value), update_last, encode, merge_last, finish_end, .drops_markers = true};
+
+/* The value, and then what it goes by. A row counts only if it has both, and the first of equals
+ * wins. */
+static void offer_pair(struct kept_value *kept, struct value value, struct value by, int direction,
+                       struct arena *arena)
+{
+    if (value.type == VALUE_MISSING || by.type == VALUE_MISSING ||
+        (kept[1].value.type && order_compare(by, kept[1].value) * direction <= 0))
+        return;
+    keep(&kept[0], value, value, arena);
+    keep(&kept[1], by, by, arena);
+}
+
+static void encode_pair(const void *state, struct buffer *out)
+{
+    const struct kept_value *kept = state;
+    value_append(out, kept[0].value);
+    value_append(out, kept[1].value);
+}
+
+#define DEFINE_PAIR(name, direction)                                                               \
+    static void update_##name(struct states states, const struct vector *const *args)              \
+    {                                                                                              \
+        for (size_t row = 0; row < states.count; row++)                                            \
+            offer_pair(state_of(&states, row), vector_cell(args[0], row),                          \
+                       vector_cell(args[1], row), direction, &states.memory->kept);                \
+    }                                                                                              \
+    static void merge_##name(void *state, const char **from, struct state_memory *memory)          \
+    {                                                                                              \
+        struct value value = value_decode(from);                                                   \
+        offer_pair(state, value, value_decode(from), direction, &memory->kept);                    \
+    }                                                                                              \
+    const struct aggregate name = {                                                                \
+        2 * sizeof(struct kept_value), update_##name, encode_pair, merge_##name, finish_end,       \
+        .drops_markers = true}
+
+DEFINE_PAIR(ARG_MIN, -1);
+DEFINE_PAIR(ARG_MAX, 1);

@@ -251,29 +251,42 @@ static bool select_from(const struct value_list *list, uint64_t place, struct ta
     return make_pass(list, task, &bounds) && select_pair(&taken, place, out);
 }
 
-static bool finish(const struct expr *call, void *state, struct state_memory *memory,
-                   struct arena *arena, struct value *out)
+struct quantile_place quantile_place_of(const struct expr *call, uint64_t count)
 {
-    const struct value_list *list = state;
-    struct value fraction = call->value, nearest[3] = {0}, step;
-    int128 place = (int128)fraction.units * (MAX(list->count, 1) - 1);
+    struct value fraction = call->value;
+    int128 place = (int128)fraction.units * (MAX(count, 1) - 1);
     int64_t unit = POWERS_OF_TEN[fraction.scale];
-    struct value weight = value_decimal((int64_t)(place % unit), fraction.scale);
-    uint64_t rank = (uint64_t)(place / unit);
-    *out = value_missing();
-    if (!list->count || memory->kept.failed)
-        return true;
-    if (!select_from(list, rank, memory->task, arena, nearest) ||
-        (weight.units && !nearest[1].type &&
-         !select_from(list, rank + 1, memory->task, arena, nearest + 1))) {
-        memory->kept.failed = true;
-        return true;
-    }
+    return (struct quantile_place){(uint64_t)(place / unit),
+                                   value_decimal((int64_t)(place % unit), fraction.scale)};
+}
+
+bool quantile_between(const struct value *nearest, struct value weight, struct arena *arena,
+                      struct value *out)
+{
+    struct value step;
     *out = number_shortest(nearest[0]);
     return !weight.units || !order_compare(nearest[0], nearest[1]) ||
            (number_apply(OP_SUBTRACT, nearest[1], nearest[0], arena, &step) &&
             number_apply(OP_MULTIPLY, step, weight, arena, &step) &&
             number_apply(OP_ADD, nearest[0], step, arena, out));
+}
+
+static bool finish(const struct expr *call, void *state, struct state_memory *memory,
+                   struct arena *arena, struct value *out)
+{
+    const struct value_list *list = state;
+    struct value nearest[3] = {0};
+    struct quantile_place place = quantile_place_of(call, list->count);
+    *out = value_missing();
+    if (!list->count || memory->kept.failed)
+        return true;
+    if (!select_from(list, place.rank, memory->task, arena, nearest) ||
+        (place.weight.units && !nearest[1].type &&
+         !select_from(list, place.rank + 1, memory->task, arena, nearest + 1))) {
+        memory->kept.failed = true;
+        return true;
+    }
+    return quantile_between(nearest, place.weight, arena, out);
 }
 
 const struct aggregate QUANTILE = {

@@ -6,6 +6,7 @@
 #include "engine/values/number.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { SUM_DOUBLE = 1, SUM_PLUS_INFINITY = 2, SUM_MINUS_INFINITY = 4, SUM_EXCESS = 8 };
 
@@ -242,6 +243,9 @@ static double divided(const struct sum *sum, uint64_t divisor)
                (sum->seen & SUM_MINUS_INFINITY ? INFINITY : 0);
     if (!sum->seen && !sum->excess && sum->scale <= DECIMAL_MAX_SCALE)
         return exact_ratio(sum->decimal, (int128)divisor * POWERS_OF_TEN[sum->scale]);
+    /* Far from the ends of a double's range, a power of two changes no rounding. */
+    if (!sum->decimal && !sum->excess && abs(sum->exponent) < 800)
+        return ldexp(exact_ratio(sum->binary, divisor), sum->exponent);
     struct fraction whole;
     whole_sum(sum, &whole);
     return fraction_divide(&whole, divisor);
@@ -304,13 +308,35 @@ static long double root_of(struct fraction *fraction, int128 divisor)
     return ldexpl(sqrt(fraction_divide(fraction, divisor)), half);
 }
 
-struct value sum_deviation(const struct sum *sum, const struct sum *squares)
+/* False unless 128 bits hold all that it takes. */
+static bool small_variance(const struct sum *sum, const struct sum *squares, double *out)
 {
+    struct exact total = {sum->decimal, sum->scale}, spread = {squares->decimal, squares->scale};
+    int128 divisor;
+    if (sum->seen || squares->seen || sum->excess || squares->excess ||
+        MAX(2 * total.scale, spread.scale) > DECIMAL_MAX_SCALE ||
+        !exact_apply(OP_MULTIPLY, total, total, &total) ||
+        !exact_multiply(spread.units, sum->count, &spread.units) ||
+        !exact_apply(OP_SUBTRACT, spread, total, &spread) ||
+        !exact_multiply((int128)sum->count * (sum->count - 1), POWERS_OF_TEN[spread.scale],
+                        &divisor))
+        return false;
+    *out = exact_ratio(spread.units, divisor);
+    return true;
+}
+
+struct value sum_variance(const struct sum *sum, const struct sum *squares, bool as_root)
+{
+    double variance;
     if (sum->count < 2 || sum->seen & ~SUM_DOUBLE)
         return sum->count < 2 ? value_missing() : value_double(NAN);
+    if (small_variance(sum, squares, &variance))
+        return value_double(as_root ? sqrt(variance) : variance);
     struct fraction spread;
+    int128 divisor = (int128)sum->count * (sum->count - 1);
     spread_of(sum, sum, squares, &spread);
-    return value_double((double)root_of(&spread, (int128)sum->count * (sum->count - 1)));
+    return value_double(as_root ? (double)root_of(&spread, divisor)
+                                : fraction_divide(&spread, divisor));
 }
 
 struct value sum_correlation(const struct sum *x, const struct sum *y, const struct sum *xx,

@@ -56,8 +56,8 @@ void sum_merge_encoded(struct sum *sum, const char **from, struct arena *arena);
 /* False on overflow. Each of these is missing when there are too few values. */
 bool sum_total(const struct sum *sum, struct arena *arena, struct value *out);
 struct value sum_mean(const struct sum *sum);
-/* Of a sample: the divisor is one less than the count. */
-struct value sum_deviation(const struct sum *sum, const struct sum *squares);
+/* Of a sample: the divisor is one less than the count. Its root is the standard deviation. */
+struct value sum_variance(const struct sum *sum, const struct sum *squares, bool as_root);
 /* Pearson's, from the sums of two columns and of their products. Missing if either is constant. */
 struct value sum_correlation(const struct sum *x, const struct sum *y, const struct sum *xx,
                              const struct sum *yy, const struct sum *xy);

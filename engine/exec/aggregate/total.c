@@ -154,7 +154,10 @@ void total_add_value(struct total *total, struct value number, struct arena *are
 
 void total_add_product(struct total *total, struct value a, struct value b, struct arena *arena)
 {
-    if (wide_of(total, arena))
+    if (a.type == VALUE_DECIMAL && b.type == VALUE_DECIMAL)
+        total_add(total, (int128)a.units * b.units,
+                  total_form(a.scale + b.scale, a.scale + b.scale, 1), arena);
+    else if (wide_of(total, arena))
         sum_add_product(&total->wide->rest, a, b, arena);
 }
 

@@ -1,6 +1,7 @@
-/* sum, avg, stddev and corr. Each state is some totals side by side. */
+/* sum, avg, stddev, var and corr. Each state is some totals side by side. */
 #include "engine/exec/aggregate/aggregate.h"
 #include "engine/exec/aggregate/total.h"
+#include "engine/expr/arithmetic.h"
 #include "engine/expr/decimals.h"
 
 static inline uint32_t places_at(const struct vector *numbers, size_t row)
@@ -166,6 +167,43 @@ static void update_correlation(struct states states, const struct vector *const 
     add_products(nth_total(states, OF_XY), args[0], args[1], flags);
 }
 
+static inline struct value with_sign(struct value number, int sign, struct arena *arena)
+{
+    if (LIKELY(number.type == VALUE_DECIMAL && number.units != INT64_MIN))
+        return value_decimal(sign * number.units, number.scale);
+    number_apply(OP_MULTIPLY, number, value_integer(sign), arena, &number);
+    return number;
+}
+
+/* Totals are exact, so a term that is taken back leaves no trace in their value. */
+static void add_to_sum(void *state, const struct value *args, int sign, struct arena *arena)
+{
+    struct total *total = state;
+    if (LIKELY(args->type == VALUE_DECIMAL))
+        total_add(total, (int128)sign * args->units, total_form(args->scale, args->scale, 1),
+                  arena);
+    else
+        total_add_value(total, sign > 0 ? args[0] : with_sign(args[0], sign, arena), arena);
+    total->form -= sign < 0 ? total_form(0, 0, 2) : 0;
+}
+
+static void add_to_deviation(void *state, const struct value *args, int sign, struct arena *arena)
+{
+    add_to_sum(state, args, sign, arena);
+    total_add_product((struct total *)state + 1, with_sign(args[0], sign, arena), args[0], arena);
+}
+
+static void add_to_correlation(void *state, const struct value *args, int sign, struct arena *arena)
+{
+    struct total *totals = state;
+    for (size_t side = 0; side < 2; side++) {
+        add_to_sum(&totals[OF_X + side], &args[side], sign, arena);
+        total_add_product(&totals[OF_XX + side], with_sign(args[side], sign, arena), args[side],
+                          arena);
+    }
+    total_add_product(&totals[OF_XY], with_sign(args[0], sign, arena), args[1], arena);
+}
+
 static bool finish_sum(const struct expr *call, void *state, struct state_memory *memory,
                        struct arena *arena, struct value *out)
 {
@@ -176,6 +214,14 @@ static bool finish_sum(const struct expr *call, void *state, struct state_memory
 static bool finish_avg(const struct expr *call, void *state, struct state_memory *memory,
                        struct arena *arena, struct value *out)
 {
+    const struct total *total = state;
+    uint64_t count = total->form >> COUNT_SHIFT, scale = (uint8_t)total->form;
+    /* Doubles hold both exactly, so their quotient is rounded once, as below. */
+    if (LIKELY(count && count >> 23 == 0 && scale <= 9 &&
+               (uint64_t)total->units + (1ULL << 53) <= 1ULL << 54)) {
+        *out = value_double((double)total->units / (double)((int64_t)count * POWERS_OF_TEN[scale]));
+        return true;
+    }
     struct sum sum = total_as_sum(state, &memory->kept);
     *out = sum_mean(&sum);
     return true;
@@ -186,7 +232,7 @@ static bool finish_deviation(const struct expr *call, void *state, struct state_
 {
     struct sum sum = total_as_sum(state, &memory->kept);
     struct sum squares = total_as_sum((struct total *)state + 1, &memory->kept);
-    *out = sum_deviation(&sum, &squares);
+    *out = sum_variance(&sum, &squares, call->op == OP_STDDEV);
     return true;
 }
 
@@ -201,7 +247,7 @@ static bool finish_correlation(const struct expr *call, void *state, struct stat
 }
 
 /* An aggregate whose state is so many totals. */
-#define DEFINE_TOTALS(name, count, update, finish)                                                 \
+#define DEFINE_TOTALS(name, count, update, add_one, finish)                                        \
     static void encode_##name(const void *state, struct buffer *out)                               \
     {                                                                                              \
         for (size_t place = 0; place < (count); place++)                                           \
@@ -217,11 +263,9 @@ static bool finish_correlation(const struct expr *call, void *state, struct stat
                                    encode_##name,                                                  \
                                    merge_##name,                                                   \
                                    finish,                                                         \
-                                   false,                                                          \
-                                   false,                                                          \
-                                   NULL}
+                                   .add = (add_one)}
 
-DEFINE_TOTALS(SUM, 1, update_sum, finish_sum);
-DEFINE_TOTALS(AVG, 1, update_sum, finish_avg);
-DEFINE_TOTALS(STDDEV, 2, update_deviation, finish_deviation);
-DEFINE_TOTALS(CORR, CORRELATION_TOTALS, update_correlation, finish_correlation);
+DEFINE_TOTALS(SUM, 1, update_sum, add_to_sum, finish_sum);
+DEFINE_TOTALS(AVG, 1, update_sum, add_to_sum, finish_avg);
+DEFINE_TOTALS(STDDEV, 2, update_deviation, add_to_deviation, finish_deviation);
+DEFINE_TOTALS(CORR, CORRELATION_TOTALS, update_correlation, add_to_correlation, finish_correlation);

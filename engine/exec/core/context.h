@@ -75,6 +75,7 @@ struct reject_taker {
 struct numbered_file {
     const struct input_file *input;
     const struct table_file *listed;
+    uint64_t unfinished_offset; /* of a last line that was left out; else OFFSET_UNKNOWN */
 };
 
 struct context {

@@ -99,10 +99,10 @@ struct expansion *expansion_begin(struct frame *parent, const struct plan_node *
     self->widest_addition = 0;
     self->parent = parent;
     self->next = next;
-    self->is_packed = node->side;
+    self->is_packed = node->side || node->outputs.count > 1;
     self->has_repeats = !node->side;
     self->has_origins = node->builds_input;
-    self->width = node->side ? join_input(node, true).carried->count : 1;
+    self->width = node->side ? join_input(node, true).carried->count : node->outputs.count;
     self->unpacking = NULL;
     self->frame = frame_of(task, &self->batch, node->columns);
     self->frame.arena = task_borrow_arena(task);

@@ -10,6 +10,8 @@ int frame_push(struct frame *frame, struct oper *to)
     struct task *task = frame->task;
     uint32_t faults = task->fault_count;
     frame->count = frame->batch->count;
+    frame->first_position = (task->index << POSITION_ROW_BITS) + task->rows_pushed;
+    task->rows_pushed += frame->count;
     memcpy(frame->rows, selection_of_all(frame->count).rows, frame->count * sizeof *frame->rows);
     int status = task_check(task);
     if (status == 0 && frame->count)
@@ -42,17 +44,23 @@ static struct origin ready_origin(struct batch *batch, uint16_t row)
     return origins ? origins[row] : (struct origin){0};
 }
 
-int frame_push_columns(struct frame *frame, const struct columns *columns,
-                       const struct origin *origins)
+int frame_push_columns_to(struct frame *frame, const struct columns *columns,
+                          const struct origin *origins, struct oper *to)
 {
     static const struct batch_ops ops = {.load_vector = load_ready, .origin = ready_origin};
     struct ready_batch ready = {{&ops, columns->rows}, columns, origins};
     if (!columns->items || frame->arena.failed)
         return error_no_memory(&frame->task->error);
     frame->batch = &ready.batch;
-    int status = frame_push(frame, frame->task->pipeline->first);
+    int status = frame_push(frame, to);
     frame->batch = NULL;
     return status;
+}
+
+int frame_push_columns(struct frame *frame, const struct columns *columns,
+                       const struct origin *origins)
+{
+    return frame_push_columns_to(frame, columns, origins, frame->task->pipeline->first);
 }
 
 struct columns columns_gather(const struct columns *columns, struct selection rows,

@@ -14,11 +14,22 @@ static inline struct origin frame_origin(const struct frame *frame, uint16_t row
     return frame->batch->ops->origin(frame->batch, row);
 }
 
+/* For the last operator: whether these are the rows of its node's other side. */
+static inline bool frame_is_of_side(const struct frame *frame)
+{
+    return frame->task->pipeline->route.end == TO_BUILD;
+}
+
 /* Selects all of the frame's batch and pushes it to `to`. The frame may then be used again. */
 int frame_push(struct frame *frame, struct oper *to);
-/* Pushes vectors to the first operator, as the source's batch. `origins` may be NULL. */
+/*
+ * Pushes vectors to the first operator, as the source's batch. They must be in the frame's arena,
+ * since operators rewind the task's. `origins` may be NULL.
+ */
 int frame_push_columns(struct frame *frame, const struct columns *columns,
                        const struct origin *origins);
+int frame_push_columns_to(struct frame *frame, const struct columns *columns,
+                          const struct origin *origins, struct oper *to);
 
 /* What to evaluate for some rows of a frame, and who takes the values, a few rows at a time. */
 struct gather {

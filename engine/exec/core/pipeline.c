@@ -149,7 +149,8 @@ static void clear_outcome(struct task *task)
     buffer_free(&task->bytes);
     buffer_free(&task->rejects);
     buffer_free(&task->range_hashes);
-    task->rows = task->rows_read = 0;
+    task->rows = task->rows_pushed = task->rows_read = 0;
+    task->unfinished = (struct origin){0};
     task->provisional = false;
     task->error.code = task->fault.code = 0;
 }
@@ -184,6 +185,9 @@ static int commit(struct pipeline *pipeline, struct task *task, struct error *er
     if (task->fault.code)
         return locate_fault(context, task->fault_origin, &task->fault, err);
     context->provisional |= task->provisional;
+    if (task->unfinished.file)
+        BUFFER_ITEMS(&context->files, struct numbered_file)
+    [task->unfinished.file - 1].unfinished_offset = task->unfinished.offset;
     census_merge(&pipeline->census, buffer_text(&task->evaluator.census));
     if (task->rejects.size &&
         context->rejects->add(context->rejects, buffer_text(&task->rejects), err) < 0)

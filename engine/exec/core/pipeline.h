@@ -17,6 +17,8 @@
 #include "engine/query/pipelines.h"
 
 enum { STOP = 1 };
+/* A row's position is its task's index, and below that so many bits of its place in the task. */
+enum { POSITION_ROW_BITS = 36 };
 
 /* How many rows a head: may pass in one task, and how many it did. */
 struct quota {
@@ -39,12 +41,14 @@ struct task {
     struct block_list blocks;
     struct buffer bytes;        /* on their way to a block */
     uint64_t rows;              /* that reached the end of the chain */
+    uint64_t rows_pushed;       /* at any place in the chain */
     uint64_t rows_read;         /* from files */
     struct buffer rejects;      /* an origin and a reason each */
     struct buffer range_hashes; /* of what was read, for each file, if a cache wants it */
     struct evaluator evaluator;
     bool provisional;
-    bool not_reusable; /* its blocks have partly gone to the sink, or suit only this run */
+    struct origin unfinished; /* of the last line, if that is why */
+    bool not_reusable;        /* its blocks have partly gone to the sink, or suit only this run */
     struct error error;
     struct error fault; /* the first bad row, which a satisfied head: can still forgive */
     struct origin fault_origin;
@@ -100,7 +104,7 @@ struct pipeline {
     struct row_source *source;
     struct oper *first; /* NULL if the source does all the work */
     const struct plan *plan;
-    struct route route; /* of the plan, if it has a scan as its source */
+    struct route route; /* of the plan, if rows come of it */
     bool skips_bad;
     struct buffer census; /* of the tasks committed */
     _Atomic bool stopping;

@@ -4,6 +4,14 @@
 
 #include <stdlib.h>
 
+struct oper *node_oper_new(const struct oper_ops *ops, const struct plan_node *node)
+{
+    struct node_oper *self = malloc(sizeof *self);
+    if (self)
+        *self = (struct node_oper){{.ops = ops}, node};
+    return (struct oper *)self;
+}
+
 static struct oper *make(const struct operators *self, const struct plan_node *node, uint32_t heads)
 {
     switch (node->kind) {
@@ -15,6 +23,16 @@ static struct oper *make(const struct operators *self, const struct plan_node *n
         return head_new(node, heads);
     case PLAN_EXPLODE:
         return explode_new(node);
+    case PLAN_UNPIVOT:
+        return unpivot_new(node);
+    case PLAN_FILL:
+        return fill_new(node);
+    case PLAN_WINDOW:
+        return window_new(self->context, self->plan, node);
+    case PLAN_UNION:
+        return union_new(self->context, node);
+    case PLAN_ASOF_JOIN:
+        return asof_join_new(self->context, self->plan, node);
     case PLAN_JOIN:
         return join_new(self->context, self->plan, node);
     case PLAN_GROUP:

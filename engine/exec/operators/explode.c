@@ -2,13 +2,6 @@
 #include "engine/exec/core/expansion.h"
 #include "engine/exec/operators/operators.h"
 
-#include <stdlib.h>
-
-struct explode {
-    struct oper base;
-    const struct plan_node *node;
-};
-
 static int add_elements(struct expansion *expansion, struct eval *state, const struct expr *expr,
                         struct value array, uint16_t row)
 {
@@ -32,7 +25,7 @@ static int add_elements(struct expansion *expansion, struct eval *state, const s
 
 static int push(struct oper *self, struct frame *frame)
 {
-    const struct plan_node *node = ((struct explode *)self)->node;
+    const struct plan_node *node = ((struct node_oper *)self)->node;
     const struct expr *expr = node->keys.items[0];
     struct arena mark = frame->task->scratch;
     struct eval state = {frame, &frame->arena};
@@ -51,8 +44,5 @@ static int push(struct oper *self, struct frame *frame)
 struct oper *explode_new(const struct plan_node *node)
 {
     static const struct oper_ops ops = {.push = push, .release = oper_free};
-    struct explode *explode = malloc(sizeof *explode);
-    if (explode)
-        *explode = (struct explode){{.ops = &ops}, node};
-    return (struct oper *)explode;
+    return node_oper_new(&ops, node);
 }

@@ -1,13 +1,6 @@
 /* Keeps the rows for which every condition is true. */
 #include "engine/exec/operators/operators.h"
 
-#include <stdlib.h>
-
-struct filter {
-    struct oper base;
-    const struct plan_node *node;
-};
-
 /* A failed row stays, since a later condition may drop it. Its first failure is noted. */
 static void narrow(struct frame *frame, const struct vector *truths, struct value **failures)
 {
@@ -37,9 +30,8 @@ static void raise_failures(struct frame *frame, const struct value *failures)
     frame->count = kept;
 }
 
-static int push(struct oper *self, struct frame *frame)
+const struct value *filter_narrow(const struct plan_node *node, struct frame *frame)
 {
-    const struct plan_node *node = ((struct filter *)self)->node;
     struct arena *scratch = &frame->task->scratch, mark = *scratch;
     struct value *failures = NULL;
     for (uint32_t i = 0; i < node->keys.count && frame->count; i++) {
@@ -49,6 +41,13 @@ static int push(struct oper *self, struct frame *frame)
                &failures);
         arena_rewind(scratch, &mark);
     }
+    return failures;
+}
+
+static int push(struct oper *self, struct frame *frame)
+{
+    const struct plan_node *node = ((struct node_oper *)self)->node;
+    const struct value *failures = filter_narrow(node, frame);
     if (failures && !node->is_lenient)
         raise_failures(frame, failures);
     return frame->count ? self->next->ops->push(self->next, frame) : 0;
@@ -57,8 +56,5 @@ static int push(struct oper *self, struct frame *frame)
 struct oper *filter_new(const struct plan_node *node)
 {
     static const struct oper_ops ops = {.push = push, .release = oper_free};
-    struct filter *filter = malloc(sizeof *filter);
-    if (filter)
-        *filter = (struct filter){{.ops = &ops}, node};
-    return (struct oper *)filter;
+    return node_oper_new(&ops, node);
 }

@@ -211,15 +211,12 @@ static const struct vector *finish_aggregate(struct grouping *self, uint32_t pla
                                              uint32_t count)
 {
     const struct expr *call = self->group->exchange.node->aggregates.items[place];
-    const struct aggregate *aggregate = aggregate_of(call);
     size_t offset = self->group->groups.fields[self->group->field_of[place]].offset;
     struct arena *arena = &self->frame.arena;
     struct value cells[BATCH_ROWS];
     for (uint32_t i = 0; i < count; i++)
-        if (!aggregate->finish(call, hash_table_entry(&self->groups.table, first + i) + offset,
-                               &self->groups.memory, arena, &cells[i]))
-            cells[i] = eval_fail(&(struct eval){&self->frame, arena}, TOO_MANY_DIGITS " in %s",
-                                 excerpt_of(call->source).text);
+        cells[i] = aggregate_finish(call, hash_table_entry(&self->groups.table, first + i) + offset,
+                                    &self->groups.memory, &(struct eval){&self->frame, arena});
     arena->failed |= self->groups.memory.kept.failed;
     return vector_of_cells(cells, count, arena);
 }
@@ -326,6 +323,7 @@ struct oper *group_new(struct context *context, const struct plan_node *node)
         .keys = node->keys,
         .fields = ARENA_NEW(&exchange->arena, struct state_field, node->aggregates.count),
         .entry_bytes = group_first_offset(node->keys.count, node->checks_spelling),
+        .unpartitioned_keys = node->feeds_pivot,
         .checks_spelling = node->checks_spelling,
         .combined_kind = ROW_COMBINED,
         .raw_kind = ROW_RAW};

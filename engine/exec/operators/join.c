@@ -41,14 +41,14 @@ int join_note_second_match(const struct join *join, struct task *task)
                : 0;
 }
 
-int join_fault(const struct join *join, struct task *task, struct origin origin,
+int join_fault(const struct plan_node *node, struct task *task, struct origin origin,
                const struct columns *keys, const struct hash_keys *hashed, uint32_t row)
 {
     uint32_t part = 0;
     while (!hashed->parts[part].places || !hashed->parts[part].places[row])
         part++;
     struct value_room room;
-    struct excerpt name = excerpt_of(join->exchange.node->keys.items[part]->source);
+    struct excerpt name = excerpt_of(node->keys.items[part]->source);
     const char *reason =
         arena_printf(&task->scratch,
                      "the key \"%s\" matches only one with other zeros at its end, which may be "
@@ -79,20 +79,25 @@ static int build(struct oper *oper, struct frame *frame, const struct columns *c
     if (!join_make_keys(&keys, frame, join->built.keys, columns) ||
         !(to = partitioner_reserve(&self->out, task, columns->rows,
                                    (size_t)columns->rows *
-                                           (join->index.table.fixed_bytes + ORIGIN_BYTES) +
+                                           (join->index.table.fixed_bytes + FULL_PREFIX_BYTES) +
                                        rows_total_bound(columns))))
         return error_status(&task->error);
     struct columns carried = columns_from(columns, keys.width, join->built.carried->count);
     struct key_summary summary = self->summary;
+    bool is_full = join->exchange.node->keeps_unmatched_side;
     for (uint32_t row = 0; row < columns->rows; row++) {
-        if (hash_keys_miss(&keys, row))
+        bool is_keyless = hash_keys_miss(&keys, row);
+        if (is_keyless && !is_full)
             continue;
         char *header = to;
         to = join_row_put(&join->index, header + ROW_HEADER_BYTES, &keys, row);
-        if (join->exchange.node->builds_input)
+        to = is_full ? position_put(to, task) : to;
+        if (join->exchange.node->builds_input || is_full)
             to = origin_put(to, frame_origin(frame, rows[row]));
-        to = row_pack(to, &carried, row);
-        partitioned_end(header, to, ROW_BUILT, keys.hashes[row]);
+        *to = false;
+        to = row_pack(to + is_full, &carried, row);
+        partitioned_end(header, to, is_keyless ? ROW_KEYLESS : ROW_BUILT,
+                        is_keyless ? task->rows << 48 : keys.hashes[row]);
         summarize(&summary, &keys, row);
     }
     self->summary = summary;
@@ -179,7 +184,8 @@ static int add_matches(const struct join *join, struct expansion *expansion,
     if (has_any || status || (status = expansion_flush(expansion)))
         return status;
     struct origin origin = frame_origin(expansion->parent, found->rows[place]);
-    return join_fault(join, expansion->frame.task, origin, found->keys, &found->hashed, place);
+    return join_fault(join->exchange.node, expansion->frame.task, origin, found->keys,
+                      &found->hashed, place);
 }
 
 /* Each row has one match at most, and so the rows of the build side need not be touched yet. */
@@ -201,6 +207,51 @@ static void add_lone_matches(const struct join *join, struct expansion *expansio
     }
 }
 
+/* For a semi or an anti join: passes the rows at those places, or else all the others. */
+static int pass_tested(struct oper *oper, struct frame *frame, struct selection rows,
+                       struct selection matched)
+{
+    const struct plan_node *node = ((struct exchange *)oper)->node;
+    struct expansion *expansion = expansion_begin(frame, node, oper->next);
+    uint8_t passes[BATCH_ROWS + SLACK_BYTES];
+    if (!expansion)
+        return -ENOMEM;
+    memset(passes, node->keeps_unmatched, rows.count);
+    for (uint32_t i = 0; i < matched.count; i++)
+        passes[matched.rows[i]] = !node->keeps_unmatched;
+    expansion->batch.count = rows_keep(rows, passes, expansion->parent_rows);
+    return expansion_end(expansion, 0);
+}
+
+/* As in any join, a row whose only matches are equal in value alone is at fault. */
+static int test_rows(struct oper *oper, struct frame *frame, const struct matches *found)
+{
+    const struct join *join = (struct join *)oper;
+    uint16_t rows[BATCH_ROWS], places[BATCH_ROWS];
+    uint32_t count = 0, matched = 0;
+    int status = 0;
+    for (uint32_t place = 0, next = 0; place < found->keys->rows && status == 0; place++) {
+        const char *last =
+            next < found->count && found->places[next] == place ? found->lasts[next++] : NULL;
+        const char *row = last;
+        while (row && join_row_differs(&join->index, row, &found->hashed, place))
+            row =
+                join_row_next(&join->index, row) == last ? NULL : join_row_next(&join->index, row);
+        if (last && !row) {
+            status = join_fault(join->exchange.node, frame->task,
+                                frame_origin(frame, found->rows[place]), found->keys,
+                                &found->hashed, place);
+            continue;
+        }
+        places[matched] = (uint16_t)count;
+        matched += row != NULL;
+        rows[count++] = found->rows[place];
+    }
+    return pass_tested(oper, frame, (struct selection){rows, count},
+                       (struct selection){places, matched})
+               ?: status;
+}
+
 static int probe(struct oper *oper, struct frame *frame, const struct columns *keys,
                  const uint16_t *rows)
 {
@@ -214,6 +265,8 @@ static int probe(struct oper *oper, struct frame *frame, const struct columns *k
     found->count = join_table_find(&join->index, &found->hashed, found->places, found->lasts);
     if (!found->count && !node->keeps_unmatched)
         return 0;
+    if (node->only_tests)
+        return test_rows(oper, frame, found);
     struct expansion *expansion = expansion_begin(frame, node, oper->next);
     if (!expansion)
         return -ENOMEM;
@@ -245,8 +298,13 @@ static int sift(struct oper *oper, struct frame *frame, const struct columns *ke
     struct arena *scratch = &frame->task->scratch;
     uint16_t *places = arena_alloc(scratch, keys->rows * sizeof *places);
     uint32_t count;
-    if (!places || join->exchange.node->keeps_unmatched ||
-        !join_filter_quickly(join, keys, scratch, places, &count) || count > keys->rows / 2)
+    const struct plan_node *node = join->exchange.node;
+    bool is_filtered = places && (node->only_tests || !node->keeps_unmatched) &&
+                       join_filter_quickly(join, keys, scratch, places, &count);
+    if (is_filtered && node->only_tests)
+        return pass_tested(oper, frame, (struct selection){rows, keys->rows},
+                           (struct selection){places, count});
+    if (!is_filtered || count > keys->rows / 2)
         return probe(oper, frame, keys, rows);
     if (!count)
         return 0;
@@ -331,7 +389,7 @@ int join_index(struct oper *oper, struct error *err)
     struct engine *engine = join->exchange.sorter.context->engine;
     struct indexer indexer = {.join = join};
     join_partition(oper);
-    if (!sorter_is_in_memory(&join->exchange.sorter))
+    if (join->exchange.node->keeps_unmatched_side || !sorter_is_in_memory(&join->exchange.sorter))
         return 0;
     if (run_indexer(&indexer, read_summaries, true, err) < 0)
         return error_status(err);

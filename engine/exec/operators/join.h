@@ -1,6 +1,6 @@
 /*
- * join: and leftjoin:. The build side's rows are partitioned. If they then fit in memory they are
- * indexed side by side, and the other side's rows look up their matches as they pass. Otherwise
+ * The joins on equal keys. The build side's rows are partitioned. If they then fit in memory they
+ * are indexed side by side, and the other side's rows look up their matches as they pass. Otherwise
  * those are partitioned too, matched there, and sorted back into their order. Both give the same
  * rows.
  */
@@ -10,8 +10,13 @@
 #include "engine/exec/hash/partitions.h"
 #include "engine/exec/operators/operators.h"
 
-/* A summary is a struct key_summary, and lies in the first partition. */
-enum { ROW_BUILT, ROW_PROBING, ROW_SUMMARY };
+/* A summary is a struct key_summary, and lies in the first partition. Only a full join keeps built
+ * rows that lack a key. */
+enum { ROW_BUILT, ROW_PROBING, ROW_SUMMARY, ROW_KEYLESS };
+
+/* In a full join a built row's payload starts with its position and origin, and whether it has
+ * matched. */
+enum { MATCHED_AT = POSITION_BYTES + ORIGIN_BYTES, FULL_PREFIX_BYTES = MATCHED_AT + 1 };
 
 struct join {
     struct exchange exchange;
@@ -42,7 +47,7 @@ int join_note_near_match(const struct join *join, struct task *task);
 /* 3.1 and 3.10 are two groups, and a typed 3.1 matches both, so their order matters after all. */
 int join_note_second_match(const struct join *join, struct task *task);
 /* For a row whose only matches are equal in value alone. */
-int join_fault(const struct join *join, struct task *task, struct origin origin,
+int join_fault(const struct plan_node *node, struct task *task, struct origin origin,
                const struct columns *keys, const struct hash_keys *hashed, uint32_t row);
 
 /* These fit struct oper_ops. */

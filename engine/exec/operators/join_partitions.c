@@ -1,4 +1,4 @@
-/* A join whose build side does not fit in memory. */
+/* A join whose build side does not fit in memory, and a full join. */
 #include "engine/exec/operators/join.h"
 #include "engine/vectors/rows.h"
 
@@ -60,6 +60,7 @@ static void add_pairs(struct pairing *self, struct text own, const char *last,
     struct task *task = self->partition->task;
     bool has_origins = self->join->exchange.node->builds_input;
     char *copy = has_origins ? arena_copy(&task->scratch, own) : NULL;
+    const struct plan_node *node = self->join->exchange.node;
     const char *row = last;
     do {
         row = join_row_next(&self->index, row);
@@ -69,6 +70,10 @@ static void add_pairs(struct pairing *self, struct text own, const char *last,
         if (*outcome != UNMATCHED)
             join_note_second_match(self->join, task);
         *outcome = (char)MAX(*outcome, differs ? MATCHED_IN_VALUE : MATCHED);
+        if (node->only_tests && !differs)
+            return;
+        if (node->keeps_unmatched_side)
+            ((uint8_t *)text_take(&payload, FULL_PREFIX_BYTES))[MATCHED_AT] |= !differs;
         if (copy) {
             own.data = copy;
             origin_put(copy + POSITION_BYTES, origin_decode(&payload.data));
@@ -86,6 +91,7 @@ static int match_rows(void *owner, unsigned kind, const char **rows, uint32_t co
     struct pairing *self = owner;
     const struct join *join = self->join;
     struct task *task = self->partition->task;
+    const struct plan_node *node = join->exchange.node;
     struct frame frame = frame_of(task, NULL, NULL);
     const char *cursors[BATCH_ROWS];
     char *lasts[BATCH_ROWS];
@@ -106,12 +112,57 @@ static int match_rows(void *owner, unsigned kind, const char **rows, uint32_t co
         if (next < found && places[next] == place)
             add_pairs(self, own, lasts[next++], &hashed, place, outcome);
         if (self->is_last_portion && *outcome == MATCHED_IN_VALUE)
-            status =
-                join_fault(join, task, origin_decode(&(const char *){own.data + POSITION_BYTES}),
-                           &keys, &hashed, place);
-        else if (self->is_last_portion && *outcome == UNMATCHED &&
-                 join->exchange.node->keeps_unmatched)
+            status = join_fault(join->exchange.node, task,
+                                origin_decode(&(const char *){own.data + POSITION_BYTES}), &keys,
+                                &hashed, place);
+        else if (self->is_last_portion &&
+                 (*outcome == UNMATCHED ? node->keeps_unmatched
+                                        : node->only_tests && !node->keeps_unmatched))
             status = task_add_by_position(task, own, join->no_match);
+    }
+    return status;
+}
+
+/* In a full join, the built rows that found no match come after all others. */
+static int add_unmatched(void *owner, unsigned kind, const char **rows, uint32_t count)
+{
+    struct pairing *self = owner;
+    struct task *task = self->partition->task;
+    struct text own = {NULL, MATCHED_AT + self->join->probing.carried->count * sizeof(uint16_t)};
+    struct arena mark = task->scratch;
+    char *room = arena_zeroed(&task->scratch, own.size);
+    int status = room ? 0 : error_no_memory(&task->error);
+    for (uint32_t i = 0; i < count && status == 0; i++) {
+        const char *payload = join_row_payload(&self->index, rows[i]);
+        if (payload[MATCHED_AT])
+            continue;
+        own.data = memcpy(room, payload, MATCHED_AT);
+        *room |= (char)0x80;
+        status = task_add_by_position(
+            task, own,
+            text_between(payload + FULL_PREFIX_BYTES, rows[i] + partitioned_size(rows[i])));
+    }
+    arena_rewind(&task->scratch, &mark);
+    return status;
+}
+
+static int index_rows(void *owner, unsigned kind, const char **rows, uint32_t count)
+{
+    join_table_add(&((struct pairing *)owner)->index, (char *const *)rows, count);
+    return 0;
+}
+
+static int portion_each(struct pairing *self, rows_taker *take)
+{
+    int status = 0;
+    for (size_t at = 0; at < self->portion.size && status == 0;) {
+        const char *rows[BATCH_ROWS];
+        uint32_t count = 0;
+        for (; count < BATCH_ROWS && at < self->portion.size; count++) {
+            rows[count] = self->portion.data + at + ROW_HEADER_BYTES;
+            at += ROW_HEADER_BYTES + partitioned_size(rows[count]);
+        }
+        status = take(self, ROW_BUILT, rows, count);
     }
     return status;
 }
@@ -123,19 +174,15 @@ static int match_portion(struct pairing *self, bool is_last)
         !join_table_reserve(&self->index,
                             &(struct key_summary){.count = self->portion_rows, .has_others = true}))
         return error_no_memory(&task->error);
-    for (size_t at = 0; at < self->portion.size;) {
-        char *rows[BATCH_ROWS];
-        uint32_t count = 0;
-        for (; count < BATCH_ROWS && at < self->portion.size; count++) {
-            rows[count] = self->portion.data + at + ROW_HEADER_BYTES;
-            at += ROW_HEADER_BYTES + partitioned_size(rows[count]);
-        }
-        join_table_add(&self->index, rows, count);
-    }
-    self->portion.size = self->portion_rows = self->next_outcome = 0;
+    portion_each(self, index_rows);
+    self->next_outcome = 0;
     self->is_last_portion = is_last;
-    return partition_each(self->partition, 1 << ROW_PROBING,
-                          batch_rows_for(self->index.table.width), match_rows, self);
+    int status = partition_each(self->partition, 1 << ROW_PROBING,
+                                batch_rows_for(self->index.table.width), match_rows, self);
+    if (status == 0 && self->join->exchange.node->keeps_unmatched_side)
+        status = portion_each(self, add_unmatched);
+    self->portion.size = self->portion_rows = 0;
+    return status;
 }
 
 static int gather_portion(void *owner, unsigned kind, const char **rows, uint32_t count)
@@ -158,7 +205,10 @@ static int match_partition(void *owner, struct partition *partition)
     self->partition = partition;
     self->outcomes.size = 0;
     int status = partition_each(partition, 1 << ROW_BUILT, BATCH_ROWS, gather_portion, self);
-    return status ? status : match_portion(self, true);
+    status = status ? status : match_portion(self, true);
+    return status || !self->join->exchange.node->keeps_unmatched_side
+               ? status
+               : partition_each(partition, 1 << ROW_KEYLESS, BATCH_ROWS, add_unmatched, self);
 }
 
 static int make_records(struct sorted_source *source, struct merge *merge)

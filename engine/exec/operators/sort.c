@@ -109,6 +109,21 @@ static void rank_rows(const struct sort_key *first, uint32_t count, uint64_t *ra
         ranks_make(first->values, count, first->descending, ranks);
 }
 
+/* Input that is sorted the other way round has every row beat the best so far. */
+static uint64_t worst_of_best(const uint64_t *ranks, uint32_t count, uint64_t limit, uint64_t worst)
+{
+    int64_t words[BATCH_ROWS];
+    uint32_t contenders = 0;
+    for (uint32_t row = 0; row < count; row++)
+        contenders += ranks[row] <= worst;
+    if (!limit || contenders / 2 <= limit)
+        return worst;
+    for (uint32_t row = 0; row < count; row++)
+        words[row] = (int64_t)(ranks[row] ^ (uint64_t)INT64_MIN);
+    words_select(words, count, limit - 1);
+    return (uint64_t)words[limit - 1] ^ (uint64_t)INT64_MIN;
+}
+
 static int stage_contenders(struct oper *self, struct frame *frame, const struct columns *columns,
                             const uint16_t *rows)
 {
@@ -122,8 +137,9 @@ static int stage_contenders(struct oper *self, struct frame *frame, const struct
     if (!keys)
         return error_no_memory(&task->error);
     rank_rows(keys, columns->rows, ranks);
+    uint64_t most = worst_of_best(ranks, columns->rows, node->limit, worst);
     for (uint32_t row = 0; row < columns->rows; row++) {
-        if (LIKELY(ranks[row] > worst))
+        if (LIKELY(ranks[row] > most))
             continue;
         if (ranks[row] == worst && top->worst.size) {
             top->key.size = 0;

@@ -36,9 +36,26 @@ static int seal(const struct writer *writer, struct task *task)
     return status;
 }
 
-struct columns columns_for_sink(struct frame *frame, const struct columns *columns,
+struct columns columns_in_zone(struct frame *frame, const struct columns *columns)
+{
+    const struct plan *plan = frame->evaluator->plan;
+    struct eval eval = {frame, &frame->task->scratch};
+    if (!plan || !plan->zone)
+        return *columns;
+    const struct vector **items = arena_alloc(eval.arena, columns->count * sizeof *items);
+    for (uint32_t column = 0; items && column < columns->count; column++)
+        items[column] = eval_print_times(&eval, plan->zone, columns->items[column], columns->rows);
+    if (!items || eval.arena->failed)
+        error_no_memory(&frame->task->error);
+    return items ? (struct columns){items, columns->count, columns->rows} : *columns;
+}
+
+struct columns columns_for_sink(struct frame *frame, const struct columns *given,
                                 const struct sink_type *type)
 {
+    const struct columns shown =
+        type && type->is_text && !type->heeds_zone ? columns_in_zone(frame, given) : *given;
+    const struct columns *columns = &shown;
     struct eval eval = {frame, &frame->task->scratch};
     for (uint32_t column = 0; column < columns->count; column++)
         vector_spell(columns->items[column]);

@@ -19,6 +19,8 @@ int sink_append_blocks(struct sink *sink, struct task *task, struct error *err);
 /* Encodes and appends the rows of a source whose first slots are the sink's columns. */
 int sink_append_source(struct sink *sink, struct context *context, struct row_source *source,
                        struct error *err);
+/* The times as text, if the plan has a zone. A failure sets the task's error. */
+struct columns columns_in_zone(struct frame *frame, const struct columns *columns);
 /*
  * Markers are missing, except in text. A sink that stores them for later still has them checked.
  * `type` may be NULL. A failure sets the task's error.

@@ -35,10 +35,11 @@ static bool head_is_enough(const struct table *table, const struct table_file *f
         for (const struct item *item = step->items; item; item = item->next) {
             if (!names_are_known(view.columns, &made, item->expr))
                 return false;
-            if (step->kind == STEP_SET)
+            if (step_has(step, NEEDS_NAMES))
                 names_add(&made, text_of(item->name), &ignored);
         }
-        if (step->side || (step->kind == STEP_DISTINCT && !step->items))
+        if (step_has(step, HAS_SIDE | USES_ALL_COLUMNS) ||
+            (step->kind == STEP_DISTINCT && !step->items))
             return false;
         if (step->kind == STEP_COLS || step->kind == STEP_AGG ||
             (step->kind == STEP_BY && !(step->next && step->next->kind == STEP_AGG)))

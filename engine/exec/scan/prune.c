@@ -37,7 +37,8 @@ static bool find_constant(struct pruner *pruner, const char *name, struct value 
             is_ascii &= !(partition.key.data[at] & 0x80);
     }
     if (found)
-        return true;
+        return !pruner->options->zone || !value_is_text(*out) ||
+               !time_read_local(value_bytes(*out), out->dialect, &(struct value){0});
     if (!strcasecmp(name, "_file")) {
         *out = path_value(pruner->file->input->path, arena);
         return pruner->names && !names_has(pruner->names, text_of(name));
@@ -51,8 +52,11 @@ static struct expr *substitute(struct pruner *pruner, const struct expr *expr)
 {
     struct arena *arena = &pruner->frame.arena;
     struct expr *copy = expr_new(arena, expr->op, expr->source);
-    if (!copy || op_has(expr->op, IS_AGGREGATE) ||
+    if (!copy || op_has(expr->op, IS_AGGREGATE | IS_WINDOW) ||
         (expr->op == OP_MEMBER && has_column(pruner, expr->source)))
+        return NULL;
+    /* The binder has yet to put such text in its zone. */
+    if (pruner->options->zone && expr->op != OP_NAME && op_has(expr->op, PASSES_TEXT))
         return NULL;
     *copy = *expr;
     copy->args = (struct expr_list){0};
@@ -97,7 +101,7 @@ static unsigned outcomes(struct pruner *pruner, const struct expr *expr)
     }
     if (expr->op == OP_IN && outcomes(pruner, expr->args.items[0]) == MAY_MISSING)
         return MAY_MISSING;
-    if (op_has(expr->op, TAKES_MISSING))
+    if (op_has(expr->op, TAKES_MISSING | IS_AGGREGATE | IS_WINDOW))
         return MAY_ANY;
     /* Everything else is missing if an argument is. */
     for (uint32_t i = 0; i < expr->args.count; i++)

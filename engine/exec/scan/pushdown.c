@@ -5,7 +5,7 @@
 static bool can_describe(const struct expr *literal)
 {
     struct value value = literal->value;
-    return literal->op == OP_LITERAL && value.type != VALUE_CLOCK &&
+    return literal->op == OP_LITERAL && value.type != VALUE_CLOCK && !literal_is_local(literal) &&
            (!literal->is_period || literal->period_end - literal->period_begin == SECONDS_PER_DAY ||
             value_is_number(value)) &&
            !(value.type == VALUE_STRING && literal_takes_truths(literal));

@@ -15,8 +15,9 @@ int relation_begin(const struct query *query, struct relation *relation, struct 
     return 0;
 }
 
-int relation_list(const struct catalog *catalog, const struct query *query,
-                  struct cancel_token *cancel_token, struct relation *relation, struct error *err)
+int relation_list_sides(const struct catalog *catalog, const struct query *query,
+                        struct cancel_token *cancel_token, struct relation *relation,
+                        struct error *err)
 {
     if (relation_begin(query, relation, err) < 0)
         return error_status(err);
@@ -28,7 +29,14 @@ int relation_list(const struct catalog *catalog, const struct query *query,
         if (relation_list(catalog, step->side, cancel_token, side, err) < 0)
             return error_status(err);
     }
-    return listing_make(catalog, query, cancel_token, &relation->listing, err);
+    return 0;
+}
+
+int relation_list(const struct catalog *catalog, const struct query *query,
+                  struct cancel_token *cancel_token, struct relation *relation, struct error *err)
+{
+    return relation_list_sides(catalog, query, cancel_token, relation, err)
+               ?: listing_make(catalog, query, cancel_token, &relation->listing, err);
 }
 
 static int add_rows(const struct table *table, const struct table_file *file, double *rows,
@@ -58,16 +66,22 @@ static int open_tables(struct context *context, struct relation *relation, bool 
         if (i)
             relation->sides[i - 1].input.next = &relation->sides[i].input;
     }
-    relation->input =
-        (struct plan_input){relation->query, &table->columns, 0,
-                            relation->side_count ? &relation->sides->input : NULL, NULL};
+    relation->input = (struct plan_input){relation->query,
+                                          &table->columns,
+                                          0,
+                                          true,
+                                          relation->side_count ? &relation->sides->input : NULL,
+                                          NULL};
     table->query = relation->query;
+    table->precedent = relation->precedent;
     table->only_counts = relation->only_counts && !relation->query->read.skip_bad;
     if (table_make(context, &relation->listing, thorough, table, err) < 0)
         return error_status(err);
     for (const struct table_file *file = table->files; file < table->files + table->count; file++) {
         if (file->verdict != FILE_READ)
             continue;
+        const struct format *format = file->input->format;
+        relation->input.has_row_origins &= format->starts_at_any_record || format->is_columnar;
         context->progress->bytes_total += file->input->identity.size;
         if (add_rows(table, file, &relation->input.rows, err) < 0)
             return error_status(err);
@@ -75,13 +89,10 @@ static int open_tables(struct context *context, struct relation *relation, bool 
     return 0;
 }
 
-static int bind(struct context *context, struct relation *relation, bool thorough,
-                struct error *err)
+static int bind(struct relation *relation, struct error *err)
 {
     plan_free(&relation->plan);
-    if (open_tables(context, relation, thorough, err) < 0)
-        return error_status(err);
-    return plan_bind(&relation->input, &relation->plan, err);
+    return plan_bind(&relation->input, buffer_text(&relation->labels), &relation->plan, err);
 }
 
 static bool has_unopened_file(const struct relation *relation)
@@ -95,16 +106,26 @@ static bool has_unopened_file(const struct relation *relation)
     return false;
 }
 
-int relation_plan(struct context *context, struct relation *relation, struct error *err)
+static int bind_thoroughly(struct context *context, struct relation *relation, struct error *err)
 {
-    int status = bind(context, relation, false, err);
-    if (status != -EINVAL || !has_unopened_file(relation))
-        return status;
+    if (err->code != EINVAL || !has_unopened_file(relation))
+        return error_status(err);
     /* The column that was not found may be in a file that its path ruled out. */
     *err = (struct error){0};
     context->files.size = 0;
-    context->progress->bytes_total = 0;
-    return bind(context, relation, true, err);
+    context->progress->bytes_total = context->progress->bytes_done = 0;
+    return open_tables(context, relation, true, err) ?: bind(relation, err);
+}
+
+int relation_plan(struct context *context, struct relation *relation, struct error *err)
+{
+    return open_tables(context, relation, false, err) < 0 ? bind_thoroughly(context, relation, err)
+                                                          : relation_replan(context, relation, err);
+}
+
+int relation_replan(struct context *context, struct relation *relation, struct error *err)
+{
+    return bind(relation, err) < 0 ? bind_thoroughly(context, relation, err) : 0;
 }
 
 void relation_free(struct relation *relation)
@@ -112,6 +133,7 @@ void relation_free(struct relation *relation)
     for (uint32_t i = 0; i < relation->side_count; i++)
         relation_free(&relation->sides[i]);
     free(relation->sides);
+    buffer_free(&relation->labels);
     plan_free(&relation->plan);
     table_free(&relation->table);
     listing_free(&relation->listing);

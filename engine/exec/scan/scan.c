@@ -5,6 +5,7 @@
 #include "engine/exec/scan/markers.h"
 #include "engine/exec/scan/pushdown.h"
 #include "engine/exec/scan/yearless.h"
+#include "engine/values/zone.h"
 
 enum { MOST_FIELD_DEPTH = 16 };
 /* A scan reads on to the end of its last record, and of the block that has that. */
@@ -35,6 +36,41 @@ static struct file_scan *of_scan(struct scan *scan)
     return CONTAINER_OF(scan, struct file_scan, scan);
 }
 
+/* Gives a time the year or the zone that it lacks. Text with a year is left to expressions. */
+static struct value complete_time(const struct file_scan *self, struct value value,
+                                  struct arena *arena)
+{
+    const struct read_options *options = self->scan.options;
+    struct value time = value;
+    bool has_zone = self->file->input->format->typed_times != TIMES_ARE_LOCAL;
+    if (options->year && value_is_text(value) &&
+        !time_read_yearless(value_bytes(value), options->year, self->table->columns.first_month,
+                            &time, &has_zone))
+        return value;
+    return time.type == VALUE_TIME && !has_zone ? zone_read_local(options->zone, time, arena)
+                                                : time;
+}
+
+static const struct vector *complete_times(const struct file_scan *self,
+                                           const struct vector *vector, uint32_t count,
+                                           struct arena *arena)
+{
+    struct value *cells = arena_alloc(arena, count * sizeof *cells);
+    bool has_changed = false;
+    for (uint32_t row = 0; cells && row < count; row++) {
+        struct value given = vector_cell(vector, row);
+        cells[row] = complete_time(self, given, arena);
+        has_changed |= cells[row].tag != given.tag || cells[row].units != given.units;
+    }
+    return has_changed ? vector_of_cells(cells, count, arena) : vector;
+}
+
+static bool completes_times(const struct file_scan *self)
+{
+    return self->scan.options->year ||
+           (self->scan.options->zone && self->file->input->format->typed_times == TIMES_ARE_LOCAL);
+}
+
 static const struct vector *load_vector(struct batch *batch, uint32_t slot, struct selection rows,
                                         struct arena *arena)
 {
@@ -43,8 +79,7 @@ static const struct vector *load_vector(struct batch *batch, uint32_t slot, stru
     if (source.column == NO_SLOT)
         return vector_constant(source.constant, rows.count, arena);
     const struct vector *vector = batch_load_vector(self->inner, source.column, rows, arena);
-    return self->scan.options->year ? yearless_to_times(self->table, vector, rows.count, arena)
-                                    : vector;
+    return completes_times(self) ? complete_times(self, vector, rows.count, arena) : vector;
 }
 
 static struct origin origin(struct batch *batch, uint16_t row)
@@ -101,6 +136,7 @@ static int reject(struct scan *scan, uint64_t offset, const char *reason, bool u
                    ? STOP
                    : task_check(task);
     task->provisional = true;
+    task->unfinished = origin;
     task_reject(task, origin, text_of(reason));
     return 0;
 }
@@ -174,7 +210,7 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
         self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
             partition_value(&partition, &table->query->read);
     }
-    bool is_as_stored = !table->query->read.year;
+    bool is_as_stored = !completes_times(self);
     if ((self->file->input->access == ACCESS_LIVE || self->file->input->format->is_columnar) &&
         is_as_stored)
         self->scan.conditions = pushdown_conditions(self->frame.task->pipeline, column_map, arena);

@@ -110,7 +110,7 @@ static int number_files(struct context *context, const struct listing *listing, 
     for (uint32_t place = 0; place < table->count; place++) {
         struct table_file *file = &table->files[place];
         file->input = listing_file(listing, place);
-        buffer_append(&context->files, &(struct numbered_file){file->input, file},
+        buffer_append(&context->files, &(struct numbered_file){file->input, file, OFFSET_UNKNOWN},
                       sizeof(struct numbered_file));
         file->number = (uint32_t)BUFFER_COUNT(&context->files, struct numbered_file);
     }
@@ -119,10 +119,22 @@ static int number_files(struct context *context, const struct listing *listing, 
 
 static int probe(struct context *context, struct table *table, bool thorough, struct error *err)
 {
-    if ((context->engine->probe ?: table_probe)(context, table, thorough, err) < 0)
+    bool is_cached = context->engine->probe && !table->precedent;
+    if ((is_cached ? context->engine->probe : table_probe)(context, table, thorough, err) < 0)
         return error_status(err);
     int needs_all = table_agree(context, table, thorough, err);
+    for (struct table_file *file = table->files; file < table->files + table->count; file++)
+        file->data_offset = MAX(file->data_offset, file->input->start_offset);
     return needs_all > 0 ? probe(context, table, true, err) : needs_all;
+}
+
+static int add_known(struct table *table, struct error *err)
+{
+    const struct names *known = table->precedent ? &table->precedent->columns : NULL;
+    for (uint32_t place = 0; known && place < names_count(known); place++)
+        if (add_column(table, text_of(names_at(known, place)), err) < 0)
+            return error_status(err);
+    return 0;
 }
 
 int table_make(struct context *context, const struct listing *listing, bool thorough,
@@ -139,7 +151,8 @@ int table_make(struct context *context, const struct listing *listing, bool thor
         table_find_first_month(table, err) < 0)
         return error_status(err);
     /* The columns of files ruled out can be named, and are shown only if there are no others. */
-    if ((!left && probe(context, table, true, err) < 0) || unite(table, left > 0, err) < 0)
+    if (add_known(table, err) < 0 || (!left && probe(context, table, true, err) < 0) ||
+        unite(table, left > 0 || names_count(&table->columns.names), err) < 0)
         return error_status(err);
     table->columns.shown = names_count(&table->columns.names);
     if (unite(table, false, err) < 0)
@@ -149,7 +162,7 @@ int table_make(struct context *context, const struct listing *listing, bool thor
         names_count(&table->columns.names) == LIMIT_COLUMNS)
         return 0;
     table->path_slot = names_count(&table->columns.names);
-    return MIN(add_column(table, text_of("_file"), err), 0);
+    return failure_only(add_column(table, text_of("_file"), err));
 }
 
 void table_free(struct table *table)

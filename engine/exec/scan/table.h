@@ -22,10 +22,18 @@ struct table_file {
     _Atomic uint64_t grew_from; /* a fingerprint that it is known to have had, or 0 */
 };
 
-/* Starts zeroed, but for the first two. */
+/* What the earlier rows of a followed source have settled. */
+struct precedent {
+    struct names columns; /* which it has first, whatever its files now have */
+    int first_month;
+};
+
+/* Starts zeroed, but for the first three. */
 struct table {
     const struct query *query;
     bool only_counts; /* the result's columns do not matter */
+    /* Set just if it is followed. Its files are then views, which no cache may go by. */
+    const struct precedent *precedent;
     struct table_file *files;
     uint32_t count;
     struct source_columns columns;

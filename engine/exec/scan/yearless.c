@@ -100,7 +100,7 @@ static int search_file(struct month_search *search, const struct query *query,
 
 int table_find_first_month(struct table *table, struct error *err)
 {
-    struct month_search search = {0};
+    struct month_search search = {.month = table->precedent ? table->precedent->first_month : 0};
     for (const struct step *step = table->query->steps; step; step = step->next)
         for (const struct item *item = step->items; item; item = item->next)
             list_calls(item->expr, &search.calls);
@@ -111,24 +111,4 @@ int table_find_first_month(struct table *table, struct error *err)
     buffer_free(&search.calls);
     arena_free(&search.scratch);
     return status;
-}
-
-const struct vector *yearless_to_times(const struct table *table, const struct vector *vector,
-                                       uint32_t count, struct arena *arena)
-{
-    struct value *cells = NULL;
-    for (uint32_t row = 0; row < count && !arena->failed; row++) {
-        struct value time, value = vector_cell(vector, row);
-        if (!value_is_text(value) ||
-            !time_read_yearless(value_bytes(value), table->query->read.year,
-                                table->columns.first_month, &time))
-            continue;
-        if (!cells) {
-            if (!(cells = ARENA_NEW(arena, struct value, count)))
-                break;
-            vector_to_cells(vector, count, cells);
-        }
-        cells[row] = time;
-    }
-    return cells ? vector_of_cells(cells, count, arena) : vector;
 }

@@ -41,11 +41,11 @@ void exchange_release(struct oper *self);
 record_reader exchange_read_rows;
 
 /* A key that puts rows back in the order in which they reached the operator. */
-enum { POSITION_BYTES = 8, POSITION_ROW_BITS = 36 };
+enum { POSITION_BYTES = 8 };
 
 static inline char *position_put(char *to, struct task *task)
 {
-    if (UNLIKELY(task->index >> (64 - POSITION_ROW_BITS) | task->rows >> POSITION_ROW_BITS))
+    if (UNLIKELY(task->index >> (63 - POSITION_ROW_BITS) | task->rows >> POSITION_ROW_BITS))
         error_set(&task->error, E2BIG, "too many rows to keep in their order");
     return store_u64(to, __builtin_bswap64(task->index << POSITION_ROW_BITS | task->rows++));
 }

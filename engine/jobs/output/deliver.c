@@ -77,8 +77,9 @@ static int match_rows(const struct write_order *order, enum match match,
     bool was_unsteady = work->is_unsteady;
     work->stage_prefix = prefix.text;
     struct forwarder output = {{{forward}, .restart = never}, NULL};
-    int status = work_query(work, query.data, (struct leaf){LEAF_ROWS, sink, NULL, sink_settings},
-                            &output.base, err);
+    int status =
+        work_query(work, query.data, (struct leaf){.sink = sink, .sink_settings = sink_settings},
+                   &output.base, err);
     work->stage_prefix = own_prefix;
     work->is_unsteady = was_unsteady;
     return status;
@@ -162,11 +163,13 @@ static int is_needless(const struct write *write, struct error *err)
 
 static int send_rows(struct write *write, struct delivery *delivery, struct error *err)
 {
-    struct leaf leaf = {LEAF_ROWS, delivery->sink, delivery->compression, delivery->sink_settings};
+    struct leaf leaf = {.sink = delivery->sink,
+                        .compression = delivery->compression,
+                        .sink_settings = delivery->sink_settings};
     struct forwarder output = {{{forward}, .restart = never}, delivery->output};
     if (record(write, err) < 0 ||
         work_query(&write->stage_output->stage->work,
-                   stage_output_source(write->stage_output, write->part).text, leaf, &output.base,
+                   stage_output_query(write->stage_output, write->part).text, leaf, &output.base,
                    err) < 0 ||
         delivery->commit(delivery, err) < 0)
         return error_status(err);

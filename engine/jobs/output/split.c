@@ -138,8 +138,9 @@ int stage_output_split(struct stage_output *stage_output, struct error *err)
                 column.data, column.data);
     work_note(work, "splitting by %s", work->stage->values[KEY_EACH]);
     struct memory_output unused = memory_output_into(&column);
-    int status = work_query(work, query.text, (struct leaf){LEAF_ROWS, &sink, NULL, &shared},
-                            &unused.base, err);
+    int status =
+        work_query(work, query.text, (struct leaf){.sink = &sink, .sink_settings = &shared},
+                   &unused.base, err);
     rows_writer_free(&splitter.writer);
     file_output_close(&splitter.file);
     buffer_free(&splitter.part);

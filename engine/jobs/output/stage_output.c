@@ -1,6 +1,7 @@
 #include "engine/jobs/output/stage_output.h"
 
 #include "engine/base/files.h"
+#include "engine/base/percent.h"
 #include "engine/jobs/spark/runner.h"
 #include "engine/jobs/state/stored_files.h"
 
@@ -31,6 +32,25 @@ static struct path rows_below(const struct stage_output *stage_output, const cha
 struct path stage_output_source(const struct stage_output *stage_output, const char *part)
 {
     return rows_below(stage_output, path_of("@.%s", stage_output->id.text).text, part);
+}
+
+struct path stage_output_query(struct stage_output *stage_output, const char *part)
+{
+    const struct work *work = &stage_output->stage->work;
+    struct query_tree tree = {.stage_prefix = work->stage_prefix, .trusts_names = true};
+    const char *query = work->stage->values[KEY_QUERY];
+    if (!stage_output->zone_step && (strstr(query, "zone:") || strcasestr(query, ".sift"))) {
+        struct error ignored = {0};
+        SCOPED_BUFFER step = {0};
+        if (query_parse(work->engine->catalog, query, &tree, &ignored) == 0 && tree.root->zone) {
+            buffer_printf(&step, "/zone:");
+            percent_encode(&step, text_of(tree.root->zone->name), "/");
+        }
+        stage_output->zone_step = arena_copy(&stage_output->arena, buffer_text(&step));
+        query_tree_free(&tree);
+    }
+    return path_of("%s%s", stage_output_source(stage_output, part).text,
+                   stage_output->zone_step ?: "");
 }
 
 void stage_output_trim(const struct stage_output *stage_output)
@@ -136,7 +156,7 @@ static int make_rows_per_file(struct stage_output *stage_output, struct error *e
     struct work *work = &stage_output->stage->work;
     SCOPED_REQUEST request = {0};
     if (work_open(work, &request, work->stage->values[KEY_QUERY],
-                  (struct leaf){LEAF_ERROR, &rows_sink, NULL, NULL}, err) < 0)
+                  (struct leaf){.kind = LEAF_ERROR, .sink = &rows_sink}, err) < 0)
         return error_status(err);
     const struct relation *relation = &request.relation;
     const struct step *first = request.tree.root->steps;
@@ -168,7 +188,7 @@ int stage_output_encode(struct stage_output *stage_output, const char *part,
         stage_output_schema(stage_output, part, &schema, err) < 0)
         return error_status(err);
     leaf.sink_settings = schema.data;
-    return work_query(work, stage_output_source(stage_output, part).text, leaf, output, err);
+    return work_query(work, stage_output_query(stage_output, part).text, leaf, output, err);
 }
 
 static int make_output(struct stage_output *stage_output, const char *part, const char *name,

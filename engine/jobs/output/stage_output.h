@@ -10,7 +10,8 @@ struct stage_output {
     struct id id;
     struct path folder;
     /* Starts zeroed from here. */
-    struct buffer parts; /* const char *: each {name}, for a stage with `each` */
+    struct buffer parts;   /* const char *: each {name}, for a stage with `each` */
+    const char *zone_step; /* NULL until it is known */
     struct arena arena;
     struct sync_batch sync_batch;
     int64_t rows;
@@ -29,6 +30,8 @@ int stage_output_visit(struct stage_output *stage_output, output_visitor *visit,
 int stage_output_survey(struct stage_output *stage_output, struct error *err);
 /* Removes what only the making and the write needed. */
 void stage_output_trim(const struct stage_output *stage_output);
+/* The query that gives the stored rows as the stage's own prints them, in its zone. */
+struct path stage_output_query(struct stage_output *stage_output, const char *part);
 void stage_output_free(struct stage_output *stage_output);
 
 /* The rest take a part's name, or NULL for all the rows. */

@@ -126,7 +126,10 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
         return status;
     bool may_appear = follows_effects && reads_inputs(checker, work->stage->values[key]);
     if (work_open(work, &request, work->stage->values[key],
-                  (struct leaf){LEAF_ERROR, &rows_sink, NULL, NULL}, &failure) == 0) {
+                  (struct leaf){.kind = LEAF_ERROR, .sink = &rows_sink}, &failure) == 0) {
+        /* Its columns come of rows, which the stand-ins lack. */
+        if (request.tree.has_pivot)
+            return 0;
         request.relation.only_counts = true;
         if (key == KEY_QUERY && stage_is_on_spark(work->stage))
             request.engine = &for_spark;

@@ -308,7 +308,8 @@ int jobs_refresh_query(struct jobs *jobs, const char *path, struct asker *asker,
     struct query_tree tree = {0};
     int status = 0;
     /* A query that does not parse says so when it is opened. */
-    if (strchr(path, '@') && query_parse(jobs->catalog, path, &tree, &(struct error){0}) == 0) {
+    if ((strchr(path, '@') || strcasestr(path, ".sift")) &&
+        query_parse(jobs->catalog, path, &tree, &(struct error){0}) == 0) {
         asker_identify(asker);
         status = refresh(jobs, tree.root, asker, err);
     }

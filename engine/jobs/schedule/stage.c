@@ -148,7 +148,9 @@ static const char *reason_to_run(const struct stage_attempt *attempt)
         return "its inputs changed";
     if (is_owed && stage_has_commands(attempt->self->work.stage))
         return "it runs commands, which can change unseen";
-    return is_owed && now->reads_server ? "it reads a database, which can change unseen" : NULL;
+    return is_owed && now->reads_server
+               ? "it reads a database or the clock, which can change unseen"
+               : NULL;
 }
 
 /* The names that `each` gives are known only now. */

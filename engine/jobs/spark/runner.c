@@ -6,6 +6,7 @@
 #include "engine/jobs/spark/serialized_plan.h"
 #include "engine/jobs/storage/rows_file.h"
 #include "engine/jobs/streaming/streaming.h"
+#include "engine/vectors/chunk.h"
 
 struct spark_stage {
     struct restartable restarter;
@@ -13,7 +14,7 @@ struct spark_stage {
     struct restartable *rows;
     struct rows_writer writer;
     struct engine planner; /* the work's engine, but with the cluster for its scans */
-    struct relation *root;
+    struct request *request;
 };
 
 static int store_blocks(void *owner, struct text blocks, struct error *err)
@@ -52,7 +53,7 @@ static int write_rows(struct context *context, struct request *request, struct o
     struct relation *root = &request->relation;
     SCOPED_BUFFER serialized_plan = {0};
     if (plan_prepare(&root->plan, goal_of(context, true), err) < 0 ||
-        serialized_plan_write(self->work, root, &serialized_plan, err) < 0)
+        serialized_plan_write(self->work, request, &serialized_plan, err) < 0)
         return error_status(err);
     struct cluster cluster;
     int status = cluster_open(&cluster, self->work, context, err);
@@ -60,6 +61,41 @@ static int write_rows(struct context *context, struct request *request, struct o
         status = compute(self, &cluster, root, buffer_text(&serialized_plan), err);
     cluster_close(&cluster, err);
     return status;
+}
+
+/* Takes batches of rows that have one column. */
+static int add_labels(void *out, struct text batches, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    for (const char *batch = batches.data; batch < batches.data + batches.size;
+         batch += rows_batch_size(batch)) {
+        uint32_t count = rows_block_rows(batch);
+        const struct vector *labels =
+            chunk_decode(&(const char *){batch + ROWS_BLOCK_HEADER_BYTES + sizeof(uint32_t)},
+                         batch + rows_block_size(batch), count, &arena);
+        if (!labels)
+            return error_set(err, EIO, "the names for pivot: were damaged on their way from Spark");
+        for (uint32_t row = 0; row < count; row++)
+            value_append(out, vector_cell(labels, row));
+    }
+    return arena.failed ? error_no_memory(err) : buffer_check(out, err);
+}
+
+static int find_labels(struct context *context, struct request *request, struct buffer *out,
+                       struct error *err)
+{
+    struct spark_stage *self = CONTAINER_OF(context->engine, struct spark_stage, planner);
+    SCOPED_BUFFER serialized_plan = {0};
+    SCOPED_BUFFER remote_tasks = {0};
+    if (serialized_plan_write(self->work, request, &serialized_plan, err) < 0)
+        return error_status(err);
+    struct cluster cluster;
+    if (cluster_open(&cluster, self->work, context, err) == 0 &&
+        cluster_query(&cluster, &request->relation.plan, buffer_text(&serialized_plan), YIELDS_ROWS,
+                      &remote_tasks, err) == 0)
+        cluster_fetch(&cluster, &remote_tasks, add_labels, out, err);
+    cluster_close(&cluster, err);
+    return err->code ? error_status(err) : 0;
 }
 
 static int commit_findings(struct oper *discovery, const struct buffer *remote_tasks,
@@ -89,12 +125,12 @@ static int survey(struct pipeline *pipeline, struct scanner *scanner, struct err
         return pipeline_run(pipeline, err);
     SCOPED_BUFFER serialized_plan = {0};
     SCOPED_BUFFER remote_tasks = {0};
-    if (serialized_plan_write(self->work, self->root, &serialized_plan, err) < 0)
+    if (serialized_plan_write(self->work, self->request, &serialized_plan, err) < 0)
         return error_status(err);
     struct cluster cluster;
     if (cluster_open(&cluster, self->work, pipeline->context, err) == 0 &&
-        cluster_survey(&cluster, self->root, scanner->table, buffer_text(&serialized_plan),
-                       pipeline->skips_bad, &remote_tasks, err) == 0)
+        cluster_survey(&cluster, &self->request->relation, scanner->table,
+                       buffer_text(&serialized_plan), pipeline->skips_bad, &remote_tasks, err) == 0)
         commit_findings(pipeline->first, &remote_tasks, err);
     cluster_close(&cluster, err);
     return err->code ? error_status(err) : 0;
@@ -138,7 +174,7 @@ static int attempt(void *argument, struct error *err)
 {
     struct spark_stage *self = argument;
     struct work *work = self->work;
-    SCOPED_REQUEST request = {.write = write_rows};
+    SCOPED_REQUEST request = {.write = write_rows, .find_labels = find_labels};
     work_note(work, "planning");
     if (!restart(&self->restarter))
         return error_from_errno(err, "write", "the stage's rows");
@@ -146,7 +182,7 @@ static int attempt(void *argument, struct error *err)
                   err) < 0)
         return error_status(err);
     request.engine = &self->planner;
-    self->root = &request.relation;
+    self->request = &request;
     if (request_run(&request, work->progress, &self->restarter, err) < 0)
         return error_status(err);
     work->is_unsteady |= !request.reusable;

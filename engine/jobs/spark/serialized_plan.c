@@ -62,6 +62,8 @@ static int repeat_answer(struct store *store, const char *path, struct store_ent
                          struct error *err)
 {
     struct text given = ((struct answers *)store)->given;
+    /* A saved query is not read from here, but comes with the plan. */
+    *out = (struct store_entry){.kind = ENTRY_OTHER};
     for (const char *from = given.data; from < given.data + given.size;) {
         bool is_asked = !strcmp(field_take(&from).data, path);
         int code = (int)varint_take(&from);
@@ -81,22 +83,35 @@ static bool is_same_query(const struct query *a, const struct query *b)
     return true;
 }
 
-static int write_query(const struct work *work, const struct query *planned, struct buffer *out,
-                       struct error *err)
+static uint64_t zones_digest(const struct query *query)
+{
+    uint64_t digest = zone_digest(query->zone) * 3 + zone_digest(query->read.zone);
+    for (const struct step *step = query->steps; step; step = step->next)
+        digest = digest * 5 + zone_digest(step->zone) + (step->side ? zones_digest(step->side) : 0);
+    return digest;
+}
+
+static int write_query(const struct work *work, const struct query_tree *planned,
+                       struct buffer *out, struct error *err)
 {
     const char *path = work->stage->values[KEY_QUERY];
     SCOPED_BUFFER written = {0};
     struct catalog catalog = *work->engine->catalog;
     struct answers answers = {
         .store.stat = note_answer, .real = catalog.store, .written = &written};
-    struct query_tree tree = {.stage_prefix = work->stage_prefix};
+    struct query_tree tree = {.stage_prefix = work->stage_prefix,
+                              .clock.nanos = planned->clock.nanos};
     catalog.store = &answers.store;
-    if (query_parse(&catalog, path, &tree, err) == 0 && !is_same_query(tree.root, planned))
+    buffer_append_text(&tree.saved, buffer_text(&planned->saved));
+    if (query_parse(&catalog, path, &tree, err) == 0 && !is_same_query(tree.root, planned->root))
         error_record(err, INPUT_CHANGED, "the query's inputs changed while it was being planned");
     query_tree_free(&tree);
     field_put_string(out, path);
     field_put_string(out, work->stage_prefix);
     field_put(out, buffer_text(&written));
+    field_put(out, buffer_text(&planned->saved));
+    buffer_append(out, &planned->clock.nanos, sizeof planned->clock.nanos);
+    buffer_append_varint(out, zones_digest(planned->root));
     return err->code ? error_status(err) : buffer_check(&written, err);
 }
 
@@ -145,11 +160,12 @@ static int write_relation(const struct relation *relation, struct buffer *out, s
     return buffer_check(out, err);
 }
 
-int serialized_plan_write(const struct work *work, struct relation *root, struct buffer *out,
-                          struct error *err)
+int serialized_plan_write(const struct work *work, const struct request *request,
+                          struct buffer *out, struct error *err)
 {
-    return write_query(work, root->query, out, err) < 0 ? error_status(err)
-                                                        : write_relation(root, out, err);
+    field_put(out, buffer_text(&request->relation.labels));
+    return write_query(work, &request->tree, out, err)
+               ?: write_relation(&request->relation, out, err);
 }
 
 static int open_rows(struct store *store, const char *path, struct stream **out, struct error *err)
@@ -241,13 +257,22 @@ int restored_plan_open(struct restored_plan *self, struct engine *engine, struct
                        const char *serialized_plan, struct error *err)
 {
     context_init(&self->context, engine, progress);
+    buffer_append_text(&self->root.labels, field_take(&serialized_plan));
     const char *path = field_take(&serialized_plan).data;
     self->tree.stage_prefix = field_take_string(&serialized_plan);
     struct answers answers = {.store.stat = repeat_answer, .given = field_take(&serialized_plan)};
     struct catalog catalog = *engine->catalog;
     catalog.store = &answers.store;
-    if (query_parse(&catalog, path, &self->tree, err) < 0 ||
-        read_relation(self, self->tree.root, &self->root, &serialized_plan, err) < 0)
+    buffer_append_text(&self->tree.saved, field_take(&serialized_plan));
+    field_take_struct(&serialized_plan, &self->tree.clock.nanos, sizeof self->tree.clock.nanos);
+    if (buffer_check(&self->root.labels, err) < 0 || buffer_check(&self->tree.saved, err) < 0 ||
+        query_parse(&catalog, path, &self->tree, err) < 0)
+        return error_status(err);
+    if (varint_take(&serialized_plan) != zones_digest(self->tree.root))
+        return error_set(err, EIO,
+                         "a worker has other rules for the query's time zone; give all machines "
+                         "the same tzdata");
+    if (read_relation(self, self->tree.root, &self->root, &serialized_plan, err) < 0)
         return error_status(err);
     relations_list(&self->root, &self->relations);
     return buffer_check(&self->relations, err);

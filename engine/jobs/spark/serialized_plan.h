@@ -10,8 +10,8 @@
 void relations_list(struct relation *root, struct buffer *out);
 
 /* Fails for an input that no worker could read. */
-int serialized_plan_write(const struct work *work, struct relation *root, struct buffer *out,
-                          struct error *err);
+int serialized_plan_write(const struct work *work, const struct request *request,
+                          struct buffer *out, struct error *err);
 
 /* Starts zeroed. */
 struct restored_plan {

@@ -69,7 +69,7 @@ static int run(struct executor *executor, struct route route, struct error *err)
     struct remote_executor *self = (struct remote_executor *)executor;
     const struct plan_node *source = plan_node(self->plan, route.source);
     bool is_scan = source->kind == PLAN_SCAN;
-    /* After its round, a join or a limit only puts its rows back in order. */
+    /* After its round, any but a grouping only puts its rows back in order. */
     bool only_sorts = route.end != TO_ROUND && node_has_round(source) && source->kind != PLAN_GROUP;
     struct assignment assignment = {
         .doing = NODE_TRAITS[only_sorts ? PLAN_SORT : source->kind].doing,
@@ -103,7 +103,8 @@ static int index_join(struct executor *executor, const struct plan_node *join, s
 {
     struct remote_executor *self = (struct remote_executor *)executor;
     struct node_records *node = &self->nodes[join->number];
-    if (remote_tasks_output_bytes(&node->remote_tasks) > cluster_small_bytes(self->cluster))
+    if (join->keeps_unmatched_side ||
+        remote_tasks_output_bytes(&node->remote_tasks) > cluster_small_bytes(self->cluster))
         return 0;
     if (cluster_fetch(self->cluster, &node->remote_tasks, keep_records, &node->indexed, err) < 0 ||
         keep_records(&node->indexed, (struct text){0}, err) < 0)

@@ -79,7 +79,7 @@ static int link_operators(struct query_task *self, struct error *err)
             index_side(self->worker, self->operators.by_number[node->number], err) < 0)
             return error_status(err);
     }
-    if (route.end == TO_NODE && plan_node(plan, route.target)->side)
+    if (route.end == TO_NODE && plan_node(plan, route.target)->kind == PLAN_JOIN)
         join_partition(self->operators.by_number[route.target]);
     return 0;
 }
@@ -102,7 +102,7 @@ static int receive_records(struct query_task *self, const struct plan_node *sour
     struct oper *oper = operators_get(&self->operators, source->number, err);
     if (!oper)
         return error_status(err);
-    if (source->side)
+    if (source->kind == PLAN_JOIN)
         join_partition(oper);
     self->source_owner = (struct exchange *)oper;
     self->source = self->source_owner->source.base;

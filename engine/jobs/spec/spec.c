@@ -1,7 +1,11 @@
 /* The lines of a job file. A value runs to the end of its line, so a command may hold ; and #. */
 #include "engine/jobs/spec/spec.h"
 
+#include "engine/base/percent.h"
 #include "engine/base/utf8.h"
+#include "engine/query/saved.h"
+
+#define NOT_TEXT "the line is not UTF-8 text; save the file as UTF-8"
 
 const char *const STAGE_KEYS[KEY_COUNT] = {
     [KEY_QUERY] = "query",     [KEY_OUT] = "out",           [KEY_EACH] = "each",
@@ -76,8 +80,34 @@ static int refuse_key(struct text name, struct error *err)
         excerpt_of(name).text);
 }
 
-static int add_value(struct job_spec *spec, struct text line, unsigned number, struct error *err)
+/* The lines of the file that are still to be read. */
+struct lines {
+    struct text rest;
+    unsigned number; /* of the last one taken */
+};
+
+/* Makes a path of the indented lines below "query =", which are those of a saved query. */
+static int take_query(struct lines *lines, struct buffer *path, struct error *err)
 {
+    for (struct lines ahead = *lines;; *lines = ahead) {
+        struct text line = saved_take_line(&ahead.rest, &ahead.number);
+        if (!line.size || !is_one_of(line.data[-1], " \t"))
+            return buffer_check(path, err);
+        if (utf8_valid_prefix(line) < line.size) {
+            *lines = ahead;
+            return error_set(err, EINVAL, NOT_TEXT);
+        }
+        bool is_source = !path->size;
+        buffer_fill(path, '/', !is_source);
+        percent_encode(path, line, is_source ? "" : "/%");
+    }
+}
+
+static int add_value(struct job_spec *spec, struct text line, struct lines *lines,
+                     struct error *err)
+{
+    SCOPED_BUFFER path = {0};
+    unsigned number = lines->number;
     const char *equals = memchr(line.data, '=', line.size);
     if (!equals)
         return error_set(err, EINVAL, "expected [stage] or key = value, not \"%s\"",
@@ -96,35 +126,37 @@ static int add_value(struct job_spec *spec, struct text line, unsigned number, s
     if (stage->values[key])
         return error_set(err, EINVAL, "line %u already sets %s", stage->lines[key],
                          STAGE_KEYS[key]);
+    if (!value.size && key == KEY_QUERY && take_query(lines, &path, err) < 0)
+        return error_status(err);
+    value = path.size ? buffer_text(&path) : value;
     if (!value.size)
         return error_set(err, EINVAL, "%s has no value", STAGE_KEYS[key]);
     stage->lines[key] = number;
     return (stage->values[key] = arena_copy(&spec->arena, value)) ? 0 : error_no_memory(err);
 }
 
-static int read_line(struct job_spec *spec, struct text line, unsigned number, struct error *err)
+static int read_line(struct job_spec *spec, struct text line, struct lines *lines,
+                     struct error *err)
 {
     if (utf8_valid_prefix(line) < line.size || memchr(line.data, '\0', line.size))
-        return error_set(err, EINVAL, "the line is not UTF-8 text; save the file as UTF-8");
+        return error_set(err, EINVAL, NOT_TEXT);
     line = utf8_trim(line);
     if (!line.size || *line.data == '#' || *line.data == ';')
         return 0;
-    return (*line.data == '[' ? add_stage : add_value)(spec, line, number, err);
+    return *line.data == '[' ? add_stage(spec, line, lines->number, err)
+                             : add_value(spec, line, lines, err);
 }
 
 static int read_lines(struct job_spec *spec, struct text text, struct error *err)
 {
-    const char *at = text.data + (strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3);
-    const char *end = text.data + text.size;
-    for (unsigned number = 1; at < end; number++) {
-        const char *stop = at;
-        while (stop < end && *stop != '\n' && *stop != '\r')
-            stop++;
-        if (read_line(spec, text_between(at, stop), number, err) < 0) {
-            error_prefix(err, "%s:%u: ", spec->file_name, number);
+    struct lines lines = {text, 0};
+    text_take(&lines.rest, strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3);
+    while (lines.rest.size) {
+        lines.number++;
+        if (read_line(spec, text_take_line(&lines.rest), &lines, err) < 0) {
+            error_prefix(err, "%s:%u: ", spec->file_name, lines.number);
             return error_status(err);
         }
-        at = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');
     }
     return 0;
 }

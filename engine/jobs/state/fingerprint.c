@@ -100,6 +100,9 @@ static int add_query(struct work *work, const struct job_spec *spec, const char 
     if (work_open(work, &request, path, (struct leaf){.sink = &rows_sink}, err) < 0)
         return error_status(err);
     add_relation(work, spec, &request.relation, out);
+    if (request.tree.saved.size)
+        out->key = cache_key_extend(out->key, buffer_text(&request.tree.saved));
+    out->reads_server |= request.tree.clock.nanos != 0;
     return 0;
 }
 

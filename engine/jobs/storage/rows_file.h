@@ -27,6 +27,11 @@ struct rows_trailer {
     uint64_t checksum;       /* of the columns and the fields above */
 };
 
+static inline uint32_t rows_block_rows(const char *block)
+{
+    return load_u32(block + 8);
+}
+
 static inline size_t rows_block_size(const char *block)
 {
     return ROWS_BLOCK_HEADER_BYTES + (size_t)load_u32(block + 12);

@@ -69,7 +69,7 @@ int rows_writer_append(struct rows_writer *writer, struct text batches, struct e
         struct text block = {batches.data + at, rows_block_size(batches.data + at)};
         const char *rest = block.data + block.size;
         rows_digest_add(&writer->digest, (struct text){rest + sizeof(uint64_t), load_u64(rest)},
-                        load_u32(block.data + 8));
+                        rows_block_rows(block.data));
         if (put(writer, block, err) < 0)
             return error_status(err);
     }

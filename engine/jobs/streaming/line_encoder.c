@@ -1,6 +1,7 @@
 #include "engine/jobs/streaming/line_encoder.h"
 
 #include "engine/exec/core/frame.h"
+#include "engine/exec/operators/writer.h"
 #include "engine/jobs/storage/rows_file.h"
 
 size_t run_begin(struct buffer *out)
@@ -42,11 +43,14 @@ static void append_field(struct buffer *out, struct value value, bool is_text, c
     buffer_commit(out, to);
 }
 
-static int make_lines(struct oper *oper, struct frame *frame, const struct columns *columns,
+static int make_lines(struct oper *oper, struct frame *frame, const struct columns *given,
                       const uint16_t *rows)
 {
+    const struct columns printed = columns_in_zone(frame, given), *columns = &printed;
     const struct line_encoder *self = (struct line_encoder *)oper;
     struct buffer *out = &frame->task->bytes;
+    if (frame->task->error.code)
+        return error_status(&frame->task->error);
     for (uint32_t row = 0; row < columns->rows;) {
         uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
         size_t begin = run_begin(out);
@@ -93,8 +97,7 @@ void line_encoder_init(struct line_encoder *line_encoder, const struct context *
                                           .is_text = is_text_source(relation),
                                           .is_by_file = true};
     for (const struct step *step = relation->query->steps; step; step = step->next)
-        line_encoder->is_by_file &=
-            step->kind != STEP_SORT && step->kind != STEP_BY && step->kind != STEP_AGG;
+        line_encoder->is_by_file &= !step_has(step, MIXES_FILES);
 }
 
 const char *line_encoder_file_name(const struct line_encoder *line_encoder, uint32_t label)

@@ -162,5 +162,9 @@ static int scan_table(struct scan *scan)
     return status;
 }
 
-const struct format sql_format = {
-    .name = "sql", .offset_unit = "row", .probe = probe, .describe = describe, .scan = scan_table};
+const struct format sql_format = {.name = "sql",
+                                  .typed_times = TIMES_ARE_EITHER,
+                                  .offset_unit = "row",
+                                  .probe = probe,
+                                  .describe = describe,
+                                  .scan = scan_table};

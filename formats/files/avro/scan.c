@@ -205,6 +205,7 @@ static void describe(const struct file_schema *file_schema, struct buffer *out)
 }
 
 const struct format avro_format = {.name = "avro",
+                                   .typed_times = TIMES_ARE_EITHER,
                                    .caches_columns = true,
                                    .extensions = {"avro"},
                                    .offset_unit = "byte",

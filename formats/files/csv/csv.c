@@ -49,6 +49,7 @@ static int quote(struct input *input, const struct file_schema *file_schema, uin
      SETTING(COMMENT) | SETTING(SHORT))
 
 const struct format csv_format = {.name = "csv",
+                                  .may_grow = true,
                                   .settings = CSV_SETTINGS,
                                   .caches_columns = true,
                                   .starts_at_any_record = true,
@@ -59,6 +60,7 @@ const struct format csv_format = {.name = "csv",
                                   .quote = quote};
 
 const struct format tsv_format = {.name = "tsv",
+                                  .may_grow = true,
                                   .settings = CSV_SETTINGS,
                                   .caches_columns = true,
                                   .starts_at_any_record = true,

@@ -148,6 +148,8 @@ static int begin(struct sink *sink, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     SCOPED_BUFFER header = {0};
+    if (sink->continues)
+        return 0;
     struct value *names = ARENA_NEW(&arena, struct value, sink->width);
     for (uint32_t column = 0; names && column < sink->width; column++)
         names[column] =

@@ -73,6 +73,7 @@ const struct format json_format = {.name = "json",
                                    .quote = quote};
 
 const struct format jsonl_format = {.name = "jsonl",
+                                    .may_grow = true,
                                     .settings = JSON_SETTINGS,
                                     .caches_columns = true,
                                     .starts_at_any_record = true,

@@ -296,6 +296,7 @@ static void describe(const struct file_schema *file_schema, struct buffer *out)
 }
 
 const struct format parquet_format = {.name = "parquet",
+                                      .typed_times = TIMES_ARE_EITHER,
                                       .extensions = {"parquet", "parq"},
                                       .offset_unit = "row",
                                       .is_columnar = true,

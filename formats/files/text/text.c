@@ -108,7 +108,7 @@ static int quote(struct input *input, const struct file_schema *file_schema, uin
         .name = (format_name),                                                                     \
         .settings = (own_settings) | SETTING(ENCODING) | SETTING(SKIP) | SETTING(HEADER) |         \
                     SETTING(FOOTER) | SETTING(NULL) | SETTING(MULTILINE),                          \
-        .caches_columns = true, .starts_at_any_record = true, .probe = probe,                      \
+        .caches_columns = true, .may_grow = true, .starts_at_any_record = true, .probe = probe,    \
         .describe = describe, .scan = lines_scan, .quote = quote                                   \
     }
 

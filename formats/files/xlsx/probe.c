@@ -127,6 +127,7 @@ static void describe(const struct file_schema *file_schema, struct buffer *out)
 }
 
 const struct format xlsx_format = {.name = "xlsx",
+                                   .typed_times = TIMES_ARE_LOCAL,
                                    .offset_unit = "row",
                                    .settings = GRID_SETTINGS,
                                    .caches_columns = true,

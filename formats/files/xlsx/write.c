@@ -1,4 +1,5 @@
 /* out.xlsx: one sheet, with a frozen header. Each row is a line of XML, to be counted. */
+#include "engine/values/zone.h"
 #include "engine/vectors/narrow.h"
 #include "formats/files/xlsx/write_cells.h"
 #include "formats/files/xlsx/xlsx.h"
@@ -131,6 +132,14 @@ static int begin(struct sink *sink, struct error *err)
                : write_opening(sink, err);
 }
 
+/* A cell has no zone. */
+static struct value on_local_clocks(const struct zone *zone, struct value value)
+{
+    if (zone && value.type == VALUE_TIME)
+        value.seconds += zone_period_at(zone, value.seconds).offset;
+    return value;
+}
+
 /* Readers pass over a row with no value, so its first cell gets empty text. */
 static int encode(const struct sink *sink, const struct columns *columns, struct buffer *part,
                   struct error *err)
@@ -150,7 +159,7 @@ static int encode(const struct sink *sink, const struct columns *columns, struct
         if (!filled)
             cell_write(part, value_of_bytes(VALUE_STRING, (struct text){NO_TEXT, 0}, 0));
         for (uint32_t column = 0; column < filled; column++)
-            if (!cell_write(part, vector_cell(items[column], row)))
+            if (!cell_write(part, on_local_clocks(sink->zone, vector_cell(items[column], row))))
                 return too_long(sink->names[column], err);
         buffer_append_text(part, text_of("</row>\n"));
     }
