@@ -231,6 +231,11 @@ static int reopen(struct stream *stream, const char *own_path, const char *path,
     return 0;
 }
 
+static int descriptor(struct stream *stream)
+{
+    return ((struct local_stream *)stream)->fd;
+}
+
 static int open_stream(struct store *store, const char *path, struct stream **out,
                        struct error *err)
 {
@@ -243,7 +248,10 @@ static int open_stream(struct store *store, const char *path, struct stream **ou
         return error_no_memory(err);
     }
     *stream = (struct local_stream){
-        {read_at, identify, close_stream, .reopen = reopen}, fd, path, .users = 1};
+        {read_at, identify, close_stream, .reopen = reopen, .descriptor = descriptor},
+        fd,
+        path,
+        .users = 1};
     *out = &stream->base;
     return 0;
 }

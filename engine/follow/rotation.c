@@ -1,0 +1,244 @@
+/* Tells a new file of rows from a copy of one that is followed. docs/following.md has the rules. */
+#include "engine/base/clock.h"
+#include "engine/base/path.h"
+#include "engine/follow/tracker.h"
+#include "engine/io/input.h"
+
+/* For which a file that cannot grow must stay as it is, and a listing may miss a copy. */
+static const int64_t WHOLE_NANOS = NANOS_PER_SECOND, MISSED_NANOS = 200 * NANOS_PER_MILLI;
+
+bool path_is_rotated(const char *path, const char *live)
+{
+    size_t size = strlen(live);
+    return !strncmp(path, live, size) && is_one_of(path[size], ".-_") && is_digit(path[size + 1]) &&
+           !strchr(path + size, '/');
+}
+
+/* Whether it lies in that file's folder, and its name starts as that one's does before any dot. */
+static bool is_named_after(const struct followed_file *file, const struct followed_file *other)
+{
+    const char *base = path_base(other->listed.path);
+    size_t size = (size_t)(base - other->listed.path) + strcspn(base, ".");
+    return file != other && other->state != FILE_UNDECIDED &&
+           !strncmp(file->listed.path, other->listed.path, size) &&
+           !strchr(file->listed.path + size, '/');
+}
+
+static void follow(struct tracker *self, struct followed_file *file)
+{
+    file->state = FILE_FOLLOWED;
+    file->rank = ++self->ranks;
+    self->has_news = true;
+}
+
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        __typeof__(a) swapped = (a);                                                               \
+        (a) = (b);                                                                                 \
+        (b) = swapped;                                                                             \
+    } while (0)
+
+/* What was read of `known` counts for the file of `other`, which gets the old file, all unread. */
+static void swap_files(struct tracker *self, struct followed_file *known,
+                       struct followed_file *other)
+{
+    SWAP(known->stream, other->stream);
+    SWAP(known->listed.path, other->listed.path);
+    SWAP(known->identity, other->identity);
+    SWAP(known->watch, other->watch);
+    SWAP(known->is_named, other->is_named);
+    SWAP(known->is_removed, other->is_removed);
+    known->is_broken = false;
+    known->sampled = known->taken;
+    self->has_news = true;
+}
+
+/* Whether all of `file` is still at the start of `live`, which it may be being copied from. */
+static int is_start_of(const struct followed_file *file, const struct followed_file *live,
+                       struct error *err)
+{
+    struct marks marks;
+    int is_read = marks_take(&marks, file->stream, 0, file->identity.size, err);
+    int likeness = is_read > 0 ? marks_compare(&marks, live->stream, err) : LIKENESS_WHOLE;
+    return err->code ? error_status(err) : likeness == LIKENESS_WHOLE;
+}
+
+/* Returns whether `copy` has what `live` had before it was truncated, and has taken its place. */
+static int take_as_copy(struct tracker *self, struct followed_file *live,
+                        struct followed_file *copy, struct error *err)
+{
+    int left = marks_compare(&live->taken, live->stream, err);
+    int likeness = marks_compare(&live->taken, copy->stream, err);
+    bool was_emptied = live->is_broken && (left == LIKENESS_NONE || !marks_size(&live->taken));
+    bool is_rotated = path_is_rotated(copy->listed.path, live->listed.path);
+    if (err->code || likeness < LIKENESS_SHORTER ||
+        !(was_emptied || (is_rotated && likeness == LIKENESS_WHOLE && left != LIKENESS_PART)))
+        return err->code ? error_status(err) : 0;
+    swap_files(self, live, copy);
+    follow(self, copy);
+    copy->state = FILE_AWAITS_COPY;
+    live->heir = copy;
+    live->is_copy = true;
+    if (live->stream->identify(live->stream, &live->identity, err) < 0)
+        return error_status(err);
+    /* Lines that came after the copying, and were read before the truncation, are only here. */
+    return (likeness == LIKENESS_SHORTER ? followed_file_pass_on(live, NULL, err) : 0) ?: 1;
+}
+
+static int refuse_change(const struct followed_file *file, const char *change, struct error *err)
+{
+    return error_set(err, EIO, "%s %s, which is no append; read the result again",
+                     file->listed.path, change);
+}
+
+/* As an editor or rsync does it. Returns whether some file had its name until it took that. */
+static int settle_replacement(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    struct followed_file *old;
+    FOR_FOLLOWED_FILES (old, self) {
+        if (old->state != FILE_FOLLOWED || !old->stream || !old->is_removed || old->is_copy ||
+            old->has_departed || strcmp(old->listed.path, file->listed.path) != 0)
+            continue;
+        int goes_on = followed_file_is_continued_by(old, file->stream, err);
+        if (goes_on <= 0)
+            return goes_on ?: refuse_change(old, "was replaced", err);
+        swap_files(self, old, file);
+        return 1;
+    }
+    return 0;
+}
+
+static int settle_growing(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    struct followed_file *live;
+    FOR_FOLLOWED_FILES (live, self) {
+        if (!is_named_after(file, live) || !live->stream || live->is_copy || !live->is_named ||
+            !followed_file_may_grow(live))
+            continue;
+        if (live->state == FILE_AWAITS_COPY)
+            return 0;
+        bool may_be_copy = !path_is_rotated(live->listed.path, file->listed.path);
+        int is_settled = !may_be_copy ? 0 : is_start_of(file, live, err) ?: take_as_copy(self, live, file, err);
+        if (is_settled)
+            return failure_only(is_settled);
+    }
+    follow(self, file);
+    return 0;
+}
+
+static int is_compressed_from(const struct followed_file *file, const struct followed_file *plain,
+                              struct error *err)
+{
+    struct input_file whole = file->listed;
+    SCOPED_INPUT *input = NULL;
+    const struct marks *marks = &plain->taken;
+    char head[MARK_BYTES];
+    struct error ignored = {0}; /* the round reports it */
+    whole.identity = file->identity;
+    ssize_t got = input_open(&whole, false, &input, &ignored) < 0
+                      ? -1
+                      : input_read(input, head, sizeof head, marks->begin, &ignored);
+    if (ignored.code == INPUT_CHANGED || ignored.code == ENOMEM)
+        return ignored.code == ENOMEM ? error_no_memory(err) : -EAGAIN;
+    return got == (ssize_t)marks_size(marks) && !memcmp(head, marks->head, (size_t)got);
+}
+
+static int settle_whole(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    struct followed_file *plain;
+    int64_t left = file->since + WHOLE_NANOS - clock_nanos(CLOCK_MONOTONIC);
+    int is_known = left > 0 ? -EAGAIN : 0;
+    FOR_FOLLOWED_FILES (plain, self)
+        if (!is_known && file->listed.compression && followed_file_may_grow(plain) &&
+            is_named_after(file, plain))
+            is_known = is_compressed_from(file, plain, err);
+    if (is_known < 0) {
+        tracker_look_within(self, MAX(left, NANOS_PER_MILLI));
+        return is_known == -EAGAIN ? 0 : is_known;
+    }
+    follow(self, file);
+    return is_known ? followed_file_pass_over(file, err) : 0;
+}
+
+struct copy_search {
+    struct tracker *tracker;
+    struct followed_file *live;
+    struct error *err;
+};
+
+/* Returns 1 on adding a file that may be the copy. */
+static int try_entry(void *context, const char *name, const struct store_entry *entry)
+{
+    const struct copy_search *search = context;
+    const struct followed_file *live = search->live;
+    const char *own = live->listed.path;
+    struct path path = path_of("%.*s%s", (int)(path_base(own) - own), own, name);
+    struct input_file listed = live->listed;
+    struct followed_file *copy;
+    SCOPED_STREAM *stream = NULL;
+    struct error ignored = {0};
+    listed.path = path.text;
+    listed.identity = entry->identity;
+    if (entry->kind != ENTRY_FILE ||
+        listed.store->open(listed.store, path.text, &stream, &ignored) < 0 ||
+        marks_compare(&live->taken, stream, &ignored) < LIKENESS_SHORTER)
+        return 0;
+    return tracker_add(search->tracker, &listed, &copy, search->err)
+               ?: copy ? take_as_copy(search->tracker, search->live, copy, search->err)
+                       : 0;
+}
+
+static bool has_rotated_name(const struct tracker *self, const struct followed_file *file)
+{
+    struct followed_file *live;
+    FOR_FOLLOWED_FILES (live, self)
+        if (path_is_rotated(file->listed.path, live->listed.path))
+            return true;
+    return false;
+}
+
+static int settle_broken(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    struct store *store = self->catalog->store;
+    /* The next copy is being written over it. */
+    if (!file->heir && (file->is_copy || has_rotated_name(self, file))) {
+        followed_file_reset(file);
+        file->state = FILE_UNDECIDED;
+        self->has_news = true;
+        return 0;
+    }
+    bool was_emptied = followed_file_may_grow(file) && marks_size(&file->taken) &&
+                       marks_compare(&file->taken, file->stream, err) == LIKENESS_NONE;
+    if (was_emptied && !file->heir)
+        store->list(store, path_parent(file->listed.path).text, try_entry,
+                    &(struct copy_search){self, file, err}, &(struct error){0});
+    if (err->code || !file->is_broken)
+        return err->code ? error_status(err) : 0;
+    int64_t now = clock_nanos(CLOCK_MONOTONIC);
+    self->broken_since = self->broken_since ?: now;
+    tracker_look_within(self, MISSED_NANOS);
+    if (now - self->broken_since < MISSED_NANOS)
+        return 0;
+    return refuse_change(file,
+                         !followed_file_may_grow(file) ? "is read as a whole, and has changed"
+                         : was_emptied ? "was truncated or rewritten, with no copy left beside it"
+                                       : "was edited",
+                         err);
+}
+
+int rotation_settle(struct tracker *self, struct error *err)
+{
+    struct followed_file *file;
+    bool has_broken = false;
+    FOR_FOLLOWED_FILES (file, self)
+        if (!err->code && file->state == FILE_UNDECIDED && (file->is_named || file->is_removed) &&
+            !settle_replacement(self, file, err) && file->is_named)
+            (followed_file_may_grow(file) ? settle_growing : settle_whole)(self, file, err);
+    FOR_FOLLOWED_FILES (file, self) {
+        if (!err->code && file->is_broken && !self->has_news)
+            settle_broken(self, file, err);
+        has_broken |= file->is_broken;
+    }
+    self->broken_since = has_broken ? self->broken_since : 0;
+    return err->code ? error_status(err) : 0;
+}
