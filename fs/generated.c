@@ -2,6 +2,7 @@
 
 #include "engine/base/files.h"
 #include "fs/caller.h"
+#include "fs/followed.h"
 #include "fs/parked.h"
 #include "fs/pins.h"
 
@@ -86,7 +87,11 @@ void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_
     if (node->kind == NODE_PLACEHOLDER && !file && is_own)
         tree->examine(mount, path, &found);
     /* With a handle, this is a seek to the end of a stream, which must land at the real end. */
-    if (node->kind == NODE_FINISHED ||
+    if (node->kind == NODE_FOLLOWED && file) {
+        fuse_reply_err(request, ESPIPE);
+        return;
+    }
+    if (node->kind != NODE_PLACEHOLDER ||
         (!file && !(is_own && needs_true_size(fuse_req_ctx(request)->pid, found.sizing)))) {
         struct stat status = generated_status(mount, node, &found);
         fuse_reply_attr(request, &status, 0);
@@ -176,7 +181,9 @@ void generated_open(fuse_req_t request, struct node *node, struct fuse_file_info
         fuse_reply_err(request, EACCES);
         return;
     }
-    if (node->kind == NODE_FINISHED && node_use(&mount->nodes, node, -1)) {
+    if (node->kind == NODE_FOLLOWED) {
+        parked.answer = followed_answer_open;
+    } else if (node->kind == NODE_FINISHED && node_use(&mount->nodes, node, -1)) {
         if (pin_spend(mount, caller, node) != PIN_SPENT || caller) {
             reply_finished(request, node, file);
             return;
@@ -227,17 +234,19 @@ void generated_read(fuse_req_t request, struct node *node, size_t size, uint64_t
 {
     /* A read with no owner is for the page cache, as by sendfile, and would stop at a false size.
      */
-    if (node->kind == NODE_PLACEHOLDER && !file->lock_owner) {
+    if (node_is_stream(node) && !file->lock_owner) {
         fuse_reply_err(request, EINVAL);
         return;
     }
+    bool is_followed = node->kind == NODE_FOLLOWED;
     struct parked parked = {.request = request,
                             .node = node,
+                            .file = *file,
                             .size = size,
                             .offset = offset,
-                            .answer = answer_read,
-                            .result = result_share(result_of_handle(file))};
-    if (answer_read(&parked))
+                            .answer = is_followed ? followed_answer_read : answer_read,
+                            .result = is_followed ? NULL : result_share(result_of_handle(file))};
+    if (!is_followed && answer_read(&parked))
         result_leave(parked.result);
     else
         park(&parked);
@@ -247,6 +256,8 @@ void generated_release(struct mount *mount, struct node *node, const struct fuse
 {
     if (node->kind == NODE_PLACEHOLDER)
         result_leave(result_of_handle(file));
+    else if (node->kind == NODE_FOLLOWED)
+        followed_release(file);
     else
         node_release(&mount->nodes, node);
 }

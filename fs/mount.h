@@ -5,6 +5,7 @@
 #include <fuse_lowlevel.h>
 
 #include "engine/base/credentials.h"
+#include "engine/follow/follower.h"
 #include "engine/jobs/state/jobs.h"
 #include "engine/run/service.h"
 #include "fs/nodes.h"
@@ -15,6 +16,7 @@ struct parked;
 struct mount {
     struct setup *setup;
     struct service service;
+    struct followers followers;
     struct jobs *jobs;
     struct nodes nodes;
     const char *mount_point;

@@ -141,10 +141,12 @@ static int run_mount(struct setup *setup, const struct options *options, const c
     struct guest_store store = guest_store_of(setup->catalog.store, &setup->inputs.base);
     if (options->allow_other)
         setup->catalog.store = &store.base;
+    mount.followers = (struct followers){&setup->engine, .failures = &mount.service.failures};
     int status = service_start(&mount.service, &setup->engine, err);
     if (status == 0)
         status = serve(&mount, open_session(&mount, options, folder), parent, err);
     column_builder_stop(setup->engine.column_builder);
+    followers_stop(&mount.followers);
     service_stop(&mount.service);
     jobs_close(mount.jobs);
     setup->catalog.store = without_jobs;

@@ -13,6 +13,7 @@ enum node_kind {
     NODE_CONTROL,     /* a job's ctl, which is empty and takes writes */
     NODE_PLACEHOLDER, /* a generated file, before its size is known */
     NODE_FINISHED,    /* one whole result of such a file */
+    NODE_FOLLOWED,    /* a generated file that has no end */
 };
 
 struct node {
@@ -35,6 +36,12 @@ struct node {
 static inline bool node_is_generated(const struct node *node)
 {
     return node->kind >= NODE_PLACEHOLDER;
+}
+
+/* Whether it may be open while its size is not known. */
+static inline bool node_is_stream(const struct node *node)
+{
+    return node->kind == NODE_PLACEHOLDER || node->kind == NODE_FOLLOWED;
 }
 
 /* Starts zeroed. */

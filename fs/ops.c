@@ -47,7 +47,7 @@ int look_up(fuse_req_t request, const char *path, struct fuse_entry_param *entry
     int status = examine(request, path, &found);
     if (status < 0)
         return status;
-    bool is_generated = found.kind == NODE_PLACEHOLDER;
+    bool is_generated = found.kind >= NODE_PLACEHOLDER;
     struct node *node = is_generated ? pin_find(mount, fuse_req_ctx(request)->pid, path) : NULL;
     if (!node)
         node =
@@ -242,8 +242,7 @@ static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence
 {
     const struct node *node = node_for(request, id);
     struct stat status = {.st_size = (off_t)node->size};
-    if (node->kind == NODE_PLACEHOLDER ||
-        (node->kind == NODE_PLAIN && fstat(node->fd, &status) < 0))
+    if (node_is_stream(node) || (node->kind == NODE_PLAIN && fstat(node->fd, &status) < 0))
         fuse_reply_err(request, EINVAL);
     else if (offset >= status.st_size)
         fuse_reply_err(request, ENXIO);

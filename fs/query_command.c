@@ -1,10 +1,12 @@
 /* siftfs query: one leaf to standard output, with no mount and nothing stored. */
 #include "engine/base/hash_stream.h"
+#include "engine/follow/follower.h"
 #include "engine/run/service.h"
 #include "fs/bar.h"
 #include "fs/commands.h"
 #include "fs/setup.h"
 
+#include <semaphore.h>
 #include <unistd.h>
 
 struct printer {
@@ -15,11 +17,8 @@ struct printer {
     struct bar bar;
 };
 
-static int print_all(struct printer *printer, struct text bytes, struct error *err)
+static int print_bytes(struct text bytes, struct error *err)
 {
-    if (bar_is_running(&printer->bar) && isatty(STDOUT_FILENO))
-        bar_stop(&printer->bar);
-    hash_stream_add(printer->printed, bytes);
     for (size_t done = 0; done < bytes.size;) {
         ssize_t wrote = write(STDOUT_FILENO, bytes.data + done, bytes.size - done);
         if (wrote < 0 && errno != EINTR)
@@ -27,6 +26,14 @@ static int print_all(struct printer *printer, struct text bytes, struct error *e
         done += (size_t)MAX(wrote, 0);
     }
     return 0;
+}
+
+static int print_all(struct printer *printer, struct text bytes, struct error *err)
+{
+    if (bar_is_running(&printer->bar) && isatty(STDOUT_FILENO))
+        bar_stop(&printer->bar);
+    hash_stream_add(printer->printed, bytes);
+    return print_bytes(bytes, err);
 }
 
 static int print_held(struct printer *printer, struct error *err)
@@ -85,13 +92,48 @@ static int print_leaf(struct engine *engine, const char *folder, struct leaf lea
     return status;
 }
 
+struct sleeper {
+    struct waker waker;
+    sem_t woken;
+};
+
+static void wake(struct waker *waker)
+{
+    sem_post(&((struct sleeper *)waker)->woken);
+}
+
+/* Only a failure or a signal ends it. */
+static int print_followed(struct engine *engine, const char *path, struct error *err)
+{
+    struct followers followers = {.engine = engine};
+    struct follower *follower;
+    struct sleeper sleeper = {.waker.wake = wake};
+    char block[64 << 10];
+    if (follower_open(&followers, path, NULL, &follower, err) < 0)
+        return error_status(err);
+    sem_init(&sleeper.woken, 0, 0);
+    for (uint64_t offset = 0; !err->code;) {
+        ssize_t got =
+            feed_read(follower_feed(follower), block, sizeof block, offset, &sleeper.waker, err);
+        if (got == -WOULD_WAIT)
+            sem_wait(&sleeper.woken);
+        else if (got > 0 && print_bytes((struct text){block, (size_t)got}, err) == 0)
+            offset += (uint64_t)got;
+    }
+    followers_stop(&followers);
+    return error_status(err);
+}
+
 int command_query(const struct options *options, char *folder, const char *path, struct error *err)
 {
     SCOPED_SETUP setup;
     if (setup_init(&setup, options, &folder, 1, false, err) < 0)
         return error_status(err);
     struct leaf leaf;
-    if (leaf_find(&setup.catalog, path_base(path), &leaf))
+    bool has_leaf = leaf_find(&setup.catalog, path_base(path), &leaf);
+    if (has_leaf && leaf.follows)
+        return print_followed(&setup.engine, path, err);
+    if (has_leaf)
         path = arena_copy(&setup.arena, text_between(path, path_base(path)));
     else
         leaf_find(&setup.catalog, "out.csv", &leaf);

@@ -15,13 +15,18 @@ static bool has_passed(struct cancel_token *cancel_token)
     return clock_nanos(CLOCK_MONOTONIC) > ((struct deadline *)cancel_token)->nanos;
 }
 
+static struct deadline deadline_soon(void)
+{
+    return (struct deadline){{has_passed}, clock_nanos(CLOCK_MONOTONIC) + NANOS_PER_SECOND / 2};
+}
+
 /*
  * Unless its server soon denies a name, that is a folder, whose `error` can say what is wrong.
  * Others who look up the same name wait for this answer, and cannot be interrupted.
  */
 static int examine_in_source(struct store *store, const char *path)
 {
-    struct deadline deadline = {{has_passed}, clock_nanos(CLOCK_MONOTONIC) + NANOS_PER_SECOND / 2};
+    struct deadline deadline = deadline_soon();
     struct cancel_token *earlier = cancel_token_adopt(&deadline.base);
     int status = store->stat(store, path, &(struct store_entry){0}, &(struct error){0});
     cancel_token_adopt(earlier);
@@ -47,20 +52,38 @@ static bool may_wait(struct mount *mount, const char *path, bool lists)
     return is_in_named_source(mount, path) && (lists || !is_known_by_name(mount, path));
 }
 
+/* The kernel gives such a name no `error` of its own. Shells and editors probe for dot names. */
+static void explain_absence(struct mount *mount, const char *path)
+{
+    struct deadline deadline = deadline_soon();
+    struct cancel_token *earlier = cancel_token_adopt(&deadline.base);
+    struct query_tree tree = {0};
+    struct error why = {0};
+    if (*path_base(path) != '.' && query_parse(&mount->setup->catalog, path, &tree, &why) < 0)
+        mount_note_failure(mount, "q/", path, &why);
+    query_tree_free(&tree);
+    cancel_token_adopt(earlier);
+}
+
 static int examine(struct mount *mount, const char *path, struct examined *out)
 {
     const struct catalog *catalog = &mount->setup->catalog;
-    bool is_leaf = leaf_find(catalog, path_base(path), &(struct leaf){0});
+    struct leaf leaf;
+    bool is_leaf = leaf_find(catalog, path_base(path), &leaf);
     *out = is_leaf ? examined_generated(mount) : examined_folder(mount);
+    if (is_leaf && leaf.follows)
+        out->kind = NODE_FOLLOWED;
     if (is_known_by_name(mount, path)) {
         browsing_forget();
         return 0;
     }
     SCOPED_BROWSING browsing = browsing_begin();
-    if (is_in_named_source(mount, path))
-        return examine_in_source(catalog->store, path);
-    int status =
-        catalog->store->stat(catalog->store, path, &(struct store_entry){0}, &(struct error){0});
+    int status = is_in_named_source(mount, path)
+                     ? examine_in_source(catalog->store, path)
+                     : catalog->store->stat(catalog->store, path, &(struct store_entry){0},
+                                            &(struct error){0});
+    if (status == -ENOENT)
+        explain_absence(mount, path);
     return status == -STAGE_HAS_NO_OUTPUT ? 0 : status;
 }
 
