@@ -6,7 +6,7 @@ enum { MOST_FILES_TRIED = 20 };
 static const char HELP[] =
     "siftfs: query files with ls and cat.\n"
     "\n"
-    "  data/   the inputs as they are       errors  the latest failures\n"
+    "  data/   the inputs as they are       error   why your last read failed\n"
     "  q/      queries                      stats   counters\n"
     "  jobs/   mkdir NAME, save NAME/job, echo start > NAME/ctl, cat NAME/wait\n"
     "\n"
@@ -15,11 +15,12 @@ static const char HELP[] =
     "  steps   cpu>50 && host=web-3    cols:a,b    set:gb=mem div 1024    drop:a\n"
     "          by:host/agg:count(),avg(cpu)    sort:-cpu    head:10    distinct:a\n"
     "          join:hosts.csv,host    explode:a    files:*.csv    read:sep=tab\n"
-    "  values  ts=2026-01    ts+2h    num(a)    text(a)    time(a,\"%d.%m.%Y\")\n"
+    "          over:host/set:rise=cpu-prev(cpu)    pivot:day,cpu    zone:Asia.Tokyo\n"
+    "  values  ts=2026-01    ts>now()-2h    trunc(ts,5m)    num(a)    text(a)\n"
     "  leaves  out.csv  out.parquet  out.xlsx  out.txt  count  schema  plan\n"
-    "          progress  rejects.csv\n"
+    "          progress  rejects.csv  follow.csv\n"
     "\n"
-    "If a read fails, the file `error` beside it says why. In a step, write / as %2F.\n";
+    "If a read fails, the file `error` here or beside it says why. In a step, write / as %2F.\n";
 
 static void put_shell_text(struct buffer *out, const char *text)
 {

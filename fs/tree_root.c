@@ -1,4 +1,4 @@
-/* The top of the mount: README, errors, stats, and the other trees. */
+/* The top of the mount: README, error, errors, stats, and the other trees. */
 #include "engine/run/admission.h"
 #include "engine/run/column_builder.h"
 #include "fs/parked.h"
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static const struct tree *const TREES[] = {&data_tree, &query_tree, &jobs_tree};
-static const char *const FILES[] = {"README", "errors", "stats"};
+static const char *const FILES[] = {"README", "error", "errors", "stats"};
 
 const struct tree *tree_of(const char **path)
 {
@@ -109,6 +109,8 @@ static int generate(struct parked *parked, const char *path, struct result **out
     SCOPED_BUFFER text = {0};
     if (!strcmp(path, "README"))
         readme_write(mount, &parked->cancel_token, &text);
+    else if (!strcmp(path, "error"))
+        failures_print_latest(&mount->service.failures, &text);
     else if (!strcmp(path, "errors"))
         failures_print(&mount->service.failures, &text);
     else

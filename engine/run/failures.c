@@ -57,6 +57,14 @@ bool failures_find(struct failures *failures, struct cache_key query, struct buf
     return found;
 }
 
+static void failure_print(const struct failure *failure, struct buffer *out)
+{
+    text_show(text_of(failure->path), out);
+    buffer_printf(out, ": ");
+    text_show(text_of(failure->message), out);
+    buffer_append_byte(out, '\n');
+}
+
 void failures_print(struct failures *failures, struct buffer *out)
 {
     pthread_mutex_lock(&failures->lock);
@@ -68,10 +76,20 @@ void failures_print(struct failures *failures, struct buffer *out)
         struct value time = {.seconds = failure->when, .type = VALUE_TIME};
         buffer_append_text(out, text_between(when, value_format(when, time)));
         buffer_append_byte(out, ' ');
-        text_show(text_of(failure->path), out);
-        buffer_printf(out, ": ");
-        text_show(text_of(failure->message), out);
-        buffer_append_byte(out, '\n');
+        failure_print(failure, out);
+    }
+    pthread_mutex_unlock(&failures->lock);
+}
+
+void failures_print_latest(struct failures *failures, struct buffer *out)
+{
+    pthread_mutex_lock(&failures->lock);
+    for (uint64_t i = failures->count; i-- > oldest(failures);) {
+        const struct failure *failure = &failures->ring[i % FAILURES_KEPT];
+        if (credentials_user(failure->credentials) == credentials_user(credentials_current())) {
+            failure_print(failure, out);
+            break;
+        }
     }
     pthread_mutex_unlock(&failures->lock);
 }

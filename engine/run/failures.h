@@ -1,4 +1,4 @@
-/* The latest failures, for `errors` and for each query's `error`. Any thread may call these. */
+/* The latest failures, for `errors` and for each `error`. Any thread may call these. */
 #pragma once
 
 #include "engine/cache/key.h"
@@ -28,4 +28,6 @@ void failures_mend(struct failures *failures, struct cache_key leaf);
 bool failures_find(struct failures *failures, struct cache_key query, struct buffer *out);
 /* All for the owner, and for a guest their own. */
 void failures_print(struct failures *failures, struct buffer *out);
+/* The last of this user's own, if there is one. */
+void failures_print_latest(struct failures *failures, struct buffer *out);
 void failures_free(struct failures *failures);
