@@ -157,3 +157,44 @@ def test_a_chart_on_a_mount_is_well_formed(data, mount):
     data.write("a.csv", "host,cpu\na,1\nb,2\na,3\n")
     path = mount().root / "q/a.csv/by:host/agg:sum(cpu)/out.svg"
     assert Chart(run("xmllint", path).stdout).bars() == [(0, 4), (0, 2)]
+
+
+def test_each_key_has_a_line(data):
+    rows = "".join(
+        f"{x},{key},{x * slope},1\n" for x in range(3) for key, slope in [("a<", 1), ("", 2)]
+    )
+    chart = chart_of(data, "x,host,cpu,n\n" + rows, "drop:n/")
+    assert chart.shapes("polyline") == [[(0, 0), (1, 1), (2, 2)], [(0, 0), (1, 2), (2, 4)]]
+    assert {"cpu by host", "a<", "(missing)"} <= set(chart.texts)
+    assert len({line.get("stroke") for line in chart.all("polyline")}) == 2
+    assert {"cpu by host", "n by host"} <= set(Chart(data.raw("a.csv/out.svg")).texts)
+
+
+@pytest.mark.parametrize("places", [3, 3000])
+def test_keys_past_the_most_are_counted(data, places):
+    rows = "".join(f"{x},k{key},{key}\n" for x in range(places) for key in range(26))
+    chart = chart_of(data, "x,host,v\n" + rows)
+    assert [{y for _, y in line} for line in chart.shapes("polyline")] == [{n} for n in range(24)]
+    styles = {(line.get("stroke"), line.get("stroke-dasharray")) for line in chart.all("polyline")}
+    assert len(styles) == 24
+    assert (
+        f'Only the first 24 values of "host" are shown; rows left out: {places * 2}.' in chart.texts
+    )
+
+
+@pytest.mark.parametrize("count", [10, 5000])
+def test_a_line_breaks_where_rows_are_missing(data, count):
+    places = [*range(count), *range(2 * count, 3 * count)]
+    chart = chart_of(data, "x,v\n" + "".join(f"{x},1\n" for x in places))
+    assert len(chart.all("polyline")) == 2
+
+
+def test_times_are_on_the_clocks_of_the_zone(data):
+    rows = "".join(f"2026-03-29T0{hour}:00:00Z,1\n" for hour in range(7))
+    chart = chart_of(data, "ts,v\n" + rows, "zone:Europe.Berlin/")
+    ticks = {text.text: text.get("x") for text in chart.all("text") if text.text.endswith(":00")}
+    places = [point.split(",")[0] for point in chart.all("polyline")[0].get("points").split()]
+    assert ticks == dict(
+        zip([f"0{hour}:00" for hour in (1, 3, 4, 5, 6, 7, 8)], places, strict=True)
+    )
+    assert "ts (Europe/Berlin)" in chart.texts

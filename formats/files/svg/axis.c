@@ -126,7 +126,7 @@ static void add_even_ticks(struct axis *axis, int64_t step)
     }
 }
 
-void axis_of_times(struct axis *axis, struct range seconds, int ticks)
+static void add_time_ticks(struct axis *axis, struct range seconds, int ticks)
 {
     static const int steps[] = {
         1,          2,           5,           10,          15,      30,       MINUTE,   2 * MINUTE,
@@ -149,4 +149,30 @@ void axis_of_times(struct axis *axis, struct range seconds, int ticks)
     add_month_ticks(axis, months <= 3   ? (int)ceill(months)
                           : months <= 6 ? 6
                                         : 12 * (int)round_step(MAX(months / 12, 1)));
+}
+
+/* The ticks are round on local clocks, and stand at the instants that those show them. */
+void axis_of_times(struct axis *axis, struct range seconds, const struct zone *zone, int ticks)
+{
+    int32_t first = zone_period_at(zone, (int64_t)seconds.low).offset,
+            last = zone_period_at(zone, (int64_t)seconds.high).offset;
+    /* Within the hour that clocks repeat, they may show an end that is before the start. */
+    last = seconds.high + last <= seconds.low + first ? first : last;
+    add_time_ticks(axis, (struct range){.low = seconds.low + first, .high = seconds.high + last},
+                   ticks);
+    axis->low -= first;
+    axis->high -= last;
+    int kept = 0;
+    for (int i = 0; i < axis->count; i++) {
+        int64_t local = (int64_t)axis->ticks[i].at,
+                instant = first == last && zone_period_at(zone, local - first).offset == first
+                              ? local - first
+                              : zone_first_instant(zone, local);
+        if (instant + zone_period_at(zone, instant).offset != local || instant < axis->low ||
+            instant > axis->high)
+            continue;
+        axis->ticks[kept] = axis->ticks[i];
+        axis->ticks[kept++].at = (long double)instant;
+    }
+    axis->count = kept;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/base/buffer.h"
+#include "engine/values/zone.h"
 
 /* Starts zeroed. */
 struct range {
@@ -30,7 +31,7 @@ struct axis {
 
 /* Both make at most about `ticks` ticks. This one widens the range to the outer ones. */
 void axis_of_numbers(struct axis *axis, struct range range, int ticks);
-void axis_of_times(struct axis *axis, struct range seconds, int ticks);
+void axis_of_times(struct axis *axis, struct range seconds, const struct zone *zone, int ticks);
 /* For an axis that runs across: with as many ticks as have room in `width`. */
 void axis_across(struct axis *axis, struct range range, double width);
 double axis_widest_label(const struct axis *axis);

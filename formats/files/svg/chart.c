@@ -12,10 +12,18 @@ enum { LINE_HEIGHT = 18, NAME_WIDTH = 260, MOST_SIZE_RATIO = 10 };
 const char *const SERIES_COLORS[MOST_SERIES] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",
                                                 "#d55e00", "#56b4e9", "#000000", "#999999"};
 
+void stroke_put(int number, struct buffer *out)
+{
+    static const char *const dashes[] = {"none", "7 3", "2 2"};
+    buffer_printf(out, "stroke=\"%s\"", SERIES_COLORS[number % MOST_SERIES]);
+    if (number >= MOST_SERIES)
+        buffer_printf(out, " stroke-dasharray=\"%s\"", dashes[number / MOST_SERIES]);
+}
+
 static int compare_points(const void *a, const void *b)
 {
     const struct point *first = a, *second = b;
-    return first->x != second->x ? COMPARE(first->x, second->x) : memcmp(a, b, sizeof *first);
+    return COMPARE(first->key, second->key) ?: COMPARE(first->x, second->x) ?: memcmp(a, b, sizeof *first);
 }
 
 static bool is_alike(struct range a, struct range b)
@@ -31,7 +39,7 @@ static int share_out(const struct chart *chart, struct panel *panels)
     for (int series = 0; series < chart->series_count; series++) {
         struct range range = chart->series[series].range;
         struct panel *panel = panels;
-        while (panel < panels + count && !is_alike(panel->range, range))
+        while (panel < panels + count && (chart->key_name || !is_alike(panel->range, range)))
             panel++;
         if (panel == panels + count)
             panels[count++] = (struct panel){.chart = chart};
@@ -41,21 +49,58 @@ static int share_out(const struct chart *chart, struct panel *panels)
     return count;
 }
 
+static void draw_bold(struct text text, double baseline, struct buffer *out)
+{
+    buffer_printf(out, "<g font-weight=\"bold\">");
+    ink_text(out, MARGIN, baseline, "start", INK_TEXT, text);
+    buffer_printf(out, "</g>\n");
+}
+
+static void draw_swatch(const struct chart *chart, int number, double x, double top,
+                        struct buffer *out)
+{
+    if (!chart->key_name) {
+        buffer_printf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"12\" height=\"12\" fill=\"%s\"/>\n",
+                      x, top, SERIES_COLORS[number]);
+        return;
+    }
+    buffer_printf(out, "<path d=\"M%.1f %.1fh17\" stroke-width=\"3\" ", x, top + 6);
+    stroke_put(number, out);
+    buffer_printf(out, "/>\n");
+}
+
+/* Above the keys, as in: "rate by host". */
+static void draw_title(const struct panel *panel, double top, struct buffer *out)
+{
+    SCOPED_BUFFER title = {0};
+    ink_fit(text_of(panel->chart->series[panel->members[0]].name), NAME_WIDTH, &title);
+    buffer_printf(&title, " by ");
+    ink_fit(text_of(panel->chart->key_name), NAME_WIDTH, &title);
+    out->failed |= title.failed;
+    draw_bold(buffer_text(&title), top + 10, out);
+}
+
 static double draw_legend(const struct panel *panel, double top, struct buffer *out)
 {
-    double x = MARGIN;
-    for (int i = 0; i < panel->count; i++) {
+    const struct chart *chart = panel->chart;
+    double x = MARGIN, indent = chart->key_name ? 23 : 18;
+    if (chart->key_name) {
+        draw_title(panel, top, out);
+        top += LINE_HEIGHT;
+    }
+    for (int i = 0; i < (chart->key_name ? (int)chart->keys.count : panel->count); i++) {
         SCOPED_BUFFER name = {0};
-        ink_fit(text_of(panel->chart->series[panel->members[i]].name), NAME_WIDTH, &name);
+        ink_fit(chart->key_name ? key_table_key(&chart->keys, (uint32_t)i)
+                                : text_of(chart->series[panel->members[i]].name),
+                NAME_WIDTH, &name);
         out->failed |= name.failed;
-        double width = 18 + ink_width(buffer_text(&name));
+        double width = indent + ink_width(buffer_text(&name));
         if (x + width > CHART_WIDTH - MARGIN) {
             x = MARGIN;
             top += LINE_HEIGHT;
         }
-        buffer_printf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"12\" height=\"12\" fill=\"%s\"/>\n",
-                      x, top, SERIES_COLORS[panel->members[i]]);
-        ink_text(out, x + 18, top + 10, "start", INK_TEXT, buffer_text(&name));
+        draw_swatch(chart, chart->key_name ? i : panel->members[i], x, top, out);
+        ink_text(out, x + indent, top + 10, "start", INK_TEXT, buffer_text(&name));
         x += width + 20;
     }
     return top + LINE_HEIGHT;
@@ -78,7 +123,7 @@ static void note_lack(struct chart *chart, uint64_t rows, const char *name, cons
 static void write_headline(const struct chart *chart, struct buffer *out)
 {
     char rows[NUMBER_LABEL_BYTES];
-    number_label(rows, chart->rows - chart->placeless, 0);
+    number_label(rows, chart->rows - chart->placeless - chart->keyless, 0);
     if (chart->rows == chart->placeless)
         buffer_printf(out, "No rows to draw.");
     else if (chart->along == ALONG_CATEGORIES && chart->rows > MOST_BARS)
@@ -95,16 +140,30 @@ static void write_headline(const struct chart *chart, struct buffer *out)
             "Some rows share a place on the axis, so each is a dot; by: and agg: make a line.");
 }
 
+static void draw_key_limit(const struct chart *chart, double baseline, struct buffer *out)
+{
+    SCOPED_BUFFER text = {0};
+    char rows[NUMBER_LABEL_BYTES];
+    number_label(rows, chart->keyless, 0);
+    buffer_printf(&text, "Only the first %d values of \"", MOST_KEYS);
+    ink_fit(text_of(chart->key_name), NAME_WIDTH, &text);
+    buffer_printf(&text, "\" are shown; rows left out: %s.", rows);
+    out->failed |= text.failed;
+    draw_bold(buffer_text(&text), baseline, out);
+}
+
 static double draw_body(struct chart *chart, struct buffer *out)
 {
     struct panel panels[MOST_SERIES];
     SCOPED_BUFFER headline = {0};
     double y = MARGIN;
     write_headline(chart, &headline);
+    if (chart->keyless) {
+        draw_key_limit(chart, y + 8, out);
+        y += LINE_HEIGHT + 8;
+    }
     if (headline.size) {
-        buffer_printf(out, "<g font-weight=\"bold\">");
-        ink_text(out, MARGIN, y + 8, "start", INK_TEXT, buffer_text(&headline));
-        buffer_printf(out, "</g>\n");
+        draw_bold(buffer_text(&headline), y + 8, out);
         y += LINE_HEIGHT + 8;
     }
     for (int i = 0, count = chart->rows > chart->placeless ? share_out(chart, panels) : 0;

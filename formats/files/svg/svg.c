@@ -40,7 +40,8 @@ static void choose_series(const struct sink *sink, struct chart *chart)
     SCOPED_BUFFER empty = {0};
     SCOPED_BUFFER wordy = {0};
     SCOPED_BUFFER surplus = {0};
-    for (uint32_t column = chart->along != ALONG_ROWS; column < sink->width; column++) {
+    for (uint32_t column = chart->key_name ? 2 : chart->along != ALONG_ROWS; column < sink->width;
+         column++) {
         enum column_type type = summary_type(&sink->summaries[column]);
         struct buffer *list = type == COLUMN_EMPTY                 ? &empty
                               : !is_numeric(type)                  ? &wordy
@@ -57,6 +58,11 @@ static void choose_series(const struct sink *sink, struct chart *chart)
     note_columns(chart, "being past the eighth", &surplus);
 }
 
+static bool has_places(const struct chart *chart)
+{
+    return chart->along == ALONG_NUMBERS || chart->along == ALONG_TIMES;
+}
+
 static int begin_survey(struct sink *sink, struct error *err)
 {
     struct gathering *gathering = sink->state = calloc(1, sizeof *gathering);
@@ -69,6 +75,9 @@ static int begin_survey(struct sink *sink, struct error *err)
                    : first == COLUMN_DATE || first == COLUMN_TIME ? ALONG_TIMES
                                                                   : ALONG_CATEGORIES;
     chart->x_name = chart->along == ALONG_ROWS ? "row" : sink->names[0];
+    chart->zone = first == COLUMN_TIME ? sink->zone : NULL;
+    if (has_places(chart) && summary_type(&sink->summaries[1]) == COLUMN_TEXT)
+        chart->key_name = sink->names[1];
     choose_series(sink, chart);
     return 0;
 }
@@ -92,34 +101,57 @@ static bool has_labels(const struct gathering *gathering)
     return gathering->is_second_pass && gathering->chart.along == ALONG_CATEGORIES;
 }
 
-/* A row is the start of a point, and then, if it has a label, that as an encoded value. */
+/* A row is the numbers of a point, and then any label or key as an encoded value. */
 static int encode(const struct sink *sink, const struct cells *cells, struct buffer *part,
                   struct error *err)
 {
     const struct gathering *gathering = sink->state;
     const struct chart *chart = &gathering->chart;
-    bool has_place = chart->along == ALONG_NUMBERS || chart->along == ALONG_TIMES;
     uint32_t rows = has_labels(gathering) ? MIN(cells->rows, MOST_BARS) : cells->rows;
     SCOPED_ARENA arena = {0};
     for (uint32_t row = 0; row < rows; row++) {
-        struct point point = {.x = has_place ? measure(cells_column(cells, 0)[row], &arena) : 0};
+        struct point point = {.x = has_places(chart) ? measure(cells_column(cells, 0)[row], &arena)
+                                                     : 0};
         for (int i = 0; i < chart->series_count; i++)
             point.y[i] = measure(cells_column(cells, chart->series[i].column)[row], &arena);
-        buffer_append(part, &point, point_bytes(chart));
-        if (has_labels(gathering))
-            value_append(part, cells_column(cells, 0)[row]);
+        buffer_append(part, (char *)&point + offsetof(struct point, x), point_bytes(chart));
+        if (has_labels(gathering) || chart->key_name)
+            value_append(
+                part, zone_print(sink->zone, cells_column(cells, !!chart->key_name)[row], &arena));
     }
     return arena.failed ? error_no_memory(err) : buffer_check(part, err);
+}
+
+static struct text label_of(struct value value, struct value_room *room)
+{
+    /* With the slack that a key table reads. */
+    static const char stand_ins[2][16 + SLACK_BYTES] = {"(empty)", "(missing)"};
+    struct text text = value_text(value, room);
+    return text.size ? text : text_of(stand_ins[value.type == VALUE_MISSING]);
+}
+
+/* KEY_ABSENT for one that is past the most. */
+static uint32_t number_key(struct chart *chart, struct value value)
+{
+    struct value_room room;
+    struct text key = label_of(value, &room);
+    if (chart->keys.count == MOST_KEYS)
+        return key_table_find(&chart->keys, key);
+    uint32_t number = key_table_add(&chart->keys, key);
+    chart->points.failed |= number == KEY_ABSENT;
+    return number;
 }
 
 static struct point take_point(struct gathering *gathering, const char **from)
 {
     struct point point = {0};
-    memcpy(&point, *from, point_bytes(&gathering->chart));
+    memcpy((char *)&point + offsetof(struct point, x), *from, point_bytes(&gathering->chart));
     *from += point_bytes(&gathering->chart);
     gathering->rows_passed++;
     if (gathering->chart.along == ALONG_ROWS)
         point.x = (double)gathering->rows_passed;
+    if (gathering->chart.key_name)
+        point.key = number_key(&gathering->chart, value_decode(from));
     return point;
 }
 
@@ -131,6 +163,8 @@ static int append_to_survey(struct sink *sink, struct text part, struct error *e
         struct point point = take_point(gathering, &from);
         if (isnan(point.x))
             chart->placeless++;
+        else if (point.key == KEY_ABSENT)
+            chart->keyless++;
         else
             range_add(&chart->x, point.x);
     }
@@ -149,8 +183,9 @@ static int begin(struct sink *sink, struct error *err)
         return error_set(err, EINVAL,
                          "a chart needs a column of numbers after the first; by: counts rows, and "
                          "num() reads a column that also holds text");
-    if (chart->along != ALONG_CATEGORIES && chart->rows - chart->placeless > MOST_POINTS &&
-        !(chart->slices = calloc(SLICES, sizeof *chart->slices)))
+    uint64_t keys = chart_key_count(chart), drawn = chart->rows - chart->placeless - chart->keyless;
+    if (chart->along != ALONG_CATEGORIES && drawn > MOST_POINTS * keys &&
+        !(chart->slices = calloc(SLICES * keys, sizeof *chart->slices)))
         return error_no_memory(err);
     return 0;
 }
@@ -159,7 +194,7 @@ static void add_to_slice(struct chart *chart, const struct point *point)
 {
     long double span = (long double)chart->x.high - chart->x.low;
     int place = span > 0 ? (int)(((long double)point->x - chart->x.low) / span * SLICES) : 0;
-    struct slice *slice = &chart->slices[MIN(place, SLICES - 1)];
+    struct slice *slice = &chart->slices[point->key * SLICES + (uint64_t)MIN(place, SLICES - 1)];
     slice->rows++;
     range_add(&slice->x, point->x);
     for (int i = 0; i < chart->series_count; i++) {
@@ -188,10 +223,7 @@ static void add_point(struct chart *chart, const struct point *point)
 static void add_label(struct chart *chart, struct value value)
 {
     struct value_room room;
-    struct text text = value_text(value, &room);
-    if (!text.size)
-        text = text_of(value.type == VALUE_MISSING ? "(missing)" : "(empty)");
-    ink_fit(text, LABEL_WIDTH, &chart->labels);
+    ink_fit(label_of(value, &room), LABEL_WIDTH, &chart->labels);
     buffer_append_byte(&chart->labels, '\0');
 }
 
@@ -205,7 +237,7 @@ static int append(struct sink *sink, struct text part, struct error *err)
         struct point point = take_point(gathering, &from);
         if (has_labels(gathering))
             add_label(chart, value_decode(&from));
-        if (!isnan(point.x))
+        if (!isnan(point.x) && point.key != KEY_ABSENT)
             add_point(chart, &point);
     }
     return chart->points.failed || chart->labels.failed ? error_no_memory(err) : 0;
@@ -226,6 +258,7 @@ static void release(struct sink *sink)
     buffer_free(&gathering->chart.notes);
     buffer_free(&gathering->chart.points);
     buffer_free(&gathering->chart.labels);
+    key_table_free(&gathering->chart.keys);
     free(gathering->chart.slices);
     free(gathering);
 }
@@ -239,6 +272,7 @@ static const struct sink_type *survey(const struct sink *sink)
 
 const struct sink_type svg_sink = {.extension = "svg",
                                    .is_text = true,
+                                   .heeds_zone = true,
                                    .needs_summaries = true,
                                    .begin = begin,
                                    .encode = encode,
