@@ -24,7 +24,7 @@ static void run(struct text input, unsigned variant)
         rig_ask((struct question){.path = path, .way = variant ? WAY_TWIN : WAY_SPLIT});
     /* A run that has its first rows may or may not have met a later fault. */
     bool may_differ = strstr(path, "head:") && (usual.err.code || other.err.code);
-    if (!is_binary && !may_differ)
+    if (!is_binary && !may_differ && !strstr(path, "now"))
         answers_check_same(path, &usual, &other);
 }
 

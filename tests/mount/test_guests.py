@@ -280,3 +280,19 @@ def test_one_users_queries_leave_a_place_for_anothers(site):
         wait_until(lambda: mounted.stats()["running"] == 12)
         assert site.cat(ANN, "q/same.csv/sort:-n/head:1/out.csv") == "k,n\n1,99999\n"
         assert mounted.stats()["queued"] >= 4
+
+
+def test_a_saved_query_reads_with_the_rights_of_whoever_asks(site):
+    site.data.write("secret.csv", SECRET)
+    site.data.write("report.sift", "secret.csv\ncols:hush\n")
+    site.data.write("private.sift", "open.csv\nname!=s3cret\n")
+    site.give("secret.csv")
+    site.give("private.sift")
+    site.start()
+    assert site.cat(ANN, "q/report.sift/out.csv") == "hush\ns3cret\n"
+    assert site.cat(ANN, "q/private.sift/count") == "1\n"
+    for path in ["report.sift/out.csv", "report.sift/follow.csv", "private.sift/plan"]:
+        assert DENIED in site.cat(BOB, f"q/{path}")
+        assert site.cat(BOB, "error").startswith(f"q/{path}: ")
+    assert site.cat(ANN, "error") == site.mount.cat("error") == ""
+    assert site.shell(ANN, "head -2 q/report.sift/follow.csv") == "hush\ns3cret\n"

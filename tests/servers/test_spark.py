@@ -45,6 +45,11 @@ STAGES = {
     "top_by_key": "query = events.csv/sort:-cpu/head:2,by=user",
     "markers": "query = markers.csv/agg:count(code),count(n),count_distinct(code)",
     "year": "query = syslog/read:year=2025/part=2/set:u=time(day,'%d.%m.')/by:ts,u",
+    "windows": "query = events.csv/over:user/set:p=prev(cpu),r=rank(-cpu),m=moving(avg(cpu),3)/r<3",
+    "as_of": "query = events.csv/asofjoin:(events.csv%2Fcpu>90%2Fcols:host,id,peak=cpu),host,id",
+    "full_join": "query = users.csv/fulljoin:hosts.csv,name=host/antijoin:hosts.csv,user=host",
+    "pivot": "query = events.csv/by:user,host/agg:l=list(id)/pivot:host,l/union:hosts.csv",
+    "saved": "query = saved.sift/unpivot:count,today/sample:40/tail:30",
     "distinct": "query = events.csv/distinct:user",
     "head": "query = events.csv/cpu>50/head:4000",
     "quoted": "query = quoted.csv",
@@ -95,6 +100,8 @@ def fill(data):
     for day in range(3):
         rows = "".join(f"h{n % 7},{n}\n" for n in range(2000))
         data.write(f"parts/day={day}/n.csv", "host,n\n" + rows)
+    steps = ["events.csv", "zone:Asia.Tokyo", "by:t=trunc(time(id*id,'s'),1w)", "fill:t,1d"]
+    data.write("saved.sift", "\n".join([*steps, "set:today=now()>t"]))
     data.write("returns.csv", 'k,v\na,"x\r"\n')
     data.write("bad.jsonl", '{"host":"h1"}\n' * 30000 + '{"host":}\n' + '{"host":"h2"}\n')
     # The first of the key's rows in the join is not the first that events.csv matches.
