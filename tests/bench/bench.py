@@ -14,6 +14,7 @@ from pathlib import Path
 import column_cache
 import conversions
 import datasets
+import following
 import incremental
 import known
 import memory
@@ -32,6 +33,7 @@ PARTS: dict[str, Callable[[Setting], None]] = {
     "sqlite": conversions.csv_to_sqlite,
     "workbook": workbook.run,
     "incremental": incremental.run,
+    "follow": following.run,
     "columns": column_cache.run,
     "postgres": servers.load_postgres,
     "hbase": servers.load_hbase,

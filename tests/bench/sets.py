@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import datasets
+from analysis import ANALYSIS
 from db_benchmark import DB_BENCHMARK
 from everyday import EVERYDAY
 from logs import LOGS
@@ -12,7 +13,7 @@ from setting import Setting
 from tpch import TPCH
 from workloads import READINGS
 
-SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS, *PARQUET_SETS]
+SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS, ANALYSIS, *PARQUET_SETS]
 QUESTIONS = {question.name: question for each in SETS for question in each.questions}
 
 
