@@ -76,7 +76,7 @@ lint:
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I FILE \
 	    clang-tidy --quiet FILE -- $(LANGUAGE) -DSOURCE_CHECKSUM='""'
-	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/*)
+	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/* docs/examples/incident/*)
 	$(PYTHON) -m ruff check --config tests/ruff.toml .
 	$(PYTHON) -m ruff format --config tests/ruff.toml --check .
 	MYPYPATH=tests/servers $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy \

@@ -14,7 +14,7 @@ install: $(BUILD)/siftfs
 	install -D -m 644 scripts/completion.bash '$(ROOT)/share/bash-completion/completions/siftfs'
 	rm -rf '$(ROOT)/share/siftfs' '$(ROOT)/share/doc/siftfs'
 	install -D -m 644 -t '$(ROOT)/share/doc/siftfs' README.md CHANGELOG.md LICENSE
-	install -D -m 644 -t '$(ROOT)/share/doc/siftfs/docs' docs/*.md
+	install -D -m 644 -t '$(ROOT)/share/doc/siftfs/docs' docs/*.md docs/*.svg
 	install -d '$(ROOT)/share/siftfs'
 	cp -R docs/examples '$(ROOT)/share/siftfs'
 	chmod -R u=rwX,go=rX '$(ROOT)/share/siftfs'

@@ -1,28 +1,36 @@
-"""Each `console` block in the manual prints what it shows, on the example data."""
+"""Each `console` block in the manual prints what it shows."""
 
+import os
 import re
+import tempfile
+from pathlib import Path
 
 import pytest
-from harness import PROGRAM, PROJECT, run
+from harness import PROJECT, run
+from manual import check_page
 
-PAGES = ["README.md", "docs/tour.md", "docs/queries.md", "docs/csv.md", "docs/recipes.md"]
-
-
-def examples(page):
-    for block in re.findall(r"```console\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL):
-        for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            yield example.split("\n", 1)
+TOPICS = ["queries", "windows", "zones", "clients", "csv", "recipes"]
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)])
 def test_examples(mount, tmp_path, page):
-    root = mount(folders=[PROJECT / "docs/examples/data"], root=tmp_path / "mnt").root
-    (tmp_path / "docs").symlink_to(PROJECT / "docs")
-    assert list(examples(page))
-    for command, shown in examples(page):
-        script = f'siftfs() {{ "$0" "$@"; }}; exec 2>&1; {command}'
-        done = run("bash", "-c", script, PROGRAM, cwd=root.parent, check=False)
-        assert done.stdout.decode() == shown, command
+    mount(folders=[PROJECT / "docs/examples/data"], root=tmp_path / "mnt")
+    check_page(page, tmp_path)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_the_tour():
+    """It mounts for itself, in a folder that is open to other users as pytest's are not."""
+    mask = os.umask(0o022)
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        try:
+            check_page("docs/tour.md", folder)
+        finally:
+            os.umask(mask)
+            run("fusermount3", "-uz", folder / "mnt", check=False)
+        assert (folder / "rates.svg").read_text() == (PROJECT / "docs/rates.svg").read_text()
 
 
 @pytest.mark.parametrize(
