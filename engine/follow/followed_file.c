@@ -46,7 +46,7 @@ static void close_view(struct stream *view)
 
 static bool awaits_more(const struct followed_file *self)
 {
-    return followed_file_may_grow(self) && (!self->is_removed || self->heir);
+    return followed_file_may_grow(self) && (!self->is_removed || self->is_copy);
 }
 
 static bool is_being_written(struct stream *view)
@@ -104,7 +104,7 @@ void followed_file_reset(struct followed_file *self)
     hash_stream_free(self->hash);
     self->hash = hash_stream_new();
     self->taken = self->sampled = (struct marks){0};
-    self->skip = self->header_bytes = self->given_bytes = 0;
+    self->skip = self->header_bytes = self->given_bytes = self->copied_bytes = 0;
     self->is_broken = self->is_copy = false;
 }
 
@@ -212,10 +212,11 @@ int followed_file_sample(struct followed_file *self, struct error *err)
 {
     struct identity now;
     struct stat status;
-    if (self->stream->identify(self->stream, &now, err) < 0)
-        return error_status(err);
+    /* First, so that the size of a removed file is its last. */
     self->is_removed =
         fstat(self->stream->descriptor(self->stream), &status) == 0 && !status.st_nlink;
+    if (self->stream->identify(self->stream, &now, err) < 0)
+        return error_status(err);
     self->sampled = self->taken;
     int goes_on = self->state == FILE_FOLLOWED ? is_intact(self, now, err) : 1;
     self->is_broken = !goes_on;
@@ -237,16 +238,27 @@ int followed_file_sample(struct followed_file *self, struct error *err)
         marks_take(&self->sampled, self->stream, first_row_offset(self), now.size, err));
 }
 
-bool followed_file_view(struct followed_file *self, struct input_file *out)
+static void describe_view(struct followed_file *self, struct input_file *out)
 {
-    if (!self->stream || self->state != FILE_FOLLOWED || self->is_broken)
-        return false;
     *out = self->listed;
     out->store = &self->view_store;
     out->start_offset = self->given_bytes;
     identify_view(&self->view, &out->identity, NULL);
+}
+
+bool followed_file_view(struct followed_file *self, struct input_file *out)
+{
+    if (!self->stream || self->state != FILE_FOLLOWED || self->is_broken)
+        return false;
+    describe_view(self, out);
     return self->sampled.end > self->taken.end ||
            (!awaits_more(self) && self->given_bytes < out->identity.size);
+}
+
+void followed_file_view_all(struct followed_file *self, struct input_file *out)
+{
+    self->sampled.begin = self->sampled.end = self->identity.size;
+    describe_view(self, out);
 }
 
 void followed_file_note_rows(struct followed_file *self, uint64_t first, uint64_t unfinished)
@@ -261,7 +273,7 @@ void followed_file_note_rows(struct followed_file *self, uint64_t first, uint64_
 int followed_file_take(struct followed_file *self, struct error *err)
 {
     struct marks of_rows = {0};
-    if (self->sampled.end <= self->taken.end)
+    if (self->state != FILE_FOLLOWED || self->sampled.end <= self->taken.end)
         return 0;
     int is_read = !self->hash
                       ? 1
@@ -283,6 +295,7 @@ int followed_file_pass_over(struct followed_file *self, struct error *err)
 {
     hash_stream_free(self->hash);
     self->hash = NULL;
+    self->is_copy = true;
     int status = followed_file_sample(self, err);
     self->taken = self->sampled;
     self->given_bytes = view_offset(self, self->taken.end);

@@ -15,7 +15,9 @@ struct followed_file {
     struct stream *stream;    /* NULL once it has been removed, and is read */
     struct identity identity; /* at the last sample */
     bool is_removed;
-    bool is_broken; /* it no longer has what was read of it */
+    bool is_unpacked; /* its stream gives what the file decodes to */
+    bool is_copy;     /* or may be, so that a last line with no end goes on in another file */
+    bool is_broken;   /* it no longer has what was read of it */
 
     /* The view is the prefix, and then the file from `skip` to the end of `sampled`. */
     struct buffer prefix; /* what truncation took: the header, and any unfinished record */
@@ -28,8 +30,9 @@ struct followed_file {
     enum { FILE_UNDECIDED, FILE_AWAITS_COPY, FILE_FOLLOWED } state;
     struct followed_file *heir; /* of a copy: the truncated file, which awaits its end */
     uint64_t rank;
+    uint64_t copied_bytes; /* of an undecided one: its size when it was last seen to be a copy */
     int watch;
-    bool is_named, has_departed, is_copy;
+    bool is_named, has_departed;
     int64_t since; /* when it last changed, on the monotonic clock */
 };
 
@@ -53,11 +56,13 @@ int followed_file_is_continued_by(const struct followed_file *self, struct strea
                                   struct error *err);
 /* Sets `out` for a round. False if there is nothing new to read. */
 bool followed_file_view(struct followed_file *self, struct input_file *out);
+/* The same for all that an undecided file had at the last sample. */
+void followed_file_view_all(struct followed_file *self, struct input_file *out);
 /* Says where a round has found the rows to start, and any unfinished record to. */
 void followed_file_note_rows(struct followed_file *self, uint64_t first, uint64_t unfinished);
 /* Counts what was sampled as read. */
 int followed_file_take(struct followed_file *self, struct error *err);
-/* Counts the lines that it has so far as given. */
+/* Counts the lines that it has so far as given, and itself as a copy. */
 int followed_file_pass_over(struct followed_file *self, struct error *err);
 /* Counts the file as read up to its very end. Gives a heir the header, and what has no end yet. */
 int followed_file_pass_on(struct followed_file *self, struct followed_file *heir,

@@ -2,6 +2,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/path.h"
 #include "engine/follow/tracker.h"
+#include "engine/follow/unpacked.h"
 #include "engine/io/input.h"
 
 /* For which a file that cannot grow must stay as it is, and a listing may miss a copy. */
@@ -19,8 +20,7 @@ static bool is_named_after(const struct followed_file *file, const struct follow
 {
     const char *base = path_base(other->listed.path);
     size_t size = (size_t)(base - other->listed.path) + strcspn(base, ".");
-    return file != other && other->state != FILE_UNDECIDED &&
-           !strncmp(file->listed.path, other->listed.path, size) &&
+    return file != other && !strncmp(file->listed.path, other->listed.path, size) &&
            !strchr(file->listed.path + size, '/');
 }
 
@@ -31,12 +31,12 @@ static void follow(struct tracker *self, struct followed_file *file)
     self->has_news = true;
 }
 
-#define SWAP(a, b)                                                                                 \
-    do {                                                                                           \
-        __typeof__(a) swapped = (a);                                                               \
-        (a) = (b);                                                                                 \
-        (b) = swapped;                                                                             \
-    } while (0)
+static int follow_as_copy(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    follow(self, file);
+    file->is_copy = true;
+    return followed_file_pass_on(file, NULL, err);
+}
 
 /* What was read of `known` counts for the file of `other`, which gets the old file, all unread. */
 static void swap_files(struct tracker *self, struct followed_file *known,
@@ -48,18 +48,21 @@ static void swap_files(struct tracker *self, struct followed_file *known,
     SWAP(known->watch, other->watch);
     SWAP(known->is_named, other->is_named);
     SWAP(known->is_removed, other->is_removed);
+    SWAP(known->is_unpacked, other->is_unpacked);
     known->is_broken = false;
     known->sampled = known->taken;
     self->has_news = true;
 }
 
 /* Whether all of `file` is still at the start of `live`, which it may be being copied from. */
-static int is_start_of(const struct followed_file *file, const struct followed_file *live,
+static int is_start_of(struct followed_file *file, const struct followed_file *live,
                        struct error *err)
 {
     struct marks marks;
     int is_read = marks_take(&marks, file->stream, 0, file->identity.size, err);
     int likeness = is_read > 0 ? marks_compare(&marks, live->stream, err) : LIKENESS_WHOLE;
+    if (is_read > 0 && likeness == LIKENESS_WHOLE)
+        file->copied_bytes = file->identity.size;
     return err->code ? error_status(err) : likeness == LIKENESS_WHOLE;
 }
 
@@ -103,61 +106,145 @@ static int settle_replacement(struct tracker *self, struct followed_file *file, 
         if (goes_on <= 0)
             return goes_on ?: refuse_change(old, "was replaced", err);
         swap_files(self, old, file);
-        return 1;
+        return follow_as_copy(self, file, err) ?: 1;
     }
     return 0;
+}
+
+static bool has_rotated_name(const struct tracker *self, const struct followed_file *file)
+{
+    struct followed_file *live;
+    FOR_FOLLOWED_FILES (live, self)
+        if (path_is_rotated(file->listed.path, live->listed.path))
+            return true;
+    return false;
 }
 
 static int settle_growing(struct tracker *self, struct followed_file *file, struct error *err)
 {
     struct followed_file *live;
+    if (self->awaits_packing)
+        return 0;
     FOR_FOLLOWED_FILES (live, self) {
-        if (!is_named_after(file, live) || !live->stream || live->is_copy || !live->is_named ||
-            !followed_file_may_grow(live))
+        if (!is_named_after(file, live) || live->state == FILE_UNDECIDED || !live->stream ||
+            live->is_copy || !live->is_named || !followed_file_may_grow(live) ||
+            path_is_rotated(live->listed.path, file->listed.path))
             continue;
         if (live->state == FILE_AWAITS_COPY)
             return 0;
-        bool may_be_copy = !path_is_rotated(live->listed.path, file->listed.path);
-        int is_settled = !may_be_copy ? 0 : is_start_of(file, live, err) ?: take_as_copy(self, live, file, err);
-        if (is_settled)
+        int is_settled = is_start_of(file, live, err) ?: take_as_copy(self, live, file, err);
+        /* The rows of a truncated file's own copy come first. */
+        if (is_settled ||
+            (live->is_broken && path_is_rotated(file->listed.path, live->listed.path)))
             return failure_only(is_settled);
     }
+    /* It stays a copy when its original goes. */
+    if (file->copied_bytes && file->copied_bytes == file->identity.size)
+        return follow_as_copy(self, file, err);
     follow(self, file);
     return 0;
 }
 
-static int is_compressed_from(const struct followed_file *file, const struct followed_file *plain,
-                              struct error *err)
+/* Sets `failure` if it cannot be read so far. */
+static bool is_packed_from(struct followed_file *file, const struct followed_file *plain,
+                           struct error *failure)
 {
-    struct input_file whole = file->listed;
+    struct marks marks = plain->taken;
+    struct input_file whole;
     SCOPED_INPUT *input = NULL;
-    const struct marks *marks = &plain->taken;
     char head[MARK_BYTES];
-    struct error ignored = {0}; /* the round reports it */
-    whole.identity = file->identity;
-    ssize_t got = input_open(&whole, false, &input, &ignored) < 0
-                      ? -1
-                      : input_read(input, head, sizeof head, marks->begin, &ignored);
-    if (ignored.code == INPUT_CHANGED || ignored.code == ENOMEM)
-        return ignored.code == ENOMEM ? error_no_memory(err) : -EAGAIN;
-    return got == (ssize_t)marks_size(marks) && !memcmp(head, marks->head, (size_t)got);
+    if (!is_named_after(file, plain) || !followed_file_may_grow(plain) || plain->is_broken ||
+        !marks_size(&marks))
+        return false;
+    /* One that is still open may have more than has been taken. */
+    if (plain->stream && marks_size(&marks) < MARK_BYTES &&
+        marks_take(&marks, plain->stream, marks.begin, plain->identity.size, failure) <= 0)
+        return false;
+    followed_file_view_all(file, &whole);
+    ssize_t got = input_open(&whole, false, &input, failure)
+                      ?: input_read(input, head, sizeof head, marks.begin, failure);
+    return got == (ssize_t)marks_size(&marks) && !memcmp(head, marks.head, (size_t)got);
 }
 
-static int settle_whole(struct tracker *self, struct followed_file *file, struct error *err)
+/* Returns whether it is known to hold only what another file has given. */
+static bool pass_over_if_known(struct tracker *self, struct followed_file *file,
+                               struct error *failure, struct error *err)
 {
     struct followed_file *plain;
-    int64_t left = file->since + WHOLE_NANOS - clock_nanos(CLOCK_MONOTONIC);
-    int is_known = left > 0 ? -EAGAIN : 0;
-    FOR_FOLLOWED_FILES (plain, self)
-        if (!is_known && file->listed.compression && followed_file_may_grow(plain) &&
-            is_named_after(file, plain))
-            is_known = is_compressed_from(file, plain, err);
-    if (is_known < 0) {
-        tracker_look_within(self, MAX(left, NANOS_PER_MILLI));
-        return is_known == -EAGAIN ? 0 : is_known;
+    FOR_FOLLOWED_FILES (plain, self) {
+        if (is_packed_from(file, plain, failure)) {
+            follow_as_copy(self, file, err);
+            return true;
+        }
     }
-    follow(self, file);
-    return is_known ? followed_file_pass_over(file, err) : 0;
+    return false;
+}
+
+/* For one that is read whole. */
+static bool is_at_rest(struct tracker *self, const struct followed_file *file)
+{
+    int64_t left = file->since + WHOLE_NANOS - clock_nanos(CLOCK_MONOTONIC);
+    if (left > 0)
+        tracker_look_within(self, left);
+    return left <= 0;
+}
+
+/* A rotated file may have been compressed, and removed, before it was ever seen. */
+static void unpack(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    struct input_file whole;
+    struct error failure = {0};
+    if (pass_over_if_known(self, file, &failure, err))
+        return;
+    followed_file_view_all(file, &whole);
+    if (!failure.code && whole.identity.size &&
+        unpacked_open(&whole, self->scratch_folder, &file->stream, &failure) == 0) {
+        file->listed.compression = NULL;
+        file->is_unpacked = self->has_news = true;
+        followed_file_sample(file, err);
+    } else if (failure.code && is_at_rest(self, file)) {
+        error_copy(err, &failure);
+    }
+    self->awaits_packing |= file->is_unpacked || !is_at_rest(self, file);
+}
+
+/* Its plain form comes first, if that is still there. */
+static void settle_unpacked(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    struct followed_file *plain;
+    if (pass_over_if_known(self, file, err, err))
+        return;
+    FOR_FOLLOWED_FILES (plain, self)
+        if (is_named_after(file, plain) && plain->stream && !plain->is_unpacked &&
+            followed_file_may_grow(plain) && is_start_of(file, plain, err))
+            return;
+    settle_growing(self, file, err);
+}
+
+static void settle_whole(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    /* A round reports what cannot be read. */
+    if (is_at_rest(self, file) &&
+        !(file->listed.compression && pass_over_if_known(self, file, &(struct error){0}, err)))
+        follow(self, file);
+}
+
+static bool is_packed_rotation(const struct tracker *self, const struct followed_file *file)
+{
+    return file->listed.compression && file->listed.format->may_grow && !file->listed.transcoder &&
+           has_rotated_name(self, file);
+}
+
+static void settle_new(struct tracker *self, struct followed_file *file, struct error *err)
+{
+    if (settle_replacement(self, file, err) || is_packed_rotation(self, file))
+        return;
+    if (file->is_unpacked)
+        settle_unpacked(self, file, err);
+    else if (followed_file_may_grow(file))
+        settle_growing(self, file, err);
+    else
+        settle_whole(self, file, err);
 }
 
 struct copy_search {
@@ -166,7 +253,7 @@ struct copy_search {
     struct error *err;
 };
 
-/* Returns 1 on adding a file that may be the copy. */
+/* Ends the listing on finding the copy. */
 static int try_entry(void *context, const char *name, const struct store_entry *entry)
 {
     const struct copy_search *search = context;
@@ -183,18 +270,10 @@ static int try_entry(void *context, const char *name, const struct store_entry *
         listed.store->open(listed.store, path.text, &stream, &ignored) < 0 ||
         marks_compare(&live->taken, stream, &ignored) < LIKENESS_SHORTER)
         return 0;
-    return tracker_add(search->tracker, &listed, &copy, search->err)
-               ?: copy ? take_as_copy(search->tracker, search->live, copy, search->err)
-                       : 0;
-}
-
-static bool has_rotated_name(const struct tracker *self, const struct followed_file *file)
-{
-    struct followed_file *live;
-    FOR_FOLLOWED_FILES (live, self)
-        if (path_is_rotated(file->listed.path, live->listed.path))
-            return true;
-    return false;
+    if (tracker_add(search->tracker, &listed, &copy, search->err) < 0 || !copy)
+        return search->err->code;
+    return take_as_copy(search->tracker, search->live, copy, search->err)
+               ?: follow_as_copy(search->tracker, copy, search->err);
 }
 
 static int settle_broken(struct tracker *self, struct followed_file *file, struct error *err)
@@ -230,12 +309,15 @@ int rotation_settle(struct tracker *self, struct error *err)
 {
     struct followed_file *file;
     bool has_broken = false;
+    self->awaits_packing = false;
     FOR_FOLLOWED_FILES (file, self)
-        if (!err->code && file->state == FILE_UNDECIDED && (file->is_named || file->is_removed) &&
-            !settle_replacement(self, file, err) && file->is_named)
-            (followed_file_may_grow(file) ? settle_growing : settle_whole)(self, file, err);
+        if (!err->code && file->state == FILE_UNDECIDED && is_packed_rotation(self, file))
+            unpack(self, file, err);
+    FOR_FOLLOWED_FILES (file, self)
+        if (!err->code && file->state == FILE_UNDECIDED)
+            settle_new(self, file, err);
     FOR_FOLLOWED_FILES (file, self) {
-        if (!err->code && file->is_broken && !self->has_news)
+        if (!err->code && file->is_broken && !self->has_news && !self->awaits_packing)
             settle_broken(self, file, err);
         has_broken |= file->is_broken;
     }

@@ -117,7 +117,8 @@ int rounds_open(struct rounds *self, struct engine *engine, const char *path,
         return error_status(err);
     request->write = write_round;
     self->sides = key_of_sides(&request->relation);
-    self->tracker = (struct tracker){engine->catalog, .query = request->tree.root};
+    self->tracker = (struct tracker){engine->catalog, request->tree.root,
+                                     .scratch_folder = engine->cache_folder};
     return tracker_open(&self->tracker, err) ?: tracker_look(&self->tracker, err);
 }
 
@@ -147,7 +148,6 @@ static int note_round(struct rounds *self, struct error *err)
                       err) < 0)
             return error_status(err);
     self->request.continues |= self->feed.written > 0;
-    feed_publish(&self->feed);
     return 0;
 }
 
@@ -162,7 +162,6 @@ static int run_round(struct rounds *self, struct error *err)
         return refuse_changed_side(err);
     relation->precedent = &self->precedent;
     self->failure = (struct error){0};
-    self->feed.output.restart(&self->feed.output);
     admission_run_request(request, &self->progress, run_admitted, self);
     int stands = tracker_check(&self->tracker, err);
     if (stands <= 0)
@@ -177,6 +176,7 @@ int rounds_run(struct rounds *self, struct error *err)
 {
     struct relation *relation = &self->request.relation;
     relation_free(relation);
+    self->feed.output.restart(&self->feed.output);
     if (tracker_look(&self->tracker, err) < 0)
         return error_status(err);
     if (self->tracker.unsteady_looks)
@@ -185,7 +185,12 @@ int rounds_run(struct rounds *self, struct error *err)
         return error_status(err);
     int stands = listing_count(&relation->listing) ? run_round(self, err) : 1;
     relation_free(relation);
-    return stands > 0 ? tracker_take(&self->tracker, err) : stands;
+    if (stands <= 0)
+        return stands;
+    /* Hashing comes first, so that any edit made after a row was seen shows against the hash. */
+    int status = tracker_take(&self->tracker, err);
+    feed_publish(&self->feed);
+    return status;
 }
 
 void rounds_free(struct rounds *self)

@@ -30,6 +30,7 @@ void tracker_free(struct tracker *self)
     FOR_FOLLOWED_FILES (file, self)
         followed_file_free(file);
     buffer_free(&self->files);
+    listing_free(&self->named);
     if (self->watcher.depart)
         watcher_close(&self->watcher);
 }
@@ -149,14 +150,16 @@ static int add_rotated(void *context, const char *name, const struct store_entry
     const struct input_file *live = walk->live;
     while (live < walk->end && !path_is_rotated(path.text, live->path))
         live++;
-    if (live == walk->end || entry->kind != ENTRY_FILE ||
-        catalog_strip_compression(self->catalog, &(struct text){name, strlen(name)}))
+    if (live == walk->end || entry->kind != ENTRY_FILE || !live->format->may_grow ||
+        input_file_is_decoded(live))
         return 0;
     struct input_file rotated = *live;
     struct followed_file *file;
     struct error failure = {0};
     rotated.path = path.text;
     rotated.identity = entry->identity;
+    rotated.compression =
+        catalog_strip_compression(self->catalog, &(struct text){name, strlen(name)});
     if (tracker_add(self, &rotated, &file, &failure) < 0)
         return failure.code == EACCES && !self->has_looked ? 0 : error_copy(walk->err, &failure);
     if (!file || self->has_looked)
@@ -169,7 +172,6 @@ static int add_listed(struct tracker *self, const struct listing *listing, struc
 {
     const struct input_file *begin = listing_file(listing, 0),
                             *end = begin + listing_count(listing);
-    struct store *store = self->catalog->store;
     if (end - begin > LIMIT_FOLLOWED_FILES)
         return error_set(err, EINVAL,
                          "the source passes the limit of 1,000 files to follow; files: picks some");
@@ -182,6 +184,14 @@ static int add_listed(struct tracker *self, const struct listing *listing, struc
             file->rank = ++self->ranks;
         }
     }
+    return 0;
+}
+
+static int add_rotations(struct tracker *self, struct error *err)
+{
+    const struct input_file *begin = listing_file(&self->named, 0),
+                            *end = begin + listing_count(&self->named);
+    struct store *store = self->catalog->store;
     for (struct folder_walk walk = {self, NULL, begin, begin, err}; walk.live < end && !err->code;
          walk.live = walk.end) {
         struct path folder = path_parent(walk.live->path);
@@ -201,10 +211,10 @@ static int find_files(struct tracker *self, struct error *err)
     int status = listing_make(self->catalog, self->query, NULL, &listing, &failure);
     if (status < 0)
         status = status == -ENOENT && self->has_looked ? 0 : error_copy(err, &failure);
-    else if (listing_count(&listing))
-        status = add_listed(self, &listing, err);
+    else if (listing_count(&listing) && (status = add_listed(self, &listing, err)) == 0)
+        SWAP(listing, self->named);
     listing_free(&listing);
-    return status;
+    return status ?: add_rotations(self, err);
 }
 
 /* As the 2 of app.log.2, which is older than app.log.1 even if their times are equal. */
@@ -259,12 +269,27 @@ static int look_once(struct tracker *self, struct error *err)
     return rotation_settle(self, err);
 }
 
+/* Nothing shows whether one with few rows yet was truncated, until its rotated files are settled.
+ */
+static void hold_back_unmarked(struct tracker *self)
+{
+    struct followed_file *live, *file;
+    FOR_FOLLOWED_FILES (file, self)
+        if (file->state == FILE_UNDECIDED)
+            FOR_FOLLOWED_FILES (live, self)
+                if (marks_size(&live->taken) < MARK_BYTES &&
+                    path_is_rotated(file->listed.path, live->listed.path))
+                    live->sampled = live->taken;
+}
+
 int tracker_look(struct tracker *self, struct error *err)
 {
     for (int looks = 0; looks < MOST_LOOKS && (!looks || self->has_news); looks++)
         if (look_once(self, err) < 0)
             return error_status(err);
     sort_files(self);
+    if (self->has_news || self->awaits_packing)
+        hold_back_unmarked(self);
     return 0;
 }
 
@@ -301,12 +326,11 @@ static bool age(struct tracker *self, struct followed_file *file)
         return true;
     int64_t left = file->since + (file->is_removed ? REMOVED_NANOS : MOVED_NANOS) -
                    clock_nanos(CLOCK_MONOTONIC);
-    bool is_kept = left > 0 && !(file->is_removed && file->state == FILE_UNDECIDED);
-    if (file->stream && (file->is_removed || !is_kept)) {
+    if (file->stream && ((file->is_removed && file->state == FILE_FOLLOWED) || left <= 0)) {
         watcher_remove(&self->watcher, file->watch);
         stream_close(&file->stream);
     }
-    return is_kept;
+    return left > 0;
 }
 
 int tracker_take(struct tracker *self, struct error *err)
@@ -326,7 +350,7 @@ int tracker_take(struct tracker *self, struct error *err)
     FOR_FOLLOWED_FILES (file, self) {
         if (file->stream && !err->code)
             followed_file_take(file, err);
-        if (self->has_news || age(self, file))
+        if (self->has_news || self->awaits_packing || age(self, file))
             files[kept++] = file;
         else
             followed_file_free(file);

@@ -9,17 +9,20 @@
 #include "engine/follow/watcher.h"
 #include "engine/query/listing.h"
 
-/* Starts zeroed, but for the first two. */
+/* Starts zeroed, but for the first three. */
 struct tracker {
     const struct catalog *catalog;
     const struct query *query;
+    const char *scratch_folder;
     struct watcher watcher;
-    struct buffer files; /* struct followed_file *, in the order of their rows */
+    struct buffer files;  /* struct followed_file *, in the order of their rows */
+    struct listing named; /* the latest that had a file */
     uint64_t ranks, departures;
     unsigned unsteady_looks; /* in a row, during which files were renamed or removed */
     bool has_looked;
-    bool has_news;        /* the files have changed their roles, and want another look */
-    int64_t wait_nanos;   /* after which one is due anyway; or -1 */
+    bool has_news;       /* the files have changed their roles, and want another look */
+    bool awaits_packing; /* a rotated file is still being compressed, which may be any one's copy */
+    int64_t wait_nanos;  /* after which one is due anyway; or -1 */
     int64_t broken_since; /* when a file was found broken with no copy; or 0 */
 };
 

@@ -227,6 +227,52 @@ def test_a_compressed_rotation_is_not_given_again(data, follow):
     reader.expect_nothing()
 
 
+@pytest.mark.parametrize("source", ["a.log", "."])
+@pytest.mark.parametrize("rotation", ["rename", "copytruncate"])
+def test_rotations_are_compressed_before_they_are_seen(data, follow, rotation, source):
+    log, expected = data.write("a.log", "first\n"), []
+    reader = follow(f"{source}/read:format=text/follow.csv")
+    reader.expect("line", "first")
+    reader.process.send_signal(signal.SIGSTOP)
+    for turn in range(3):
+        append(log, f"line {turn}\n" + "half " * (rotation == "copytruncate"))
+        expected.append(f"{'half ' * (rotation == 'copytruncate' and turn > 0)}line {turn}")
+        if rotation == "rename":
+            log.rename(f"{log}-{turn}")
+        else:
+            copy_and_truncate(log, f"a.log-{turn}")
+        run("gzip", f"{log}-{turn}")
+    append(log, "last\n")
+    reader.process.send_signal(signal.SIGCONT)
+    reader.expect(*expected, "half " * (rotation == "copytruncate") + "last")
+    for packed in data.path.glob("*.gz"):
+        packed.unlink()
+    reader.expect_nothing()
+
+
+def test_a_backup_is_not_given_when_its_original_goes(data, follow):
+    log = data.write("a.csv", "n\n1\n")
+    reader = follow("follow.csv")
+    reader.expect("n", "1")
+    shutil.copy(log, data.path / "a-backup.csv")
+    append(log, "2\n")
+    reader.expect("2")
+    reader.expect_nothing()
+    log.unlink()
+    reader.expect_nothing()
+
+
+def test_a_rotation_is_read_while_no_file_has_the_name(data, follow):
+    log = data.write("a.log", "one\n")
+    reader = follow("a.log/follow.csv")
+    reader.expect("line", "one")
+    reader.process.send_signal(signal.SIGSTOP)
+    log.rename(f"{log}.2")
+    data.write("a.log", "two\n").rename(f"{log}.1")
+    reader.process.send_signal(signal.SIGCONT)
+    reader.expect("two")
+
+
 def test_a_longer_version_may_replace_a_file(data, follow):
     log = data.write("a.csv", "n\n1\n2")
     reader = follow("a.csv/follow.csv")
