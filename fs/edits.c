@@ -19,7 +19,7 @@ struct named {
 static void find_named(fuse_req_t request, fuse_ino_t parent, const char *name, struct named *out)
 {
     const char *folder = node_for(request, parent)->path;
-    out->path = path_of("%s%s%s", folder, *folder ? "/" : "", name);
+    out->path = path_join(folder, name);
     out->place = job_place_of(mount_of(request), out->path.text);
     if (out->place.part == PART_TOP)
         out->place.part = PART_OUTSIDE;

@@ -14,6 +14,11 @@ struct path path_of(const char *format, ...)
     return path;
 }
 
+struct path path_join(const char *folder, const char *name)
+{
+    return path_of("%s%s%s", folder, *folder ? "/" : "", name);
+}
+
 struct path path_parent(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -11,5 +11,7 @@ struct path {
 
 /* A path that does not fit becomes one that every call refuses as too long. */
 PRINTF_LIKE(1) struct path path_of(const char *format, ...);
+/* `folder` may be "". */
+struct path path_join(const char *folder, const char *name);
 /* Without its last name, and so "" if it has only one. */
 struct path path_parent(const char *path);

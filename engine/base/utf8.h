@@ -1,4 +1,4 @@
-/* Text as characters. All but the first two expect valid UTF-8. */
+/* Text as characters. All but the first three expect valid UTF-8. */
 #pragma once
 
 #include "engine/base/arena.h"
@@ -7,6 +7,12 @@
 size_t utf8_valid_prefix(struct text text);
 /* The size of some valid start, which vector code finds fast, and other code not at all. */
 size_t utf8_fast_scan(struct text text);
+/* The size of the byte order mark that starts the text, or 0. */
+static inline size_t utf8_mark_size(struct text text)
+{
+    return text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
 bool utf8_is_ascii(struct text text);
 size_t utf8_length(struct text text);
 /* What is left after `characters` characters. */

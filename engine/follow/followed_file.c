@@ -60,18 +60,15 @@ static int open_view(struct store *store, const char *path, struct stream **out,
     return 0;
 }
 
-struct followed_file *followed_file_new(const struct input_file *listed, struct stream *stream)
+struct followed_file *followed_file_new(const struct input_file *listed)
 {
     struct followed_file *self = malloc(sizeof *self);
-    if (!self) {
-        stream_close(&stream);
+    if (!self)
         return NULL;
-    }
     *self = (struct followed_file){
         .view_store.open = open_view,
         .view = {read_view, identify_view, close_view, .is_being_written = is_being_written},
         .listed = *listed,
-        .stream = stream,
         .hash = hash_stream_new()};
     if ((self->listed.path = strdup(listed->path)) && self->hash)
         return self;
@@ -270,6 +267,12 @@ void followed_file_note_rows(struct followed_file *self, uint64_t first, uint64_
     self->given_bytes = MIN(unfinished, size);
 }
 
+static void forget_hash(struct followed_file *self)
+{
+    hash_stream_free(self->hash);
+    self->hash = NULL;
+}
+
 int followed_file_take(struct followed_file *self, struct error *err)
 {
     struct marks of_rows = {0};
@@ -284,17 +287,14 @@ int followed_file_take(struct followed_file *self, struct error *err)
             marks_take(&of_rows, self->stream, first_row_offset(self), self->sampled.end, err);
     int likeness = is_read > 0 ? marks_compare(&self->sampled, self->stream, err) : is_read;
     self->taken = self->sampled = likeness == LIKENESS_WHOLE ? of_rows : self->sampled;
-    if (likeness != LIKENESS_WHOLE) {
-        hash_stream_free(self->hash);
-        self->hash = NULL;
-    }
+    if (likeness != LIKENESS_WHOLE)
+        forget_hash(self);
     return failure_only(likeness);
 }
 
 int followed_file_pass_over(struct followed_file *self, struct error *err)
 {
-    hash_stream_free(self->hash);
-    self->hash = NULL;
+    forget_hash(self);
     self->is_copy = true;
     int status = followed_file_sample(self, err);
     self->taken = self->sampled;
@@ -314,19 +314,22 @@ static int append_view(struct followed_file *self, uint64_t begin, uint64_t end,
     return failure_only(got);
 }
 
-int followed_file_pass_on(struct followed_file *self, struct followed_file *heir, struct error *err)
+int followed_file_skip_to_end(struct followed_file *self, struct error *err)
 {
-    uint64_t size = view_offset(self, self->identity.size);
-    if (heir && (append_view(self, 0, self->header_bytes, &heir->prefix, err) < 0 ||
-                 append_view(self, self->given_bytes, size, &heir->prefix, err) < 0))
-        return error_status(err);
-    if (heir)
-        heir->given_bytes = heir->header_bytes = MIN(self->header_bytes, heir->prefix.size);
-    hash_stream_free(self->hash);
-    self->hash = NULL;
-    self->given_bytes = size;
+    forget_hash(self);
+    self->given_bytes = view_offset(self, self->identity.size);
     int status =
         marks_take(&self->taken, self->stream, first_row_offset(self), self->identity.size, err);
     self->sampled = self->taken;
     return failure_only(status);
+}
+
+int followed_file_pass_on(struct followed_file *self, struct followed_file *heir, struct error *err)
+{
+    uint64_t size = view_offset(self, self->identity.size);
+    if (append_view(self, 0, self->header_bytes, &heir->prefix, err) < 0 ||
+        append_view(self, self->given_bytes, size, &heir->prefix, err) < 0)
+        return error_status(err);
+    heir->given_bytes = heir->header_bytes = MIN(self->header_bytes, heir->prefix.size);
+    return followed_file_skip_to_end(self, err);
 }

@@ -36,8 +36,8 @@ struct followed_file {
     int64_t since; /* when it last changed, on the monotonic clock */
 };
 
-/* Takes over the stream. NULL if memory runs out. */
-struct followed_file *followed_file_new(const struct input_file *listed, struct stream *stream);
+/* It has no stream yet. NULL if memory runs out. */
+struct followed_file *followed_file_new(const struct input_file *listed);
 void followed_file_free(struct followed_file *self);
 int followed_file_rename(struct followed_file *self, const char *path, struct error *err);
 /* Forgets all that was read of it. */
@@ -64,6 +64,8 @@ void followed_file_note_rows(struct followed_file *self, uint64_t first, uint64_
 int followed_file_take(struct followed_file *self, struct error *err);
 /* Counts the lines that it has so far as given, and itself as a copy. */
 int followed_file_pass_over(struct followed_file *self, struct error *err);
-/* Counts the file as read up to its very end. Gives a heir the header, and what has no end yet. */
+/* Counts the file as read up to its very end. */
+int followed_file_skip_to_end(struct followed_file *self, struct error *err);
+/* The same, after giving the heir the header and what has no end yet. */
 int followed_file_pass_on(struct followed_file *self, struct followed_file *heir,
                           struct error *err);

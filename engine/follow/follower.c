@@ -15,7 +15,6 @@ struct follower {
     struct followers *followers;
     LIST_ENTRY(follower) link;
     const struct credentials *credentials;
-    struct cancel_token cancel_token;
     char path[]; /* from the mount's root */
 };
 
@@ -38,18 +37,14 @@ static void unlist(struct follower *self)
     pthread_mutex_unlock(&followers->lock);
 }
 
-static bool is_cancelled(struct cancel_token *cancel_token)
-{
-    return CONTAINER_OF(cancel_token, struct follower, cancel_token)->rounds.progress.cancelled;
-}
-
 static void *drive(void *argument)
 {
     struct follower *self = argument;
     struct rounds *rounds = &self->rounds;
     struct error err = {0};
+    struct run_cancel_token cancel_token = run_cancel_token_of(&rounds->progress);
     credentials_adopt(self->credentials);
-    cancel_token_adopt(&self->cancel_token);
+    cancel_token_adopt(&cancel_token.base);
     while (!rounds->progress.cancelled && rounds_run(rounds, &err) == 0) {
         nanosleep(&PAUSE, NULL);
         tracker_wait(&rounds->tracker);
@@ -72,8 +67,8 @@ static int enlist(struct follower *self, struct error *err)
     unsigned count = 0;
     struct follower *other;
     pthread_mutex_lock(&self->followers->lock);
-    LIST_FOREACH(other, &self->followers->all, link)
-    count += !other->rounds.progress.cancelled;
+    LIST_FOREACH (other, &self->followers->all, link)
+        count += !other->rounds.progress.cancelled;
     LIST_INSERT_HEAD(&self->followers->all, self, link);
     pthread_mutex_unlock(&self->followers->lock);
     return count < LIMIT_FOLLOWERS
@@ -88,7 +83,6 @@ int follower_open(struct followers *followers, const char *path, struct cancel_t
     if (!self)
         return error_no_memory(err);
     self->followers = followers;
-    self->cancel_token.is_cancelled = is_cancelled;
     self->credentials = credentials_current();
     memcpy(stpcpy(self->path, "q/"), path, strlen(path) + 1);
     feed_init(&self->rounds.feed, followers->engine->cache_folder);
@@ -129,8 +123,8 @@ void followers_stop(struct followers *followers)
 {
     struct follower *each;
     pthread_mutex_lock(&followers->lock);
-    LIST_FOREACH(each, &followers->all, link)
-    cancel(each);
+    LIST_FOREACH (each, &followers->all, link)
+        cancel(each);
     while (!LIST_EMPTY(&followers->all))
         pthread_cond_wait(&followers->changed, &followers->lock);
     pthread_mutex_unlock(&followers->lock);

@@ -35,7 +35,7 @@ static int follow_as_copy(struct tracker *self, struct followed_file *file, stru
 {
     follow(self, file);
     file->is_copy = true;
-    return followed_file_pass_on(file, NULL, err);
+    return followed_file_skip_to_end(file, err);
 }
 
 /* What was read of `known` counts for the file of `other`, which gets the old file, all unread. */
@@ -85,7 +85,7 @@ static int take_as_copy(struct tracker *self, struct followed_file *live,
     if (live->stream->identify(live->stream, &live->identity, err) < 0)
         return error_status(err);
     /* Lines that came after the copying, and were read before the truncation, are only here. */
-    return (likeness == LIKENESS_SHORTER ? followed_file_pass_on(live, NULL, err) : 0) ?: 1;
+    return (likeness == LIKENESS_SHORTER ? followed_file_skip_to_end(live, err) : 0) ?: 1;
 }
 
 static int refuse_change(const struct followed_file *file, const char *change, struct error *err)
@@ -258,8 +258,7 @@ static int try_entry(void *context, const char *name, const struct store_entry *
 {
     const struct copy_search *search = context;
     const struct followed_file *live = search->live;
-    const char *own = live->listed.path;
-    struct path path = path_of("%.*s%s", (int)(path_base(own) - own), own, name);
+    struct path path = path_join(path_parent(live->listed.path).text, name);
     struct input_file listed = live->listed;
     struct followed_file *copy;
     SCOPED_STREAM *stream = NULL;

@@ -93,12 +93,10 @@ static int write_round(struct context *context, struct request *request, struct 
         return error_status(err);
     self->row_spans.size = 0;
     for (const struct table_file *file = table->files; file < table->files + table->count; file++)
-        buffer_append(
-            &self->row_spans,
-            &(struct row_span){file->data_offset,
-                               BUFFER_ITEMS(&context->files, struct numbered_file)[file->number - 1]
-                                   .unfinished_offset},
-            sizeof(struct row_span));
+        buffer_append(&self->row_spans,
+                      &(struct row_span){file->data_offset,
+                                         context_file(context, file->number)->unfinished_offset},
+                      sizeof(struct row_span));
     return buffer_check(&self->row_spans, err);
 }
 

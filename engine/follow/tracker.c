@@ -66,7 +66,7 @@ int tracker_add(struct tracker *self, const struct input_file *listed, struct fo
         return note_name(file, listed->path, err);
     if (listed->access != ACCESS_ANYWHERE)
         return refuse_remote(listed->path, err);
-    if (!buffer_reserve(&self->files, sizeof file) || !(file = followed_file_new(listed, NULL)))
+    if (!buffer_reserve(&self->files, sizeof file) || !(file = followed_file_new(listed)))
         return error_no_memory(err);
     struct error failure = {0};
     int status = listed->store->open(listed->store, file->listed.path, &file->stream, &failure);
@@ -93,18 +93,13 @@ struct folder_walk {
     struct error *err;
 };
 
-static struct path path_in(const char *folder, const char *name)
-{
-    return path_of("%s%s%s", folder, *folder ? "/" : "", name);
-}
-
 static int watch_folders(struct tracker *self, const char *folder, struct error *err);
 
 static int watch_subfolder(void *context, const char *name, const struct store_entry *entry)
 {
     const struct folder_walk *walk = context;
     return entry->kind == ENTRY_FOLDER && !entry->is_link && !name_is_hidden(name)
-               ? watch_folders(walk->tracker, path_in(walk->folder, name).text, walk->err)
+               ? watch_folders(walk->tracker, path_join(walk->folder, name).text, walk->err)
                : 0;
 }
 
@@ -146,7 +141,7 @@ static int add_rotated(void *context, const char *name, const struct store_entry
 {
     const struct folder_walk *walk = context;
     struct tracker *self = walk->tracker;
-    struct path path = path_in(walk->folder, name);
+    struct path path = path_join(walk->folder, name);
     const struct input_file *live = walk->live;
     while (live < walk->end && !path_is_rotated(path.text, live->path))
         live++;
@@ -229,10 +224,11 @@ static int compare_files(const void *a, const void *b)
     const struct followed_file *x = *(void *const *)a, *y = *(void *const *)b;
     if (x->state != FILE_UNDECIDED || y->state != FILE_UNDECIDED)
         return COMPARE(x->state ? x->rank : UINT64_MAX, y->state ? y->rank : UINT64_MAX);
+    const char *first = x->listed.path, *second = y->listed.path;
     return COMPARE(x->identity.modified_nanos, y->identity.modified_nanos)
-        ?: COMPARE(rotations_of(y->listed.path), rotations_of(x->listed.path))
-        ?: path_is_rotated(y->listed.path, x->listed.path) - path_is_rotated(x->listed.path, y->listed.path)
-        ?: strcmp(x->listed.path, y->listed.path);
+        ?: COMPARE(rotations_of(second), rotations_of(first))
+        ?: path_is_rotated(second, first) - path_is_rotated(first, second)
+        ?: strcmp(first, second);
 }
 
 static void sort_files(struct tracker *self)

@@ -8,11 +8,6 @@
 /* So that twice as many nanoseconds fit in 64 bits. */
 static const double MOST_MOVING_SECONDS = 200 * 366.0 * SECONDS_PER_DAY;
 
-static bool is_quoted(const struct expr *expr)
-{
-    return expr->op == OP_LITERAL && expr->value.type == VALUE_STRING;
-}
-
 static bool is_positive(const struct expr *expr)
 {
     return expr->op == OP_LITERAL && expr->value.type == VALUE_DECIMAL && expr->value.units > 0;
@@ -33,7 +28,7 @@ static const char *settle_unit(struct expr *call, const struct expr *setting)
         call->value = value_integer(UNIT_SECOND);
         return NULL;
     }
-    for (size_t unit = 0; is_quoted(setting) && unit < COUNT_OF(units); unit++) {
+    for (size_t unit = 0; expr_is_quoted(setting) && unit < COUNT_OF(units); unit++) {
         if (text_is(value_bytes(setting->value), units[unit])) {
             call->value = value_integer((int64_t)unit);
             return NULL;
@@ -82,15 +77,15 @@ static const char *settle(struct lexer *lexer, struct expr *call, const struct e
         return settle_unit(call, setting);
     case OP_TIME:
     case OP_FORMAT_TIME:
-        return is_quoted(setting) ? settle_format(lexer, call) : "a format in quotes";
+        return expr_is_quoted(setting) ? settle_format(lexer, call) : "a format in quotes";
     case OP_PREV:
     case OP_NEXT:
     case OP_MOVING:
         return check_width(call, setting);
     default:
-        if (is_quoted(setting))
+        if (expr_is_quoted(setting))
             call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
-        return is_quoted(setting) ? NULL : "a regular expression in quotes";
+        return expr_is_quoted(setting) ? NULL : "a regular expression in quotes";
     }
 }
 

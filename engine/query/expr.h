@@ -209,6 +209,11 @@ struct expr *expr_call(struct arena *arena, enum op op, struct expr *const *args
 struct expr *expr_as_scalar(struct arena *arena, struct expr *expr);
 void expr_list_add(struct expr_list *list, struct expr *expr, struct arena *arena);
 
+static inline bool expr_is_quoted(const struct expr *expr)
+{
+    return expr->op == OP_LITERAL && expr->value.type == VALUE_STRING;
+}
+
 /* The seconds that a period stands for, among dates or among times. */
 static inline void period_bounds(const struct expr *literal, bool among_dates, int64_t *begin,
                                  int64_t *end)

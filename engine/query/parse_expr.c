@@ -140,8 +140,7 @@ static struct expr *parse_number(struct lexer *lexer)
 static void read_digits_beside(struct lexer *lexer, struct expr *digits, const struct expr *other)
 {
     struct value number;
-    if (digits->op == OP_LITERAL && digits->value.type == VALUE_STRING &&
-        op_has(other->op, GIVES_NUMBER) &&
+    if (expr_is_quoted(digits) && op_has(other->op, GIVES_NUMBER) &&
         number_read(digits->source, DIALECT_POINT, lexer->arena, &number) == READ_OK)
         digits->value = number;
 }

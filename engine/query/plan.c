@@ -8,8 +8,7 @@ static void plan_cols(struct planner *planner, const struct step *step)
     for (const struct item *each = step->items; each && planner_check(planner) == 0;
          each = each->next) {
         struct item item = planner_settle_item(planner, each);
-        bool is_named_text =
-            item.name && item.expr->op == OP_LITERAL && item.expr->value.type == VALUE_STRING;
+        bool is_named_text = item.name && expr_is_quoted(item.expr);
         struct expr *expr = (is_named_text ? bind_expr : bind_item)(&planner->binder, item.expr);
         const char *name = planner_name_of(planner, planner->binder.scope, &item);
         planner_add_column(planner, &chosen, name, planner_define(planner, step, name, expr));

@@ -1,6 +1,7 @@
 #include "engine/query/query.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/path.h"
 #include "engine/base/utf8.h"
 #include "engine/query/advice.h"
 #include "engine/query/parse_step.h"
@@ -145,8 +146,7 @@ static char *decode(struct text name, struct arena *arena)
 
 static const char *parent_of(const char *path, struct arena *arena)
 {
-    const char *base = path_base(path);
-    return arena_copy(arena, text_between(path, base - (base > path)));
+    return arena_copy(arena, text_of(path_parent(path).text));
 }
 
 /* Returns the first of the folders in which the path starts with a source, or else `count`. */

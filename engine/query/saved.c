@@ -48,7 +48,7 @@ int saved_load(const struct catalog *catalog, struct query_tree *tree, const cha
     }
     if (!(out->data = arena_copy(&tree->arena, *out)) || tree->saved.failed)
         return error_no_memory(err);
-    text_take(out, strncmp(out->data, "\xef\xbb\xbf", 3) ? 0 : 3);
+    text_take(out, utf8_mark_size(*out));
     return 1;
 }
 

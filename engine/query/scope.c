@@ -124,16 +124,11 @@ struct expr *bind_as_local(struct binder *binder, struct expr *text)
     return in_zone(binder->arena, OP_AS_LOCAL, text, binder->read_zone);
 }
 
-static bool is_quoted(const struct expr *expr)
-{
-    return expr->op == OP_LITERAL && expr->value.type == VALUE_STRING;
-}
-
 static bool takes_text(const struct expr *call)
 {
     bool compares = op_has(call->op, IS_COMPARISON) || call->op == OP_IN;
-    return op_has(call->op, TAKES_TEXT) ||
-           (compares && (is_quoted(call->args.items[0]) || is_quoted(call->args.items[1])));
+    return op_has(call->op, TAKES_TEXT) || (compares && (expr_is_quoted(call->args.items[0]) ||
+                                                         expr_is_quoted(call->args.items[1])));
 }
 
 /* What takes text gets a time as it was written, or else as it prints. */
@@ -144,7 +139,7 @@ static struct expr *settle_zone(struct binder *binder, const struct expr *call, 
         arg = arg->as_written;
     if (arg->op != OP_LITERAL || value_is_time(arg->value))
         return takes_text(call) ? in_zone(binder->arena, OP_AS_PRINTED, arg, call->zone) : arg;
-    return op_has(call->op, TAKES_TIME) && !reads_text && is_quoted(arg)
+    return op_has(call->op, TAKES_TIME) && !reads_text && expr_is_quoted(arg)
                ? in_zone(binder->arena, OP_AS_LOCAL, arg, call->zone)
                : arg;
 }

@@ -118,7 +118,7 @@ static int attempt(struct request *request, struct versions *versions, unsigned 
     return status;
 }
 
-unsigned precaution_for(int status)
+static unsigned precaution_for(int status)
 {
     return status == -RETRY_WITH_MARKERS ? CHECKS_MARKERS
            : status == -RETRY_WITH_NAMES ? FINDS_ALL_NAMES
@@ -178,20 +178,20 @@ static bool reads_heads(const struct request *request)
            (request->leaf.kind >= LEAF_PLAN || (step && step->kind == STEP_HEAD));
 }
 
-struct run_cancel_token {
-    struct cancel_token base;
-    const struct progress *progress;
-};
-
 static bool is_cancelled(struct cancel_token *cancel_token)
 {
     return ((struct run_cancel_token *)cancel_token)->progress->cancelled;
 }
 
+struct run_cancel_token run_cancel_token_of(const struct progress *progress)
+{
+    return (struct run_cancel_token){{is_cancelled}, progress};
+}
+
 int request_run(struct request *request, struct progress *progress, struct restartable *output,
                 struct error *err)
 {
-    struct run_cancel_token cancel_token = {{is_cancelled}, progress};
+    struct run_cancel_token cancel_token = run_cancel_token_of(progress);
     struct cancel_token *earlier = cancel_token_adopt(&cancel_token.base);
     struct versions versions = {.engine = request->engine, .reads_heads = reads_heads(request)};
     request->output = output;

@@ -41,8 +41,12 @@ int request_run(struct request *request, struct progress *progress, struct resta
 int request_check(struct request *request, struct progress *progress, struct error *err);
 void request_free(struct request *request);
 
-/* What an attempt that ended so asks the next to do; or 0. */
-unsigned precaution_for(int status);
+struct run_cancel_token {
+    struct cancel_token base;
+    const struct progress *progress;
+};
+/* It is cancelled when the run is. */
+struct run_cancel_token run_cancel_token_of(const struct progress *progress);
 
 /* The key of one leaf of the request's query. */
 struct cache_key request_leaf_key(const struct request *request, struct leaf leaf);

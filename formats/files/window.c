@@ -1,6 +1,7 @@
 #include "formats/files/window.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/utf8.h"
 #include "formats/files/binary_file.h"
 
 int window_fill(struct window *window, size_t size, struct error *err)
@@ -48,7 +49,7 @@ int window_begin_text(struct window *window, struct error *err)
     struct text text = window_text(window);
     if (binary_file_refuse(text, err) < 0)
         return error_status(err);
-    if (text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
+    if (utf8_mark_size(text))
         window_advance(window, 3);
     else if (text.size >= 2 &&
              (!memcmp(text.data, "\xff\xfe", 2) || !memcmp(text.data, "\xfe\xff", 2) ||

@@ -1,6 +1,7 @@
 #include "formats/sources/config.h"
 
 #include "engine/base/files.h"
+#include "engine/base/utf8.h"
 #include "formats/sources/url.h"
 
 #include <fcntl.h>
@@ -66,7 +67,7 @@ static int read_private(struct private_file *file, struct arena *arena, struct e
     file->text = arena_copy(arena, buffer_text(&text));
     if (!file->text)
         return error_no_memory(err);
-    file->text += strncmp(file->text, "\xef\xbb\xbf", 3) != 0 ? 0 : 3;
+    file->text += utf8_mark_size(buffer_text(&text));
     return 0;
 }
 

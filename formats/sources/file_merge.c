@@ -1,3 +1,4 @@
+#include "engine/base/utf8.h"
 #include "formats/sources/merged_rows.h"
 
 struct rewrite {
@@ -86,7 +87,7 @@ static int check_opening(struct rewrite *rewrite, struct error *err)
     SCOPED_BUFFER head = {0};
     if (input_append(rewrite->rows->input, &head, 3 * opening.size + KIB, 0, err) < 0)
         return error_status(err);
-    size_t at = head.size >= 3 && !memcmp(head.data, "\xef\xbb\xbf", 3) ? 3 : 0;
+    size_t at = utf8_mark_size(buffer_text(&head));
     for (size_t i = 0; i < opening.size; i++) {
         while (at < head.size && is_trimming(head.data[at]))
             at++;

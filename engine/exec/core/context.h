@@ -95,6 +95,12 @@ struct context {
 void context_init(struct context *context, struct engine *engine, struct progress *progress);
 void context_free(struct context *context);
 
+/* Numbers start at 1. */
+static inline struct numbered_file *context_file(const struct context *context, uint32_t number)
+{
+    return BUFFER_ITEMS(&context->files, struct numbered_file) + number - 1;
+}
+
 /* False if holding that much more would pass the limit, or the budget has gone on other things. */
 bool memory_hold(struct engine *engine, size_t bytes);
 void memory_release(struct engine *engine, size_t bytes);

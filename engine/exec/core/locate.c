@@ -16,8 +16,7 @@ static void count_lines(struct locator *locator, const char *bytes, size_t size)
 int locator_seek(struct locator *locator, struct context *context, struct origin origin,
                  struct error *err)
 {
-    const struct numbered_file *file =
-        BUFFER_ITEMS(&context->files, struct numbered_file) + origin.file - 1;
+    const struct numbered_file *file = context_file(context, origin.file);
     if (file != locator->file) {
         if (locator->input && input_verify(locator->input, err) < 0)
             return error_status(err);
@@ -65,8 +64,7 @@ int locate_fault(struct context *context, struct origin origin, const struct err
     if (!origin.file)
         return error_copy(err, fault);
     if (origin.offset & OFFSET_PLACELESS) {
-        const struct numbered_file *file =
-            BUFFER_ITEMS(&context->files, struct numbered_file) + origin.file - 1;
+        const struct numbered_file *file = context_file(context, origin.file);
         return error_set(err, fault->code, "%s: %s", file->input->path, fault->message);
     }
     int status = locator_seek(&locator, context, origin, err);

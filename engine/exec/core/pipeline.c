@@ -186,8 +186,7 @@ static int commit(struct pipeline *pipeline, struct task *task, struct error *er
         return locate_fault(context, task->fault_origin, &task->fault, err);
     context->provisional |= task->provisional;
     if (task->unfinished.file)
-        BUFFER_ITEMS(&context->files, struct numbered_file)
-    [task->unfinished.file - 1].unfinished_offset = task->unfinished.offset;
+        context_file(context, task->unfinished.file)->unfinished_offset = task->unfinished.offset;
     census_merge(&pipeline->census, buffer_text(&task->evaluator.census));
     if (task->rejects.size &&
         context->rejects->add(context->rejects, buffer_text(&task->rejects), err) < 0)

@@ -5,6 +5,7 @@
 #include "engine/base/alloc_guard.h"
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/base/utf8.h"
 #include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/spark/runner.h"
 #include "engine/jobs/state/fingerprint.h"
@@ -169,7 +170,7 @@ static int check_schema(const struct work *work, struct error *err)
         json_error_t fault;
         if (file_load(found.gl_pathv[i], LIMIT_RECORD_BYTES, &text, err) < 0)
             break;
-        size_t mark = strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3;
+        size_t mark = utf8_mark_size(buffer_text(&text));
         SCOPED_BUFFER standard = {0};
         nested_append_standard(&standard, text_of(text.data + mark));
         if (buffer_check(&standard, err) < 0)

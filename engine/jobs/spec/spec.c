@@ -150,7 +150,7 @@ static int read_line(struct job_spec *spec, struct text line, struct lines *line
 static int read_lines(struct job_spec *spec, struct text text, struct error *err)
 {
     struct lines lines = {text, 0};
-    text_take(&lines.rest, strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3);
+    text_take(&lines.rest, utf8_mark_size(text));
     while (lines.rest.size) {
         lines.number++;
         if (read_line(spec, text_take_line(&lines.rest), &lines, err) < 0) {

@@ -104,8 +104,7 @@ const char *line_encoder_file_name(const struct line_encoder *line_encoder, uint
 {
     const struct listing *listing = &line_encoder->relation->listing;
     if (label)
-        return BUFFER_ITEMS(&line_encoder->context->files, struct numbered_file)[label - 1]
-            .input->path;
+        return context_file(line_encoder->context, label)->input->path;
     return listing_count(listing) == 1 ? listing_file(listing, 0)->path
                                        : line_encoder->relation->query->source;
 }

@@ -42,7 +42,7 @@ static int plan_fields(const struct sink *sink, struct state *state, struct erro
 
 static struct text given_schema(const char *text)
 {
-    return utf8_trim(text_of(strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3));
+    return utf8_trim(text_of(text + utf8_mark_size(text_of(text))));
 }
 
 static void compress(struct compressor_block *block)

@@ -36,7 +36,7 @@ static int flush(struct irregular *self)
 static enum line_choice judge_repeat(const struct scan *scan, struct text text)
 {
     const struct layout *layout = layout_of(scan->file_schema);
-    size_t mark = text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3) ? 3 : 0;
+    size_t mark = utf8_mark_size(text);
     if (!layout->has_header || !text_equal((struct text){text.data + mark, text.size - mark},
                                            syntax_header(scan->file_schema)))
         return LINES_KEEP;

@@ -48,7 +48,7 @@ static int peek_at_top(struct envelope *envelope)
     while ((next = peek(envelope)) == 0xef) {
         if (window_fill(envelope->window, 3, envelope->err) < 0)
             return error_status(envelope->err);
-        if (strncmp(json_window_text(envelope->window).data, "\xef\xbb\xbf", 3) != 0)
+        if (!utf8_mark_size(json_window_text(envelope->window)))
             break;
         window_advance(envelope->window, 3);
     }

@@ -23,7 +23,9 @@ void stroke_put(int number, struct buffer *out)
 static int compare_points(const void *a, const void *b)
 {
     const struct point *first = a, *second = b;
-    return COMPARE(first->key, second->key) ?: COMPARE(first->x, second->x) ?: memcmp(a, b, sizeof *first);
+    if (first->key != second->key)
+        return COMPARE(first->key, second->key);
+    return first->x != second->x ? COMPARE(first->x, second->x) : memcmp(a, b, sizeof *first);
 }
 
 static bool is_alike(struct range a, struct range b)

@@ -1,6 +1,7 @@
 /* Settles a file's encoding, then scans its head twice: for the columns, and for their dialects. */
 #include "formats/files/xml/probe.h"
 
+#include "engine/base/utf8.h"
 #include "formats/codecs/transcode.h"
 #include "formats/files/head_dialects.h"
 #include "formats/files/xml/name.h"
@@ -41,14 +42,14 @@ static struct text pass_declaration(struct window *window)
 {
     struct text text = window_text(window);
     const char *end = text.data + text.size;
-    bool has_mark = text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3);
-    const char *at = skip_xml_space(text.data + (has_mark ? 3 : 0), end);
+    size_t mark = utf8_mark_size(text);
+    const char *at = skip_xml_space(text.data + mark, end);
     struct token token = token_read(text_between(at, end));
     bool is_declaration =
         token.kind == TOKEN_ASIDE && !memcmp(at, "<?xml", 5) && is_xml_space(at[5]);
     end = is_declaration ? at + token.text.size : at;
     window_advance(window, (size_t)(end - text.data));
-    if (has_mark || !(at = memmem(at, (size_t)(end - at), "encoding", strlen("encoding"))))
+    if (mark || !(at = memmem(at, (size_t)(end - at), "encoding", strlen("encoding"))))
         return text_of("");
     at += strlen("encoding");
     while (is_xml_space(*at) || *at == '=')
