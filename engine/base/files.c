@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -113,4 +114,14 @@ int scratch_read(int fd, void *to, size_t size, uint64_t offset, struct error *e
     if (got < 0)
         return error_from_errno(err, "read from", "the cache");
     return (size_t)got == size ? 0 : error_set(err, EIO, "a file in the cache was cut short");
+}
+
+/* Should a writer come before the read lease is given back, the notice is a signal that does
+ * nothing. */
+enum writers file_writers(int fd)
+{
+    if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN ? WRITERS_SOME : WRITERS_UNKNOWN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return WRITERS_NONE;
 }

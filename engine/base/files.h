@@ -15,6 +15,9 @@ static inline void fd_drop(const int *fd)
 
 /* Short only at the end of the file. Returns -1 with errno set on failure. */
 ssize_t file_read_at(int fd, void *to, size_t size, uint64_t offset);
+/* Whether any program has the file open or mapped for writing. Only its owner can tell. */
+enum writers { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN };
+enum writers file_writers(int fd);
 /* Makes the folder and its missing parents, mode 0700. */
 int folder_make(const char *path, struct error *err);
 

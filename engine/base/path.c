@@ -24,3 +24,13 @@ struct path path_parent(const char *path)
     const char *slash = strrchr(path, '/');
     return path_of("%.*s", slash ? (int)(slash - path) : 0, path);
 }
+
+int path_compare(const char *x, const char *y)
+{
+    /* In a deep tree most of two paths is the same. */
+    for (; !strncmp(x, y, 64) && strnlen(x, 64) == 64; x += 64)
+        y += 64;
+    for (; *x && *x == *y; x++)
+        y++;
+    return COMPARE(*x == '/' ? 1 : (uint8_t)*x * 2, *y == '/' ? 1 : (uint8_t)*y * 2);
+}

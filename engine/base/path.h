@@ -15,3 +15,5 @@ PRINTF_LIKE(1) struct path path_of(const char *format, ...);
 struct path path_join(const char *folder, const char *name);
 /* Without its last name, and so "" if it has only one. */
 struct path path_parent(const char *path);
+/* Name by name, so that a folder's files stay together. */
+int path_compare(const char *x, const char *y);

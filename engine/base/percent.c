@@ -1,5 +1,7 @@
 #include "engine/base/percent.h"
 
+#include "engine/base/utf8.h"
+
 void percent_append_byte(struct buffer *out, char byte)
 {
     buffer_printf(out, "%%%02X", (uint8_t)byte);
@@ -44,4 +46,21 @@ int percent_decode_byte(struct text text)
         return -1;
     int high = hex_digit(text.data[1]), low = hex_digit(text.data[2]);
     return high < 0 || low < 0 ? -1 : high * 16 + low;
+}
+
+void percent_encode_file_name(struct buffer *out, struct text text, bool is_start,
+                              const char *escaped)
+{
+    bool is_utf8 = utf8_valid_prefix(text) == text.size;
+    if (!text.size && is_start)
+        buffer_append_text(out, text_of("(empty)"));
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char byte = (unsigned char)text.data[at];
+        /* A name that starts with . or _ would be passed over when its folder is queried. */
+        if (byte < ' ' || strchr("/\\%\x7f", byte) || strchr(escaped, byte) ||
+            (byte > 0x7f && !is_utf8) || (is_start && !at && strchr("._(", byte)))
+            percent_append_byte(out, (char)byte);
+        else
+            buffer_append_byte(out, (char)byte);
+    }
 }
