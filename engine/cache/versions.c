@@ -112,7 +112,7 @@ static int add_relation(struct versions *versions, struct relation *relation,
     for (uint32_t i = 0; i < relation->side_count; i++)
         if (add_relation(versions, &relation->sides[i], paths, err) < 0)
             return error_status(err);
-    /* Whoever follows a source keeps its files open, and checks them. */
+    /* Whoever has made views of the files checks them. */
     if (relation->precedent)
         return 0;
     struct input_file *first = listing_file(&relation->listing, 0);

@@ -21,14 +21,8 @@ static ssize_t read_view(struct stream *view, void *to, size_t size, uint64_t of
                          struct error *err)
 {
     struct followed_file *self = of_view(view);
-    size_t own = offset < self->prefix.size ? MIN(size, self->prefix.size - offset) : 0;
-    if (own)
-        memcpy(to, self->prefix.data + offset, own);
-    ssize_t got = own == size
-                      ? 0
-                      : self->stream->read_at(self->stream, (char *)to + own, size - own,
-                                              offset + own - self->prefix.size + self->skip, err);
-    return got < 0 ? got : got + (ssize_t)own;
+    return stream_read_after(buffer_text(&self->prefix), self->stream, self->skip, to, size, offset,
+                             err);
 }
 
 /* It has no times, so that nothing waits for them to settle. */

@@ -7,27 +7,15 @@ struct row_span {
     uint64_t first, unfinished;
 };
 
-static bool looks_at_other_rows(const struct expr *expr)
-{
-    bool found = op_has(expr->op, IS_AGGREGATE | IS_WINDOW);
-    for (uint32_t i = 0; i < expr->args.count && !found; i++)
-        found = looks_at_other_rows(expr->args.items[i]);
-    return found;
-}
-
 static int check_steps(const struct query *query, struct error *err)
 {
-    if (query->read.is_multiline || query->read.footer > 0 || query->read.totals == LINES_SKIP ||
-        query->read.table > 0)
+    if (query->read.is_multiline || read_options_need_end(&query->read))
         return error_set(
             err, EINVAL,
             "read:multiline=, footer=, totals=skip and table= cannot be followed, since "
             "a later line may change what an earlier one is");
     for (const struct step *step = query->steps; step; step = step->next) {
-        bool goes_by_row = step_has(step, GOES_BY_ROW);
-        for (const struct item *item = step->items; item && goes_by_row; item = item->next)
-            goes_by_row = !looks_at_other_rows(item->expr);
-        if (!goes_by_row)
+        if (!step_goes_by_row(step))
             return error_set(err, EINVAL,
                              "%s%s cannot be followed, since it does not go row by row; out.csv "
                              "gives its result so far",
@@ -139,14 +127,8 @@ static int note_round(struct rounds *self, struct error *err)
         followed_file_note_rows(
             CONTAINER_OF(table->files[i].input->store, struct followed_file, view_store),
             span[i].first, span[i].unfinished);
-    self->precedent.first_month = table->columns.first_month;
-    for (uint32_t place = names_count(&self->precedent.columns); place < table->columns.shown;
-         place++)
-        if (names_add(&self->precedent.columns, text_of(names_at(&table->columns.names, place)),
-                      err) < 0)
-            return error_status(err);
     self->request.continues |= self->feed.written > 0;
-    return 0;
+    return precedent_learn(&self->precedent, table, err);
 }
 
 /* Returns 0 if a file was cut meanwhile, so that the round counts for nothing; and otherwise 1. */

@@ -91,6 +91,12 @@ struct read_options {
 #define READ_OPTIONS_OPEN                                                                          \
     .header = SETTING_OPEN, .skip = SETTING_OPEN, .units = SETTING_OPEN, .footer = SETTING_OPEN
 
+/* Whether a line that is added to a file could change which of its earlier lines are rows. */
+static inline bool read_options_need_end(const struct read_options *options)
+{
+    return options->footer > 0 || options->totals == LINES_SKIP || options->table > 0;
+}
+
 static inline bool read_options_is_null(const struct read_options *options, struct text text)
 {
     for (const struct null_word *word = options->nulls; word; word = word->next)

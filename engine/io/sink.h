@@ -27,6 +27,7 @@ struct sink {
 struct sink_type {
     const char *extension;
     bool needs_summaries; /* of all the rows, so the result cannot stream */
+    bool takes_schema;    /* as its settings, and then needs no summaries */
     bool keeps_markers;   /* without this, a sink that needs summaries gets them as missing */
     enum summary_parts summary_parts;
     bool is_text;    /* so that it may be compressed */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/base/path.h"
 #include "engine/io/catalog.h"
 
 enum write_mode { WRITE_CREATE, WRITE_APPEND, WRITE_REPLACE, WRITE_UPSERT };
@@ -22,6 +23,10 @@ struct write_order {
     enum write_mode mode;
     const char *const *keys; /* column names; no two rows share their values */
     uint32_t key_count;
+    /* Column names. In a table, `replace` then takes the place of just the rows with their values.
+     */
+    const char *const *partitions;
+    uint32_t partition_count;
     const char *family; /* or NULL */
     const char *schema; /* the text of an .avsc for a new Avro file; or NULL */
     const char *token;  /* letters and digits; the same only when this very write is tried again */
@@ -44,14 +49,42 @@ struct delivery {
     void (*close)(struct delivery *delivery); /* undoes what was not committed */
 };
 
+/* A file under a name that nothing else has. It shows there, whole and durable, once finished. */
+struct new_file {
+    struct output *output;
+    int (*finish)(struct new_file *file, struct error *err);
+    void (*close)(struct new_file *file);
+};
+
+#define DRAFT_EXTENSION "draft"
+
+/* What a crash may leave of a new file. */
+static inline struct path draft_path_of(const char *path)
+{
+    return path_of("%.*s.%s." DRAFT_EXTENSION, (int)(path_base(path) - path), path,
+                   path_base(path));
+}
+
 struct source {
     const char *name;
     bool writable;
+    bool is_local;
     bool holds_tables; /* as against files, among which containers open as folders */
     struct store *store;
     /* Returns 1, with no delivery, if a write with this token has already been committed. */
     int (*deliver)(struct source *source, const struct catalog *catalog,
                    const struct write_order *order, struct delivery **out, struct error *err);
+    /* Only where it holds files. The first makes any folders, and the path outlasts the file. */
+    int (*create_file)(struct source *source, const char *path, struct new_file **out,
+                       struct error *err);
+    int (*remove_file)(struct source *source, const char *path,
+                       struct error *err); /* if it is there */
+    /*
+     * Optional: has the server count a table's rows whose column is missing or is less than the
+     * value. Returns 0 if it cannot compare them exactly, and otherwise 1.
+     */
+    int (*count_below)(struct source *source, const char *path, const char *column,
+                       struct value value, int64_t *count, struct error *err);
     void (*close)(struct source *source);
 };
 

@@ -81,6 +81,19 @@ static inline void stream_close(struct stream **stream)
 }
 #define SCOPED_STREAM __attribute__((cleanup(stream_close))) struct stream
 
+/* Reads as if the stream had the prefix in the place of its first `skip` bytes. */
+static inline ssize_t stream_read_after(struct text prefix, struct stream *stream, uint64_t skip,
+                                        void *to, size_t size, uint64_t offset, struct error *err)
+{
+    size_t own = offset < prefix.size ? MIN(size, prefix.size - offset) : 0;
+    if (own)
+        memcpy(to, prefix.data + offset, own);
+    ssize_t got = own == size ? 0
+                              : stream->read_at(stream, (char *)to + own, size - own,
+                                                offset + own - prefix.size + skip, err);
+    return got < 0 ? got : got + (ssize_t)own;
+}
+
 /* A result other than 0 ends the listing and is returned from it. */
 typedef int store_visitor(void *context, const char *name, const struct store_entry *entry);
 

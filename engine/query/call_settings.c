@@ -65,6 +65,18 @@ static const char *check_width(const struct expr *call, const struct expr *setti
                : "a number of rows from 1";
 }
 
+static const char *settle_regex(struct lexer *lexer, struct expr *call, const struct expr *setting)
+{
+    if (!expr_is_quoted(setting))
+        return "a regular expression in quotes";
+    const char *pattern =
+        setting->unfilled ? lexer_fill(lexer, text_of(setting->unfilled), FILL_PATTERN) : NULL;
+    if (pattern)
+        call->value = value_of_bytes(VALUE_STRING, text_of(pattern), call->value.dialect);
+    call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
+    return NULL;
+}
+
 static const char *settle(struct lexer *lexer, struct expr *call, const struct expr *setting)
 {
     switch (call->op) {
@@ -83,9 +95,7 @@ static const char *settle(struct lexer *lexer, struct expr *call, const struct e
     case OP_MOVING:
         return check_width(call, setting);
     default:
-        if (expr_is_quoted(setting))
-            call->regex = lexer_compile_regex(lexer, value_bytes(call->value));
-        return expr_is_quoted(setting) ? NULL : "a regular expression in quotes";
+        return settle_regex(lexer, call, setting);
     }
 }
 

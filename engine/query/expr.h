@@ -171,7 +171,8 @@ struct expr {
     /* A literal; a member's key or index; a time format or unit; a quantile's fraction;
      * a window's distance or width. */
     struct value value;
-    const char *name; /* a column's; for a literal, the bare word that it was written as */
+    const char *name;     /* a column's; for a literal, the bare word that it was written as */
+    const char *unfilled; /* of a literal that is text: with any {NAME} still in it */
     const struct regex *regex;
     const struct literal_set *choices; /* of an in() whose choices are all of one kind */
     /* A literal such as 2026-01, which stands for all the seconds from its first up to this. */

@@ -3,6 +3,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/query/expr.h"
+#include "engine/query/parameters.h"
 
 /* What now() and today() give, anywhere in one query. */
 struct query_clock {
@@ -17,6 +18,7 @@ struct lexer {
     int year;                            /* from read:year=, or 0 */
     const struct zone *zone, *read_zone; /* from zone: and read:zone= */
     struct query_clock *clock;
+    struct text parameters;
     struct arena *arena;
     struct buffer *regexes; /* struct regex *, for the owner of the arena to free */
     struct error *err;
@@ -39,6 +41,10 @@ bool lexer_take_equals(struct lexer *lexer);
 const char *lexer_take_name(struct lexer *lexer);
 /* Expects a quote. */
 const char *lexer_take_quoted(struct lexer *lexer);
+static inline const char *lexer_fill(struct lexer *lexer, struct text text, enum parameter_use use)
+{
+    return parameters_fill(lexer->parameters, text, use, lexer->arena);
+}
 /* Fails with "expected WHAT at ...". */
 int lexer_expected(struct lexer *lexer, const char *what);
 const struct regex *lexer_compile_regex(struct lexer *lexer, struct text pattern);

@@ -1,5 +1,7 @@
 #include "engine/query/listing.h"
 
+#include "engine/query/committed.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 
@@ -15,6 +17,8 @@ struct walk {
     const char *folder;
     struct cancel_token *cancel_token;
     struct error *err;
+    const char *top;      /* while it is not known to hold partitioned writes; else NULL */
+    bool has_met_journal; /* there, which ends the walk */
 };
 
 /* A pattern with a slash is for the path below the source; any other is for the name. */
@@ -89,12 +93,18 @@ static const char *reason_to_pass(const char *name, const struct store_entry *en
     return entry->kind != ENTRY_FILE && !entry->is_link ? "it is not a regular file" : NULL;
 }
 
+int listing_pass_over(struct listing *listing, const char *path, const char *reason,
+                      struct error *err)
+{
+    if (listing->notes_passed)
+        buffer_append(&listing->passed, &(struct passed_file){path, reason},
+                      sizeof(struct passed_file));
+    return buffer_check(&listing->passed, err);
+}
+
 static int pass_over(struct walk *walk, const char *path, const char *reason)
 {
-    if (walk->listing->notes_passed)
-        buffer_append(&walk->listing->passed, &(struct passed_file){path, reason},
-                      sizeof(struct passed_file));
-    return buffer_check(&walk->listing->passed, walk->err);
+    return listing_pass_over(walk->listing, path, reason, walk->err);
 }
 
 static const char *path_of_entry(struct walk *walk, const char *name)
@@ -109,6 +119,8 @@ static int visit(void *context, const char *name, const struct store_entry *entr
     if (walk->cancel_token && walk->cancel_token->is_cancelled(walk->cancel_token))
         return error_cancelled(walk->err);
     bool is_folder = entry->kind == ENTRY_FOLDER;
+    if (is_folder && walk->folder == walk->top && !strcmp(name, JOURNAL_FOLDER))
+        return walk->has_met_journal = true;
     const struct format *format = is_folder ? NULL : format_of(walk, name, entry);
     const char *reason = reason_to_pass(name, entry, format);
     if (reason && !walk->listing->notes_passed)
@@ -227,6 +239,26 @@ static int add_source(struct walk *walk, const char *top, const struct store_ent
     return add_folder(walk, top);
 }
 
+static int add_committed(struct walk *walk, const char *top, const struct store_entry *entry)
+{
+    enum { MOST_WALKS = 50 };
+    SCOPED_COMMIT_VIEW view = {.store = walk->catalog->store};
+    for (int walks = 0; walks < MOST_WALKS; walks++) {
+        walk->listing->files.size = 0;
+        walk->unnamed_format = NULL;
+        walk->top = walks ? NULL : top;
+        walk->has_met_journal = false;
+        if (commit_view_begin(&view, walk->err) < 0 || add_source(walk, top, entry) < 0)
+            return error_status(walk->err);
+        int is_stale = walk->has_met_journal ? commit_view_add_home(&view, top, walk->err)
+                                             : commit_view_apply(&view, walk->listing, walk->err);
+        if (is_stale <= 0)
+            return is_stale;
+    }
+    return error_set(walk->err, EIO,
+                     "the partitions of %s keep being replaced; read the result again", top);
+}
+
 /* A setting that no file heeds would be ignored. */
 static int check_settings(const struct listing *listing, const struct read_options *options,
                           struct error *err)
@@ -289,16 +321,10 @@ static int check_copies(const struct catalog *catalog, const struct listing *lis
     return 0;
 }
 
-/* Name by name, so that a folder's files stay together. Takes structs that start with a path. */
+/* Takes structs that start with a path. */
 static int compare_paths(const void *a, const void *b)
 {
-    const char *x = *(const char *const *)a, *y = *(const char *const *)b;
-    /* In a deep tree most of two paths is the same. */
-    for (; !strncmp(x, y, 64) && strnlen(x, 64) == 64; x += 64)
-        y += 64;
-    for (; *x && *x == *y; x++)
-        y++;
-    return COMPARE(*x == '/' ? 1 : (uint8_t)*x * 2, *y == '/' ? 1 : (uint8_t)*y * 2);
+    return path_compare(*(const char *const *)a, *(const char *const *)b);
 }
 
 /* A name that is replaced while its folder is being listed may come twice. */
@@ -315,13 +341,15 @@ int listing_make(const struct catalog *catalog, const struct query *query,
                  struct cancel_token *cancel_token, struct listing *listing, struct error *err)
 {
     const char *top = query->only_file ? query->only_file : query->source;
-    struct walk walk = {catalog, query, listing, .cancel_token = cancel_token, err};
+    struct walk walk = {catalog, query, listing, .cancel_token = cancel_token, .err = err};
     struct store_entry entry;
-    if (catalog->store->stat(catalog->store, top, &entry, err) < 0) {
-        err->code = err->code == STAGE_HAS_NO_OUTPUT ? EINVAL : err->code;
-        return error_status(err);
+    struct error failure = {0};
+    if (catalog->store->stat(catalog->store, top, &entry, &failure) < 0) {
+        failure.code = failure.code == STAGE_HAS_NO_OUTPUT ? EINVAL : failure.code;
+        listing->lacks_source = failure.code == ENOENT;
+        return listing->lacks_source && listing->awaits_files ? 0 : error_copy(err, &failure);
     }
-    if (add_source(&walk, top, &entry) < 0)
+    if (add_committed(&walk, top, &entry) < 0)
         return error_status(err);
     if (!listing_count(listing) && listing->awaits_files)
         return 0;

@@ -15,6 +15,7 @@ struct passed_file {
 struct listing {
     bool notes_passed;
     bool awaits_files;     /* so it may be empty, and a link may lead to no file yet */
+    bool lacks_source;     /* which it may then too */
     bool spans_containers; /* otherwise its files lie within one, or outside all */
     struct buffer files;   /* struct input_file */
     struct buffer passed;  /* struct passed_file, in name order: what is not read */
@@ -40,4 +41,7 @@ static inline bool name_is_hidden(const char *name)
 /* Opens no file. Fails with ECANCELED once the token is cancelled. */
 int listing_make(const struct catalog *catalog, const struct query *query,
                  struct cancel_token *cancel_token, struct listing *listing, struct error *err);
+/* Notes a file as not read, if the listing notes such. */
+int listing_pass_over(struct listing *listing, const char *path, const char *reason,
+                      struct error *err);
 void listing_free(struct listing *listing);

@@ -136,12 +136,69 @@ static struct expr *parse_number(struct lexer *lexer)
     return is_duration || !expr ? expr : time_literal_settle(lexer, expr, text_of(word));
 }
 
+static struct expr *text_literal(struct lexer *lexer, const char *begin, const char *unfilled)
+{
+    const char *filled = unfilled ? lexer_fill(lexer, text_of(unfilled), FILL_TEXT) : NULL;
+    struct expr *expr = filled ? literal(lexer, begin, string_value(filled)) : NULL;
+    if (expr)
+        expr->unfilled = unfilled;
+    return expr;
+}
+
+/* Outside a comparison, a number whose characters would change, such as +49123, stays text. */
+static bool read_parameter(struct lexer *lexer, const char *word, bool is_compared,
+                           struct value *out)
+{
+    struct value_room room;
+    *out = *word ? word_value(lexer, word) : value_missing();
+    if (value_is_number(*out))
+        return is_compared || text_is(value_text(*out, &room), word);
+    if (!is_compared && !looks_like_date(word))
+        return false;
+    return (measure_read(text_of(word), DIALECT_POINT, lexer->arena, out) == READ_OK &&
+            !value_is_number(*out)) ||
+           time_read_period(text_of(word), out, &(enum time_unit){0});
+}
+
+/* `op` is the comparison whose whole right side it is, or else OP_LITERAL. */
+static struct expr *parse_parameter(struct lexer *lexer, enum op op)
+{
+    const char *begin = lexer->at;
+    if (!parameters_take(lexer->parameters, &lexer->at)) {
+        lexer_expected(lexer, "a column, a value, or the {NAME} of a job's param.NAME");
+        return NULL;
+    }
+    struct expr *expr =
+        text_literal(lexer, begin, arena_copy(lexer->arena, text_between(begin, lexer->at)));
+    if (!expr || op == OP_MATCH)
+        return expr;
+    struct text word = value_bytes(expr->value);
+    struct value value;
+    if (read_parameter(lexer, word.data, op != OP_LITERAL, &value))
+        return time_literal_settle(lexer, literal(lexer, begin, value), word);
+    struct lexer own = *lexer;
+    own.at = word.data;
+    struct expr *duration =
+        is_digit(*own.at) && op != OP_EQUAL && op != OP_NOT_EQUAL ? parse_number(&own) : NULL;
+    if (duration && duration->has_duration && !*own.at)
+        return duration;
+    if (op_has(op, IS_ORDERING))
+        error_record(lexer->err, EINVAL,
+                     "%s is \"%s\", which is no number or time; put it in quotes to compare text",
+                     expr->unfilled, excerpt_of(word).text);
+    if (text_read_truth(word, &(bool){0}))
+        expr->name = word.data;
+    return lexer->err->code ? NULL : expr;
+}
+
 /* A computed number has no leading zero, so in month(ts)=01 the digits cannot mean text. */
 static void read_digits_beside(struct lexer *lexer, struct expr *digits, const struct expr *other)
 {
     struct value number;
-    if (expr_is_quoted(digits) && op_has(other->op, GIVES_NUMBER) &&
-        number_read(digits->source, DIALECT_POINT, lexer->arena, &number) == READ_OK)
+    if (!expr_is_quoted(digits) || !op_has(other->op, GIVES_NUMBER))
+        return;
+    struct text written = *digits->source.data == '{' ? value_bytes(digits->value) : digits->source;
+    if (number_read(written, DIALECT_POINT, lexer->arena, &number) == READ_OK)
         digits->value = number;
 }
 
@@ -209,10 +266,10 @@ static struct expr *parse_primary(struct lexer *lexer)
         struct expr *inner = nested(lexer, parse_expr);
         return inner && !lexer_take(lexer, ")") && lexer_expected(lexer, ")") ? NULL : inner;
     }
-    if (*begin == '"' || *begin == '\'') {
-        const char *string = lexer_take_quoted(lexer);
-        return string ? literal(lexer, begin, string_value(string)) : NULL;
-    }
+    if (*begin == '"' || *begin == '\'')
+        return text_literal(lexer, begin, lexer_take_quoted(lexer));
+    if (*begin == '{')
+        return parse_parameter(lexer, OP_LITERAL);
     if (is_digit(*begin) || (*begin == '.' && is_digit(begin[1])))
         return looks_like_date(begin) ? parse_time(lexer) : parse_number(lexer);
     const char *name = lexer_take_name(lexer);
@@ -306,7 +363,10 @@ static struct expr *parse_sum(struct lexer *lexer)
 /* A comparison's right side, where a lone bare word may be a value. */
 static struct expr *parse_compared(struct lexer *lexer, enum op op)
 {
+    lexer_skip_space(lexer);
     struct lexer ahead = *lexer;
+    if (parameters_take(lexer->parameters, &ahead.at))
+        return lexer_at_boundary(&ahead) ? parse_parameter(lexer, op) : parse_sum(lexer);
     struct text bare = lexer_take_bare_word(&ahead);
     if (!bare.size || !lexer_at_boundary(&ahead))
         return parse_sum(lexer);

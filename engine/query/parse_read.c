@@ -212,8 +212,11 @@ int parse_match(struct step_parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
     const struct regex **pattern = &parser->query->read.pattern;
+    const char *filled = lexer_fill(lexer, text_of(lexer->at), FILL_PATTERN);
+    if (!filled)
+        return error_no_memory(lexer->err);
     if (read_as_text(parser, SETTING_MATCH) < 0 ||
-        !(*pattern = lexer_compile_regex(lexer, text_of(lexer->at))))
+        !(*pattern = lexer_compile_regex(lexer, text_of(filled))))
         return error_status(lexer->err);
     return regex_name_count(*pattern)
                ? 0
@@ -229,6 +232,7 @@ int parse_read_options(struct step_parser *parser)
         if (!key || !lexer_take_equals(lexer))
             return lexer_expected(lexer, "setting=value");
         const char *value = take_setting(lexer);
+        value = value ? lexer_fill(lexer, text_of(value), FILL_TEXT) : NULL;
         int setting = value ? find_setting(key, lexer->err) : error_no_memory(lexer->err);
         if (setting < 0)
             return setting;

@@ -43,6 +43,38 @@ const struct step_type STEP_TYPES[STEP_KINDS] = {
     [STEP_FILL] = {"fill", MIXES_FILES, 2, ANY, "TIME,5m[,KEY,...]"},
 };
 
+static bool looks_at_other_rows(const struct expr *expr)
+{
+    bool found = op_has(expr->op, IS_AGGREGATE | IS_WINDOW);
+    for (uint32_t i = 0; i < expr->args.count && !found; i++)
+        found = looks_at_other_rows(expr->args.items[i]);
+    return found;
+}
+
+bool step_goes_by_row(const struct step *step)
+{
+    bool goes_by_row = step_has(step, GOES_BY_ROW);
+    for (const struct item *item = step->items; item && goes_by_row; item = item->next)
+        goes_by_row = !looks_at_other_rows(item->expr);
+    return goes_by_row;
+}
+
+static bool names_column(const struct expr *expr, const char *name)
+{
+    bool does = expr->op == OP_NAME && !strcasecmp(expr->name, name);
+    for (uint32_t i = 0; i < expr->args.count && !does; i++)
+        does = names_column(expr->args.items[i], name);
+    return does;
+}
+
+bool step_names_column(const struct step *step, const char *name)
+{
+    const struct item *item = step->items;
+    while (item && !names_column(item->expr, name))
+        item = item->next;
+    return item;
+}
+
 /* Takes "name=", or with `is_doubled` "name==". */
 static const char *take_label(struct lexer *lexer, bool is_doubled)
 {
@@ -127,12 +159,13 @@ static int parse_items(struct lexer *lexer, struct step *step)
 static int parse_limit(struct lexer *lexer, struct step *step)
 {
     lexer_skip_space(lexer);
+    const char *rest = lexer->at, *given = parameters_take(lexer->parameters, &rest);
     char *end;
     errno = 0;
-    step->limit = strtoull(lexer->at, &end, 10);
-    if (!is_digit(*lexer->at) || errno)
+    step->limit = strtoull(given ?: rest, &end, 10);
+    if (!is_digit(*(given ?: rest)) || errno || (given && *end))
         return lexer_expected(lexer, "a number of rows");
-    lexer->at = end;
+    lexer->at = given ? rest : end;
     if (step->kind != STEP_HEAD || !lexer_take(lexer, ","))
         return 0;
     if (!lexer_take(lexer, "by") || !lexer_take_equals(lexer))
@@ -157,7 +190,7 @@ static int parse_fill(struct lexer *lexer, struct step *step)
 static int parse_zone(struct step_parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
-    const char *name = arena_copy(lexer->arena, utf8_trim(text_of(lexer->at)));
+    const char *name = lexer_fill(lexer, utf8_trim(text_of(lexer->at)), FILL_TEXT);
     return name ? zone_load(name, lexer->arena, &parser->query->zone, lexer->err) : failure(lexer);
 }
 
@@ -203,7 +236,7 @@ static int parse_files(struct step_parser *parser)
         if (end == lexer->at)
             return lexer_expected(lexer, "a pattern such as *.csv");
         struct file_pattern *pattern = ARENA_NEW(lexer->arena, struct file_pattern, 1);
-        const char *glob = arena_copy(lexer->arena, text_between(lexer->at, end));
+        const char *glob = lexer_fill(lexer, text_between(lexer->at, end), FILL_PATTERN);
         if (!pattern || !glob)
             return failure(lexer);
         *pattern = (struct file_pattern){parser->query->patterns, glob, ends_step};

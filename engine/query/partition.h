@@ -1,8 +1,12 @@
 /* The columns that a file's path gives it. */
 #pragma once
 
+#include "engine/base/buffer.h"
 #include "engine/io/read_options.h"
 #include "engine/values/value.h"
+
+/* What Hive writes as %XX in a folder's name, beside control characters. */
+#define PARTITION_ESCAPED "\"#%'*/:=?\\{[]^\x7f"
 
 /* A folder named key=value on the way to a file. */
 struct partition {
@@ -12,6 +16,9 @@ struct partition {
 
 /* Moves `*path` past its next such folder. False if there is none. */
 bool partition_take(const char **path, struct arena *arena, struct partition *out);
+
+/* Appends the name of such a folder. Fails for a value that would read back as another. */
+int partition_append(struct buffer *out, const char *key, struct value value, struct error *err);
 
 /* As a query sees it. */
 static inline struct value partition_value(const struct partition *partition,

@@ -96,10 +96,15 @@ static bool names_own_stage(const struct query_tree *tree, struct text name)
            name_is_stage((struct text){name.data + 1, name.size - 1});
 }
 
-static int is_entry(struct path_parser *parser, const char *path)
+/* A saved query is no part of the job, and has none. */
+static struct text parameters_of(const struct path_parser *parser)
+{
+    return parser->trail ? (struct text){0} : parser->tree->parameters;
+}
+
+static int is_entry(struct path_parser *parser, const char *path, bool may_be_step)
 {
     struct store *store = parser->catalog->store;
-    bool may_be_step = name_may_be_step(path_base(path));
     struct error failure = {0};
     if ((parser->tree->trusts_names && !may_be_step) ||
         store->stat(store, path, &(struct store_entry){0}, &failure) == 0)
@@ -110,6 +115,21 @@ static int is_entry(struct path_parser *parser, const char *path)
                                                                 : error_copy(parser->err, &failure);
 }
 
+static const char *stage_source(struct query_tree *tree, const char *stage)
+{
+    const struct query_edits *edits = &tree->edits;
+    return edits->own_stage && !strcmp(stage, edits->own_stage)
+               ? arena_copy(&tree->arena, text_of(edits->own_rows))
+               : arena_printf(&tree->arena, "%s%s", tree->stage_prefix, stage);
+}
+
+static const char *source_below(struct path_parser *parser, const char *folder, struct text name)
+{
+    struct arena *arena = &parser->tree->arena;
+    const char *filled = parameters_fill(parameters_of(parser), name, FILL_FILE_NAME, arena);
+    return filled ? arena_printf(arena, "%s%s%s", folder, *folder ? "/" : "", filled) : NULL;
+}
+
 /* Follows the path for as long as its names are entries. */
 static int take_source(struct path_parser *parser, const char **path, struct query *query)
 {
@@ -118,13 +138,14 @@ static int take_source(struct path_parser *parser, const char **path, struct que
         struct text name = take_name(&rest);
         if (!name.size || text_is(name, ".."))
             return 0;
+        const char *written = arena_copy(&tree->arena, name);
         bool is_stage = !*query->source && names_own_stage(tree, name);
-        const char *longer = arena_printf(
-            &tree->arena, "%s%s%.*s", is_stage ? tree->stage_prefix : query->source,
-            *query->source ? "/" : "", (int)name.size - is_stage, name.data + is_stage);
+        const char *longer = !written   ? NULL
+                             : is_stage ? stage_source(tree, written + 1)
+                                        : source_below(parser, query->source, name);
         int found = !longer    ? error_no_memory(parser->err)
                     : is_stage ? 1
-                               : is_entry(parser, longer);
+                               : is_entry(parser, longer, name_may_be_step(written));
         if (found <= 0)
             return found;
         query->source = longer;
@@ -204,6 +225,7 @@ static int read_step(struct path_parser *parser, struct draft *draft, const char
                                           .zone = query->zone,
                                           .read_zone = query->read.zone,
                                           .clock = &tree->clock,
+                                          .parameters = parameters_of(parser),
                                           .arena = &tree->arena,
                                           .regexes = &tree->regexes,
                                           .err = parser->err},
@@ -221,6 +243,10 @@ static const char *text_with_step(struct query_tree *tree, const struct query *q
                                   const char *text)
 {
     const char *longer = arena_printf(&tree->arena, "%s/%zu:%s", query->text, strlen(text), text);
+    struct text parameters = strchr(text, '{') ? tree->parameters : (struct text){0};
+    for (struct parameter each; longer && parameters_next(&parameters, &each);)
+        longer = arena_printf(&tree->arena, "%s %s=%zu:%s", longer, each.name, strlen(each.value),
+                              each.value);
     int64_t now = tree->clock.nanos / NANOS_PER_SECOND;
     int64_t today = (now + zone_period_at(query->zone, now).offset) / SECONDS_PER_DAY;
     if (!longer || (!query->zone && !query->read.zone && !tree->clock.gave_today))
@@ -242,9 +268,12 @@ static int add_step(struct path_parser *parser, struct draft *draft, const char 
         return error_set(err, EINVAL, "the query passes the limit of 64 steps");
     if (size > LIMIT_STEP_BYTES)
         return error_set(err, EINVAL, "a step passes the limit of 1,024 bytes");
-    if (!name_may_be_step(text))
-        return refuse_unknown_name(parser->catalog, query, draft->step_count > 1, text_of(text),
-                                   err);
+    if (!name_may_be_step(text)) {
+        const char *name = parameters_fill(parameters_of(parser), text_of(text), FILL_FILE_NAME,
+                                           &parser->tree->arena);
+        return refuse_unknown_name(parser->catalog, query, draft->step_count > 1,
+                                   text_of(name ?: text), err);
+    }
     if (read_step(parser, draft, text) < 0) {
         error_prefix(err, "in \"%s\": ", excerpt_of(text_of(text)).text);
         return error_status(err);
@@ -317,6 +346,14 @@ static int expand_saved(struct path_parser *parser, struct draft *draft)
     return status < 0 ? status : 1;
 }
 
+static int add_steps(struct path_parser *parser, struct draft *draft, const char *path)
+{
+    for (struct text name = take_name(&path); name.size; name = take_name(&path))
+        if (add_step(parser, draft, decode(name, &parser->tree->arena), name.size, "") < 0)
+            return error_status(parser->err);
+    return 0;
+}
+
 static int parse_path(struct path_parser *parser, const char *folder, const char *path,
                       struct draft *draft)
 {
@@ -331,10 +368,32 @@ static int parse_path(struct path_parser *parser, const char *folder, const char
     query->reading = query->text = arena_printf(arena, "%s/", query->source);
     if (!query->text || expand_saved(parser, draft) < 0)
         return error_no_memory(parser->err);
-    for (struct text name = take_name(&path); name.size; name = take_name(&path))
-        if (add_step(parser, draft, decode(name, arena), name.size, "") < 0)
-            return error_status(parser->err);
-    return 0;
+    return add_steps(parser, draft, path);
+}
+
+static int edit_root(struct path_parser *parser, struct draft *draft)
+{
+    struct query_tree *tree = parser->tree;
+    const struct query_edits *edits = &tree->edits;
+    struct query *root = draft->query;
+    root->only_file = edits->only_file;
+    if (edits->drops_steps) {
+        root->steps = NULL;
+        root->zone = NULL;
+        root->text = root->reading;
+        *draft = (struct draft){root, &root->steps, .home = draft->home};
+    }
+    if (edits->stand_in) {
+        root->source = edits->stand_in;
+        root->patterns = NULL;
+        /* Only these two still have a bearing once the rows are read. */
+        root->read = (struct read_options){READ_OPTIONS_OPEN, .zone = root->read.zone,
+                                           .skip_bad = root->read.skip_bad};
+        root->reading = arena_printf(&tree->arena, "%s/%s", root->source, root->reading);
+        root->text = arena_printf(&tree->arena, "%s/%s", root->source, root->text);
+    }
+    return tree->arena.failed ? error_no_memory(parser->err)
+                              : add_steps(parser, draft, edits->more_steps ?: "");
 }
 
 int query_parse(const struct catalog *catalog, const char *path, struct query_tree *tree,
@@ -345,8 +404,7 @@ int query_parse(const struct catalog *catalog, const char *path, struct query_tr
     if (parse_path(&parser, "", path, &draft) < 0)
         return error_status(err);
     tree->root = draft.query;
-    tree->root->only_file = tree->only_file;
-    return 0;
+    return edit_root(&parser, &draft);
 }
 
 void query_tree_free(struct query_tree *tree)

@@ -82,6 +82,10 @@ static inline bool step_has(const struct step *step, unsigned trait)
     return STEP_TYPES[step->kind].traits & trait;
 }
 
+/* Whether it has that trait, and no window among its expressions. */
+bool step_goes_by_row(const struct step *step);
+bool step_names_column(const struct step *step, const char *name);
+
 /* A pattern from files:. A file must match one pattern of each such step. */
 struct file_pattern {
     struct file_pattern *next;
@@ -121,10 +125,21 @@ struct leaf {
     bool follows;                    /* its rows go on as the inputs grow */
 };
 
+/* How a job changes the root of a query that it runs. Zeroed, it changes nothing. */
+struct query_edits {
+    const char *only_file;
+    const char *own_stage, *own_rows; /* a stage that is still being made, and where its rows are */
+    const char *stand_in;             /* rows that were read from the source, to take its place */
+    bool drops_steps;                 /* all that use rows */
+    const char *more_steps;
+    bool awaits_files; /* so the source may have none */
+};
+
 /* Owns a query and the queries that it joins. Starts zeroed, but for what a job sets. */
 struct query_tree {
     const char *stage_prefix; /* what takes the place of the @ in @stage */
-    const char *only_file;    /* for the root */
+    struct text parameters;
+    struct query_edits edits;
     bool trusts_names; /* a name that cannot be a step is an input, though it may not exist */
 
     /* Parsing sets these. Set beforehand, they stand in for the clock and for the saved queries. */

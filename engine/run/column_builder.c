@@ -16,6 +16,7 @@ struct build_order {
     struct cache_key key; /* of the rest */
     const struct credentials *credentials;
     const char *path, *stage_prefix, *only_file;
+    struct text parameters;
     struct leaf leaf;
     unsigned precautions;
     struct buffer scans; /* struct uncached_scan */
@@ -96,13 +97,14 @@ static int build_scans(struct context *context, struct request *request, struct 
 /* A failure leaves the columns to be parsed, and their next reader to meet it. */
 static void carry_out(struct column_builder *self, const struct build_order *order)
 {
-    struct build build = {
-        .request = {.tree = {.stage_prefix = order->stage_prefix, .only_file = order->only_file},
-                    .first_precautions = order->precautions,
-                    .write = build_scans},
-        .executor = {build_route, NULL},
-        .builder = self,
-        .order = order};
+    struct build build = {.request = {.tree = {.stage_prefix = order->stage_prefix,
+                                               .parameters = order->parameters,
+                                               .edits.only_file = order->only_file},
+                                      .first_precautions = order->precautions,
+                                      .write = build_scans},
+                          .executor = {build_route, NULL},
+                          .builder = self,
+                          .order = order};
     struct error ignored = {0};
     credentials_adopt(order->credentials);
     if (request_open(&build.request, self->engine, order->path, order->leaf, &self->cancel_token,
@@ -153,7 +155,10 @@ static struct build_order *order_new(const struct request *request, const struct
     order->key = (struct cache_key){{(uintptr_t)order->credentials, request->leaf.kind}};
     order->path = copy_into(order, request->path);
     order->stage_prefix = copy_into(order, request->tree.stage_prefix);
-    order->only_file = copy_into(order, request->tree.only_file);
+    order->only_file = copy_into(order, request->tree.edits.only_file);
+    order->parameters = request->tree.parameters;
+    order->parameters.data = arena_copy(&order->arena, order->parameters);
+    order->key = cache_key_extend(order->key, request->tree.parameters);
     order->leaf = (struct leaf){.kind = request->leaf.kind, .sink = request->leaf.sink};
     order->precautions = context->precautions;
     order->key = cache_key_extend(order->key, text_of(request->leaf.sink->extension));

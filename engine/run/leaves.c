@@ -66,7 +66,7 @@ static int write_rows(struct context *context, struct request *request, struct s
     const struct expr_list *columns = &relation->plan.columns;
     sink->width = columns->count;
     sink->names = relation->plan.names;
-    if (sink->type->needs_summaries)
+    if (sink->type->needs_summaries && !(sink->type->takes_schema && sink->settings))
         return write_summarized(context, request, sink, err);
     struct writer writer;
     writer_init(&writer, context, sink, columns);

@@ -21,6 +21,7 @@ static int list_inputs(struct request *request, struct cancel_token *cancel_toke
 {
     relation_free(&request->relation);
     request->relation.listing.notes_passed = request->leaf.kind == LEAF_PLAN;
+    request->relation.listing.awaits_files = request->tree.edits.awaits_files;
     if (relation_list(request->engine->catalog, request->tree.root, cancel_token,
                       &request->relation, err) < 0)
         return error_status(err);
@@ -111,7 +112,9 @@ static int attempt(struct request *request, struct versions *versions, unsigned 
         status = request_plan(&context, request, err);
     if (status == 0)
         status = (request->write ? request->write : leaf_write)(&context, request, output, err);
-    if (status == 0 && !request->relation.precedent)
+    if (status == 0 && request->conclude)
+        status = request->conclude(&context, request, err);
+    if (status == 0 && !request->relation.precedent && !request->tree.edits.drops_steps)
         column_builder_add(request->engine->column_builder, request, &context);
     request->reusable &= !context.provisional && !versions->is_unvouched;
     context_free(&context);

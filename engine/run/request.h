@@ -22,6 +22,8 @@ struct request {
     /* If set, takes the place of leaf_write(). It is called again if the run plans again. */
     int (*write)(struct context *context, struct request *request, struct output *output,
                  struct error *err);
+    /* If set, is called once the leaf is made, while the context still has what the scans found. */
+    int (*conclude)(struct context *context, struct request *request, struct error *err);
     /* If set, runs a prepared plan that seeks labels, and appends its encoded values. */
     int (*find_labels)(struct context *context, struct request *request, struct buffer *out,
                        struct error *err);

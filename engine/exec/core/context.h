@@ -45,6 +45,7 @@ struct engine {
 struct progress {
     _Atomic bool cancelled;
     _Atomic uint64_t bytes_done, bytes_total, rows_read;
+    _Atomic uint64_t rows_written; /* to sinks, by all the runs that have had this progress */
 };
 
 /* Nameless files for all that a run spills, used in turn, since writes to one file queue up. */

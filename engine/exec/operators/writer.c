@@ -106,7 +106,9 @@ static int commit(struct oper *self, struct task *task, struct error *err)
 {
     struct writer *writer = (struct writer *)self;
     writer->rows += task->rows;
-    return sink_append_blocks(writer->sink, task, err);
+    int status = sink_append_blocks(writer->sink, task, err);
+    writer->context->progress->rows_written += task->rows;
+    return status;
 }
 
 static int finish(struct oper *self, struct task *task)

@@ -1,6 +1,6 @@
 /* Rules out a file for which the query's first filters cannot be true. */
 #include "engine/exec/scan/table.h"
-#include "engine/expr/eval.h"
+#include "engine/expr/constant.h"
 
 #include <strings.h>
 
@@ -92,9 +92,7 @@ static unsigned outcomes(struct pruner *pruner, const struct expr *expr)
         return logic_outcomes(pruner, expr);
     const struct expr *constant = substitute(pruner, expr);
     if (constant) {
-        struct value value = vector_cell(eval(&(struct eval){&pruner->frame, &pruner->frame.arena},
-                                              constant, selection_of_all(1)),
-                                         0);
+        struct value value = constant_eval(&pruner->frame, constant);
         if (value.type == VALUE_BOOL)
             return value.units ? MAY_TRUE : MAY_FALSE;
         return value.type == VALUE_MISSING ? MAY_MISSING : MAY_ANY;
@@ -126,10 +124,6 @@ int table_may_match(const struct query *query, const struct table_file *file, st
     bool may_match = true;
     for (; may_match && step && step->kind == STEP_WHERE; step = step->next)
         may_match = outcomes(&pruner, step->items->expr) & MAY_TRUE;
-    if (pruner.frame.arena.failed)
-        error_no_memory(err);
-    arena_free(&pruner.frame.arena);
-    buffer_free(&pruner.evaluator.census);
-    matcher_free(&pruner.evaluator.matcher);
+    constant_frame_free(&pruner.frame);
     return err->code ? error_status(err) : may_match;
 }

@@ -183,3 +183,13 @@ void table_free(struct table *table)
     arena_free(&table->arena);
     *table = (struct table){0};
 }
+
+int precedent_learn(struct precedent *precedent, const struct table *table, struct error *err)
+{
+    precedent->first_month = table->columns.first_month;
+    for (uint32_t place = names_count(&precedent->columns); place < table->columns.shown; place++)
+        if (names_add(&precedent->columns, text_of(names_at(&table->columns.names, place)), err) <
+            0)
+            return error_status(err);
+    return 0;
+}

@@ -22,7 +22,7 @@ struct table_file {
     _Atomic uint64_t grew_from; /* a fingerprint that it is known to have had, or 0 */
 };
 
-/* What the earlier rows of a followed source have settled. */
+/* What a source's earlier rows have settled, where only those after them are read. */
 struct precedent {
     struct names columns; /* which it has first, whatever its files now have */
     int first_month;
@@ -32,7 +32,7 @@ struct precedent {
 struct table {
     const struct query *query;
     bool only_counts; /* the result's columns do not matter */
-    /* Set just if it is followed. Its files are then views, which no cache may go by. */
+    /* Set just if earlier rows have been read. Its files are then views, and are not cached. */
     const struct precedent *precedent;
     struct table_file *files;
     uint32_t count;
@@ -53,6 +53,8 @@ struct table {
 int table_make(struct context *context, const struct listing *listing, bool thorough,
                struct table *table, struct error *err);
 void table_free(struct table *table);
+/* Adds what the table shows. */
+int precedent_learn(struct precedent *precedent, const struct table *table, struct error *err);
 
 static inline bool table_needs_head(const struct table_file *file, bool thorough)
 {

@@ -156,7 +156,7 @@ int work_open(struct work *work, struct request *request, const char *path, stru
               struct error *err)
 {
     request->tree.stage_prefix = work->stage_prefix;
-    request->tree.only_file = work->only_file;
+    request->tree.edits.only_file = work->only_file;
     /* What a stage is still making is never read by that name again. */
     request->is_transient = !strncmp(path, "@.", 2);
     struct cancel_token *adopted = cancel_token_adopt(NULL);

@@ -180,6 +180,7 @@ static void release(struct sink *sink)
 
 const struct sink_type avro_sink = {.extension = "avro",
                                     .needs_summaries = true,
+                                    .takes_schema = true,
                                     .begin = begin,
                                     .encode_columns = encode,
                                     .append = append,

@@ -273,6 +273,7 @@ static void release(struct sink *sink)
 
 const struct sink_type parquet_sink = {.extension = "parquet",
                                        .needs_summaries = true,
+                                       .takes_schema = true,
                                        .begin = begin,
                                        .encode_columns = encode,
                                        .append = append,
