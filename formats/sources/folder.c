@@ -9,6 +9,7 @@
 #include "engine/base/files.h"
 #include "engine/base/waiting.h"
 #include "formats/sources/file_write.h"
+#include "formats/sources/folder_files.h"
 #include "formats/sources/url.h"
 #include "formats/stores/local/local.h"
 
@@ -37,14 +38,7 @@ struct folder_delivery {
 static int write_draft(struct output *output, struct text bytes, struct error *err)
 {
     const struct folder_delivery *self = CONTAINER_OF(output, struct folder_delivery, draft);
-    space_make_room(self->part, bytes.size);
-    for (size_t done = 0; done < bytes.size;) {
-        ssize_t wrote = write(self->part, bytes.data + done, bytes.size - done);
-        if (wrote < 0 && errno != EINTR)
-            return error_from_errno(err, "write", self->order->path);
-        done += (size_t)MAX(wrote, 0);
-    }
-    return 0;
+    return folder_write(self->part, bytes, self->order->path, err);
 }
 
 struct mark {
@@ -95,29 +89,12 @@ static int lock_commit_tokens(const struct folder_delivery *self, struct error *
     return 0;
 }
 
-/* Returns -1 with errno set on failure. */
-static int enter_folder(int parent, const char *name, bool may_make)
-{
-    if (may_make && (mkdirat(parent, name, 0777) == 0 ? fsync(parent) < 0 : errno != EEXIST))
-        return -1;
-    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
 static int open_commit_tokens(struct folder_delivery *self, struct store *store, bool may_make)
 {
-    struct local_place root;
-    char name[NAME_MAX + 2];
-    local_store_locate(store, "", &root);
     fd_drop(&self->folder);
-    self->folder = enter_folder(root.folder, ".", false);
-    for (const char *at = self->order->path, *end; self->folder >= 0 && (end = strchr(at, '/'));
-         at = end + 1) {
-        snprintf(name, sizeof name, "%.*s", (int)(end - at), at);
-        SCOPED_FD parent = self->folder;
-        self->folder = enter_folder(parent, name, may_make);
-    }
+    self->folder = folder_open_parent(store, self->order->path, may_make);
     return self->commit_tokens =
-               self->folder < 0 ? -1 : enter_folder(self->folder, COMMIT_TOKENS_NAME, may_make);
+               self->folder < 0 ? -1 : folder_enter(self->folder, COMMIT_TOKENS_NAME, may_make);
 }
 
 static bool is_committed(const struct folder_delivery *self)
@@ -257,8 +234,11 @@ static int open_source(const struct source_settings *settings, struct source **o
     }
     *source = (struct source){.name = settings->name,
                               .writable = settings->writable,
+                              .is_local = true,
                               .store = store,
                               .deliver = deliver,
+                              .create_file = folder_create_file,
+                              .remove_file = folder_remove_file,
                               .close = close_source};
     *out = source;
     return 0;

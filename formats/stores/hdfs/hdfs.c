@@ -73,6 +73,8 @@ static int open_source(const struct source_settings *settings, struct source **o
                                      .writable = settings->writable,
                                      .store = &hdfs->store,
                                      .deliver = hdfs_deliver,
+                                     .create_file = hdfs_create_file,
+                                     .remove_file = hdfs_remove_file,
                                      .close = close_source},
                           .store = {.stat = stat_path, .list = list, .open = open_path},
                           .merge_lock = PTHREAD_MUTEX_INITIALIZER};

@@ -65,3 +65,6 @@ bool hdfs_is_legal(const char *path);
 int hdfs_stream_open(struct hdfs *hdfs, const char *path, struct stream **out, struct error *err);
 int hdfs_deliver(struct source *source, const struct catalog *catalog,
                  const struct write_order *order, struct delivery **out, struct error *err);
+int hdfs_create_file(struct source *source, const char *path, struct new_file **out,
+                     struct error *err);
+int hdfs_remove_file(struct source *source, const char *path, struct error *err);

@@ -68,3 +68,6 @@ int s3_list(struct bucket *bucket, const char *path, store_visitor *visit, void 
 int s3_stream_open(struct bucket *bucket, const char *path, struct stream **out, struct error *err);
 int s3_deliver(struct source *source, const struct catalog *catalog,
                const struct write_order *order, struct delivery **out, struct error *err);
+int s3_create_file(struct source *source, const char *path, struct new_file **out,
+                   struct error *err);
+int s3_remove_file(struct source *source, const char *path, struct error *err);

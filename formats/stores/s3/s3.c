@@ -144,6 +144,8 @@ static int open_source(const struct source_settings *settings, struct source **o
                                          .writable = settings->writable,
                                          .store = &bucket->store,
                                          .deliver = s3_deliver,
+                                         .create_file = s3_create_file,
+                                         .remove_file = s3_remove_file,
                                          .close = close_source},
                               .store = {.stat = stat_path, .list = list, .open = open_path},
                               .merge_lock = PTHREAD_MUTEX_INITIALIZER};

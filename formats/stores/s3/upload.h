@@ -9,7 +9,7 @@ struct upload {
     struct output output; /* its `write` is upload_write */
     struct bucket *bucket;
     const char *path;
-    const char *token_header;
+    const char *token_header; /* or NULL */
     const char
         *note_path; /* of an object that names the upload meanwhile, for whoever follows a crash */
     struct buffer held;
