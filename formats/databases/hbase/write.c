@@ -288,6 +288,8 @@ static int check_order(const struct write_order *order, struct error *err)
     if (order->key_count != 1)
         return error_set(err, EINVAL, "HBase needs key = COLUMN, one column to be the row key%s",
                          order->key_count ? "; concat() joins several" : "");
+    if (order->partition_count)
+        return error_set(err, EINVAL, "partition is for files and SQL tables, and not for HBase");
     if (order->family && (!*order->family || strchr(order->family, ':')))
         return error_set(err, EINVAL, "a column family needs a name, with no colon in it");
     return 0;

@@ -87,7 +87,8 @@ static void span(const struct sql_table *table, struct buffer *sql)
                   table->quoted);
 }
 
-static void operand(const struct sql_column *column, uint32_t number, struct buffer *sql)
+static void operand(const struct sql_column *column, uint32_t number, struct text value,
+                    struct buffer *sql)
 {
     static const char *const types[] = {[SQL_INTEGER] = "SIGNED",
                                         [SQL_DECIMAL] = "DECIMAL(38, 18)",
@@ -129,17 +130,17 @@ static void declare(struct sql_link *link, const struct summary *summary, uint32
 /* A server may refuse any table that has no primary key. */
 static void index_keys(const struct sql_load *load, struct buffer *sql)
 {
-    const char *separator = " (" SQL_OWN_PREFIX "row BIGINT AUTO_INCREMENT PRIMARY KEY, INDEX (";
+    uint32_t count = 0;
+    buffer_printf(sql, " (" SQL_OWN_PREFIX "row BIGINT AUTO_INCREMENT PRIMARY KEY");
     for (const struct sql_column *column = load->columns; column < load->columns + load->width;
          column++) {
         if (!column->is_key)
             continue;
-        buffer_printf(sql, "%s", separator);
+        buffer_printf(sql, count++ ? "," : ", INDEX (");
         sql_append_name(sql, &maria_driver, column->name);
         buffer_printf(sql, "%s", column->code == MARIA_NEEDS_KEY_LENGTH ? "(63)" : "");
-        separator = ",";
     }
-    buffer_printf(sql, "))");
+    buffer_printf(sql, count ? "))" : ")");
 }
 
 /* CREATE TABLE ends a transaction; this way the next statement starts another. */

@@ -52,9 +52,11 @@ static const char FIND_RELATIVES[] =
     " FROM above JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace"
     " ORDER BY depth DESC, id LIMIT 1";
 
-static const char FIND_CASCADES[] =
-    "SELECT conrelid::regclass FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd')"
-    " AND confrelid IN " FAMILY " AND conrelid NOT IN " FAMILY;
+#define FIND_CASCADES                                                                              \
+    "SELECT conrelid::regclass FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd')"            \
+    " AND confrelid IN " FAMILY
+/* A key within the table matters only if some of its rows are to stay. */
+#define TO_OTHER_TABLES " AND conrelid NOT IN " FAMILY
 
 /* Gives a new table's quoted name, and its name within its schema. */
 static const char NAME_NEW_TABLE[] =
@@ -165,14 +167,20 @@ static void span(const struct sql_table *table, struct buffer *sql)
                   table->own_name);
 }
 
-static void operand(const struct sql_column *column, uint32_t number, struct buffer *sql)
+static void operand(const struct sql_column *column, uint32_t number, struct text value,
+                    struct buffer *sql)
 {
-    static const char *const types[] = {
-        [SQL_TEXT] = "text",     [SQL_INTEGER] = "int8",   [SQL_DECIMAL] = "numeric",
-        [SQL_DOUBLE] = "float8", [SQL_DATE] = "timestamp", [SQL_TIME] = "timestamp"};
+    static const char *const types[] = {[SQL_INTEGER] = "int8",
+                                        [SQL_DECIMAL] = "numeric",
+                                        [SQL_DOUBLE] = "float8",
+                                        [SQL_DATE] = "timestamp",
+                                        [SQL_TIME] = "timestamp"};
     /* As a subquery, it is worked out once and not for each row. */
-    buffer_printf(sql, "(SELECT current_setting('" POSTGRES_VARIABLE "')::%s)", number,
-                  column->code == TYPE_TIMESTAMPTZ ? "timestamptz" : types[column->kind]);
+    if (column->kind == SQL_TEXT)
+        buffer_printf(sql, "(SELECT current_setting('" POSTGRES_VARIABLE "')::text)", number);
+    else /* The planner has to see a bound to tell that an index will serve. */
+        buffer_printf(sql, "'%.*s'::%s", (int)value.size, value.data,
+                      column->code == TYPE_TIMESTAMPTZ ? "timestamptz" : types[column->kind]);
 }
 
 static void declare(struct sql_link *link, const struct summary *summary, uint32_t key_count,
@@ -216,7 +224,8 @@ static int replace_begin(struct sql_link *link, const struct sql_table *table, s
     buffer_printf(&sql, "LOCK TABLE %s IN %sROW EXCLUSIVE MODE", table->quoted,
                   table->may_skip_rows ? "SHARE " : "");
     if (sql_run_built(link, &sql, err) < 0 ||
-        sql_refuse_cascades(link, table, FIND_CASCADES, err) < 0)
+        sql_refuse_cascades(
+            link, table, table->replaced ? FIND_CASCADES : FIND_CASCADES TO_OTHER_TABLES, err) < 0)
         return error_status(err);
     return sql_delete_rows(link, table, err);
 }

@@ -4,6 +4,7 @@
 #include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 #include "engine/base/waiting.h"
+#include "formats/databases/sql/count.h"
 #include "formats/databases/sql/delivery.h"
 #include "formats/databases/sql/scan.h"
 #include "formats/databases/sql/snapshot.h"
@@ -174,15 +175,17 @@ struct sql_database *sql_database_new(const struct sql_driver *driver,
         error_no_memory(err);
         return NULL;
     }
-    *database = (struct sql_database){.source = {.name = settings->name,
-                                                 .writable = settings->writable,
-                                                 .holds_tables = true,
-                                                 .store = &database->store,
-                                                 .deliver = sql_deliver,
-                                                 .close = close_source},
-                                      .store = {stat_table, list, open_table},
-                                      .driver = driver,
-                                      .settings = *settings,
-                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    *database =
+        (struct sql_database){.source = {.name = settings->name,
+                                         .writable = settings->writable,
+                                         .holds_tables = true,
+                                         .store = &database->store,
+                                         .deliver = sql_deliver,
+                                         .count_below = driver->reader ? sql_count_below : NULL,
+                                         .close = close_source},
+                              .store = {stat_table, list, open_table},
+                              .driver = driver,
+                              .settings = *settings,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
     return database;
 }

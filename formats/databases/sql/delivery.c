@@ -7,6 +7,7 @@
 #include "formats/databases/sql/commit_tokens.h"
 #include "formats/databases/sql/convert.h"
 #include "formats/databases/sql/database.h"
+#include "formats/databases/sql/replace.h"
 #include "formats/databases/sql/upsert.h"
 
 #include <stdlib.h>
@@ -107,6 +108,13 @@ static int name_columns(struct sql_delivery *self, const struct sink *sink, stru
                              excerpt_of(text_of(self->order->keys[key])).text);
         self->load.columns[place].is_key = true;
     }
+    for (uint32_t i = 0; i < self->order->partition_count; i++) {
+        int place = names_find(&names, text_of(self->order->partitions[i]));
+        if (place < 0)
+            return error_set(err, EINVAL, "partition: no column \"%s\"",
+                             excerpt_of(text_of(self->order->partitions[i])).text);
+        self->load.columns[place].is_partition = true;
+    }
     return 0;
 }
 
@@ -133,6 +141,7 @@ static int match_columns(struct sql_delivery *self, const struct sql_table *tabl
                              self->label, excerpt_of(text_of(column->name)).text);
         is_taken[place] = true;
         table->columns[place].is_key = column->is_key;
+        table->columns[place].is_partition = column->is_partition;
         *column = table->columns[place];
     }
     self->load.quoted = table->quoted;
@@ -181,6 +190,11 @@ static bool is_replaced(const struct sql_delivery *self)
     return self->table.exists && self->order->mode == WRITE_REPLACE;
 }
 
+static bool is_replaced_in_part(const struct sql_delivery *self)
+{
+    return is_replaced(self) && self->order->partition_count;
+}
+
 static bool is_merged(const struct sql_delivery *self)
 {
     return self->table.exists && self->order->mode == WRITE_UPSERT;
@@ -220,8 +234,10 @@ static int begin(struct sink *sink, struct error *err)
         return error_status(err);
     if (found)
         return refuse(self, EEXIST, "has just had this same write from another run", err);
-    if ((is_replaced(self) && writer_of(self)->replace_begin(self->link, &self->table, err) < 0) ||
-        (is_merged(self) && sql_upsert_begin(self->link, &self->load, err) < 0) ||
+    if ((is_replaced(self) && !is_replaced_in_part(self) &&
+         writer_of(self)->replace_begin(self->link, &self->table, err) < 0) ||
+        ((is_merged(self) || is_replaced_in_part(self)) &&
+         sql_upsert_begin(self->link, &self->load, err) < 0) ||
         (self->arrivals = sql_count_arrivals(self->link, &self->table, err)) < 0)
         return error_status(err);
     return writer_of(self)->load_begin(self->link, &self->load, err);
@@ -259,7 +275,9 @@ static int end_rows(struct sink *sink, struct error *err)
     if (writer->load_end && writer->load_end(self->link, &self->load, err) < 0)
         return error_status(err);
     if (sql_check_added(self->link, &self->table, self->load.sent, self->load.stored,
-                        self->arrivals, err) < 0)
+                        self->arrivals, err) < 0 ||
+        (is_replaced_in_part(self) &&
+         sql_replace_partitions(self->link, &self->load, &self->table, err) < 0))
         return error_status(err);
     if (is_replaced(self) && writer->replace_end)
         return writer->replace_end(self->link, &self->table, err);

@@ -27,12 +27,12 @@ typedef const char *sql_check(const struct sql_column *column, struct value valu
 struct sql_column {
     const char *name, *type;
     enum sql_kind kind;
-    int scale;               /* the places that a decimal or a time keeps; -2 rounds to hundreds */
-    uint32_t length;         /* the characters that a varchar keeps; else 0 */
-    bool is_comparable;      /* the server's comparisons drop no row that the engine's keep */
-    bool is_key;             /* of the write under way */
-    const char *read_suffix; /* follows its name in a SELECT; or NULL */
-    const char *collation;   /* this and the next two are the driver's own */
+    int scale;          /* the places that a decimal or a time keeps; -2 rounds to hundreds */
+    uint32_t length;    /* the characters that a varchar keeps; else 0 */
+    bool is_comparable; /* the server's comparisons drop no row that the engine's keep */
+    bool is_key, is_partition; /* of the write under way */
+    const char *read_suffix;   /* follows its name in a SELECT; or NULL */
+    const char *collation;     /* this and the next two are the driver's own */
     uint32_t code;
     int modifier;
     bool is_fixed;      /* no UPDATE may set it */
@@ -51,6 +51,7 @@ struct sql_table {
     bool exists;
     const char *unwritable; /* why no write could be all or nothing; or NULL */
     const char *label;      /* for messages; set by the write under way */
+    const char *replaced;   /* likewise: a WHERE for the rows that it replaces; NULL for all */
     const char *lock_name;  /* the same for all names that can reach the same rows */
     bool may_skip_rows;     /* a trigger, rule or policy may drop a change, with no error */
     bool is_inherited;      /* by other tables, whose rows count as its own */
@@ -83,9 +84,9 @@ struct sql_link {
     const struct source_settings *settings;
     struct sql_link *next;
     enum sql_health health;
-    uint64_t session;      /* the server's number for it */
-    uint64_t changed_rows; /* by the last statement */
-    bool is_writing;       /* the server may then be silent for as long as it is at work */
+    uint64_t session;             /* the server's number for it */
+    uint64_t changed_rows;        /* by the last statement */
+    bool is_writing, is_counting; /* the server may then be silent for as long as it is at work */
 };
 
 /* Fields hold text, or NULL data for a null. A result other than 0 ends the statement. */
@@ -123,8 +124,12 @@ struct sql_reader {
     /* Appends a statement that gives the least and the greatest key. */
     void (*span)(const struct sql_table *table, struct buffer *sql);
     const char *key_prefix, *key_suffix; /* around a key's digits */
-    /* Appends what stands for the statement's value of this number, from 1. */
-    void (*operand)(const struct sql_column *column, uint32_t number, struct buffer *sql);
+    /*
+     * Appends what stands for the statement's value of this number, from 1. Unless the column is of
+     * text, the value is a number or a time as siftfs prints it.
+     */
+    void (*operand)(const struct sql_column *column, uint32_t number, struct text value,
+                    struct buffer *sql);
     bool gives_raw_bytes; /* as against \x and hex digits */
 };
 
@@ -143,7 +148,8 @@ struct sql_writer {
     void (*declare)(struct sql_link *link, const struct summary *summary, uint32_t key_count,
                     struct buffer *sql); /* `key_count` is 0 unless the column is a key */
 
-    /* Deletes the table's rows and no other's. The second, optional, follows the new rows. */
+    /* Deletes the table's replaced rows and no others. The second, optional, follows the new rows.
+     */
     int (*replace_begin)(struct sql_link *link, const struct sql_table *table, struct error *err);
     int (*replace_end)(struct sql_link *link, const struct sql_table *table, struct error *err);
 

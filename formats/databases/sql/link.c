@@ -120,7 +120,7 @@ int sql_wait(struct sql_link *link, int socket, short events, struct error *err)
     do {
         if (is_ready(link, &wanted))
             return 0;
-    } while (link->is_writing && !cancel_is_requested() && is_working(link));
+    } while ((link->is_writing || link->is_counting) && !cancel_is_requested() && is_working(link));
     if (poll(&wanted, 1, 0) > 0)
         return 0;
     link->health = SQL_BUSY;

@@ -28,7 +28,7 @@ static void add_comparison(struct sql_select *select, const struct sql_driver *d
     begin_clause(select);
     sql_append_name(&select->text, driver, column->name);
     buffer_printf(&select->text, " %s ", OPERATORS[passes]);
-    driver->reader->operand(column, (uint32_t)BUFFER_COUNT(&select->values, const char *),
+    driver->reader->operand(column, (uint32_t)BUFFER_COUNT(&select->values, const char *), operand,
                             &select->text);
 }
 
@@ -156,6 +156,20 @@ int sql_select_build(struct sql_select *select, const struct sql_snapshot *snaps
     return text->failed || select->values.failed || select->picks.failed || select->arena.failed
                ? error_no_memory(scan->err)
                : 0;
+}
+
+/* One statement sees one state, and a server counts all of a table faster than most of it. */
+bool sql_select_count_failing(struct sql_select *select, const struct sql_driver *driver,
+                              const struct sql_table *table, const struct condition *condition)
+{
+    buffer_printf(&select->text, "SELECT (SELECT count(*) FROM %s) - (SELECT count(*) FROM %s",
+                  table->quoted, table->quoted);
+    if (condition->value.type != VALUE_TIME || !condition->value.nanos)
+        add_condition(select, driver, &table->columns[condition->column], condition);
+    buffer_printf(&select->text, ")");
+    buffer_fill(&select->values, 0, sizeof(const char *));
+    return select->clauses && !select->text.failed && !select->values.failed &&
+           !select->arena.failed;
 }
 
 void sql_select_free(struct sql_select *select)

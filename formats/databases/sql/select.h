@@ -18,6 +18,9 @@ struct sql_select {
 
 int sql_select_build(struct sql_select *select, const struct sql_snapshot *snapshot,
                      const struct scan *scan);
+/* Counts the rows that fail the condition, which is a >=. False if the server's would be looser. */
+bool sql_select_count_failing(struct sql_select *select, const struct sql_driver *driver,
+                              const struct sql_table *table, const struct condition *condition);
 void sql_select_free(struct sql_select *select);
 
 static inline bool split_is_whole(const struct split *split)

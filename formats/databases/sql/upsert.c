@@ -9,7 +9,8 @@ uint32_t sql_append_columns(struct buffer *sql, const struct sql_driver *driver,
     uint32_t count = 0;
     for (const struct sql_column *column = load->columns; column < load->columns + load->width;
          column++) {
-        if (!(which & (column->is_key ? SQL_KEYS : column->is_fixed ? SQL_FIXED : SQL_OTHERS)))
+        unsigned own = column->is_key ? SQL_KEYS : column->is_fixed ? SQL_FIXED : SQL_OTHERS;
+        if (!(which & (own | (column->is_partition ? SQL_PARTITIONS : 0))))
             continue;
         buffer_printf(sql, "%s", count++ ? separator : "");
         for (const char *at = pattern; *at; at++) {
@@ -147,22 +148,21 @@ static int find_others(struct sql_link *link, const struct sql_load *load,
     return buffer_check(from, err);
 }
 
-static int insert_others(struct sql_link *link, const struct sql_load *load,
-                         const struct sql_table *target, struct error *err)
+int sql_insert_staged(struct sql_link *link, const struct sql_load *load,
+                      const struct sql_table *target, const char *from, struct error *err)
 {
     SCOPED_BUFFER sql = {0};
-    SCOPED_BUFFER from = {0};
     int64_t due = 0, arrivals = sql_count_arrivals(link, target, err);
-    if (arrivals < 0 || find_others(link, load, target, &from, err) < 0)
+    if (arrivals < 0)
         return error_status(err);
     if (target->may_skip_rows) {
-        buffer_printf(&sql, "SELECT count(*)%s", from.data);
+        buffer_printf(&sql, "SELECT count(*)%s", from);
         due = count_rows(link, &sql, err);
     }
     sql_append_insert(&sql, link->driver, load, target->quoted);
     buffer_printf(&sql, "%s SELECT ", link->driver->writer->insert_options);
     sql_append_columns(&sql, link->driver, load, SQL_ALL, "s.@", ",");
-    buffer_printf(&sql, "%s", from.data);
+    buffer_printf(&sql, "%s", from);
     if (due < 0 || sql_run_built(link, &sql, err) < 0)
         return error_status(err);
     return sql_check_added(link, target, (uint64_t)due, link->changed_rows, arrivals, err);
@@ -171,9 +171,11 @@ static int insert_others(struct sql_link *link, const struct sql_load *load,
 int sql_upsert_merge(struct sql_link *link, const struct sql_load *load,
                      const struct sql_table *target, struct error *err)
 {
+    SCOPED_BUFFER from = {0};
     if ((!link->driver->writer->index_keys && sql_run(link, "ANALYZE " SQL_STAGED, err) < 0) ||
         check_repeats(link, load, target, err) < 0 || check_fixed(link, load, target, err) < 0 ||
-        update_matches(link, load, target, err) < 0)
+        update_matches(link, load, target, err) < 0 ||
+        find_others(link, load, target, &from, err) < 0)
         return error_status(err);
-    return insert_others(link, load, target, err);
+    return sql_insert_staged(link, load, target, from.data, err);
 }

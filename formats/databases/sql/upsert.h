@@ -7,12 +7,16 @@
 int sql_upsert_begin(struct sql_link *link, struct sql_load *load, struct error *err);
 int sql_upsert_merge(struct sql_link *link, const struct sql_load *load,
                      const struct sql_table *target, struct error *err);
+/* Adds the staged rows of `from`, which is a FROM clause that calls them s. */
+int sql_insert_staged(struct sql_link *link, const struct sql_load *load,
+                      const struct sql_table *target, const char *from, struct error *err);
 
 enum sql_columns {
     SQL_KEYS = 1,
     SQL_FIXED = 2, /* not keys, and no UPDATE may set them */
     SQL_OTHERS = 4,
     SQL_ALL = SQL_KEYS | SQL_FIXED | SQL_OTHERS,
+    SQL_PARTITIONS = 8, /* each of which is among the others too */
 };
 
 /* Appends `pattern` for each of those columns, with its name for each @. Returns how many. */

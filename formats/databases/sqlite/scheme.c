@@ -114,10 +114,11 @@ static const char FIND_COLUMNS[] =
     " FROM pragma_table_list t, pragma_table_info(t.name, 'main') c"
     " WHERE t.schema = 'main' AND t.name = ?1 COLLATE NOCASE ORDER BY c.cid";
 
-static const char FIND_CASCADES[] =
-    "SELECT t.name FROM sqlite_schema t, pragma_foreign_key_list(t.name) k"
-    " WHERE t.type = 'table' AND k.\"table\" = ?1 COLLATE NOCASE"
-    " AND t.name <> ?1 COLLATE NOCASE AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION')";
+#define FIND_CASCADES                                                                              \
+    "SELECT t.name FROM sqlite_schema t, pragma_foreign_key_list(t.name) k"                        \
+    " WHERE t.type = 'table' AND k.\"table\" = ?1 COLLATE NOCASE"                                  \
+    " AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION')"
+#define TO_OTHER_TABLES " AND t.name <> ?1 COLLATE NOCASE"
 
 static int describe(struct sql_link *link, const char *name, struct sql_table *table,
                     struct error *err)
@@ -159,7 +160,9 @@ static int begin_writing(struct sql_link *link, struct error *err)
 /* Keys are checked at the commit, so that a table's rows may refer to each other in any order. */
 static int replace_begin(struct sql_link *link, const struct sql_table *table, struct error *err)
 {
-    if (sql_refuse_cascades(link, table, FIND_CASCADES, err) < 0 ||
+    if (sql_refuse_cascades(link, table,
+                            table->replaced ? FIND_CASCADES : FIND_CASCADES TO_OTHER_TABLES,
+                            err) < 0 ||
         sql_run(link, "PRAGMA defer_foreign_keys = ON", err) < 0)
         return error_status(err);
     return sql_delete_rows(link, table, err);
@@ -246,6 +249,7 @@ static int open_source(const struct source_settings *settings, struct source **o
         return error_status(err);
     }
     database->store = (struct store){.stat = stat_table, .list = list, .open = open_table};
+    database->source.is_local = true;
     *out = &database->source;
     return 0;
 }
