@@ -226,8 +226,7 @@ static bool answer_control(struct parked *parked)
 {
     struct job_place place = job_place_of(parked->mount, parked->node->path);
     struct error err = {0};
-    int status =
-        jobs_control(parked->mount->jobs, place.job, text_of(parked->text), &parked->asker, &err);
+    int status = jobs_control(parked->mount->jobs, place.job, parked->text, &parked->asker, &err);
     if (status == 0)
         fuse_reply_write(parked->request, parked->size);
     else if (status != -WOULD_WAIT)
@@ -239,15 +238,20 @@ static bool answer_control(struct parked *parked)
 static void write_control(fuse_req_t request, struct node *node, struct text word)
 {
     size_t size = word.size;
-    word = utf8_valid_prefix(word) == size ? utf8_trim(word) : word;
-    struct excerpt excerpt = excerpt_of(word);
-    if (!word.size)
+    bool is_text = utf8_valid_prefix(word) == size && !memchr(word.data, '\0', size);
+    SCOPED_ARENA arena = {0};
+    /* Anything else is to be refused, so it loses its first word's meaning. */
+    const char *line = is_text ? arena_copy(&arena, utf8_trim(word))
+                               : arena_printf(&arena, "?%s", excerpt_of(word).text);
+    if (!line)
+        fuse_reply_err(request, ENOMEM);
+    else if (!*line)
         fuse_reply_write(request, size);
     else
         park(&(struct parked){.request = request,
                               .node = node,
                               .size = size,
-                              .text = excerpt.text,
+                              .text = line,
                               .answer = answer_control});
 }
 

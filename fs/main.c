@@ -12,7 +12,8 @@ enum { EXIT_USAGE = 2 };
 static const char USAGE[] =
     "usage: siftfs [-f] [-o OPT,...] DIR... MOUNTPOINT   mount; fusermount3 -u ends it\n"
     "       siftfs query [-o OPT,...] DIR PATH           print what q/PATH holds\n"
-    "       siftfs run [-o OPT,...] DIR JOBFILE OUTDIR   run a job, or resume it\n"
+    "       siftfs run [-o OPT,...] DIR JOBFILE OUTDIR [NAME=VALUE...]\n"
+    "                                                    run a job, or resume it\n"
     "\n"
     "  -f                  stay in the foreground\n"
     "  --rerun             with run: every stage, also those that have finished\n"
@@ -62,7 +63,7 @@ int main(int argc, char **argv)
     }
     char **operands = argv + optind;
     int count = argc - optind;
-    if (is_query ? count != 2 : is_run ? count != 3 : count < 2)
+    if (is_query ? count != 2 : is_run ? count < 3 : count < 2)
         return bad_usage(NULL);
     int status = is_query ? command_query(&options, operands[0], operands[1], &err)
                  : is_run ? command_run_job(&options, operands, reruns, &err)

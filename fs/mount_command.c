@@ -91,7 +91,8 @@ static int serve(struct mount *mount, struct fuse_session *session, int parent, 
         fuse_session_mount(session, mount->mount_point) < 0 ||
         (mount->device = device_attach(session)) < 0)
         error_record(err, EIO, "could not mount on %s", mount->mount_point);
-    if (!err->code && parking_start(mount, err) == 0 && (parent < 0 || detach(parent, err) == 0))
+    if (!err->code && parking_start(mount, err) == 0 &&
+        jobs_start_schedules(mount->jobs, err) == 0 && (parent < 0 || detach(parent, err) == 0))
         loop(mount, session, err);
     /* First, so that a command which loses the mount counts as killed and not as failed. */
     jobs_stop(mount->jobs);

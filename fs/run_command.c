@@ -1,10 +1,12 @@
 /*
  * siftfs run: one job with no mount. Its state lies in OUTDIR until the job has succeeded, so the
- * same command resumes a run that did not. With state= it stays there, as a mount's does.
+ * same command resumes a run that did not. It stays for good with state=, as a mount's does, and if
+ * a stage has `new`.
  */
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
 #include "engine/jobs/state/jobs.h"
+#include "engine/query/parameters.h"
 #include "formats/stores/local/local.h"
 #include "fs/bar.h"
 #include "fs/commands.h"
@@ -103,14 +105,15 @@ static int find_places(struct session *session, struct setup *setup, const char 
 }
 
 /* Returns 1 if the job began. Its failure is then in `outcome`. */
-static int run_job(struct session *session, bool reruns, struct error *outcome, struct error *err)
+static int run_job(struct session *session, bool reruns, struct text given, struct error *outcome,
+                   struct error *err)
 {
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
     struct asker asker = {.waker = &(struct waker){.wake = wake}};
     struct error taken = {0};
     if (jobs_create(session->jobs, JOB_NAME, &taken) < 0 && taken.code != EEXIST)
         return error_copy(err, &taken);
-    if (jobs_control(session->jobs, JOB_NAME, text_of(reruns ? "rerun" : "start"), &asker, err) < 0)
+    if (jobs_start(session->jobs, JOB_NAME, reruns, given, &asker, err) < 0)
         return error_status(err);
     sem_init(&has_news, 0, 0);
     sigaction(SIGINT, &action, NULL);
@@ -122,8 +125,11 @@ static int run_job(struct session *session, bool reruns, struct error *outcome, 
     return 1;
 }
 
-static int place_outputs(const struct session *session, bool is_state_spent, struct error *err)
+static int place_outputs(void *owner, bool has_succeeded, struct error *err)
 {
+    struct session *session = owner;
+    session->keeps_state |= jobs_has_positions(session->jobs, JOB_NAME);
+    bool is_state_spent = has_succeeded && !session->keeps_state;
     SCOPED_ARENA arena = {0};
     SCOPED_BUFFER outputs = {0};
     if (jobs_outputs(session->jobs, JOB_NAME, &arena, &outputs, err) < 0)
@@ -142,23 +148,37 @@ static void remove_state(const struct session *session)
     folder_remove(spent.text);
 }
 
+static int read_assignments(char *const *words, struct buffer *list, struct error *err)
+{
+    for (; *words; words++) {
+        const char *equals = strchr(*words, '=');
+        if (!equals)
+            return error_set(err, EINVAL, "expected NAME=value after OUTDIR, not \"%s\"",
+                             excerpt_of(text_of(*words)).text);
+        parameters_add(list, path_of("%.*s", (int)(equals - *words), *words).text, equals + 1);
+    }
+    return buffer_check(list, err);
+}
+
 int command_run_job(const struct options *options, char *const *operands, bool reruns,
                     struct error *err)
 {
     SCOPED_SETUP setup;
+    SCOPED_BUFFER given = {0};
     struct session session = {0};
     if (setup_init(&setup, options, operands, 1, options->state, err) < 0 ||
+        read_assignments(operands + 3, &given, err) < 0 ||
         find_places(&session, &setup, operands[0], operands[1], operands[2], err) < 0)
         return error_status(err);
-    struct jobs_settings settings = {session.state.text, session.job_file.text, .echo = echo,
-                                     .site = setup.site};
+    struct jobs_settings settings = {session.state.text, session.job_file.text,
+                                     .echo = echo,       .publish = place_outputs,
+                                     .owner = &session,  .site = setup.site};
     bool is_spent = access(session.state.text, F_OK) < 0;
     if (jobs_open(&settings, &setup.engine, &setup.catalog, &session.jobs, err) < 0)
         return error_status(err);
     struct error outcome = {0};
-    if (run_job(&session, reruns, &outcome, err) == 1)
-        is_spent = place_outputs(&session, !outcome.code && !session.keeps_state, err) == 0 &&
-                   !outcome.code;
+    if (run_job(&session, reruns, buffer_text(&given), &outcome, err) == 1)
+        is_spent = !outcome.code;
     if (is_spent && !session.keeps_state)
         remove_state(&session);
     jobs_close(session.jobs);

@@ -13,7 +13,7 @@
 static const char *const PART_NAMES[] = {
     [PART_CTL] = "ctl",        [PART_STATUS] = "status", [PART_JSON] = "status.json",
     [PART_WAIT_LINK] = "wait", [PART_LOG] = "log",       [PART_ERROR] = "error",
-    [PART_OUT] = "out"};
+    [PART_RUNS] = "runs.csv",  [PART_OUT] = "out"};
 
 static struct job_place place_below(const struct mount *mount, const char *path)
 {
@@ -26,6 +26,10 @@ static struct job_place place_below(const struct mount *mount, const char *path)
     for (size_t part = 0; *rest && part < COUNT_OF(PART_NAMES); part++)
         if (!strcmp(rest + 1, PART_NAMES[part]))
             place.part = (enum job_part)part;
+    /* A job that is older than runs.csv may have a file of that name, which it keeps. */
+    if (place.part == PART_RUNS &&
+        lstat(jobs_files(mount->jobs, path).text, &(struct stat){0}) == 0)
+        place.part = PART_FILE;
     if (!strncmp(rest, "/out/", 5))
         place.part = strcmp(rest + 1, WAIT_TARGET) ? PART_OUTPUT : PART_WAIT;
     place.real = jobs_files(mount->jobs, place.part >= PART_FILE ? path : place.job);
@@ -95,10 +99,11 @@ static int list(struct mount *mount, const char *path, struct buffer *names)
     SCOPED_BUFFER own = {0};
     int status = folder_names(place.real.text, &arena, &own, &(struct error){0});
     for (size_t part = 0; place.part == PART_JOB && part < COUNT_OF(PART_NAMES); part++)
-        folder_list_add(names, PART_NAMES[part],
-                        part == PART_OUT         ? S_IFDIR
-                        : part == PART_WAIT_LINK ? S_IFLNK
-                                                 : S_IFREG);
+        if (place_below(mount, path_join(path, PART_NAMES[part]).text).part == part)
+            folder_list_add(names, PART_NAMES[part],
+                            part == PART_OUT         ? S_IFDIR
+                            : part == PART_WAIT_LINK ? S_IFLNK
+                                                     : S_IFREG);
     for (size_t i = 0; i < BUFFER_COUNT(&own, char *); i++) {
         const char *name = BUFFER_ITEMS(&own, char *)[i];
         struct stat entry;
@@ -143,6 +148,9 @@ static int generate(struct parked *parked, const char *path, struct result **out
         if (status < 0)
             return status;
         buffer_printf(&text, SUCCEEDED);
+    } else if (place.part == PART_RUNS) {
+        if (jobs_history(mount->jobs, place.job, &text, err) < 0)
+            return error_status(err);
     } else {
         jobs_report(mount->jobs, place.job, reports[place.part], &text);
     }

@@ -10,6 +10,7 @@ enum job_part {
     PART_WAIT_LINK,
     PART_LOG,
     PART_ERROR,
+    PART_RUNS,
     PART_OUT,
     PART_WAIT,
     PART_OUTPUT,

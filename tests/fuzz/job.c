@@ -24,7 +24,7 @@ static struct answer read_job(struct text text)
     catalog.sources = (struct source *[]){&shop, &lake, NULL};
     struct answer answer = {0};
     SCOPED_JOB_SPEC spec = {0};
-    if (spec_parse(&catalog, "job", text, &spec, &answer.err) < 0 ||
+    if (spec_parse(&catalog, "job", text, (struct bindings){0}, &spec, &answer.err) < 0 ||
         spec_link(&catalog, "fuzz", &spec, &answer.err) < 0) {
         CHECK(answer.err.code && !strncmp(answer.err.message, "job", 3), "%s", answer.err.message);
         return answer;

@@ -62,7 +62,17 @@ def test_every_editor_can_save(mount, tmp_path, during_run):
         run("sh", "-ec", f'cd "$1"; {save}', tmp_path, job.path, stdin=subprocess.DEVNULL)
         assert job.read("job") == f"{number}\n", save
     names = run("ls", "-A", job.path).stdout.decode().split()
-    assert names == ["ctl", "error", "job", "log", "out", "status", "status.json", "wait"]
+    assert names == [
+        "ctl",
+        "error",
+        "job",
+        "log",
+        "out",
+        "runs.csv",
+        "status",
+        "status.json",
+        "wait",
+    ]
     gate.open()
     assert not during_run or job.read("wait") == "succeeded\n"
 

@@ -3,8 +3,12 @@
  * destination commits the token with the rows. So after any crash, asking with that token tells
  * what happened.
  */
+#include "engine/jobs/output/partitioned.h"
 #include "engine/jobs/output/stage_output.h"
 #include "engine/jobs/output/upsert_query.h"
+#include "engine/jobs/state/positions.h"
+
+#include <inttypes.h>
 
 struct write {
     struct stage_output *stage_output;
@@ -14,6 +18,9 @@ struct write {
     struct write_entry entry;
     struct cache_key digest;
     struct buffer schema;
+    int64_t rows;
+    bool has_begun;    /* so that the entry is of these very rows */
+    bool is_overtaken; /* by an earlier write, which was committed after these rows were made */
 };
 
 static struct job_run *run_of(const struct write *write)
@@ -26,23 +33,12 @@ static int record(struct write *write, struct error *err)
     struct state_db *state_db = run_of(write)->job->jobs->state_db;
     state_db_begin(state_db, err);
     state_db_put_write(state_db, write->name, &write->entry, err);
+    if (write->entry.is_done)
+        positions_commit_pending(state_db, write->name, err);
+    else
+        positions_put(state_db, write->name, buffer_text(&write->stage_output->position), true,
+                      err);
     return state_db_commit(state_db, err);
-}
-
-struct forwarder {
-    struct restartable base;
-    struct output *to;
-};
-
-static int forward(struct output *output, struct text bytes, struct error *err)
-{
-    struct output *to = ((struct forwarder *)output)->to;
-    return to->write(to, bytes, err);
-}
-
-static bool never(struct restartable *output)
-{
-    return false;
 }
 
 /* The file's rows must be the very ones that its rewriting meets. */
@@ -76,7 +72,7 @@ static int match_rows(const struct write_order *order, enum match match,
     const char *own_prefix = work->stage_prefix;
     bool was_unsteady = work->is_unsteady;
     work->stage_prefix = prefix.text;
-    struct forwarder output = {{{forward}, .restart = never}, NULL};
+    struct forwarder output = forwarder_to(NULL);
     int status =
         work_query(work, query.data, (struct leaf){.sink = sink, .sink_settings = sink_settings},
                    &output.base, err);
@@ -115,6 +111,7 @@ static int open_delivery(struct write *write, const struct id *token, struct del
     write->order.schema = write->schema.data;
     int status = source->deliver(source, work->engine->catalog, &write->order, out, err);
     write->entry.is_done |= status == 1;
+    write->is_overtaken |= status == 1 && !write->has_begun;
     return status == 1 && record(write, err) < 0 ? error_status(err) : status;
 }
 
@@ -129,9 +126,7 @@ static int refuse_repeated_key(const struct write *write, struct error *err)
         step_append_column(&query, write->order.keys[i]);
     }
     buffer_printf(&query, "/agg:n=count()/n>1/head:1/drop:n");
-    struct memory_output output = memory_output_into(&found);
-    struct leaf leaf = {.sink = catalog_sink(work->engine->catalog, text_of("csv"))};
-    if (buffer_check(&query, err) < 0 || work_query(work, query.data, leaf, &output.base, err) < 0)
+    if (buffer_check(&query, err) < 0 || work_query_csv(work, query.data, &found, err) < 0)
         return error_status(err);
     const char *row = (char *)memchr(found.data, '\n', found.size) + 1,
                *end = found.data + found.size;
@@ -150,6 +145,12 @@ static int is_needless(const struct write *write, struct error *err)
     const struct job_entry *job = &run_of(write)->entry;
     const struct write_entry *last = &write->entry;
     bool is_this_round = last->round == job->round;
+    if (write->stage_output->stage->work.stage->values[KEY_NEW])
+        return write->is_overtaken
+                   ? error_set(
+                         err, EIO,
+                         "a write that was cut short has been committed only now; start again")
+                   : write->has_begun && last->is_done;
     if (!last->is_done || last->mode != write->order.mode || (job->is_rerun && !is_this_round))
         return 0;
     if (cache_key_equal(last->digest, write->digest))
@@ -157,8 +158,10 @@ static int is_needless(const struct write *write, struct error *err)
     if (last->mode != WRITE_APPEND)
         return 0;
     return error_set(err, EINVAL,
-                     "this stage has already appended other rows, which the new ones may repeat; "
-                     "`rerun`, or siftfs run --rerun, appends them all the same");
+                     "this stage has already appended other rows, which these may repeat. To "
+                     "append only what is new, give it new = COLUMN or new = _file. `rerun`, or "
+                     "siftfs run --rerun, would append all %" PRId64 " of them and remove none",
+                     write->rows);
 }
 
 static int send_rows(struct write *write, struct delivery *delivery, struct error *err)
@@ -166,15 +169,69 @@ static int send_rows(struct write *write, struct delivery *delivery, struct erro
     struct leaf leaf = {.sink = delivery->sink,
                         .compression = delivery->compression,
                         .sink_settings = delivery->sink_settings};
-    struct forwarder output = {{{forward}, .restart = never}, delivery->output};
-    if (record(write, err) < 0 ||
-        work_query(&write->stage_output->stage->work,
+    struct forwarder output = forwarder_to(delivery->output);
+    stage_show_write(write->stage_output->stage, write->name.destination, write->rows);
+    if (work_query(&write->stage_output->stage->work,
                    stage_output_query(write->stage_output, write->part).text, leaf, &output.base,
                    err) < 0 ||
         delivery->commit(delivery, err) < 0)
         return error_status(err);
+    return 0;
+}
+
+static int record_beginning(struct write *write, struct id token, struct error *err)
+{
+    write->entry = (struct write_entry){token, write->order.mode, write->digest,
+                                        run_of(write)->entry.round, false};
+    write->has_begun = true;
+    return record(write, err);
+}
+
+static int record_commit(struct write *write, struct error *err)
+{
     write->entry.is_done = true;
     return record(write, err);
+}
+
+/* Returns 1 if the write in doubt was committed. */
+static int settle(struct write *write, struct error *err)
+{
+    struct work *work = &write->stage_output->stage->work;
+    struct delivery *delivery;
+    if (!stage_writes_folders(work->stage)) {
+        int status = open_delivery(write, &write->entry.token, &delivery, err);
+        if (status == 0)
+            delivery->close(delivery);
+        return status;
+    }
+    int status = partitioned_settle(work, write->entry.token.text, err);
+    if (status)
+        return status < 0 || record_commit(write, err) < 0 ? error_status(err) : 1;
+    /* It is undone for good, which need not be found out again. */
+    write->entry.token = (struct id){0};
+    return record(write, err);
+}
+
+/* Both return 1, and write nothing, on learning that the write in doubt was committed. */
+static int write_partitions(struct write *write, struct error *err)
+{
+    int status = is_in_doubt(write) ? settle(write, err) : 0;
+    return status
+               ?: record_beginning(write, id_new(), err)
+               ?: partitioned_write(write->stage_output, write->entry.token.text, err);
+}
+
+static int write_whole(struct write *write, struct error *err)
+{
+    /* A commit that was sent just before a crash may yet land; the same token guards against it. */
+    struct id token = is_in_doubt(write) ? write->entry.token : id_new();
+    struct delivery *delivery;
+    int status = open_delivery(write, &token, &delivery, err);
+    if (status)
+        return status;
+    status = record_beginning(write, token, err) ?: send_rows(write, delivery, err);
+    delivery->close(delivery);
+    return status;
 }
 
 static int attempt(void *argument, struct error *err)
@@ -186,19 +243,15 @@ static int attempt(void *argument, struct error *err)
         work_log(work, "%s already has these rows", write->name.destination);
     if (status)
         return MIN(status, 0);
-    /* A commit that was sent just before a crash may yet land; the same token guards against it. */
     bool was_in_doubt = is_in_doubt(write);
-    struct id token = was_in_doubt ? write->entry.token : id_new();
-    struct delivery *delivery;
-    if ((status = open_delivery(write, &token, &delivery, err)) != 0)
+    status = (stage_writes_folders(work->stage) ? write_partitions : write_whole)(write, err);
+    write->stage_output->stage->rows_to_write = 0;
+    if (status)
         return status == 1 && was_in_doubt ? attempt(write, err) : MIN(status, 0);
-    write->entry = (struct write_entry){token, write->order.mode, write->digest,
-                                        run_of(write)->entry.round, false};
-    status = send_rows(write, delivery, err);
-    delivery->close(delivery);
-    if (status == 0)
-        work_log(work, "wrote %s", write->name.destination);
-    return status;
+    if (record_commit(write, err) < 0)
+        return error_status(err);
+    work_log(work, "wrote %s", write->name.destination);
+    return 0;
 }
 
 static int take_digest(struct write *write, struct error *err)
@@ -212,6 +265,9 @@ static int take_digest(struct write *write, struct error *err)
     const char *settings[] = {stage->values[KEY_KEY], stage->values[KEY_FAMILY],
                               write->schema.data};
     write->digest = trailer.write_digest;
+    write->rows = (int64_t)trailer.rows;
+    if (stage->values[KEY_PARTITION] && write->order.mode != WRITE_APPEND)
+        write->digest = cache_key_extend(write->digest, text_of(stage->values[KEY_PARTITION]));
     for (size_t i = 0; i < COUNT_OF(settings) && write->order.mode != WRITE_APPEND; i++)
         write->digest = cache_key_extend(write->digest, text_of(settings[i] ? settings[i] : ""));
     return 0;
@@ -237,13 +293,29 @@ static int deliver(struct write *write, struct error *err)
 
 static int is_committed(struct write *write, struct error *err)
 {
-    struct delivery *delivery;
     if (write->entry.round != run_of(write)->entry.round || !is_in_doubt(write))
         return write->entry.round == run_of(write)->entry.round && write->entry.is_done;
-    int status = open_delivery(write, &write->entry.token, &delivery, err);
-    if (status == 0)
-        delivery->close(delivery);
-    return status;
+    return settle(write, err);
+}
+
+static int settle_task(void *write, struct error *err)
+{
+    return is_in_doubt(write) ? failure_only(settle(write, err)) : 0;
+}
+
+static int settle_with_retries(struct write *write, struct error *err)
+{
+    return work_retry_timed(&write->stage_output->stage->work, "the write", settle_task, write,
+                            err);
+}
+
+static int move_position(struct write *write, struct error *err)
+{
+    struct state_db *state_db = run_of(write)->job->jobs->state_db;
+    work_log(&write->stage_output->stage->work, "nothing is new for %s", write->name.destination);
+    state_db_begin(state_db, err);
+    positions_put(state_db, write->name, buffer_text(&write->stage_output->position), false, err);
+    return state_db_commit(state_db, err);
 }
 
 /* Ends at the first result other than 0. */
@@ -266,6 +338,9 @@ static int visit_writes(struct stage_output *stage_output,
 
 int stage_output_deliver(struct stage_output *stage_output, struct error *err)
 {
+    if (stage_output->stage->work.stage->values[KEY_NEW] &&
+        (stage_output->has_nothing_new || !stage_output->rows))
+        return visit_writes(stage_output, move_position, err);
     return visit_writes(stage_output, foresee_refusal, err) < 0
                ? error_status(err)
                : visit_writes(stage_output, deliver, err);
@@ -274,4 +349,21 @@ int stage_output_deliver(struct stage_output *stage_output, struct error *err)
 int stage_output_is_partly_delivered(struct stage_output *stage_output, struct error *err)
 {
     return visit_writes(stage_output, is_committed, err);
+}
+
+int stage_settle_write(struct stage_run *stage, struct error *err)
+{
+    const struct stage_spec *spec = stage->work.stage;
+    SCOPED_STAGE_OUTPUT none = stage_output_of(stage, (struct id){0});
+    return spec->values[KEY_NEW] || stage_writes_folders(spec)
+               ? visit_writes(&none, settle_with_retries, err)
+               : 0;
+}
+
+void stage_show_write(struct stage_run *stage, const char *destination, int64_t rows)
+{
+    work_note(&stage->work, "writing %" PRId64 " row%s to %s", rows, rows == 1 ? "" : "s",
+              destination);
+    stage->progress.rows_written = 0;
+    stage->rows_to_write = (uint64_t)rows;
 }

@@ -2,10 +2,11 @@
 
 #include "engine/base/files.h"
 #include "engine/base/percent.h"
+#include "engine/jobs/increment/increment.h"
+#include "engine/jobs/runner/conditions.h"
 #include "engine/jobs/spark/runner.h"
 #include "engine/jobs/state/stored_files.h"
-
-#include <fcntl.h>
+#include "engine/jobs/streaming/pipe.h"
 
 struct stage_output stage_output_of(struct stage_run *stage, struct id id)
 {
@@ -16,6 +17,7 @@ void stage_output_free(struct stage_output *stage_output)
 {
     sync_batch_free(&stage_output->sync_batch);
     buffer_free(&stage_output->parts);
+    buffer_free(&stage_output->position);
     arena_free(&stage_output->arena);
 }
 
@@ -34,10 +36,12 @@ struct path stage_output_source(const struct stage_output *stage_output, const c
     return rows_below(stage_output, path_of("@.%s", stage_output->id.text).text, part);
 }
 
-struct path stage_output_query(struct stage_output *stage_output, const char *part)
+const char *stage_output_zone_step(struct stage_output *stage_output)
 {
     const struct work *work = &stage_output->stage->work;
-    struct query_tree tree = {.stage_prefix = work->stage_prefix, .trusts_names = true};
+    struct query_tree tree = {.stage_prefix = work->stage_prefix,
+                              .parameters = work->stage->parameters,
+                              .trusts_names = true};
     const char *query = work->stage->values[KEY_QUERY];
     if (!stage_output->zone_step && (strstr(query, "zone:") || strcasestr(query, ".sift"))) {
         struct error ignored = {0};
@@ -49,23 +53,34 @@ struct path stage_output_query(struct stage_output *stage_output, const char *pa
         stage_output->zone_step = arena_copy(&stage_output->arena, buffer_text(&step));
         query_tree_free(&tree);
     }
+    return stage_output->zone_step ?: "";
+}
+
+struct path stage_output_query(struct stage_output *stage_output, const char *part)
+{
     return path_of("%s%s", stage_output_source(stage_output, part).text,
-                   stage_output->zone_step ?: "");
+                   stage_output_zone_step(stage_output));
+}
+
+struct scratch_place stage_output_scratch(const struct stage_output *stage_output, const char *name)
+{
+    return (struct scratch_place){
+        path_of("%s/" STAGE_SCRATCH "/%s", stage_output->folder.text, name),
+        path_of("@.%s/" STAGE_SCRATCH "/%s", stage_output->id.text, name)};
 }
 
 void stage_output_trim(const struct stage_output *stage_output)
 {
+    folder_remove(stage_output_scratch(stage_output, "").file.text);
     folder_remove(path_of("%s/parts", stage_output->folder.text).text);
 }
 
 int stage_output_trailer(const struct stage_output *stage_output, const char *part,
                          struct rows_trailer *out, struct error *err)
 {
-    if (part || !stage_is_per_file(stage_output->stage->work.stage)) {
-        struct path path = rows_below(stage_output, stage_output->folder.text, part);
-        SCOPED_FD fd = open(path.text, O_RDONLY | O_CLOEXEC);
-        return fd < 0 ? error_from_errno(err, "open", path.text) : rows_trailer_read(fd, out, err);
-    }
+    if (part || !stage_is_per_file(stage_output->stage->work.stage))
+        return rows_trailer_of_file(rows_below(stage_output, stage_output->folder.text, part).text,
+                                    out, err);
     *out = (struct rows_trailer){0};
     for (size_t i = 0; i < BUFFER_COUNT(&stage_output->parts, char *); i++) {
         struct rows_trailer own = {0};
@@ -98,14 +113,18 @@ int stage_output_schema(const struct stage_output *stage_output, const char *par
     return file_load(path.text, LIMIT_RECORD_BYTES, out, err);
 }
 
-static int make_rows(struct stage_output *stage_output, const char *part, struct error *err)
+int stage_output_make_rows(struct stage_output *stage_output, const char *part, struct error *err)
 {
     struct work *work = &stage_output->stage->work;
     const struct runner *runner = stage_is_on_spark(work->stage) ? &spark_runner : &local_runner;
     SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
-    if (file_output_open(&file, rows_below(stage_output, stage_output->folder.text, part).text,
-                         err) < 0 ||
-        runner->run(work, &file.base, err) < 0)
+    struct path path = rows_below(stage_output, stage_output->folder.text, part);
+    struct scratch_place printed = stage_output_scratch(stage_output, SCRATCH_BYTES);
+    unlink(path.text);
+    if (file_output_open(&file, path.text, err) < 0 ||
+        (work->stage->values[KEY_PIPE]
+             ? pipe_run(work, printed.file.text, printed.source.text, &file.base, err)
+             : runner->run(work, &file.base, err)) < 0)
         return error_status(err);
     return sync_batch_add(&stage_output->sync_batch, &file, err);
 }
@@ -123,7 +142,7 @@ static const char *name_of_file(struct stage_output *stage_output, const struct 
         name.size = dot && dot > name.data ? (size_t)(dot - name.data) : name.size;
     }
     SCOPED_BUFFER safe = {0};
-    part_name_append(&safe, name);
+    percent_encode_file_name(&safe, name, true, "");
     return safe.failed ? NULL : arena_copy(&stage_output->arena, buffer_text(&safe));
 }
 
@@ -169,12 +188,13 @@ static int make_rows_per_file(struct stage_output *stage_output, struct error *e
     const char **parts = ARENA_NEW(&stage_output->arena, const char *, count);
     int status = parts ? name_files(stage_output, relation, parts, err) : error_no_memory(err);
     for (uint32_t place = 0; status == 0 && place < count; place++) {
-        work->only_file = listing_file(&relation->listing, place)->path;
-        if (parts[place] && (status = make_rows(stage_output, parts[place], err)) < 0 &&
-            !strstr(err->message, work->only_file))
-            error_prefix(err, "%s: ", work->only_file);
+        work->edits.only_file = listing_file(&relation->listing, place)->path;
+        if (parts[place] &&
+            (status = stage_output_make_rows(stage_output, parts[place], err)) < 0 &&
+            !strstr(err->message, work->edits.only_file))
+            error_prefix(err, "%s: ", work->edits.only_file);
     }
-    work->only_file = NULL;
+    work->edits.only_file = NULL;
     return status;
 }
 
@@ -231,10 +251,8 @@ int stage_output_survey(struct stage_output *stage_output, struct error *err)
 int stage_output_visit(struct stage_output *stage_output, output_visitor *visit, struct error *err)
 {
     const struct stage_spec *stage = stage_output->stage->work.stage;
-    const char *top = stage_output->folder.text, *each = stage->values[KEY_EACH];
-    if (each && !stage_is_per_file(stage) &&
-        (folder_make(rows_below(stage_output, top, "").text, err) < 0 ||
-         stage_output_split(stage_output, err) < 0))
+    const char *each = stage->values[KEY_EACH];
+    if (each && !stage_is_per_file(stage) && stage_output_split(stage_output, err) < 0)
         return error_status(err);
     int status = stage_output_survey(stage_output, err);
     size_t count = each ? BUFFER_COUNT(&stage_output->parts, char *) : 1;
@@ -247,16 +265,37 @@ int stage_output_visit(struct stage_output *stage_output, output_visitor *visit,
     return status;
 }
 
+int stage_output_check(struct stage_output *stage_output, struct error *err)
+{
+    return conditions_check_rows(&stage_output->stage->work,
+                                 stage_output_source(stage_output, NULL).text, err);
+}
+
+static int make_all_rows(struct stage_output *stage_output, struct error *err)
+{
+    const struct stage_spec *stage = stage_output->stage->work.stage;
+    struct path scratch = stage_output_scratch(stage_output, "").file;
+    if ((stage->values[KEY_NEW] || stage->values[KEY_PIPE]) && folder_make(scratch.text, err) < 0)
+        return error_status(err);
+    int status = stage_is_per_file(stage) ? make_rows_per_file(stage_output, err)
+                 : stage->values[KEY_NEW] ? increment_make_rows(stage_output, err)
+                                          : stage_output_make_rows(stage_output, NULL, err);
+    folder_remove(scratch.text);
+    return status ?: stage_output_check(stage_output, err);
+}
+
 int stage_output_make(struct stage_output *stage_output, struct error *err)
 {
     const struct stage_spec *stage = stage_output->stage->work.stage;
     const char *top = stage_output->folder.text;
     struct path out = path_of("%s/out", top), parts = rows_below(stage_output, top, "");
     bool is_per_file = stage_is_per_file(stage);
-    if (folder_make(out.text, err) < 0 || (is_per_file && folder_make(parts.text, err) < 0) ||
-        (is_per_file ? make_rows_per_file(stage_output, err) : make_rows(stage_output, NULL, err)) <
-            0 ||
-        stage_output_visit(stage_output, make_output, err) < 0 ||
+    if (folder_make(out.text, err) < 0 || (is_per_file && folder_make(parts.text, err) < 0))
+        return error_status(err);
+    int status = make_all_rows(stage_output, err);
+    if (status)
+        return status;
+    if (stage_output_visit(stage_output, make_output, err) < 0 ||
         sync_batch_commit(&stage_output->sync_batch, err) < 0)
         return error_status(err);
     /* Only a write needs the parts after this. */

@@ -14,14 +14,29 @@ struct stage_output {
     const char *zone_step; /* NULL until it is known */
     struct arena arena;
     struct sync_batch sync_batch;
+    struct buffer position; /* with `new`: to commit with the rows */
+    bool has_nothing_new;
     int64_t rows;
 };
 
 #define SCOPED_STAGE_OUTPUT __attribute__((cleanup(stage_output_free))) struct stage_output
 
 struct stage_output stage_output_of(struct stage_run *stage, struct id id);
-/* Makes the rows and the outputs, syncs them, and records their checksums. */
+/* With `new`: not even its columns are known. */
+enum { SOURCE_HAS_NO_FILE = 1 };
+/* Makes the rows, checks them, makes the outputs, syncs all, and records their checksums. */
 int stage_output_make(struct stage_output *stage_output, struct error *err);
+/* Runs the stage's query and commands. A second call takes the place of the first. */
+int stage_output_make_rows(struct stage_output *stage_output, const char *part, struct error *err);
+/* Applies fail_if and fail_unless. */
+int stage_output_check(struct stage_output *stage_output, struct error *err);
+
+/* A file in the folder that stage_output_trim() removes. */
+struct scratch_place {
+    struct path file, source; /* its real path, and how a query names it */
+};
+struct scratch_place stage_output_scratch(const struct stage_output *stage_output,
+                                          const char *name);
 /* From the rows, makes any parts and surveys them. Then visits each output's part and name. */
 typedef int output_visitor(struct stage_output *stage_output, const char *part, const char *name,
                            struct error *err);
@@ -32,6 +47,8 @@ int stage_output_survey(struct stage_output *stage_output, struct error *err);
 void stage_output_trim(const struct stage_output *stage_output);
 /* The query that gives the stored rows as the stage's own prints them, in its zone. */
 struct path stage_output_query(struct stage_output *stage_output, const char *part);
+/* What that adds to their source. */
+const char *stage_output_zone_step(struct stage_output *stage_output);
 void stage_output_free(struct stage_output *stage_output);
 
 /* The rest take a part's name, or NULL for all the rows. */
@@ -52,10 +69,21 @@ int stage_output_is_damaged(struct stage_output *stage_output, int64_t rows, str
 
 /* split.c: makes a part for each value of the `each` column. */
 int stage_output_split(struct stage_output *stage_output, struct error *err);
-/* Appends text as one safe file name. Different texts give different names. */
-void part_name_append(struct buffer *name, struct text text);
+/*
+ * Splits by the `partition` columns, into scratch files that are named parts/0 and so on. Appends
+ * the key=value folders of each, as const char *. One may come more than once.
+ */
+int stage_output_partition(struct stage_output *stage_output, struct buffer *folders,
+                           struct error *err);
 
 /* deliver.c: writes the rows to `into`, unless that has been done. */
 int stage_output_deliver(struct stage_output *stage_output, struct error *err);
 /* Whether any of its writes has been committed in this round. */
 int stage_output_is_partly_delivered(struct stage_output *stage_output, struct error *err);
+/*
+ * For a stage with `new` or partitioned files: finds out what became of a write that was cut short,
+ * and finishes or undoes it.
+ */
+int stage_settle_write(struct stage_run *stage, struct error *err);
+/* Has `status` count the rows that are sent from now on. */
+void stage_show_write(struct stage_run *stage, const char *destination, int64_t rows);

@@ -5,6 +5,8 @@
 #include "engine/base/percent.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 void work_log(struct work *work, const char *format, ...)
 {
@@ -156,12 +158,20 @@ int work_open(struct work *work, struct request *request, const char *path, stru
               struct error *err)
 {
     request->tree.stage_prefix = work->stage_prefix;
-    request->tree.edits.only_file = work->only_file;
+    request->tree.parameters = work->stage->parameters;
+    request->tree.edits = work->edits;
     /* What a stage is still making is never read by that name again. */
-    request->is_transient = !strncmp(path, "@.", 2);
+    request->is_transient = !strncmp(path, "@.", 2) || work->edits.own_rows ||
+                            work->edits.stand_in || work->edits.drops_steps || work->override;
     struct cancel_token *adopted = cancel_token_adopt(NULL);
     cancel_token_adopt(adopted);
-    return request_open(request, work->engine, path, leaf, adopted, err);
+    bool is_own = path == work->stage->values[KEY_QUERY];
+    /* A log may be gone between its rotation and its next line. */
+    if (is_own && stage_takes_new_files(work->stage))
+        request->tree.edits.awaits_files = request->tree.trusts_names = true;
+    if (request_open(request, work->engine, path, leaf, adopted, err) < 0)
+        return error_status(err);
+    return is_own && work->override ? work->override->apply(work->override, request, err) : 0;
 }
 
 int work_query(struct work *work, const char *path, struct leaf leaf, struct restartable *output,
@@ -173,6 +183,30 @@ int work_query(struct work *work, const char *path, struct leaf leaf, struct res
         return error_status(err);
     work->is_unsteady |= !request.reusable;
     return 0;
+}
+
+int work_query_csv(struct work *work, const char *path, struct buffer *out, struct error *err)
+{
+    struct memory_output output = memory_output_into(out);
+    struct leaf leaf = {.sink = catalog_sink(work->engine->catalog, text_of("csv"))};
+    return work_query(work, path, leaf, &output.base, err);
+}
+
+int64_t work_count_rows(struct work *work, const char *path, struct error *err)
+{
+    SCOPED_BUFFER count = {0};
+    struct memory_output output = memory_output_into(&count);
+    struct leaf leaf;
+    leaf_find(work->engine->catalog, "count", &leaf);
+    return work_query(work, path, leaf, &output.base, err) ?: strtoll(count.data, NULL, 10);
+}
+
+int work_query_to_file(struct work *work, const char *path, struct leaf leaf, const char *file,
+                       struct error *err)
+{
+    SCOPED_FILE_OUTPUT output = FILE_OUTPUT_CLOSED;
+    unlink(file);
+    return file_output_open(&output, file, err) ?: work_query(work, path, leaf, &output.base, err);
 }
 
 void step_append_column(struct buffer *step, const char *name)

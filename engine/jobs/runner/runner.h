@@ -20,6 +20,11 @@ struct observer {
     void (*count)(struct work *work, json_t *counters, int sign);
 };
 
+/* Gives each request for the stage's own query other files than its source lists. */
+struct source_override {
+    int (*apply)(struct source_override *self, struct request *request, struct error *err);
+};
+
 /* One stage at work. */
 struct work {
     const struct observer *observer;
@@ -27,7 +32,8 @@ struct work {
     const char *job;
     const struct stage_spec *stage;
     const char *stage_prefix;              /* as in struct query_tree */
-    const char *only_file;                 /* likewise */
+    struct query_edits edits;              /* likewise */
+    struct source_override *override;      /* or NULL */
     const char *files;                     /* the job's, as they were at the start */
     const char *scratch;                   /* a folder that goes when the run ends */
     const char *mount_point;               /* or NULL */
@@ -73,6 +79,11 @@ int work_open(struct work *work, struct request *request, const char *path, stru
               struct error *err);
 int work_query(struct work *work, const char *path, struct leaf leaf, struct restartable *output,
                struct error *err);
+int work_query_csv(struct work *work, const char *path, struct buffer *out, struct error *err);
+int64_t work_count_rows(struct work *work, const char *path, struct error *err);
+/* Makes a new file of the query's result. It is not synced. */
+int work_query_to_file(struct work *work, const char *path, struct leaf leaf, const char *file,
+                       struct error *err);
 /* stage_store.c: where a listed file of a stage's rows really lies, and opening it there. */
 int stage_rows_locate(const struct input_file *file, struct path *real_path, struct error *err);
 int stage_rows_open(const char *real_path, struct stream **out, struct error *err);

@@ -9,10 +9,12 @@
 #include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/spark/runner.h"
 #include "engine/jobs/state/fingerprint.h"
+#include "engine/jobs/state/positions.h"
 #include "engine/jobs/storage/rows_file.h"
 #include "engine/values/nested.h"
 
 struct checker {
+    const struct job *job;
     const struct job_spec *spec;
     struct work work;
     struct path drafts;
@@ -51,17 +53,11 @@ static void plan_cancellably(struct request *request, struct error *err)
 
 static int write_draft(const struct checker *checker, const char *name, const struct names *columns)
 {
-    SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
-    SCOPED_ROWS_WRITER writer = {0};
     struct path path = path_of("%s/%s", checker->drafts.text, name);
     if (access(path.text, F_OK) == 0)
         return 0;
-    if (folder_make(checker->drafts.text, checker->err) < 0 ||
-        file_output_open(&file, path.text, checker->err) < 0 ||
-        rows_writer_begin(&writer, &file.base.output, BUFFER_ITEMS(&columns->strings, const char *),
-                          names_count(columns), checker->err) < 0)
-        return error_status(checker->err);
-    return rows_writer_finish(&writer, checker->err);
+    return folder_make(checker->drafts.text, checker->err)
+               ?: rows_write_empty(path.text, columns, checker->err);
 }
 
 /* Returns 1 if every stage that the key's query reads now has a stand-in. */
@@ -107,7 +103,9 @@ static bool has_outside_source(const struct query *query, const char *stage_pref
 /* Whether it reads anything but stages. */
 static bool reads_inputs(const struct checker *checker, const char *path)
 {
-    struct query_tree tree = {.stage_prefix = checker->work.stage_prefix, .trusts_names = true};
+    struct query_tree tree = {.stage_prefix = checker->work.stage_prefix,
+                              .parameters = checker->work.stage->parameters,
+                              .trusts_names = true};
     bool reads = query_parse(checker->work.engine->catalog, path, &tree, &(struct error){0}) < 0 ||
                  has_outside_source(tree.root, tree.stage_prefix);
     query_tree_free(&tree);
@@ -128,8 +126,10 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
     bool may_appear = follows_effects && reads_inputs(checker, work->stage->values[key]);
     if (work_open(work, &request, work->stage->values[key],
                   (struct leaf){.kind = LEAF_ERROR, .sink = &rows_sink}, &failure) == 0) {
-        /* Its columns come of rows, which the stand-ins lack. */
-        if (request.tree.has_pivot)
+        if (request.relation.listing.lacks_source && !may_appear)
+            return error_set(checker->err, EINVAL, "no input q/%s", request.tree.root->source);
+        /* A pivot's columns come of rows, which the stand-ins lack. */
+        if (request.tree.has_pivot || !listing_count(&request.relation.listing))
             return 0;
         request.relation.only_counts = true;
         if (key == KEY_QUERY && stage_is_on_spark(work->stage))
@@ -185,6 +185,34 @@ static int check_schema(const struct work *work, struct error *err)
     return err->code ? error_status(err) : 0;
 }
 
+/* Its files then show too little: one that was truncated has no header, and an empty one no column.
+ */
+static int continues_files(const struct checker *checker)
+{
+    const struct stage_spec *stage = checker->work.stage;
+    SCOPED_BUFFER position = {0};
+    if (!stage_takes_new_files(stage))
+        return 0;
+    struct write_name name = {checker->job->name, stage->name, stage->values[KEY_INTO]};
+    return positions_get(checker->job->jobs->state_db, name, &position, checker->err)
+               ?: position.size > 0;
+}
+
+static int check_new_column(struct checker *checker, bool follows_effects)
+{
+    const struct stage_spec *stage = checker->work.stage;
+    SCOPED_BUFFER step = {0};
+    if (!stage->values[KEY_NEW] || stage_takes_new_files(stage))
+        return 0;
+    buffer_printf(&step, "cols:");
+    step_append_column(&step, stage->values[KEY_NEW]);
+    checker->work.edits = (struct query_edits){.drops_steps = true, .more_steps = step.data};
+    int status =
+        buffer_check(&step, checker->err) ?: check_query(checker, KEY_QUERY, follows_effects, NULL);
+    checker->work.edits = (struct query_edits){0};
+    return status;
+}
+
 static int check_stage(struct checker *checker, uint32_t place)
 {
     const struct stage_spec *stage = checker->work.stage = &checker->spec->stages[place];
@@ -199,10 +227,12 @@ static int check_stage(struct checker *checker, uint32_t place)
     for (enum stage_key key = KEY_WHEN; key <= KEY_UNLESS; key++)
         if (check_query(checker, key, follows_effects, NULL) < 0)
             return spec_blame(checker->spec, stage, key, err);
-    if (check_query(checker, KEY_QUERY, follows_effects,
-                    has_commands || is_per_file ? NULL : columns) < 0)
+    int is_continued = continues_files(checker);
+    if (is_continued < 0 ||
+        (!is_continued && check_query(checker, KEY_QUERY, follows_effects,
+                                      has_commands || is_per_file ? NULL : columns) < 0))
         return spec_blame(checker->spec, stage, KEY_QUERY, err);
-    if (has_commands && !is_per_file &&
+    if (stage_is_streaming(stage) && !is_per_file &&
         (names_add(columns, text_of("key"), err) < 0 ||
          names_add(columns, text_of("value"), err) < 0))
         return error_status(err);
@@ -211,8 +241,17 @@ static int check_stage(struct checker *checker, uint32_t place)
     for (uint32_t i = 0; i < stage->order.key_count; i++)
         if (check_column(columns, stage->order.keys[i], err) < 0)
             return spec_blame(checker->spec, stage, KEY_KEY, err);
+    for (uint32_t i = 0; i < stage->order.partition_count; i++)
+        if (check_column(columns, stage->order.partitions[i], err) < 0)
+            return spec_blame(checker->spec, stage, KEY_PARTITION, err);
     if (stage->values[KEY_SCHEMA] && check_schema(&checker->work, err) < 0)
         return spec_blame(checker->spec, stage, KEY_SCHEMA, err);
+    if (check_new_column(checker, follows_effects) < 0)
+        return spec_blame(checker->spec, stage, KEY_NEW, err);
+    for (enum stage_key key = KEY_FAIL_IF; key <= KEY_FAIL_UNLESS && names_count(columns); key++)
+        if (stage->values[key] && (write_draft(checker, stage->name, columns) < 0 ||
+                                   check_query(checker, key, follows_effects, NULL) < 0))
+            return spec_blame(checker->spec, stage, key, err);
     return 0;
 }
 
@@ -222,6 +261,7 @@ int job_check(struct job *job, const struct job_spec *spec, const char *files, s
     struct id id = id_new();
     struct path prefix = path_of("@.%s/", id.text);
     struct checker checker = {
+        job,
         spec,
         {.engine = job->jobs->engine, .stage_prefix = prefix.text, .files = files},
         output_folder(job->jobs, id),

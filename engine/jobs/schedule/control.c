@@ -1,17 +1,25 @@
 /* The words that `ctl` takes, and the removing and stopping of jobs. */
 #include "engine/jobs/schedule/schedule.h"
 
-static int start(struct job *job, enum run_kind kind, struct asker *asker, struct error *err)
+static int start(struct job *job, enum run_kind kind, struct text given, struct asker *asker,
+                 struct error *err)
 {
     struct jobs *jobs = job->jobs;
+    SCOPED_BUFFER own = {0};
+    buffer_append_text(&own, given);
+    if (buffer_check(&own, err) < 0)
+        return error_status(err);
     pthread_mutex_lock(&jobs->lock);
-    int status =
-        job->run && job->run->kind >= RUN_ON_DEMAND ? job_await_change(job, asker, err) : 0;
+    bool waits = job->run && (job->run->kind >= RUN_ON_DEMAND || job->run->has_concluded);
+    int status = waits ? job_await_change(job, asker, err) : 0;
     struct job_run *run = status ? NULL : run_claim(job, kind, err);
     /* Until the run has begun. */
     job->is_start_refused |= run != NULL;
     pthread_mutex_unlock(&jobs->lock);
-    return run ? run_launch(run, NULL, err) : status ? status : error_status(err);
+    if (!run)
+        return status ?: error_status(err);
+    SWAP(own, run->given);
+    return run_launch(run, NULL, err);
 }
 
 static int kill_run(struct job *job, struct asker *asker)
@@ -24,34 +32,56 @@ static int kill_run(struct job *job, struct asker *asker)
     return job_await_change(job, asker, &(struct error){0}) == -WOULD_WAIT ? -WOULD_WAIT : 0;
 }
 
-static int check(struct job *job, struct error *err)
+static int check(struct job *job, struct text given, bool enables, struct error *err)
 {
     SCOPED_JOB_SPEC spec = {0};
-    if (job_load_spec(job, &spec, err) < 0 ||
-        spec_link(job->jobs->catalog, job->name, &spec, err) < 0)
+    if (job_parse_spec(job, given, false, &spec, err) < 0 ||
+        spec_link(job->jobs->catalog, job->name, &spec, err) < 0 ||
+        job_check(job, &spec, jobs_files(job->jobs, job->name).text, err) < 0)
         return error_status(err);
-    return job_check(job, &spec, jobs_files(job->jobs, job->name).text, err);
+    return enables ? job_enable(job, &spec, err) : 0;
 }
 
-int jobs_control(struct jobs *jobs, const char *name, struct text word, struct asker *asker,
+static int obey(struct job *job, const char *line, struct asker *asker, struct error *err)
+{
+    struct text word = {line, strcspn(line, " \t")};
+    SCOPED_BUFFER given = {0};
+    if (!strcmp(line, "kill"))
+        return kill_run(job, asker);
+    if (!strcmp(line, "enable"))
+        return check(job, (struct text){0}, true, err);
+    if (!strcmp(line, "disable"))
+        return job_disable(job, err);
+    if (!text_is(word, "start") && !text_is(word, "rerun") && !text_is(word, "check"))
+        return error_set(err, EINVAL,
+                         "ctl takes start, rerun, kill, check, enable or disable, not \"%s\"",
+                         excerpt_of(text_of(line)).text);
+    if (assignments_read(line + word.size, &given, err) < 0) {
+        HOLD_LOCK(job->jobs);
+        job->is_start_refused |= !text_is(word, "check") && !job->run;
+        return error_status(err);
+    }
+    return text_is(word, "check") ? check(job, buffer_text(&given), false, err)
+                                  : start(job, text_is(word, "start") ? RUN_START : RUN_RERUN,
+                                          buffer_text(&given), asker, err);
+}
+
+int jobs_start(struct jobs *jobs, const char *name, bool reruns, struct text given,
+               struct asker *asker, struct error *err)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), err);
+    return job ? start(job, reruns ? RUN_RERUN : RUN_START, given, asker, err) : error_status(err);
+}
+
+int jobs_control(struct jobs *jobs, const char *name, const char *line, struct asker *asker,
                  struct error *err)
 {
     SCOPED_JOB *job = job_take(jobs, text_of(name), err);
     if (!job)
         return error_status(err);
-    int status = 0;
     asker_identify(asker);
-    if (text_is(word, "start") || text_is(word, "rerun"))
-        status = start(job, text_is(word, "start") ? RUN_START : RUN_RERUN, asker, err);
-    else if (text_is(word, "kill"))
-        status = kill_run(job, asker);
-    else if (text_is(word, "check"))
-        check(job, err);
-    else
-        error_record(err, EINVAL, "ctl takes start, rerun, kill or check, not \"%s\"",
-                     excerpt_of(word).text);
-    if (status == -WOULD_WAIT)
-        return status;
+    if (obey(job, line, asker, err) == -WOULD_WAIT)
+        return -WOULD_WAIT;
     if (err->code == ENOENT)
         err->code = EINVAL;
     if (err->code && jobs->settings.failures)
@@ -82,6 +112,7 @@ void jobs_stop(struct jobs *jobs)
     for (struct job *job = jobs->first; job; job = job->next)
         if (job->run)
             run_kill(job->run);
+    pthread_cond_broadcast(&jobs->changed);
 }
 
 static void await_runs(struct jobs *jobs)

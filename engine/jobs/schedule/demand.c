@@ -17,14 +17,7 @@ static bool is_up_to_date(struct job *job, const char *name)
         return false;
     bool wanted[LIMIT_STAGES] = {0};
     spec_mark_needed(&spec, spec_find(&spec, text_of(name)), wanted);
-    struct path prefix = path_of("@%s.", job->name), files = jobs_files(jobs, job->name);
-    struct work work = {.engine = jobs->engine, .stage_prefix = prefix.text, .files = files.text};
-    for (uint32_t i = 0; i < spec.count; i++) {
-        work.stage = &spec.stages[spec.order[i]];
-        if (wanted[spec.order[i]] && !stage_is_current(&work, job, &spec))
-            return false;
-    }
-    return true;
+    return stages_are_current(job, &spec, wanted, true);
 }
 
 /* With the lock held. The stage's part in the run under way, if it has one. */

@@ -50,15 +50,13 @@ static bool uses_files(const struct job_spec *spec)
     for (uint32_t i = 0; i < spec->count; i++)
         if (stage_has_commands(&spec->stages[i]) || spec->stages[i].values[KEY_SCHEMA])
             return true;
-    return false;
+    return spec->header.values[KEY_ON_FAILURE] || spec->header.values[KEY_ON_SUCCESS];
 }
 
 int run_copy_files(struct job_run *run, struct error *err)
 {
     struct job *job = run->job;
     const char *job_file = job->jobs->settings.job_file;
-    if (job_load_spec(job, &run->spec, err) < 0)
-        return error_status(err);
     if (!uses_files(&run->spec))
         return 0;
     if ((job_file ? copy_among_others(run, job_file, err)

@@ -1,16 +1,14 @@
 /* One run of a job: it starts each stage, on a thread of its own, once its needs have ended. */
+#include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/jobs/increment/increment.h"
 #include "engine/jobs/schedule/schedule.h"
 #include "engine/run/admission.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 /* Stages often wait for commands or servers, so even a small machine takes a few at once. */
-enum { LEAST_STAGES_AT_ONCE = 8, MOST_OLD_LOG_BYTES = 4 << 20 };
-
-#define CUT_SHORT "siftfs ended during the run; `start` resumes it"
+enum { LEAST_STAGES_AT_ONCE = 8 };
 
 struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err)
 {
@@ -26,6 +24,11 @@ struct job_run *run_claim(struct job *job, enum run_kind kind, struct error *err
     run->job = job;
     run->kind = kind;
     run->entry = job->entry;
+    run->resumes = job->entry.is_unfinished && kind == RUN_START;
+    run->history = (struct run_entry){job->run_number + 1, clock_nanos(CLOCK_REALTIME),
+                                      .trigger = kind == RUN_ON_DEMAND ? "read"
+                                                 : kind == RUN_RERUN   ? "rerun"
+                                                                       : "start"};
     run->folder = path_of("%s/runs/%s", job->jobs->settings.folder, id_new().text);
     run->files = path_of("%s/files", run->folder.text);
     run->stage_prefix = path_of("@%s.", job->name);
@@ -54,6 +57,7 @@ void run_release(struct job_run *run)
     pthread_mutex_unlock(&job->jobs->lock);
     fd_drop(&run->log);
     spec_free(&run->spec);
+    buffer_free(&run->given);
     key_table_free(&run->output_names);
     free(run);
     job_drop(&job);
@@ -64,16 +68,6 @@ void run_kill(struct job_run *run)
     run->killed = true;
     for (uint32_t i = 0; run->stages && i < run->spec.count; i++)
         run->stages[i].progress.cancelled = true;
-}
-
-void spec_mark_needed(const struct job_spec *spec, const struct stage_spec *stage, bool *wanted)
-{
-    if (wanted[stage - spec->stages])
-        return;
-    wanted[stage - spec->stages] = true;
-    for (const struct need *need = stage->needs; need; need = need->next)
-        for (uint32_t i = 0; i < need->count; i++)
-            spec_mark_needed(spec, &spec->stages[need->stages[i]], wanted);
 }
 
 static bool is_ready(const struct job_run *run, const struct stage_run *stage)
@@ -116,53 +110,13 @@ static unsigned start_ready_stages(struct job_run *run)
         struct error failure = {0};
         if (!is_ready(run, stage))
             continue;
+        stage->began = clock_nanos(CLOCK_REALTIME);
         stage->is_started = thread_start(&stage->thread, perform, stage, &failure) == 0;
         busy += stage->is_started;
         if (!busy)
             error_copy(&run->failure, &failure);
     }
     return busy;
-}
-
-static bool has_all_stages_done(const struct job_run *run)
-{
-    HOLD_LOCK(run->job->jobs);
-    for (const struct stage_record *record = run->job->records; record; record = record->next)
-        if (record->entry.state != STATE_SUCCEEDED && record->entry.state != STATE_SKIPPED)
-            return false;
-    return true;
-}
-
-static void conclude(struct job_run *run)
-{
-    struct job *job = run->job;
-    struct jobs *jobs = job->jobs;
-    struct job_entry entry = run->entry;
-    bool is_on_demand = run->kind == RUN_ON_DEMAND;
-    bool was_killed = run->failure.code == ECANCELED;
-    if (run->failure.code ? !(is_on_demand && was_killed) : has_all_stages_done(run)) {
-        entry.state = was_killed          ? STATE_KILLED
-                      : run->failure.code ? STATE_FAILED
-                                          : STATE_SUCCEEDED;
-        entry.error = run->failure;
-        entry.is_unfinished &= run->failure.code != 0;
-    }
-    struct error failure = {0};
-    state_db_begin(jobs->state_db, &failure);
-    state_db_put_job(jobs->state_db, job->name, &entry, &failure);
-    if (state_db_commit(jobs->state_db, &failure) < 0) {
-        entry = run->entry;
-        entry.state = STATE_FAILED;
-        entry.error = run->failure.code ? run->failure : failure;
-    }
-    run_log(run, true, "%s", is_on_demand ? "done" : STATE_NAMES[entry.state]);
-    if (run->failure.code && !was_killed && jobs->settings.failures)
-        failures_add(jobs->settings.failures, path_of("jobs/%s", job->name).text,
-                     run->failure.message, (struct cache_key){0}, (struct cache_key){0});
-    HOLD_LOCK(jobs);
-    job->entry = entry;
-    if (!is_on_demand)
-        job->refusal = (struct error){0};
 }
 
 static void *schedule(void *argument)
@@ -173,43 +127,13 @@ static void *schedule(void *argument)
     while (start_ready_stages(run))
         pthread_cond_wait(&jobs->changed, &jobs->lock);
     pthread_mutex_unlock(&jobs->lock);
-    conclude(run);
+    run_conclude(run);
+    run_call_hook(run);
     run_release(run);
     HOLD_LOCK(jobs);
     jobs->threads--;
     pthread_cond_broadcast(&jobs->changed);
     return NULL;
-}
-
-/* Should the process die, the state database already says what that means. */
-static int record_beginning(struct job_run *run, struct error *err)
-{
-    struct job *job = run->job;
-    struct state_db *state_db = job->jobs->state_db;
-    struct job_entry *entry = &run->entry;
-    if (run->kind != RUN_ON_DEMAND) {
-        bool resumes = entry->is_unfinished && run->kind == RUN_START;
-        *entry = (struct job_entry){STATE_KILLED,
-                                    entry->round + !resumes,
-                                    true,
-                                    resumes ? entry->is_rerun : run->kind == RUN_RERUN,
-                                    {ECANCELED, CUT_SHORT}};
-    }
-    state_db_begin(state_db, err);
-    if (job->is_lost)
-        state_db_drop_job(state_db, job->name, err);
-    state_db_put_job(state_db, job->name, entry, err);
-    for (const struct stage_record *record = job->records; record; record = record->next) {
-        struct stage_entry cut = record->entry;
-        cut.state = STATE_KILLED;
-        cut.reused = false;
-        snprintf(cut.reason, sizeof cut.reason, "%s", CUT_SHORT);
-        if (!spec_find(&run->spec, text_of(record->name)))
-            state_db_drop_stage(state_db, job->name, record->name, err);
-        else if (run->kind != RUN_ON_DEMAND)
-            state_db_put_stage(state_db, job->name, record->name, &cut, record->counters, err);
-    }
-    return state_db_commit(state_db, err);
 }
 
 static void drop_other_records(struct job_run *run)
@@ -227,6 +151,23 @@ static void drop_other_records(struct job_run *run)
     }
 }
 
+struct work run_work(struct job_run *run, const struct stage_spec *stage, struct progress *progress)
+{
+    const struct jobs *jobs = run->job->jobs;
+    return (struct work){.observer = &job_observer,
+                         .engine = jobs->engine,
+                         .job = run->job->name,
+                         .stage = stage,
+                         .stage_prefix = run->stage_prefix.text,
+                         .files = run->files.text,
+                         .scratch = run->folder.text,
+                         .mount_point = jobs->settings.mount_point,
+                         .site = jobs->settings.site,
+                         .spark_sessions = &run->spark_sessions,
+                         .progress = progress,
+                         .killed = &run->killed};
+}
+
 static struct stage_run *make_stages(struct job_run *run, const char *target, struct error *err)
 {
     struct job *job = run->job;
@@ -242,19 +183,7 @@ static struct stage_run *make_stages(struct job_run *run, const char *target, st
     for (uint32_t i = 0; stages && i < spec->count; i++) {
         const struct stage_spec *stage = &spec->stages[i];
         struct stage_record *record = job_record(job, text_of(stage->name));
-        stages[i] = (struct stage_run){{.observer = &job_observer,
-                                        .engine = job->jobs->engine,
-                                        .job = job->name,
-                                        .stage = stage,
-                                        .stage_prefix = run->stage_prefix.text,
-                                        .files = run->files.text,
-                                        .scratch = run->folder.text,
-                                        .mount_point = job->jobs->settings.mount_point,
-                                        .site = job->jobs->settings.site,
-                                        .spark_sessions = &run->spark_sessions,
-                                        .progress = &stages[i].progress,
-                                        .killed = &run->killed},
-                                       run,
+        stages[i] = (struct stage_run){run_work(run, stage, &stages[i].progress), run,
                                        record ? record : job_add_record(job, stage->name),
                                        .is_wanted = wanted[i] || !target};
         if (!stages[i].record ||
@@ -267,15 +196,36 @@ static struct stage_run *make_stages(struct job_run *run, const char *target, st
     return err->code ? NULL : stages;
 }
 
-static int open_log(struct job_run *run, struct error *err)
+/* A value that differs from the unfinished run's asks for a new one. */
+static int load_spec(struct job_run *run, struct error *err)
 {
-    struct path path = jobs_log(run->job->jobs, run->job->name);
-    struct stat status;
-    if (run->kind != RUN_ON_DEMAND && stat(path.text, &status) == 0 &&
-        status.st_size > MOST_OLD_LOG_BYTES)
-        unlink(path.text);
-    run->log = open(path.text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    return run->log < 0 ? error_from_errno(err, "create", path.text) : 0;
+    bool keeps = run->resumes || run->kind == RUN_ON_DEMAND;
+    int status = job_parse_spec(run->job, buffer_text(&run->given), keeps, &run->spec, err);
+    run->history.parameters = run->spec.header.to_keep;
+    if (status < 0 || !run->resumes || !run->spec.header.departs_from_kept)
+        return status;
+    spec_free(&run->spec);
+    run->spec = (struct job_spec){0};
+    run->resumes = false;
+    return load_spec(run, err);
+}
+
+/* Before the positions are given up, and before there is a rerun for `start` to resume. */
+static int check_rerun(struct job_run *run, struct stage_run *stages, struct error *err)
+{
+    for (uint32_t i = 0; run->kind == RUN_RERUN && i < run->spec.count; i++)
+        if (increment_check_rerun(&stages[i].work, err) < 0)
+            return spec_blame(&run->spec, &run->spec.stages[i], KEY_NEW, err);
+    return 0;
+}
+
+static void log_beginning(struct job_run *run, const char *target)
+{
+    SCOPED_BUFFER values = {0};
+    assignments_print(run->history.parameters, &values);
+    run_log(run, true, "%s%s%s%s%.*s", target ? "running on demand, for " : "",
+            target ?: run->history.trigger, run->resumes ? ", which resumes an unfinished run" : "",
+            values.size ? ", with " : "", (int)values.size, values.size ? values.data : "");
 }
 
 static int begin(struct job_run *run, const char *target, struct error *err)
@@ -283,21 +233,20 @@ static int begin(struct job_run *run, const char *target, struct error *err)
     struct job *job = run->job;
     struct jobs *jobs = job->jobs;
     struct stage_run *stages = NULL;
-    bool resumes = run->entry.is_unfinished && run->kind == RUN_START;
     if (job->is_lost && run->kind != RUN_RERUN)
         return error_copy(err, &run->entry.error);
-    if (run_copy_files(run, err) < 0 || spec_link(jobs->catalog, job->name, &run->spec, err) < 0 ||
+    load_spec(run, err);
+    /* A scheduled run that is refused still has its hook called. */
+    struct error failure = {0};
+    if ((!err->code || run->is_scheduled) && run_copy_files(run, &failure) < 0)
+        error_copy(err, &failure);
+    if (err->code || spec_link(jobs->catalog, job->name, &run->spec, err) < 0 ||
         (!target && job_check(job, &run->spec, run->files.text, err) < 0) ||
-        !(stages = make_stages(run, target, err)) || open_log(run, err) < 0 ||
-        record_beginning(run, err) < 0)
+        !(stages = make_stages(run, target, err)) || check_rerun(run, stages, err) < 0 ||
+        run_open_log(run, err) < 0 || run_record_beginning(run, err) < 0)
         return error_status(err);
     drop_other_records(run);
-    run_log(run, true, "%s%s",
-            target                   ? "running on demand, for "
-            : resumes                ? "start, which resumes an unfinished run"
-            : run->kind == RUN_RERUN ? "rerun"
-                                     : "start",
-            target ? target : "");
+    log_beginning(run, target);
     HOLD_LOCK(jobs);
     job->entry = run->entry;
     job->is_lost = false;
@@ -307,6 +256,8 @@ static int begin(struct job_run *run, const char *target, struct error *err)
         return error_status(err);
     jobs->threads++;
     job->is_start_refused &= target != NULL;
+    if (run->is_scheduled)
+        job->refusal = (struct error){0};
     run->stages = stages;
     if (run->killed)
         run_kill(run);
@@ -317,6 +268,10 @@ int run_launch(struct job_run *run, const char *target, struct error *err)
 {
     if (begin(run, target, err) == 0)
         return 0;
+    if (run->is_scheduled && !cancel_is_requested()) {
+        run_record_refusal(run, err);
+        run_call_hook(run);
+    }
     run_release(run);
     return error_status(err);
 }

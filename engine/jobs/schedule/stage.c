@@ -1,6 +1,7 @@
 /* One stage of a run: whether it runs and why, and the recording of how it ended. */
 #include "engine/base/clock.h"
 #include "engine/jobs/output/stage_output.h"
+#include "engine/jobs/runner/conditions.h"
 #include "engine/jobs/schedule/schedule.h"
 #include "engine/jobs/state/fingerprint.h"
 #include "engine/jobs/state/stored_files.h"
@@ -60,43 +61,19 @@ static int check_needs(struct stage_attempt *attempt)
                   unmet->count > 1 ? "were all" : "was");
 }
 
-struct question {
-    struct work *work;
-    const char *path;
-    bool has_row;
-};
-
-static int ask(void *argument, struct error *err)
-{
-    struct question *question = argument;
-    SCOPED_BUFFER query = {0};
-    SCOPED_BUFFER count = {0};
-    struct memory_output output = memory_output_into(&count);
-    struct leaf leaf;
-    leaf_find(question->work->engine->catalog, "count", &leaf);
-    buffer_printf(&query, "%s/head:1", question->path);
-    if (buffer_check(&query, err) < 0 ||
-        work_query(question->work, query.data, leaf, &output.base, err) < 0)
-        return error_status(err);
-    question->has_row = *count.data != '0';
-    return 0;
-}
-
 static int check_conditions(struct stage_attempt *attempt, struct error *err)
 {
     struct work *work = &attempt->self->work;
     for (enum stage_key key = KEY_WHEN; key <= KEY_UNLESS; key++) {
-        struct question question = {work, work->stage->values[key], false};
-        if (!question.path)
+        if (!work->stage->values[key])
             continue;
-        if (work_retry_timed(work, STAGE_KEYS[key], ask, &question, err) < 0) {
-            error_prefix(err, "%s: ", STAGE_KEYS[key]);
-            return error_status(err);
-        }
-        if (question.has_row != (key == KEY_WHEN))
+        int has_row = condition_has_row(work, key, err);
+        if (has_row < 0)
+            return has_row;
+        if (has_row != (key == KEY_WHEN))
             return end_as(attempt, STATE_SKIPPED, "%s = %s has %s", STAGE_KEYS[key],
-                          excerpt_of(text_of(question.path)).text,
-                          question.has_row ? "a row" : "no row");
+                          excerpt_of(text_of(work->stage->values[key])).text,
+                          has_row ? "a row" : "no row");
     }
     work->is_unsteady = false;
     return 0;
@@ -146,6 +123,8 @@ static const char *reason_to_run(const struct stage_attempt *attempt)
         return "what it had stored is damaged";
     if (!cache_key_equal(last->inputs, now->inputs))
         return "its inputs changed";
+    if (run->kind != RUN_ON_DEMAND && attempt->self->work.stage->values[KEY_NEW])
+        return "it looks for new rows at each start";
     if (is_owed && stage_has_commands(attempt->self->work.stage))
         return "it runs commands, which can change unseen";
     return is_owed && now->reads_server
@@ -183,8 +162,13 @@ static int record(struct stage_attempt *attempt, const struct stage_entry *entry
     struct jobs *jobs = jobs_of(attempt);
     state_db_begin(jobs->state_db, err);
     state_db_put_stage(jobs->state_db, attempt->self->work.job, stored->name, entry, counters, err);
+    bool is_outcome = entry == &attempt->entry;
+    if (is_outcome)
+        run_record_stage(attempt->self, entry, err);
     if (state_db_commit(jobs->state_db, err) < 0)
         return error_status(err);
+    if (is_outcome)
+        job_note_run(attempt->self->run->job, &attempt->self->run->history, &(struct error){0});
     const struct id old[] = {attempt->last.output, attempt->last.staged};
     pthread_mutex_lock(&jobs->lock);
     stored->entry = attempt->last = *entry;
@@ -210,6 +194,9 @@ static struct cache_key staging_key(const struct stage_attempt *attempt)
 static int stage_for_delivery(struct stage_attempt *attempt, struct id id, struct error *err)
 {
     struct stage_entry entry = attempt->last;
+    /* With `new`, the position tells what is still to be written. */
+    if (attempt->self->work.stage->values[KEY_NEW])
+        return 0;
     entry.state = STATE_KILLED;
     entry.staged = id;
     entry.staged_for = staging_key(attempt);
@@ -276,17 +263,24 @@ static int produce(struct stage_attempt *attempt, const char *reason, struct err
 {
     SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, id_new());
     show_running(attempt, reason);
-    int status = stage_output_make(&stage_output, err) < 0 ? error_status(err)
-                                                           : complete(attempt, &stage_output, err);
-    if (status < 0 && strcmp(attempt->last.staged.text, stage_output.id.text) != 0)
+    int status = stage_output_make(&stage_output, err);
+    if (status == SOURCE_HAS_NO_FILE)
+        status = end_as(attempt, STATE_SKIPPED, "its source has had no rows yet");
+    else if (status == 0)
+        status = complete(attempt, &stage_output, err);
+    if ((status < 0 || attempt->entry.state == STATE_SKIPPED) &&
+        strcmp(attempt->last.staged.text, stage_output.id.text) != 0)
         output_discard(jobs_of(attempt), stage_output.id);
     return status;
 }
 
 static int reuse(struct stage_attempt *attempt, struct error *err)
 {
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, attempt->last.output);
     attempt->entry.reused = true;
-    if (claim_output_names(attempt, attempt->last.output, err) < 0)
+    /* What a check reads beside the rows may have changed. */
+    if (stage_output_check(&stage_output, err) < 0 ||
+        claim_output_names(attempt, attempt->last.output, err) < 0)
         return error_status(err);
     return end_as(attempt, STATE_SUCCEEDED, "%s",
                   attempt->last.round == attempt->self->run->entry.round &&
@@ -327,12 +321,14 @@ static int advance(struct stage_attempt *attempt, struct error *err)
     bool is_on_demand = self->run->kind == RUN_ON_DEMAND;
     if (self->run->killed)
         return error_set(err, ECANCELED, "killed");
+    if (!is_on_demand && stage_settle_write(self, err) < 0)
+        return error_status(err);
     int status = check_needs(attempt);
     if (status == 0)
         status = inspect(attempt, err);
     if (status && attempt->entry.state != STATE_SKIPPED)
         return status;
-    if (is_on_demand && stage_is_current(work, self->run->job, &self->run->spec)) {
+    if (is_on_demand && stage_is_current(work, self->run->job, &self->run->spec, true)) {
         attempt->is_unchanged = true;
         return end_as(attempt, *attempt->last.output.text ? STATE_SUCCEEDED : STATE_SKIPPED, "%s",
                       attempt->last.reason);

@@ -76,6 +76,7 @@ static int write_order(const struct cluster *cluster, bool is_map, struct buffer
     field_put_string(order, stage->name);
     for (int key = 0; key < KEY_COUNT; key++)
         field_put_string(order, stage->values[key]);
+    field_put(order, stage->parameters);
     buffer_append_varint(order, stage->reducers);
     buffer_append_varint(order, stage->retries);
     buffer_append_varint(order, (uint64_t)stage->timeout_nanos);

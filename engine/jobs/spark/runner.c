@@ -28,7 +28,7 @@ static int compute(struct spark_stage *self, struct cluster *cluster, struct rel
                    struct text serialized_plan, struct error *err)
 {
     struct work *work = self->work;
-    bool has_commands = stage_has_commands(work->stage);
+    bool has_commands = stage_is_streaming(work->stage);
     SCOPED_BUFFER remote_tasks = {0};
     if (cluster_query(cluster, &root->plan, serialized_plan,
                       has_commands ? YIELDS_LINES : YIELDS_ROWS, &remote_tasks, err) < 0 ||
@@ -196,7 +196,7 @@ static int run(struct work *work, struct restartable *rows, struct error *err)
                                .work = work,
                                .rows = rows,
                                .planner = planner_of(work->engine)};
-    int status = stage_has_commands(work->stage)
+    int status = stage_is_streaming(work->stage)
                      ? attempt(&self, err)
                      : work_retry_timed(work, "the query", attempt, &self, err);
     rows_writer_free(&self.writer);

@@ -100,6 +100,7 @@ static int write_query(const struct work *work, const struct query_tree *planned
     struct answers answers = {
         .store.stat = note_answer, .real = catalog.store, .written = &written};
     struct query_tree tree = {.stage_prefix = work->stage_prefix,
+                              .parameters = planned->parameters,
                               .clock.nanos = planned->clock.nanos};
     catalog.store = &answers.store;
     buffer_append_text(&tree.saved, buffer_text(&planned->saved));
@@ -108,6 +109,7 @@ static int write_query(const struct work *work, const struct query_tree *planned
     query_tree_free(&tree);
     field_put_string(out, path);
     field_put_string(out, work->stage_prefix);
+    field_put(out, planned->parameters);
     field_put(out, buffer_text(&written));
     field_put(out, buffer_text(&planned->saved));
     buffer_append(out, &planned->clock.nanos, sizeof planned->clock.nanos);
@@ -260,6 +262,7 @@ int restored_plan_open(struct restored_plan *self, struct engine *engine, struct
     buffer_append_text(&self->root.labels, field_take(&serialized_plan));
     const char *path = field_take(&serialized_plan).data;
     self->tree.stage_prefix = field_take_string(&serialized_plan);
+    self->tree.parameters = field_take(&serialized_plan);
     struct answers answers = {.store.stat = repeat_answer, .given = field_take(&serialized_plan)};
     struct catalog catalog = *engine->catalog;
     catalog.store = &answers.store;

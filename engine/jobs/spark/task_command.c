@@ -115,6 +115,7 @@ static void read_stage(struct command_task *self, const char **from)
     stage->name = field_take_string(from);
     for (int key = 0; key < KEY_COUNT; key++)
         stage->values[key] = field_take_string(from);
+    stage->parameters = field_take(from);
     stage->reducers = (unsigned)varint_take(from);
     stage->retries = (unsigned)varint_take(from);
     stage->timeout_nanos = (int64_t)varint_take(from);

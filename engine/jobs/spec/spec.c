@@ -8,13 +8,32 @@
 #define NOT_TEXT "the line is not UTF-8 text; save the file as UTF-8"
 
 const char *const STAGE_KEYS[KEY_COUNT] = {
-    [KEY_QUERY] = "query",     [KEY_OUT] = "out",           [KEY_EACH] = "each",
-    [KEY_SCHEMA] = "schema",   [KEY_MAP] = "map",           [KEY_COMBINE] = "combine",
-    [KEY_REDUCE] = "reduce",   [KEY_REDUCERS] = "reducers", [KEY_INTO] = "into",
-    [KEY_MODE] = "mode",       [KEY_KEY] = "key",           [KEY_FAMILY] = "family",
-    [KEY_WHEN] = "when",       [KEY_UNLESS] = "unless",     [KEY_AFTER] = "after",
-    [KEY_RETRIES] = "retries", [KEY_TIMEOUT] = "timeout",   [KEY_ENGINE] = "engine",
+    [KEY_QUERY] = "query",
+    [KEY_OUT] = "out",
+    [KEY_EACH] = "each",
+    [KEY_SCHEMA] = "schema",
+    [KEY_MAP] = "map",
+    [KEY_COMBINE] = "combine",
+    [KEY_REDUCE] = "reduce",
+    [KEY_REDUCERS] = "reducers",
+    [KEY_INTO] = "into",
+    [KEY_MODE] = "mode",
+    [KEY_KEY] = "key",
+    [KEY_FAMILY] = "family",
+    [KEY_WHEN] = "when",
+    [KEY_UNLESS] = "unless",
+    [KEY_AFTER] = "after",
+    [KEY_RETRIES] = "retries",
+    [KEY_TIMEOUT] = "timeout",
+    [KEY_ENGINE] = "engine",
     [KEY_MASTER] = "master",
+    [KEY_PIPE] = "pipe",
+    [KEY_PIPE_FORMAT] = "pipe_format",
+    [KEY_PARTITION] = "partition",
+    [KEY_NEW] = "new",
+    [KEY_LOOKBACK] = "lookback",
+    [KEY_FAIL_IF] = "fail_if",
+    [KEY_FAIL_UNLESS] = "fail_unless",
 };
 
 const struct stage_spec *spec_find(const struct job_spec *spec, struct text name)
@@ -62,22 +81,23 @@ static int add_stage(struct job_spec *spec, struct text line, unsigned number, s
     return 0;
 }
 
-static int refuse_key(struct text name, struct error *err)
+static int refuse_key(struct text name, const char *const *known, size_t count, const char *more,
+                      struct error *err)
 {
     SCOPED_NAMES keys = {0};
-    for (size_t key = 0; key < KEY_COUNT; key++)
-        if (names_add(&keys, text_of(STAGE_KEYS[key]), err) < 0)
+    SCOPED_BUFFER all = {0};
+    for (size_t key = 0; key < count; key++) {
+        if (names_add(&keys, text_of(known[key]), err) < 0)
             return error_status(err);
+        buffer_printf(&all, "%s%s", key ? ", " : "", known[key]);
+    }
     const char *likely = names_suggest(&keys, name);
     if (likely)
         return error_set(err, EINVAL, "unknown key \"%s\"; did you mean \"%s\"?",
                          excerpt_of(name).text, likely);
-    return error_set(
-        err, EINVAL,
-        "unknown key \"%s\"; there are query, out, each, schema, map, combine, reduce, "
-        "reducers, after, when, unless, retries, timeout, into, mode, key, family, "
-        "engine and master",
-        excerpt_of(name).text);
+    return all.failed ? error_no_memory(err)
+                      : error_set(err, EINVAL, "unknown key \"%s\"; there are %s%s",
+                                  excerpt_of(name).text, all.data, more);
 }
 
 /* The lines of the file that are still to be read. */
@@ -112,17 +132,23 @@ static int add_value(struct job_spec *spec, struct text line, struct lines *line
     if (!equals)
         return error_set(err, EINVAL, "expected [stage] or key = value, not \"%s\"",
                          excerpt_of(line).text);
-    if (!spec->count)
-        return error_set(err, EINVAL, "a key needs a [stage] above it");
-    struct stage_spec *stage = &spec->stages[spec->count - 1];
     struct text name = utf8_trim(text_between(line.data, equals));
     struct text value = utf8_trim(text_between(equals + 1, line.data + line.size));
     size_t key = 0;
     while (key < KEY_COUNT && (strlen(STAGE_KEYS[key]) != name.size ||
                                strncasecmp(STAGE_KEYS[key], name.data, name.size) != 0))
         key++;
+    if (header_has_key(name))
+        return spec->count ? error_set(err, EINVAL, "%s belongs before the first [stage]",
+                                       excerpt_of(name).text)
+                           : header_add(&spec->header, name, value, number, &spec->arena, err);
     if (key == KEY_COUNT)
-        return refuse_key(name, err);
+        return spec->count ? refuse_key(name, STAGE_KEYS, KEY_COUNT, "", err)
+                           : refuse_key(name, HEADER_KEYS, HEADER_KEY_COUNT,
+                                        " and param.NAME before the first [stage]", err);
+    if (!spec->count)
+        return error_set(err, EINVAL, "a key needs a [stage] above it");
+    struct stage_spec *stage = &spec->stages[spec->count - 1];
     if (stage->values[key])
         return error_set(err, EINVAL, "line %u already sets %s", stage->lines[key],
                          STAGE_KEYS[key]);
@@ -161,8 +187,21 @@ static int read_lines(struct job_spec *spec, struct text text, struct error *err
     return 0;
 }
 
+/* It does so even after a fault further down, which `on_failure` is then told of. */
+static int interpret_header(struct job_spec *spec, struct bindings bindings, struct error *err)
+{
+    struct error failure = {0};
+    unsigned line;
+    if (header_interpret(&spec->header, bindings, &spec->arena, &line, &failure) < 0) {
+        if (line)
+            error_prefix(&failure, "%s:%u: ", spec->file_name, line);
+        error_copy(err, &failure);
+    }
+    return err->code ? error_status(err) : 0;
+}
+
 int spec_parse(const struct catalog *catalog, const char *file_name, struct text text,
-               struct job_spec *spec, struct error *err)
+               struct bindings bindings, struct job_spec *spec, struct error *err)
 {
     if (text.size > LIMIT_JOB_BYTES)
         return error_set(err, EINVAL, "%s passes the limit of 1 MiB", file_name);
@@ -174,7 +213,8 @@ int spec_parse(const struct catalog *catalog, const char *file_name, struct text
     spec->stages = ARENA_NEW(&spec->arena, struct stage_spec, most_stages);
     if (spec->arena.failed)
         return error_no_memory(err);
-    if (read_lines(spec, text, err) < 0)
+    read_lines(spec, text, err);
+    if (interpret_header(spec, bindings, err) < 0)
         return error_status(err);
     if (!spec->count)
         return error_set(err, EINVAL, "%s has no stage; one is a [name] and a line query = PATH",
@@ -209,4 +249,10 @@ bool pattern_may_give(const char *pattern, const char *text)
     size_t prefix_size = (size_t)(first - pattern), size = strlen(text);
     return size > prefix_size + strlen(suffix) && !strncmp(pattern, text, prefix_size) &&
            !strcmp(text + size - strlen(suffix), suffix);
+}
+
+bool paths_overlap(const char *a, const char *b)
+{
+    size_t size = MIN(strlen(a), strlen(b));
+    return !strncmp(a, b, size) && (!a[size] || a[size] == '/') && (!b[size] || b[size] == '/');
 }

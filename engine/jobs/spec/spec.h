@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/io/source.h"
+#include "engine/jobs/spec/header.h"
 #include "engine/query/query.h"
 
 enum { LIMIT_JOB_BYTES = 1 << 20, LIMIT_STAGES = 1000, LIMIT_REDUCERS = 10000 };
@@ -17,14 +18,21 @@ enum stage_key {
     KEY_MAP,
     KEY_COMBINE,
     KEY_REDUCE,
+    KEY_PIPE,
+    KEY_PIPE_FORMAT,
     KEY_REDUCERS,
     KEY_INTO,
     KEY_MODE,
     KEY_KEY,
     KEY_FAMILY,
-    /* These decide whether it runs. */
+    KEY_PARTITION,
+    KEY_NEW,
+    KEY_LOOKBACK,
+    /* These decide whether it runs, and whether it may succeed. */
     KEY_WHEN,
     KEY_UNLESS,
+    KEY_FAIL_IF,
+    KEY_FAIL_UNLESS,
     KEY_AFTER,
     /* These decide only how. */
     KEY_RETRIES,
@@ -49,11 +57,13 @@ struct stage_spec {
     const char *values[KEY_COUNT]; /* NULL if not given, except that `out` has its default */
     unsigned lines[KEY_COUNT];
 
-    struct leaf leaf; /* that `out` stands for */
+    struct text parameters; /* the job's */
+    struct leaf leaf;       /* that `out` stands for */
     unsigned reducers, retries;
     int64_t timeout_nanos; /* or 0 */
     struct source *source; /* of `into`, whose path may still hold {name} */
     struct write_order order;
+    const char *lookback; /* as an expression's duration */
     struct need *needs;
 };
 
@@ -61,6 +71,7 @@ struct stage_spec {
 struct job_spec {
     const char *file_name; /* for messages */
     const char *text;
+    struct job_header header;
     struct stage_spec *stages;
     uint32_t count;
     uint32_t *order; /* every stage after those that it needs */
@@ -69,23 +80,46 @@ struct job_spec {
 
 #define SCOPED_JOB_SPEC __attribute__((cleanup(spec_free))) struct job_spec
 
-/* Checks each stage by itself. It looks at no input, and so never waits. A NUL follows the text. */
+/*
+ * Checks each stage by itself. It looks at no input, and so never waits. A NUL follows the text.
+ * Even on failure, the header has what could be read of it.
+ */
 int spec_parse(const struct catalog *catalog, const char *file_name, struct text text,
-               struct job_spec *spec, struct error *err);
+               struct bindings bindings, struct job_spec *spec, struct error *err);
 /* Parses the queries, finds what each stage needs, and refuses a cycle. */
 int spec_link(const struct catalog *catalog, const char *job, struct job_spec *spec,
               struct error *err);
 void spec_free(struct job_spec *spec);
 
 const struct stage_spec *spec_find(const struct job_spec *spec, struct text name);
+/* Sets wanted[i] for the stage and for all that it needs. */
+void spec_mark_needed(const struct job_spec *spec, const struct stage_spec *stage, bool *wanted);
 /* Puts the line of the stage's key before the error's message. */
 int spec_blame(const struct job_spec *spec, const struct stage_spec *stage, enum stage_key key,
                struct error *err);
 
-static inline bool stage_has_commands(const struct stage_spec *stage)
+static inline bool stage_is_streaming(const struct stage_spec *stage)
 {
     return stage->values[KEY_MAP] || stage->values[KEY_REDUCE];
 }
+
+static inline bool stage_has_commands(const struct stage_spec *stage)
+{
+    return stage_is_streaming(stage) || stage->values[KEY_PIPE];
+}
+
+static inline bool stage_takes_new_files(const struct stage_spec *stage)
+{
+    return stage->values[KEY_NEW] && !strcasecmp(stage->values[KEY_NEW], "_file");
+}
+
+static inline bool stage_writes_folders(const struct stage_spec *stage)
+{
+    return stage->order.partition_count && !stage->source->holds_tables;
+}
+
+/* Whether one of two paths is the other, or lies below it. */
+bool paths_overlap(const char *a, const char *b);
 
 static inline bool stage_is_on_spark(const struct stage_spec *stage)
 {

@@ -4,11 +4,33 @@
 #include "engine/jobs/state/used_files.h"
 #include "engine/jobs/storage/rows_file.h"
 
+/* Format 1 had not these, and a stage without them keeps the fingerprints that it had there. */
+static const unsigned LATER_KEYS = 1 << KEY_PIPE | 1 << KEY_PIPE_FORMAT | 1 << KEY_PARTITION |
+                                   1 << KEY_NEW | 1 << KEY_LOOKBACK | 1 << KEY_FAIL_IF |
+                                   1 << KEY_FAIL_UNLESS;
+
+static void add_parameter(struct cache_key *key, struct parameter parameter)
+{
+    *key =
+        cache_key_extend(cache_key_extend(*key, text_of(parameter.name)), text_of(parameter.value));
+}
+
 static void add_values(struct cache_key *key, const struct stage_spec *stage, enum stage_key first,
                        enum stage_key last)
 {
-    for (enum stage_key each = first; each <= last; each++)
-        *key = cache_key_extend(*key, text_of(stage->values[each] ? stage->values[each] : ""));
+    for (enum stage_key each = first; each <= last; each++) {
+        const char *value = stage->values[each] ?: "";
+        if (LATER_KEYS >> each & 1 && !*value)
+            continue;
+        if (LATER_KEYS >> each & 1)
+            *key = cache_key_extend(*key, text_of(STAGE_KEYS[each]));
+        *key = cache_key_extend(*key, text_of(value));
+        struct text list = stage->parameters;
+        for (struct parameter parameter; parameters_next(&list, &parameter);)
+            if (strstr(value, path_of("{%s}", parameter.name).text) ||
+                (*value && each >= KEY_MAP && each <= KEY_PIPE))
+                add_parameter(key, parameter);
+    }
 }
 
 int schema_files(const char *files, const char *pattern, glob_t *out, struct error *err)
@@ -28,7 +50,7 @@ int fingerprint_definition(const struct work *work, const struct job *job,
 {
     const char *schema = work->stage->values[KEY_SCHEMA];
     *out = (struct cache_key){0};
-    add_values(out, work->stage, KEY_QUERY, KEY_FAMILY);
+    add_values(out, work->stage, KEY_QUERY, KEY_LOOKBACK);
     if (stage_has_commands(work->stage) && used_files_add(work, job, spec, out, err) < 0)
         return error_status(err);
     if (!schema)
@@ -134,7 +156,8 @@ int fingerprint_gate(struct work *work, const struct job *job, const struct job_
     return 0;
 }
 
-bool stage_is_current(struct work *work, const struct job *job, const struct job_spec *spec)
+bool stage_is_current(struct work *work, const struct job *job, const struct job_spec *spec,
+                      bool asks_servers)
 {
     struct stage_entry entry = job_stage_entry(job, text_of(work->stage->name));
     struct fingerprint gate, inputs;
@@ -152,9 +175,26 @@ bool stage_is_current(struct work *work, const struct job *job, const struct job
         !cache_key_equal(definition, entry.definition) ||
         cache_key_equal(entry.inputs, OUTPUT_REMOVED))
         return false;
+    if (entry.reads_server && !asks_servers)
+        return true;
     /* What was read from a server stays readable while the server is away. A locked file is not. */
     if (fingerprint_inputs(work, spec, &inputs, &failure) < 0)
         return entry.reads_server && failure.code != ENOENT && failure.code != EINVAL &&
                failure.code != EBUSY;
     return cache_key_equal(inputs.key, entry.inputs);
+}
+
+bool stages_are_current(const struct job *job, const struct job_spec *spec, const bool *wanted,
+                        bool asks_servers)
+{
+    struct path prefix = path_of("@%s.", job->name), files = jobs_files(job->jobs, job->name);
+    struct work work = {
+        .engine = job->jobs->engine, .stage_prefix = prefix.text, .files = files.text};
+    for (uint32_t i = 0; i < spec->count; i++) {
+        work.stage = &spec->stages[spec->order[i]];
+        if ((!wanted || wanted[spec->order[i]]) &&
+            !stage_is_current(&work, job, spec, asks_servers))
+            return false;
+    }
+    return true;
 }

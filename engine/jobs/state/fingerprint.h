@@ -22,7 +22,11 @@ int fingerprint_gate(struct work *work, const struct job *job, const struct job_
 
 /* Whether the stage ended as it would end now, if its needs did too and no command or server is
  * taken to have changed. */
-bool stage_is_current(struct work *work, const struct job *job, const struct job_spec *spec);
+bool stage_is_current(struct work *work, const struct job *job, const struct job_spec *spec,
+                      bool asks_servers);
+/* The same for the wanted stages of a linked spec, which with NULL are all. */
+bool stages_are_current(const struct job *job, const struct job_spec *spec, const bool *wanted,
+                        bool asks_servers);
 
 /* The files that a stage's `schema` may name. The caller calls globfree(), also on failure. */
 int schema_files(const char *files, const char *pattern, glob_t *out, struct error *err);

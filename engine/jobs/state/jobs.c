@@ -56,6 +56,7 @@ void job_clear_records(struct job *job)
 static void job_free(struct job *job)
 {
     job_clear_records(job);
+    buffer_free(&job->kept_parameters);
     free(job);
 }
 
@@ -107,17 +108,44 @@ void record_free(struct jobs *jobs, struct stage_record *record)
     free(record);
 }
 
-int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err)
+static void copy_kept_parameters(const struct job *job, struct buffer *out)
+{
+    HOLD_LOCK(job->jobs);
+    buffer_append_text(out, buffer_text(&job->kept_parameters));
+}
+
+int job_parse_spec(const struct job *job, struct text given, bool keeps, struct job_spec *spec,
+                   struct error *err)
 {
     const struct jobs *jobs = job->jobs;
-    if (jobs->settings.job_file)
-        return spec_parse(jobs->catalog, path_base(jobs->settings.job_file),
-                          buffer_text(&jobs->given_job), spec, err);
+    const char *job_file = jobs->settings.job_file;
     SCOPED_BUFFER text = {0};
+    SCOPED_BUFFER kept = {0};
+    if (keeps)
+        copy_kept_parameters(job, &kept);
     struct path path = path_of("%s/" JOB_FILE, jobs_files(jobs, job->name).text);
-    if (file_load(path.text, LIMIT_JOB_BYTES + 1, &text, err) < 0)
+    if (buffer_check(&kept, err) < 0 ||
+        (!job_file && file_load(path.text, LIMIT_JOB_BYTES + 1, &text, err) < 0))
         return error_status(err);
-    return spec_parse(jobs->catalog, JOB_FILE, buffer_text(&text), spec, err);
+    return spec_parse(jobs->catalog, job_file ? path_base(job_file) : JOB_FILE,
+                      buffer_text(job_file ? &jobs->given_job : &text),
+                      (struct bindings){given, buffer_text(&kept)}, spec, err);
+}
+
+int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err)
+{
+    return job_parse_spec(job, (struct text){0}, true, spec, err);
+}
+
+void job_note_run(struct job *job, const struct run_entry *run, struct error *err)
+{
+    SCOPED_BUFFER parameters = {0};
+    buffer_append_text(&parameters, run->parameters);
+    HOLD_LOCK(job->jobs);
+    job->run_number = run->number;
+    job->run_started = run->started;
+    if (buffer_check(&parameters, err) == 0)
+        SWAP(parameters, job->kept_parameters);
 }
 
 static int forget_job(struct jobs *jobs, const char *name, struct error *err)
@@ -168,6 +196,7 @@ int job_erase(struct job *job, struct error *err)
         link = &(*link)->next;
     *link = job->next;
     job->references--;
+    job->schedule.is_enabled = false;
     struct stage_record *records = job->records;
     job->records = NULL;
     pthread_mutex_unlock(&jobs->lock);
@@ -183,6 +212,17 @@ bool jobs_is_running(struct jobs *jobs, const char *name)
     HOLD_LOCK(jobs);
     const struct job *job = find_job(jobs, text_of(name));
     return job && job->run && job->run->kind != RUN_NOTHING;
+}
+
+bool jobs_has_positions(struct jobs *jobs, const char *name)
+{
+    SCOPED_JOB *job = job_take(jobs, text_of(name), &(struct error){0});
+    SCOPED_JOB_SPEC spec = {0};
+    /* In doubt, the state is kept. */
+    bool has = !job || job_load_spec(job, &spec, &(struct error){0}) < 0;
+    for (uint32_t i = 0; i < spec.count; i++)
+        has |= spec.stages[i].values[KEY_NEW] != NULL;
+    return has;
 }
 
 int jobs_open(const struct jobs_settings *settings, struct engine *engine, struct catalog *catalog,

@@ -22,6 +22,9 @@ struct jobs_settings {
     struct failures *failures; /* or NULL */
     /* Optional: is given each line of the log. A routine one only says how the run is going. */
     void (*echo)(const char *line, bool is_routine);
+    /* Optional: is called as a run ends, before its hook. A failure counts as the run's. */
+    int (*publish)(void *owner, bool has_succeeded, struct error *err);
+    void *owner;
     struct text site; /* tells a task on another machine where the inputs are; opaque here */
     /* With a mount point: the real path of a file in its data/, or NULL. */
     const char *(*input_path)(struct store *local_inputs, const char *path, struct arena *arena);
@@ -48,6 +51,8 @@ void asker_end(struct asker *asker, bool gave_up);
 /* Also puts the stages' outputs into the engine's catalog, which is `catalog`, as @job.stage. */
 int jobs_open(const struct jobs_settings *settings, struct engine *engine, struct catalog *catalog,
               struct jobs **out, struct error *err);
+/* From now on, the jobs that are enabled start themselves. */
+int jobs_start_schedules(struct jobs *jobs, struct error *err);
 /* Kills the runs, and lets no other start. */
 void jobs_stop(struct jobs *jobs);
 void jobs_close(struct jobs *jobs); /* stops them and waits; accepts NULL */
@@ -58,15 +63,22 @@ int jobs_create(struct jobs *jobs, const char *name, struct error *err);
 /* ENOTEMPTY while it has files of its own. */
 int jobs_remove(struct jobs *jobs, const char *name, struct error *err);
 bool jobs_is_running(struct jobs *jobs, const char *name);
+/* Whether it has a stage with `new`, so that a run without its state would repeat rows. */
+bool jobs_has_positions(struct jobs *jobs, const char *name);
 
-/* Acts on start, rerun, kill or check. A run is under way on return. */
-int jobs_control(struct jobs *jobs, const char *name, struct text word, struct asker *asker,
+/* Acts on a line for `ctl`. After start or rerun, a run is under way on return. */
+int jobs_control(struct jobs *jobs, const char *name, const char *line, struct asker *asker,
                  struct error *err);
+/* The same for those two, given a list of parameters. */
+int jobs_start(struct jobs *jobs, const char *name, bool reruns, struct text given,
+               struct asker *asker, struct error *err);
 /* Waits for any run to end, and then fails unless the job has succeeded. */
 int jobs_wait(struct jobs *jobs, const char *name, struct asker *asker, struct error *err);
 
 enum job_report { REPORT_STATUS, REPORT_JSON, REPORT_ERROR };
 void jobs_report(struct jobs *jobs, const char *name, enum job_report report, struct buffer *out);
+/* The text of runs.csv. */
+int jobs_history(struct jobs *jobs, const char *name, struct buffer *out, struct error *err);
 struct path jobs_log(const struct jobs *jobs, const char *name);
 /* Returns how much of the run is done, from 0 to 1, and says what it is doing. */
 double jobs_progress(struct jobs *jobs, const char *name, struct buffer *doing);

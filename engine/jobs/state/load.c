@@ -60,6 +60,19 @@ static int load_stage(void *context, const char *stage, const struct stage_entry
     return 0;
 }
 
+static void note_last_run(void *job, const struct run_entry *run, const struct history_row *row,
+                          struct error *err)
+{
+    job_note_run(job, run, err);
+}
+
+static void load_history(void *context, struct error *err)
+{
+    struct job *job = context;
+    history_visit(job->jobs->state_db, job->name, true, note_last_run, job, err);
+    schedule_entry_get(job->jobs->state_db, job->name, &job->schedule, err);
+}
+
 static int load_job(struct jobs *jobs, const char *name, struct error *err)
 {
     struct job *job = job_add(jobs, name, err);
@@ -69,11 +82,13 @@ static int load_job(struct jobs *jobs, const char *name, struct error *err)
     struct stat log;
     bool has_run = stat(jobs_log(jobs, name).text, &log) == 0 && log.st_size;
     int status = state_db_read_job(
-        jobs->state_db, name, &(struct job_reader){has_run, &job->entry, load_stage, job}, err);
+        jobs->state_db, name,
+        &(struct job_reader){has_run, &job->entry, load_stage, load_history, job}, err);
     if (status != JOB_STATE_LOST)
         return status;
     job_clear_records(job);
     job->is_lost = true;
+    job->schedule.is_enabled = false;
     job->entry = (struct job_entry){.state = STATE_FAILED};
     error_record(
         &job->entry.error, EIO,

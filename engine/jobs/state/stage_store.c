@@ -5,6 +5,7 @@
  *   @job.a,b      a folder of those of the stages that have rows
  *   @.ID/...      what a stage is still making, known only to that stage
  */
+#include "engine/base/clock.h"
 #include "engine/base/files.h"
 #include "engine/jobs/state/stored_files.h"
 #include "engine/jobs/storage/rows_file.h"
@@ -101,6 +102,13 @@ static int locate(struct jobs *jobs, const char *path, struct path *out, struct 
     return locate_stage(job, reference.stages, reference.rest, out, err);
 }
 
+static bool holds_bytes(const char *path)
+{
+    static const char end[] = "/" STAGE_SCRATCH "/" SCRATCH_BYTES;
+    size_t size = strlen(path);
+    return size >= sizeof end && !strcmp(path + size - (sizeof end - 1), end);
+}
+
 /* A file of rows never changes. Its identity carries the digest, for fingerprints. */
 static int open_real(const char *path, struct store_entry *out, struct error *err)
 {
@@ -112,6 +120,11 @@ static int open_real(const char *path, struct store_entry *out, struct error *er
         error_record_errno(err, "open", "a stage's rows");
     } else if (S_ISDIR(status.st_mode)) {
         *out = (struct store_entry){.kind = ENTRY_FOLDER};
+    } else if (holds_bytes(path)) {
+        /* One stage may make several in turn, which the cache must not take for one another. */
+        *out = (struct store_entry){.identity = {(uint64_t)nanos_of(status.st_ctim),
+                                                 XXH3_64bits(path, strlen(path)),
+                                                 (uint64_t)status.st_size, 1, 1}};
     } else if (rows_trailer_read(fd, &trailer, err) == 0) {
         *out = (struct store_entry){
             .format = &rows_format,

@@ -14,8 +14,13 @@
 
 #include "engine/jobs/runner/runner.h"
 #include "engine/jobs/spark/session.h"
+#include "engine/jobs/state/history.h"
 #include "engine/jobs/state/jobs.h"
-#include "engine/jobs/state/state_db.h"
+
+/* In a folder of outputs/: for what only the making and the write need. */
+#define STAGE_SCRATCH "scratch"
+/* The one file there that is not in the format of stored rows. */
+#define SCRATCH_BYTES "bytes"
 
 struct stage_record {
     struct stage_record *next;
@@ -33,6 +38,10 @@ struct job {
     struct jobs *jobs;
     unsigned references;
     struct job_entry entry;
+    int64_t run_number, run_started; /* of the latest in its history */
+    struct buffer kept_parameters;   /* likewise */
+    struct schedule_entry schedule;
+    bool has_scheduler;   /* a thread that starts its runs */
     struct error refusal; /* of the last word written to ctl */
     bool is_start_refused;
     bool is_lost; /* see JOB_STATE_LOST; entry.error says so, and only `rerun` may run it */
@@ -58,8 +67,10 @@ struct stage_run {
     pthread_t thread;
     bool is_wanted, is_started, is_running, is_ended, is_joined;
     enum job_state state; /* once ended */
+    int64_t began;        /* by the wall clock, once started */
     /* While it is running. */
     int64_t started_nanos;
+    _Atomic uint64_t rows_to_write; /* by a write that is under way; else 0 */
     char reason[256], note[256], last_status[256];
     json_t *counters;
     _Atomic size_t logged_bytes;
@@ -68,6 +79,13 @@ struct stage_run {
 struct job_run {
     struct job *job;
     enum run_kind kind;
+    struct buffer given; /* parameters */
+    bool is_scheduled;
+    bool resumes; /* an unfinished round; before it has begun, whether it may */
+    struct run_entry history;
+    struct schedule_entry schedule; /* if it is scheduled: the job's, as of its beginning */
+    _Atomic int64_t again_at;       /* when rows that it left will be ready; or 0 */
+    bool has_concluded;             /* so that only a hook is still at work */
     struct job_spec spec;
     struct stage_run *stages; /* NULL until it has begun */
     struct job_entry entry;   /* the job's, as this run found or made it */
@@ -119,7 +137,13 @@ struct stage_record *job_add_record(struct job *job, const char *stage);
 struct stage_entry job_stage_entry(const struct job *job, struct text stage);
 void record_free(struct jobs *jobs, struct stage_record *record); /* and its outputs */
 void job_clear_records(struct job *job);                          /* but not their outputs */
+/* Parameters that are not given get their defaults or, with `keeps`, their last run's values. */
+int job_parse_spec(const struct job *job, struct text given, bool keeps, struct job_spec *spec,
+                   struct error *err);
+/* As the job's outputs were made. */
 int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err);
+/* Makes the run the job's latest. Takes the lock. */
+void job_note_run(struct job *job, const struct run_entry *run, struct error *err);
 /* These two need that no run is under way. */
 int job_erase(struct job *job, struct error *err);
 void jobs_free(struct jobs *jobs);

@@ -11,31 +11,33 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { STATE_DB_VERSION = 1 };
+enum { STATE_DB_VERSION = 2 };
 
 const char *const STATE_NAMES[STATE_COUNT] = {"new",    "waiting",          "running", "succeeded",
                                               "failed", "dependent_failed", "skipped", "killed"};
 
-static const char SCHEMA[] =
-    "BEGIN;"
+/* Each takes the database from the format of its number to the next. A new one has format 0. */
+static const char *const MIGRATIONS[STATE_DB_VERSION] = {
     "CREATE TABLE jobs (job PRIMARY KEY, state, round, is_unfinished, is_rerun, code, error);"
-    "CREATE TABLE stages (job, stage, state, reused, reason, status, code, error, output, "
-    "definition,"
-    "  inputs, gate, reads_server, round, rows, nanos, staged, staged_for, counters,"
+    "CREATE TABLE stages (job, stage, state, reused, reason, status, code, error, output,"
+    "  definition, inputs, gate, reads_server, round, rows, nanos, staged, staged_for, counters,"
     "  PRIMARY KEY (job, stage));"
     "CREATE TABLE writes (job, stage, destination, token, mode, digest, round, is_done,"
-    "  PRIMARY KEY (job, stage, destination));"
-    "PRAGMA user_version = 1;"
-    "COMMIT";
-/* An older siftfs passes over these, so they need no new version. */
-static const char LATER_TABLES[] =
-    "BEGIN;"
+    "  PRIMARY KEY (job, stage, destination));",
+
+    /* Format 1 may have the first three. */
     "CREATE TABLE IF NOT EXISTS stamps (job PRIMARY KEY, stamp);"
     "CREATE TABLE IF NOT EXISTS outputs (output PRIMARY KEY, job, stage);"
-    "CREATE INDEX IF NOT EXISTS outputs_by_stage ON outputs (job, stage);"
     "CREATE TABLE IF NOT EXISTS files (output REFERENCES outputs ON DELETE CASCADE, name, size,"
     "  changed, checksum, PRIMARY KEY (output, name)) WITHOUT ROWID;"
-    "COMMIT";
+    "CREATE INDEX IF NOT EXISTS outputs_by_stage ON outputs (job, stage);"
+    "CREATE TABLE positions (job, stage, destination, is_pending, position,"
+    "  PRIMARY KEY (job, stage, destination, is_pending));"
+    "CREATE TABLE schedules (job PRIMARY KEY, due, is_pending, basis, inputs);"
+    "CREATE TABLE runs (job, run, cause, started, parameters, PRIMARY KEY (job, run));"
+    "CREATE TABLE run_stages (job, run, place, stage, state, reused, started, nanos, rows, error,"
+    "  PRIMARY KEY (job, run, place), FOREIGN KEY (job, run) REFERENCES runs ON DELETE CASCADE)"
+    "  WITHOUT ROWID;"};
 
 static enum job_state take_state(struct row *row)
 {
@@ -64,7 +66,7 @@ static int check_version(struct state_db *state_db, bool may_create, struct erro
     sqlite3_stmt *statement = state_sql_prepare(state_db, err, "PRAGMA user_version", "");
     int version = state_sql_step(state_db, statement, err) ? sqlite3_column_int(statement, 0) : 0;
     sqlite3_finalize(statement);
-    if (version && version != STATE_DB_VERSION)
+    if (version < 0 || version > STATE_DB_VERSION)
         return error_set(err, EINVAL,
                          "%s is in format %d, and this siftfs reads format %d; use the siftfs that "
                          "wrote it, or another -o state=DIR",
@@ -75,9 +77,12 @@ static int check_version(struct state_db *state_db, bool may_create, struct erro
     state_sql_execute(
         state_db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
         err);
-    if (!version)
-        state_sql_execute(state_db, SCHEMA, err);
-    state_sql_execute(state_db, LATER_TABLES, err);
+    if (version < STATE_DB_VERSION) {
+        state_sql_execute(state_db, "BEGIN", err);
+        for (; version < STATE_DB_VERSION; version++)
+            state_sql_execute(state_db, MIGRATIONS[version], err);
+        state_sql_execute(state_db, path_of("PRAGMA user_version = %d; COMMIT", version).text, err);
+    }
     return err->code ? error_status(err) : 0;
 }
 
@@ -132,13 +137,7 @@ int state_db_job_names(struct state_db *state_db, struct arena *arena, struct bu
                        struct error *err)
 {
     SCOPED_STATEMENT *jobs = state_sql_prepare(state_db, err, "SELECT job FROM jobs", "");
-    while (state_sql_step(state_db, jobs, err)) {
-        const char *name = arena_copy(arena, text_of(row_take_text(&(struct row){jobs, 0})));
-        buffer_append(names, &name, sizeof name);
-    }
-    if (arena->failed || names->failed)
-        return error_no_memory(err);
-    return err->code ? error_status(err) : 0;
+    return state_sql_list_texts(state_db, jobs, arena, names, err);
 }
 
 static void read_job(struct row row, struct job_entry *entry)
@@ -187,6 +186,8 @@ int state_db_read_job(struct state_db *state_db, const char *job, const struct j
     bool is_lost = (reader->has_run && !is_known) || has_lost_commits(state_db, job, &failure);
     while (!is_lost && state_sql_step(state_db, stages, &failure))
         read_stage((struct row){stages, 1}, reader, &failure);
+    if (!is_lost)
+        reader->rest(reader->context, &failure);
     if (failure.code && !state_db->met_damage)
         return error_copy(err, &failure);
     return is_lost || failure.code ? JOB_STATE_LOST : 0;
@@ -298,7 +299,8 @@ void state_db_drop_stage(struct state_db *state_db, const char *job, const char 
 
 void state_db_drop_job(struct state_db *state_db, const char *job, struct error *err)
 {
-    static const char *const tables[] = {"jobs", "stages", "writes", "outputs", "stamps"};
+    static const char *const tables[] = {"jobs",   "stages",    "writes",    "outputs",
+                                         "stamps", "positions", "schedules", "runs"};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         struct path sql = path_of("DELETE FROM %s WHERE job = ?", tables[i]);
         state_sql_change(state_db, state_sql_prepare(state_db, err, sql.text, "T", job), err);

@@ -64,6 +64,7 @@ struct job_reader {
     /* Takes over the counters, which may be NULL. */
     int (*stage)(void *context, const char *stage, const struct stage_entry *entry,
                  json_t *counters, struct error *err);
+    void (*rest)(void *context, struct error *err); /* reads the other tables */
     void *context;
 };
 

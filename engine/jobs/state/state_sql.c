@@ -22,6 +22,11 @@ void state_sql_execute(struct state_db *state_db, const char *sql, struct error 
         fail(state_db, err);
 }
 
+static void bind_bytes(sqlite3_stmt *statement, int place, struct text bytes)
+{
+    sqlite3_bind_blob64(statement, place, bytes.size ? bytes.data : "", bytes.size, SQLITE_STATIC);
+}
+
 sqlite3_stmt *state_sql_prepare(struct state_db *state_db, struct error *err, const char *sql,
                                 const char *types, ...)
 {
@@ -34,6 +39,8 @@ sqlite3_stmt *state_sql_prepare(struct state_db *state_db, struct error *err, co
     for (int place = 1; statement && *types; types++, place++) {
         if (*types == 'T')
             sqlite3_bind_text(statement, place, va_arg(args, const char *), -1, SQLITE_STATIC);
+        else if (*types == 'B')
+            bind_bytes(statement, place, va_arg(args, struct text));
         else if (*types == 'K')
             sqlite3_bind_blob(statement, place, va_arg(args, const struct cache_key *),
                               sizeof(struct cache_key), SQLITE_STATIC);
@@ -53,6 +60,18 @@ bool state_sql_step(struct state_db *state_db, sqlite3_stmt *statement, struct e
     return status == SQLITE_ROW;
 }
 
+int state_sql_list_texts(struct state_db *state_db, sqlite3_stmt *statement, struct arena *arena,
+                         struct buffer *texts, struct error *err)
+{
+    while (state_sql_step(state_db, statement, err)) {
+        const char *text = arena_copy(arena, text_of(row_take_text(&(struct row){statement, 0})));
+        buffer_append(texts, &text, sizeof text);
+    }
+    if (arena->failed || texts->failed)
+        return error_no_memory(err);
+    return err->code ? error_status(err) : 0;
+}
+
 void state_sql_change(struct state_db *state_db, sqlite3_stmt *statement, struct error *err)
 {
     state_sql_step(state_db, statement, err);
@@ -63,6 +82,13 @@ const char *row_take_text(struct row *row)
 {
     const char *text = (const char *)sqlite3_column_text(row->statement, row->column++);
     return text ? text : "";
+}
+
+struct text row_take_bytes(struct row *row)
+{
+    const char *bytes = sqlite3_column_blob(row->statement, row->column);
+    int size = sqlite3_column_bytes(row->statement, row->column++);
+    return bytes ? (struct text){bytes, (size_t)size} : text_of("");
 }
 
 int64_t row_take_number(struct row *row)

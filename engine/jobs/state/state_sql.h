@@ -23,13 +23,26 @@ static inline void statement_drop(sqlite3_stmt **statement)
 }
 #define SCOPED_STATEMENT __attribute__((cleanup(statement_drop))) sqlite3_stmt
 
+static inline void state_db_unlock(struct state_db *const *state_db)
+{
+    pthread_mutex_unlock(&(*state_db)->lock);
+}
+/* For a read: holds the lock until the end of the block. */
+#define HOLD_STATE_DB(of)                                                                          \
+    __attribute__((cleanup(state_db_unlock))) struct state_db *const held = (of);                  \
+    pthread_mutex_lock(&held->lock)
+
 /* These do nothing once `err` is set. */
 void state_sql_execute(struct state_db *state_db, const char *sql, struct error *err);
-/* `types` has a letter for each argument: Text, Int, Long, or Key by its address. */
+/* `types` has a letter for each argument: Text, Int, Long, Bytes as a struct text, or Key by its
+ * address. */
 sqlite3_stmt *state_sql_prepare(struct state_db *state_db, struct error *err, const char *sql,
                                 const char *types, ...);
 /* Whether there is a row. */
 bool state_sql_step(struct state_db *state_db, sqlite3_stmt *statement, struct error *err);
+/* Appends each row's first column, as const char *. */
+int state_sql_list_texts(struct state_db *state_db, sqlite3_stmt *statement, struct arena *arena,
+                         struct buffer *texts, struct error *err);
 /* Runs the statement and finalizes it. */
 void state_sql_change(struct state_db *state_db, sqlite3_stmt *statement, struct error *err);
 
@@ -40,6 +53,7 @@ struct row {
 };
 
 const char *row_take_text(struct row *row);
+struct text row_take_bytes(struct row *row);
 int64_t row_take_number(struct row *row);
 struct cache_key row_take_key(struct row *row);
 struct id row_take_id(struct row *row);

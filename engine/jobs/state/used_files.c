@@ -91,7 +91,7 @@ static bool is_litter(const char *name)
 
 static bool is_named_in_command(const struct stage_spec *stage, const char *name)
 {
-    for (enum stage_key key = KEY_MAP; key <= KEY_REDUCE; key++)
+    for (enum stage_key key = KEY_MAP; key <= KEY_PIPE; key++)
         if (stage->values[key] && strstr(stage->values[key], name))
             return true;
     return false;
@@ -331,7 +331,7 @@ int used_files_add(const struct work *work, const struct job *job, const struct 
 {
     struct search self = {.work = work, .spec = spec, .jobs = job->jobs, .err = err};
     int status = 0;
-    for (enum stage_key each = KEY_MAP; each <= KEY_REDUCE && status == 0; each++)
+    for (enum stage_key each = KEY_MAP; each <= KEY_PIPE && status == 0; each++)
         if (work->stage->values[each])
             status = scan(&self, text_of(work->stage->values[each]), NULL);
     if (status == 0 && (status = add_own_folder(&self, work->files, true, key)) == 0)

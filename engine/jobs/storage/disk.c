@@ -166,9 +166,14 @@ static bool restart_file(struct restartable *output)
     return ftruncate(file->fd, 0) == 0;
 }
 
+/* Nobody sees the file before it is whole. */
+static void hold_file(struct restartable *output)
+{
+}
+
 int file_output_open(struct file_output *file, const char *path, struct error *err)
 {
-    *file = (struct file_output){{{write_to_file}, .restart = restart_file},
+    *file = (struct file_output){{{write_to_file}, .restart = restart_file, .hold = hold_file},
                                  .path = path_of("%s", path)};
     file->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return file->fd < 0 ? error_from_errno(err, "create", path_base(path)) : 0;
@@ -203,4 +208,20 @@ static bool restart_memory(struct restartable *output)
 struct memory_output memory_output_into(struct buffer *bytes)
 {
     return (struct memory_output){{{write_to_memory}, .restart = restart_memory}, bytes};
+}
+
+static int forward(struct output *output, struct text bytes, struct error *err)
+{
+    struct output *to = ((struct forwarder *)output)->to;
+    return to->write(to, bytes, err);
+}
+
+static bool never(struct restartable *output)
+{
+    return false;
+}
+
+struct forwarder forwarder_to(struct output *to)
+{
+    return (struct forwarder){{{forward}, .restart = never}, to};
 }

@@ -45,3 +45,10 @@ struct memory_output {
     struct buffer *bytes;
 };
 struct memory_output memory_output_into(struct buffer *bytes);
+
+/* An output that passes its bytes on, and so cannot start again. */
+struct forwarder {
+    struct restartable base;
+    struct output *to;
+};
+struct forwarder forwarder_to(struct output *to);

@@ -59,10 +59,13 @@ int rows_writer_begin(struct rows_writer *writer, struct output *output, const c
                       uint32_t width, struct error *err);
 int rows_writer_append(struct rows_writer *writer, struct text batches, struct error *err);
 int rows_writer_finish(struct rows_writer *writer, struct error *err);
+/* Writes a file that has those columns and no row. It is not synced. */
+int rows_write_empty(const char *path, const struct names *columns, struct error *err);
 void rows_writer_free(struct rows_writer *writer);
 
 /* Reads the trailer without checking it; a scan does that. */
 int rows_trailer_read(int fd, struct rows_trailer *out, struct error *err);
+int rows_trailer_of_file(const char *path, struct rows_trailer *out, struct error *err);
 
 extern const struct sink_type rows_sink;
 extern const struct format rows_format;

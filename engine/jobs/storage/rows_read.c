@@ -3,6 +3,7 @@
 #include "engine/values/stored_type.h"
 #include "engine/vectors/chunk.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -254,3 +255,9 @@ const struct format rows_format = {.name = "rows",
                                    .probe = probe,
                                    .describe = describe,
                                    .scan = scan_blocks};
+
+int rows_trailer_of_file(const char *path, struct rows_trailer *out, struct error *err)
+{
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? error_from_errno(err, "open", path) : rows_trailer_read(fd, out, err);
+}

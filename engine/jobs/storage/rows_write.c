@@ -1,3 +1,4 @@
+#include "engine/jobs/storage/disk.h"
 #include "engine/jobs/storage/rows_file.h"
 #include "engine/vectors/chunk.h"
 
@@ -137,3 +138,13 @@ const struct sink_type rows_sink = {.extension = "rows",
                                     .append = append,
                                     .commit = commit,
                                     .release = release};
+
+int rows_write_empty(const char *path, const struct names *columns, struct error *err)
+{
+    SCOPED_FILE_OUTPUT file = FILE_OUTPUT_CLOSED;
+    SCOPED_ROWS_WRITER writer = {0};
+    return file_output_open(&file, path, err)
+               ?: rows_writer_begin(&writer, &file.base.output,
+                                    BUFFER_ITEMS(&columns->strings, const char *), names_count(columns), err)
+               ?: rows_writer_finish(&writer, err);
+}

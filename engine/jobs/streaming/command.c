@@ -2,10 +2,12 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/base/utf8.h"
 #include "engine/jobs/streaming/line_ends.h"
 #include "engine/jobs/streaming/supervisor.h"
 
 #include <fcntl.h>
+#include <paths.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -55,9 +57,40 @@ static int link_files(const char *files, const char *folder, struct error *err)
     return 0;
 }
 
+static void add_variable(struct buffer *variables, const char *variable)
+{
+    buffer_append(variables, &variable, sizeof variable);
+}
+
+/* A parameter's name stands in capitals, as is usual, and also as it was written. */
+static void list_variables(const struct command *command, struct arena *arena, struct buffer *out)
+{
+    const struct work *work = command->work;
+    for (char *const *own = command->variables; own && *own; own++)
+        add_variable(out, *own);
+    /* Hadoop finds a script by its bare name. Coming last, none can hide a program. */
+    add_variable(out, arena_printf(arena, "PATH=%s:.", getenv("PATH") ?: _PATH_DEFPATH));
+    if (work->mount_point)
+        add_variable(out, arena_printf(arena, "SIFTFS_MOUNT=%s", work->mount_point));
+    struct text list = work->stage->parameters;
+    for (struct parameter each; parameters_next(&list, &each);) {
+        struct text upper = utf8_change_case(text_of(each.name), CASE_UPPER, arena);
+        add_variable(out, arena_printf(arena, "SIFTFS_PARAM_%s=%s", each.name, each.value));
+        if (upper.size && !text_is(upper, each.name))
+            add_variable(out, arena_printf(arena, "SIFTFS_PARAM_%.*s=%s", (int)upper.size,
+                                           upper.data, each.value));
+    }
+    add_variable(out, NULL);
+}
+
 static int process_start(struct process *process, const char *folder, struct error *err)
 {
     const struct command *command = process->command;
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUFFER variables = {0};
+    list_variables(command, &arena, &variables);
+    if (arena.failed || variables.failed)
+        return error_no_memory(err);
     /* Opened afresh, so that it starts at 0 and cannot be written. */
     int ends[] = {open(path_of("/proc/self/fd/%d", command->input).text, O_RDONLY | O_CLOEXEC), -1,
                   -1, -1};
@@ -74,9 +107,9 @@ static int process_start(struct process *process, const char *folder, struct err
     }
     if (!code) {
         fcntl(process->channels[OUTPUT].fd, F_SETPIPE_SZ, READ_BYTES);
-        code = supervisor_spawn(
-            &(struct guarded){command->work->job, command->line, folder, command->variables, ends},
-            &process->supervisor);
+        code = supervisor_spawn(&(struct guarded){command->work->job, command->line, folder,
+                                                  BUFFER_ITEMS(&variables, char *), ends},
+                                &process->supervisor);
     }
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         fd_drop(&ends[i]);
@@ -194,7 +227,9 @@ static int read_output(struct process *process, struct error *err)
                    ? error_set(err, EINVAL, "in its output, " TOO_LONG_RECORD)
                    : 0;
     size_t size = (size_t)(newline + 1 - output->data);
-    struct text lines = line_ends_take(&process->line_ends, output->data, size);
+    struct text lines = process->command->keeps_returns
+                            ? (struct text){output->data, size}
+                            : line_ends_take(&process->line_ends, output->data, size);
     int status = process->command->take(process->command->owner, lines, err);
     drop_front(output, size);
     return status;

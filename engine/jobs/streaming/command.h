@@ -7,9 +7,10 @@ struct command {
     struct work *work;
     const char *line;       /* for /bin/sh */
     const char *task;       /* its name in the log */
-    char *const *variables; /* NAME=value, ending with NULL; added to the environment */
+    char *const *variables; /* NAME=value, ending with NULL, to add to the environment; or NULL */
     int input;              /* a file, which it reads from the start */
     uint64_t input_returns; /* how many of its fields end with a CR */
+    bool keeps_returns;     /* in its output, which has a format that knows them */
     int64_t deadline;       /* on the monotonic clock, or 0 */
     const _Atomic bool *abandoned;
     json_t *counters; /* gets those that it reports */

@@ -5,7 +5,6 @@
 #include "engine/jobs/streaming/line_ends.h"
 #include "engine/jobs/streaming/streaming.h"
 
-#include <paths.h>
 #include <stdlib.h>
 
 /* A combiner is started for each so many bytes of map output. */
@@ -119,15 +118,10 @@ static char **make_variables(struct command_pool_task *task)
     *next++ = arena_printf(arena, "mapreduce_task_partition=%u", task->number);
     *next++ = arena_printf(arena, "mapreduce_task_ismap=%s",
                            task->command_pool->is_map ? "true" : "false");
-    /* Hadoop finds a script by its bare name. Coming last, none can hide a program. */
-    const char *programs = getenv("PATH");
-    *next++ = arena_printf(arena, "PATH=%s:.", programs ? programs : _PATH_DEFPATH);
     if (task->input_file) {
         *next++ = arena_printf(arena, "mapreduce_map_input_file=%s", task->input_file);
         *next++ = arena_printf(arena, "map_input_file=%s", task->input_file);
     }
-    if (work->mount_point)
-        *next++ = arena_printf(arena, "SIFTFS_MOUNT=%s", work->mount_point);
     return arena->failed ? NULL : variables;
 }
 

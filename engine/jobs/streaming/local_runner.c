@@ -18,7 +18,7 @@ static int run_query(void *argument, struct error *err)
 
 static int run(struct work *work, struct restartable *rows, struct error *err)
 {
-    if (stage_has_commands(work->stage))
+    if (stage_is_streaming(work->stage))
         return streaming_run(work, rows, err);
     work_note(work, "querying");
     return work_retry_timed(work, "the query", run_query, &(struct query_task){work, rows}, err);
