@@ -1,5 +1,6 @@
 import pytest
 from harness import Folder, Mount
+from load_site import LoadSite
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +29,8 @@ def mount(tmp_path, data):
     yield start
     for each in mounts:
         each.close()
+
+
+@pytest.fixture
+def loader(tmp_path, data):
+    return LoadSite(tmp_path)

@@ -1,5 +1,7 @@
 """A job in a mount, and one run by `siftfs run`."""
 
+import csv
+import io
 import json
 import textwrap
 from pathlib import Path
@@ -65,6 +67,9 @@ class Job:
     def states(self):
         return {name: stage["state"] for name, stage in self.stages().items()}
 
+    def runs(self):
+        return list(csv.DictReader(io.StringIO(self.read("runs.csv"))))
+
     def outputs(self):
         return run("ls", self.path / "out").stdout.decode().splitlines()
 
@@ -83,14 +88,16 @@ class Gate:
         self.opened.touch()
 
 
-def run_job(data, text, options="", flags=(), **arguments):
+def run_job(data, text, options="", flags=(), values=(), **arguments):
     """Runs the job over `data`, with its outputs in `out` beside that. Returns the process."""
     job_file = data.path.parent / "job" / "test.ini"
     job_file.parent.mkdir(exist_ok=True)
     job_file.write_text(textwrap.dedent(text).lstrip("\n"))
     out = data.path.parent / "out"
     arguments.setdefault("check", True)
-    return run(PROGRAM, "run", *flags, "-o", options, data.path, job_file, out, **arguments)
+    return run(
+        PROGRAM, "run", *flags, "-o", options, data.path, job_file, out, *values, **arguments
+    )
 
 
 def folder_source(tmp_path):

@@ -13,6 +13,7 @@ import sqlite3
 import tarfile
 import threading
 import zipfile
+from random import Random
 
 import fastavro
 import pyarrow as pa
@@ -20,6 +21,7 @@ import pytest
 from arrow_tables import saved
 from harness import SANITIZED, TIMEOUT, preloading, run, wait_until
 from job_harness import Job, folder_source
+from load_site import GrowingLogs, GrowingTable
 from workbooks import workbook_of
 
 ALLOCATION, WRITE = 0, 1
@@ -309,3 +311,36 @@ def test_a_job(data, faults, tmp_path, kind):
 
     job.succeed()
     assert mounted.sweep(kind, attempt, causes=[errno.EIO], cost=2)
+
+
+@pytest.mark.parametrize("kind", [ALLOCATION, WRITE])
+@pytest.mark.parametrize("source", [GrowingTable, GrowingLogs])
+def test_a_load(loader, faults, kind, source):
+    source, random, mounted = source(loader), Random(1), faults(loader.option)
+    text = f"""
+        param.least = (1-1)
+        [load]
+        query = {source.query}/id>{{least}}
+        new = {source.new}
+        fail_if = @load/id<0
+        into = lake/t
+        partition = day
+        mode = append
+        """
+    job = Job(mounted.mount, text)
+
+    def grow():
+        source.grow(random)
+        source.finish_line()
+
+    def attempt():
+        with contextlib.suppress(OSError):
+            mounted.read("jobs/j/wait")
+        with open(job.path / "ctl", "wb", buffering=0) as control:
+            control.write(b"start")
+        assert mounted.read("jobs/j/wait") == b"succeeded\n"
+        assert loader.ids("lake/t") == list(range(1, source.count + 1))
+
+    grow()
+    job.succeed()
+    assert mounted.sweep(kind, attempt, grow, causes=[errno.EIO], cost=4)

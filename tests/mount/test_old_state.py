@@ -1,22 +1,29 @@
 """A state folder from an earlier version. tests/old_state/make.py says what is in it."""
 
+import os
+import shutil
 import sqlite3
+import subprocess
 import tarfile
 from contextlib import closing
 
 import pytest
-from harness import PROJECT
+from harness import PROGRAM, PROJECT, preloading, run, wait_until
 from job_harness import Job
 
 COPIES = ["typed", "german", "events", "many"]
 APPENDS = {"append", "markers", "parts", "files", "lines", "table"}
 
 
-@pytest.fixture
-def old(tmp_path, mount):
+def unpack(top):
     with tarfile.open(PROJECT / "tests/old_state/0.1.0.tar.gz") as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path)
+        archive.extractall(top)
+
+
+@pytest.fixture
+def old(tmp_path, mount):
+    unpack(tmp_path)
     return mount(f"sources={tmp_path}/sources.ini")
 
 
@@ -79,3 +86,48 @@ def test_an_output_that_was_cut_short_is_found_without_a_checksum(old, tmp_path)
     stored.write_text(whole[: whole.index("2000,")])
     assert job.read("out/many_copy.csv") == whole
     assert job.stages()["many_copy"]["reason"] == "what it had stored is damaged"
+
+
+def version_of(top):
+    with closing(sqlite3.connect(top / "state/jobs/ledger.sqlite")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_the_state_is_migrated_and_an_old_append_goes_on_with_new(old, data, tmp_path, mount):
+    job, before = Job(old, name="finished"), destinations(tmp_path)["markers.csv"]
+    assert not job.runs()
+    data.write("markers.csv", (data.path / "markers.csv").read_text() + "web-4,6\n")
+    text = job.read("job").replace(
+        "into = dest/markers.csv", "into = dest/markers.csv\nnew = _file"
+    )
+    job.save(f"schedule = 1d\n{text}")
+    job.succeed()
+    job.start("enable")
+    assert destinations(tmp_path)["markers.csv"] == before + "web-4,6\n"
+    old.close()
+    assert version_of(tmp_path) == 2
+    job = Job(mount(f"sources={tmp_path}/sources.ini"), name="finished")
+    assert job.status()["enabled"] and {row["run"] for row in job.runs()} == {"1"}
+
+
+def test_a_migration_that_is_cut_short_is_made_again(tmp_path, mount):
+    versions = set()
+    for call in range(1, 5):
+        shutil.rmtree(tmp_path / "state", ignore_errors=True)
+        unpack(tmp_path)
+        (tmp_path / "mount").mkdir(exist_ok=True)
+        options = f"state={tmp_path}/state,sources={tmp_path}/sources.ini"
+        assert version_of(tmp_path) == 1
+        env = {**preloading("crash"), "CRASH_AT": str(call)}
+        with subprocess.Popen(
+            [PROGRAM, "-f", "-o", options, tmp_path / "data", tmp_path / "mount"],
+            env={**os.environ, **env},
+        ) as daemon:
+            wait_until(lambda: daemon.poll() is not None or os.path.ismount(tmp_path / "mount"))
+            daemon.kill()
+        run("fusermount3", "-uz", tmp_path / "mount", check=False)
+        versions.add(version_of(tmp_path))
+        mounted = mount(f"sources={tmp_path}/sources.ini")
+        assert set(Job(mounted, name="finished").states().values()) == {"succeeded"}
+        mounted.close()
+    assert versions == {1, 2}
