@@ -64,7 +64,7 @@ test:
 
 test-servers:
 	@scripts/dependencies servers
-	@$(MAKE) all
+	@$(MAKE) all $(BUILD)/tests/faults/crash.so
 	$(PYTHON) -m pytest -q -n 2 --dist loadgroup -o cache_dir=$(CURDIR)/build/pytest tests/servers
 
 test-arm:
@@ -76,7 +76,7 @@ lint:
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $$(nproc) -I FILE \
 	    clang-tidy --quiet FILE -- $(LANGUAGE) -DSOURCE_CHECKSUM='""'
-	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/* docs/examples/incident/*)
+	shellcheck .ci/run $$(grep -ls '^#!.*sh$$' scripts/* docs/examples/*/*)
 	$(PYTHON) -m ruff check --config tests/ruff.toml .
 	$(PYTHON) -m ruff format --config tests/ruff.toml --check .
 	MYPYPATH=tests/servers $(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir build/mypy \

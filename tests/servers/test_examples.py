@@ -1,24 +1,16 @@
 """The jobs in docs/examples that move data between servers, as they are but for the ports."""
 
 import csv
-import shutil
 
 import pytest
-from harness import PROGRAM, PROJECT, run
+from examples import EXAMPLES, copy_example
+from harness import PROGRAM, run
 
 pytestmark = pytest.mark.xdist_group("hadoop")
-EXAMPLES = PROJECT / "docs/examples"
 
 
 def run_example(name, folder, inputs, ports, **password_files):
-    home = shutil.copytree(EXAMPLES / name, folder / name)
-    sources = (home / "sources.ini").read_text()
-    for usual, server in ports.items():
-        sources = sources.replace(f"localhost:{usual}", f"127.0.0.1:{server.port}")
-    assert "localhost" not in sources
-    (home / "sources.ini").write_text(sources)
-    for scheme, file in password_files.items():
-        shutil.copy(file, home / f"{scheme}.password")
+    home = copy_example(name, folder, ports, **password_files)
     run(PROGRAM, "run", "-o", "sources=sources.ini", inputs, "job", folder / "out", cwd=home)
 
 

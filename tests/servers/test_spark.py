@@ -63,6 +63,7 @@ STAGES = {
     "map_tasks": f"query = events.csv/set:pad='{'x' * 300}'\nmap = cksum",
     "empty_map": "query = hosts.csv/rack>9\nmap = echo $(wc -l) $map_input_file",
     "no_files_map": "query = parts/day=9\nmap = wc -l\nreduce = cat",
+    "parameter": "query = events.csv/host={host}/cols:id\nmap = cksum; echo $SIFTFS_PARAM_HOST",
     "returns": "query = returns.csv\nmap = cat\ncombine = cat\nreduce = cat",
     "streaming": """query = parts/cols:host,n
         map = cat; printf '%s\\t1\\n' "$map_input_file:$mapreduce_task_partition"; echo hello >&2
@@ -181,7 +182,7 @@ def jobs(tmp_path_factory, spark, hdfs, minio, endpoint):
     stages["unreachable"] = "query = private.csv"
     try:
         both = [
-            Job(mount, job_text(stages, master), name, {"count": COUNT})
+            Job(mount, "param.host = h3\n" + job_text(stages, master), name, {"count": COUNT})
             for name, master in [("here", None), ("there", spark.master)]
         ]
         for job in both:
