@@ -18,6 +18,7 @@ import following
 import incremental
 import known
 import memory
+import new_rows
 import queries
 import scaling
 import servers
@@ -34,6 +35,7 @@ PARTS: dict[str, Callable[[Setting], None]] = {
     "workbook": workbook.run,
     "incremental": incremental.run,
     "follow": following.run,
+    "new": new_rows.run,
     "columns": column_cache.run,
     "postgres": servers.load_postgres,
     "hbase": servers.load_hbase,
