@@ -14,7 +14,9 @@ EXAMPLES = PROJECT / "docs/examples"
 RECIPES = {
     name: block
     for block, name in re.findall(
-        r"```ini\n(\[(\w+)\].*?)```", (PROJECT / "docs/recipes.md").read_text(), re.DOTALL
+        r"```ini\n((?:\w[^\n]*\n|\n)*\[(\w+)\].*?)```",
+        (PROJECT / "docs/recipes.md").read_text(),
+        re.DOTALL,
     )
 }
 
@@ -41,10 +43,16 @@ def test_imports_and_the_export(data, tmp_path):
         "[shop]\nurl = sqlite:shop.db\n[warehouse]\nurl = sqlite:dw.db\nwritable = yes\n"
         "[lake]\nurl = file:lake\nwritable = yes\n"
     )
-    for name in ["import", "all", "changes", "changes", "export"]:
+    for name in ["import", "all", "changes", "changes", "export", "hires", "hires"]:
         run_job(data, RECIPES[name], f"sources={sources}")
+    run_job(data, RECIPES["nightly"], f"sources={sources}", values=["day=2026-02-01"])
+    assert sorted(file.parent.name for file in lake.glob("hires/*/*.parquet")) == [
+        "dept=ops",
+        "dept=test",
+    ]
     with (lake / "emp/test.avro").open("rb") as file:
         assert list(fastavro.reader(file)) == [{"id": 1, "name": "a"}]
     assert gzip.decompress((lake / "shop/emp.csv.gz").read_bytes()).count(b"\n") == 3
     with closing(sqlite3.connect(tmp_path / "dw.db")) as warehouse:
-        assert warehouse.execute("SELECT id, name FROM staff").fetchall() == [(2, "b")]
+        assert warehouse.execute("SELECT id, name FROM staff").fetchall() == [(1, "a"), (2, "b")]
+        assert warehouse.execute("SELECT id FROM staff_by_day").fetchall() == [(2,)]
