@@ -32,7 +32,7 @@ def test_a_small_query_passes_those_that_wait_for_a_place(data, mount):
 
 def test_stalled_runs_give_up_their_places(data, mount, tmp_path):
     """They are all of one size, and so in one lane."""
-    same = "k,n\n" + "".join(f"1,{n}\n" for n in range(20_000))
+    same = "k,n\n" + "".join(f"{n % 3},{n}\n" for n in range(20_000))
     data.write("same.csv", same)
     mounted = mount("threads=2", env={"SIFTFS_BLOCK_BYTES": "64"})
     with load.stalled_folder(tmp_path, {"a.csv": same}) as stall:
