@@ -23,8 +23,7 @@ struct write_order {
     enum write_mode mode;
     const char *const *keys; /* column names; no two rows share their values */
     uint32_t key_count;
-    /* Column names. In a table, `replace` then takes the place of just the rows with their values.
-     */
+    /* Column names. In a table, `replace` then replaces just the rows with their values. */
     const char *const *partitions;
     uint32_t partition_count;
     const char *family; /* or NULL */

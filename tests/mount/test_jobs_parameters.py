@@ -140,6 +140,7 @@ def test_values_decide_what_runs_again_and_what_a_read_gets(data, mount):
     assert job.succeed("start note='x=1 ''y'' ' n=2") == set()
     assert job.runs()[-1]["params"] == "n=2 note='x=1 ''y'' '"
     assert job.succeed() == {"a"} and job.read("out/a.csv") == "n\n"
+    assert job.stages()["a"]["reason"] == "its definition or a parameter changed"
     assert 'no parameter "m"' in job.refusal("start m=1")
     assert "expected NAME=value" in job.refusal("start 5")
     assert "Input/output error" in job.failure("wait")

@@ -5,8 +5,7 @@
 
 /* Makes the rows, and sets the position that goes with them. May return SOURCE_HAS_NO_FILE. */
 int increment_make_rows(struct stage_output *stage_output, struct error *err);
-/* Refuses to start an append from nothing while its destination has rows. Any stage may be given.
- */
+/* Refuses to start an append from nothing while its destination has rows. Takes any stage. */
 int increment_check_rerun(struct work *work, struct error *err);
 
 /* These two do the first for each kind of `new`. `position` is their own part, or empty. */

@@ -14,8 +14,7 @@ struct known_file {
     const char *path; /* where it was last seen */
     struct identity identity;
     struct contents contents; /* of what has been read */
-    /* What it is read after, if it was truncated: the header, and a line that the cut went through.
-     */
+    /* What it is read after, if it was truncated: the header, and a line that was cut. */
     struct text prefix;
     uint64_t given;     /* bytes of the prefix and the file, whose rows are written */
     struct text header; /* the start of those, before its first row */

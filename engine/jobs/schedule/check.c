@@ -185,8 +185,7 @@ static int check_schema(const struct work *work, struct error *err)
     return err->code ? error_status(err) : 0;
 }
 
-/* Its files then show too little: one that was truncated has no header, and an empty one no column.
- */
+/* Its files then show too little: a truncated one has no header, and an empty one no column. */
 static int continues_files(const struct checker *checker)
 {
     const struct stage_spec *stage = checker->work.stage;

@@ -116,7 +116,8 @@ static const char *reason_to_run(const struct stage_attempt *attempt)
                : last->state == STATE_SKIPPED ? "it was skipped last time"
                                               : "it did not finish last time";
     if (!cache_key_equal(last->definition, now->definition))
-        return "its definition changed";
+        return attempt->self->work.stage->parameters.size ? "its definition or a parameter changed"
+                                                          : "its definition changed";
     if (cache_key_equal(last->inputs, OUTPUT_REMOVED))
         return "an output was removed";
     if (stage_is_damaged(run->job, attempt->self->record->name))

@@ -178,8 +178,7 @@ static int link_stages(struct linker linker)
     return 0;
 }
 
-/* The rows of a stage with `new` last for one run, so a write of them that failed would lose them.
- */
+/* The rows of a stage with `new` last for one run, so a failed write would lose them. */
 static int check_readers_of_new(const struct job_spec *spec, struct error *err)
 {
     const struct stage_spec *loads[LIMIT_STAGES] = {0}; /* that each stage's rows come of */

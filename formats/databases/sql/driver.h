@@ -148,8 +148,7 @@ struct sql_writer {
     void (*declare)(struct sql_link *link, const struct summary *summary, uint32_t key_count,
                     struct buffer *sql); /* `key_count` is 0 unless the column is a key */
 
-    /* Deletes the table's replaced rows and no others. The second, optional, follows the new rows.
-     */
+    /* Deletes just the table's replaced rows. The second, optional, follows the new rows. */
     int (*replace_begin)(struct sql_link *link, const struct sql_table *table, struct error *err);
     int (*replace_end)(struct sql_link *link, const struct sql_table *table, struct error *err);
 

@@ -56,8 +56,7 @@ static void match_missing_too(struct sql_link *link, const struct sql_load *load
     buffer_printf(out, ")");
 }
 
-/* A server joins well only on plain equality, so missing values are matched just if there are any.
- */
+/* A server joins well only on plain equality, so missing values are matched only if present. */
 int sql_replace_partitions(struct sql_link *link, const struct sql_load *load,
                            struct sql_table *table, struct error *err)
 {
