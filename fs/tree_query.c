@@ -35,8 +35,7 @@ static int examine_in_source(struct store *store, const char *path)
 
 static bool is_in_named_source(const struct mount *mount, const char *path)
 {
-    return !credentials_current() &&
-           catalog_source(&mount->setup->catalog, (struct text){path, strcspn(path, "/")});
+    return !credentials_current() && catalog_source(&mount->setup->catalog, path);
 }
 
 /* A bad step is a folder too, so that its `error` can say what is wrong. */

@@ -2,8 +2,9 @@
 
 #include "engine/io/source.h"
 
-struct source *catalog_source(const struct catalog *catalog, struct text name)
+struct source *catalog_source(const struct catalog *catalog, const char *path)
 {
+    struct text name = {path, strcspn(path, "/")};
     for (struct source *const *source = catalog->sources; source && *source; source++)
         if (text_is(name, (*source)->name))
             return *source;
@@ -44,4 +45,11 @@ const struct format *catalog_format_of_file(const struct catalog *catalog, struc
             if ((*format)->extensions[i] && name_has_extension(name, (*format)->extensions[i]))
                 return *format;
     return NULL;
+}
+
+const struct format *catalog_format_of_path(const struct catalog *catalog, const char *path)
+{
+    struct text stem = text_of(path);
+    catalog_strip_compression(catalog, &stem);
+    return catalog_format_of_file(catalog, stem);
 }

@@ -20,3 +20,5 @@ const struct sink_type *catalog_sink(const struct catalog *catalog, struct text 
 const struct codec *catalog_strip_compression(const struct catalog *catalog, struct text *name);
 /* The format that a file's extension stands for, or NULL. */
 const struct format *catalog_format_of_file(const struct catalog *catalog, struct text name);
+/* The same, of a file that may be compressed. */
+const struct format *catalog_format_of_path(const struct catalog *catalog, const char *path);

@@ -107,5 +107,5 @@ struct scheme {
     int (*open)(const struct source_settings *settings, struct source **out, struct error *err);
 };
 
-/* The catalog's source of that name, or NULL. */
-struct source *catalog_source(const struct catalog *catalog, struct text name);
+/* The one that the path starts with, or NULL. */
+struct source *catalog_source(const struct catalog *catalog, const char *path);

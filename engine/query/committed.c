@@ -7,10 +7,9 @@
 int commit_view_add_home(struct commit_view *view, const char *folder, struct error *err)
 {
     uint32_t known = view->homes.count;
-    const char *home = arena_copy(&view->arena, text_of(journal_home(folder).text));
-    if (!home || key_table_add(&view->homes, (struct text){home, strlen(home) + 1}) == KEY_ABSENT)
+    struct path home = journal_home(folder);
+    if (key_table_add(&view->homes, (struct text){home.text, strlen(home.text) + 1}) == KEY_ABSENT)
         return error_no_memory(err);
-    arena_reset(&view->arena);
     return view->homes.count > known;
 }
 
@@ -112,5 +111,4 @@ void commit_view_free(struct commit_view *view)
 {
     key_table_free(&view->homes);
     journal_free(&view->before);
-    arena_free(&view->arena);
 }

@@ -9,7 +9,6 @@ struct commit_view {
     struct store *store;
     struct key_table homes; /* of journals, as far as they are known */
     struct journal before;  /* the listing */
-    struct arena arena;
 };
 
 #define SCOPED_COMMIT_VIEW __attribute__((cleanup(commit_view_free))) struct commit_view

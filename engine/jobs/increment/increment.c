@@ -62,12 +62,15 @@ int increment_check_rerun(struct work *work, struct error *err)
                : 0;
 }
 
+static uint64_t checksum_of(struct text subject, struct text own)
+{
+    return cache_key_extend(cache_key_extend((struct cache_key){0}, subject), own).words[0];
+}
+
 static void wrap(struct text subject, struct text own, struct buffer *out)
 {
-    struct cache_key checksum =
-        cache_key_extend(cache_key_extend((struct cache_key){0}, subject), own);
     buffer_append_varint(out, POSITION_VERSION);
-    buffer_append_varint(out, checksum.words[0]);
+    buffer_append_varint(out, checksum_of(subject, own));
     buffer_append_sized(out, subject);
     buffer_append_sized(out, own);
 }
@@ -81,19 +84,14 @@ static int unwrap(struct increment *self, struct error *err)
     self->stored_subject = position_take_bytes(&reader);
     self->own = position_take_bytes(&reader);
     reader.is_damaged |=
-        version != POSITION_VERSION ||
-        checksum != cache_key_extend(cache_key_extend((struct cache_key){0}, self->stored_subject),
-                                     self->own)
-                        .words[0];
+        version != POSITION_VERSION || checksum != checksum_of(self->stored_subject, self->own);
     return position_check(&reader, err);
 }
 
 static int name_subject(struct increment *self, struct error *err)
 {
     const struct stage_spec *stage = self->work->stage;
-    struct query_tree tree = {.stage_prefix = self->work->stage_prefix,
-                              .parameters = stage->parameters,
-                              .trusts_names = true};
+    struct query_tree tree = work_new_tree(self->work);
     if (stage_takes_new_files(stage))
         buffer_printf(&self->subject, "_file");
     else if (query_parse(self->work->engine->catalog, stage->values[KEY_QUERY], &tree, err) == 0)

@@ -197,13 +197,8 @@ static int attempt_until_steady(struct load *self, struct error *err)
 int new_files_make_rows(struct stage_output *stage_output, struct text position, struct error *err)
 {
     struct work *work = &stage_output->stage->work;
-    struct load self = {{give_views},
-                        stage_output,
-                        work,
-                        {.stage_prefix = work->stage_prefix,
-                         .parameters = work->stage->parameters,
-                         .trusts_names = true},
-                        .is_first = !position.size};
+    struct load self = {
+        {give_views}, stage_output, work, work_new_tree(work), .is_first = !position.size};
     int status = known_files_read(position, &self.precedent, &self.arena, &self.known, err)
                      ?: query_parse(work->engine->catalog, work->stage->values[KEY_QUERY], &self.tree, err)
                      ?: attempt_until_steady(&self, err);

@@ -109,8 +109,7 @@ static struct source *counting_source(const struct request *request)
 {
     const struct listing *listing = &request->relation.listing;
     const char *path = listing_file(listing, 0)->path;
-    struct source *source =
-        catalog_source(request->engine->catalog, (struct text){path, strcspn(path, "/")});
+    struct source *source = catalog_source(request->engine->catalog, path);
     return source && source->count_below && listing_count(listing) == 1 &&
                    !request->tree.root->read.given
                ? source
@@ -183,10 +182,7 @@ static int settle_from(struct load *self, struct error *err)
 /* The fetched rows are a file of their own, so they take the name of their first one along. */
 static int plan_file_column(struct load *self, bool *is_named, bool *is_shown, struct error *err)
 {
-    const struct stage_spec *stage = self->work->stage;
-    struct query_tree tree = {.stage_prefix = self->work->stage_prefix,
-                              .parameters = stage->parameters,
-                              .trusts_names = true};
+    struct query_tree tree = work_new_tree(self->work);
     if (query_parse(self->work->engine->catalog, self->query, &tree, err) == 0) {
         for (const struct step *step = tree.root->steps; step; step = step->next) {
             *is_named |= step_names_column(step, "_file");

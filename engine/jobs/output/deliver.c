@@ -44,9 +44,7 @@ static int record(struct write *write, struct error *err)
 /* The file's rows must be the very ones that its rewriting meets. */
 static const char *settings_for_every_row(const struct work *work, const char *path)
 {
-    struct text stem = text_of(path);
-    catalog_strip_compression(work->engine->catalog, &stem);
-    const struct format *format = catalog_format_of_file(work->engine->catalog, stem);
+    const struct format *format = catalog_format_of_path(work->engine->catalog, path);
     return format && format->settings & SETTING(REPEATS)
                ? "/read:quote=double,comment=none,units=0,totals=keep,repeats=keep"
                : "";

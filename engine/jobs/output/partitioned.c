@@ -113,13 +113,6 @@ static int find_file(struct partitioned *self, const struct journal *journal, co
     return status;
 }
 
-static const struct format *format_of(const struct partitioned *self, const char *path)
-{
-    struct text stem = text_of(path);
-    catalog_strip_compression(self->work->engine->catalog, &stem);
-    return catalog_format_of_file(self->work->engine->catalog, stem);
-}
-
 static int read_schema(struct partitioned *self, const struct input_file *file, struct error *err)
 {
     SCOPED_INPUT *input = NULL;
@@ -174,7 +167,8 @@ static int settle_schema(struct partitioned *self, struct error *err)
 {
     const struct destination *destination = &self->destination;
     const struct stage_spec *stage = self->work->stage;
-    const struct format *format = format_of(self, stage->values[KEY_OUT]);
+    const struct catalog *catalog = self->work->engine->catalog;
+    const struct format *format = catalog_format_of_path(catalog, stage->values[KEY_OUT]);
     SCOPED_JOURNAL journal = {0};
     struct folder_entry old = {0};
     if (journal_read(destination->source->store, destination->home.text, &journal, err) < 0 ||
@@ -183,7 +177,8 @@ static int settle_schema(struct partitioned *self, struct error *err)
     if (old.path && stage->order.mode == WRITE_CREATE)
         return error_set(err, EEXIST, "%s has files; say mode = append or replace",
                          destination->path);
-    if (old.path && format_of(self, old.path) && format_of(self, old.path) != format)
+    const struct format *old_format = old.path ? catalog_format_of_path(catalog, old.path) : NULL;
+    if (old_format && old_format != format)
         return error_set(err, EINVAL,
                          "%s is not in the format of out = %s, which the new files get", old.path,
                          stage->values[KEY_OUT]);

@@ -39,9 +39,7 @@ struct path stage_output_source(const struct stage_output *stage_output, const c
 const char *stage_output_zone_step(struct stage_output *stage_output)
 {
     const struct work *work = &stage_output->stage->work;
-    struct query_tree tree = {.stage_prefix = work->stage_prefix,
-                              .parameters = work->stage->parameters,
-                              .trusts_names = true};
+    struct query_tree tree = work_new_tree(work);
     const char *query = work->stage->values[KEY_QUERY];
     if (!stage_output->zone_step && (strstr(query, "zone:") || strcasestr(query, ".sift"))) {
         struct error ignored = {0};

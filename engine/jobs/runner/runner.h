@@ -74,6 +74,13 @@ int work_retry(struct work *work, const char *name, work_task *task, void *argum
 int work_retry_timed(struct work *work, const char *name, work_task *task, void *argument,
                      struct error *err);
 int work_timed_out(const struct work *work, struct error *err);
+/* A tree in which to parse one of the stage's queries, without asking whether its names exist. */
+static inline struct query_tree work_new_tree(const struct work *work)
+{
+    return (struct query_tree){.stage_prefix = work->stage_prefix,
+                               .parameters = work->stage->parameters,
+                               .trusts_names = true};
+}
 /* Opens a request, which starts zeroed, with @stage meaning this job's. */
 int work_open(struct work *work, struct request *request, const char *path, struct leaf leaf,
               struct error *err);

@@ -33,12 +33,6 @@ static void add_files(struct look *look, const struct listing *listing)
     }
 }
 
-/* NULL for the inputs. */
-static const struct source *source_of(const struct look *look, const char *path)
-{
-    return catalog_source(look->catalog, (struct text){path, strcspn(path, "/")});
-}
-
 /* A source that is not there yet has no file, but any other failure tells nothing. */
 static void pass_on(struct look *look, const struct error *failure)
 {
@@ -49,7 +43,7 @@ static void pass_on(struct look *look, const struct error *failure)
 /* A server's table shows no change, so its server is not asked. */
 static bool is_watched(const struct look *look, const struct query *query)
 {
-    const struct source *source = source_of(look, query->source);
+    const struct source *source = catalog_source(look->catalog, query->source);
     return strncmp(query->source, look->own_stages.text, strlen(look->own_stages.text)) != 0 &&
            (!source || source->is_local || !source->holds_tables);
 }
@@ -61,7 +55,7 @@ static void look_at_query(struct look *look, const struct query *query)
             look_at_query(look, step->side);
     if (!is_watched(look, query))
         return;
-    const struct source *source = source_of(look, query->source);
+    const struct source *source = catalog_source(look->catalog, query->source);
     struct listing listing = {.awaits_files = true};
     struct error failure = {0};
     look->out->has_source = true;

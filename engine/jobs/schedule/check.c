@@ -103,9 +103,7 @@ static bool has_outside_source(const struct query *query, const char *stage_pref
 /* Whether it reads anything but stages. */
 static bool reads_inputs(const struct checker *checker, const char *path)
 {
-    struct query_tree tree = {.stage_prefix = checker->work.stage_prefix,
-                              .parameters = checker->work.stage->parameters,
-                              .trusts_names = true};
+    struct query_tree tree = work_new_tree(&checker->work);
     bool reads = query_parse(checker->work.engine->catalog, path, &tree, &(struct error){0}) < 0 ||
                  has_outside_source(tree.root, tree.stage_prefix);
     query_tree_free(&tree);

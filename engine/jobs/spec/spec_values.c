@@ -119,7 +119,7 @@ static int read_into(const struct reader_of_stage *self, const char *value)
         strstr(names.text, "/../"))
         return refuse(self, value, "SOURCE/table or SOURCE/path");
     stage->order.path = slash + 1;
-    stage->source = catalog_source(self->catalog, text_between(value, slash));
+    stage->source = catalog_source(self->catalog, value);
     if (!stage->source)
         return error_set(self->err, EINVAL,
                          "no source \"%s\"; sources are named in the file given as -o sources=FILE",

@@ -81,7 +81,7 @@ static struct identity identity_of_table(const struct work *work, const struct j
 {
     const struct catalog *catalog = work->engine->catalog;
     const char *path = table->path;
-    const struct source *source = catalog_source(catalog, (struct text){path, strcspn(path, "/")});
+    const struct source *source = catalog_source(catalog, path);
     struct store_entry file = {0};
     if (source) {
         bool is_file = table->identity.changed_nanos && !work->stage->source &&
