@@ -1,6 +1,7 @@
 # make               builds build/siftfs
 # make demo          mounts the example data and shows a few queries
-# make test          unit tests and tests on a real mount, also under ASan and UBSan
+# make test          unit tests and tests on a real mount
+# make test-asan     the same under ASan and UBSan
 # make test-servers  tests against real database, Hadoop and Spark servers on loopback
 # make test-arm      tests the NEON scanner under qemu-user
 # make lint          format, lint and type checks
@@ -13,7 +14,8 @@ PACKAGES := fuse3 libpcre2-8 libxxhash libxml-2.0 sqlite3 yajl jansson inih libi
     libbrotlidec libarchive libpq libmariadb libcurl libcrypto krb5-gssapi
 PYTHON := build/venv/bin/python
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wno-unused-parameter
+# A newer compiler's warning must not stop a user's build. CI sets WERROR=-Werror.
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wno-unused-parameter
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lavro -lsnappy -l:libstdc++.so.6 -lbz2 \
     -lunistring -lm -pthread
@@ -28,15 +30,21 @@ C_FILES := $(SOURCES) $(HEADERS) $(wildcard tests/*/*.c tests/*/*.h)
 CHECKSUM = -DSOURCE_CHECKSUM='"$(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c1-16)"'
 
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
-.PHONY: all programs demo test test-servers test-arm lint format bench clean
+.PHONY: all programs demo test test-asan test-servers test-arm lint format bench clean
 .SECONDARY:
+.DELETE_ON_ERROR:
 
 all: $(BUILD)/siftfs
 programs: $(BUILD)/siftfs $(UNITS)
 
-$(BUILD)/siftfs: $(OBJECTS)
+# A first link with every library shows what needs stubs, and what the package depends on.
+$(BUILD)/siftfs: $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(BUILD)/stubs.s)
+$(BUILD)/siftfs $(BUILD)/without-stubs: $(OBJECTS)
 	@echo "link $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBRARIES)
+
+$(BUILD)/stubs.s: $(BUILD)/without-stubs scripts/stubs
+	@scripts/stubs $< >$@
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(filter-out $(BUILD)/fs/%,$(OBJECTS))
 	@echo "link $@"
@@ -59,8 +67,10 @@ demo:
 test:
 	@scripts/dependencies test
 	@$(MAKE) programs
-	@$(MAKE) programs BUILD=build/sanitized CFLAGS='$(SANITIZE)'
-	@scripts/test build build/sanitized
+	@scripts/test $(BUILD)
+
+test-asan:
+	@$(MAKE) test BUILD=build/sanitized CFLAGS='$(SANITIZE)'
 
 test-servers:
 	@scripts/dependencies servers

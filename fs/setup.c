@@ -3,6 +3,7 @@
 #include "engine/base/budget.h"
 #include "engine/base/clock.h"
 #include "engine/base/files.h"
+#include "engine/base/libraries.h"
 #include "engine/cache/disk_cache.h"
 #include "engine/cache/reuse.h"
 #include "engine/run/admission.h"
@@ -100,7 +101,7 @@ static int open_stored(struct setup *setup, const struct options *options, const
                        struct error *err)
 {
     struct engine *engine = &setup->engine;
-    if (!(setup->state_folder = claim_folder(setup, state, err)) || lock_state(setup, err) < 0 ||
+    if (libraries_load_all(err) < 0 || !(setup->state_folder = claim_folder(setup, state, err)) || lock_state(setup, err) < 0 ||
         !(engine->cache_folder = claim_folder(setup, engine->cache_folder, err)))
         return error_status(err);
     uint64_t size = options->cache_size != SIZE_UNSET ? options->cache_size

@@ -28,5 +28,5 @@ uninstall:
 deb:
 	@scripts/dependencies build
 	rm -rf $(BUILD)/deb
-	@$(MAKE) -s install DESTDIR=$(BUILD)/deb/debian/siftfs PREFIX=/usr
+	@$(MAKE) -s $(BUILD)/without-stubs install DESTDIR=$(BUILD)/deb/debian/siftfs PREFIX=/usr
 	@scripts/deb $(BUILD)/deb $(BUILD)

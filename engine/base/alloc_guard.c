@@ -1,6 +1,9 @@
 #include "engine/base/alloc_guard.h"
 
+#include "engine/base/libraries.h"
+
 #include <setjmp.h>
+#include <snappy-c.h>
 #include <stdlib.h>
 
 struct alloc_guard {
@@ -34,6 +37,12 @@ static void *allocate(size_t size)
     return alloc_guard_resize(NULL, 0, size);
 }
 
+void alloc_guard_hook_jansson(void)
+{
+    json_set_alloc_funcs(allocate, alloc_guard_free);
+}
+LIBRARY_SET_UP(json_loadb, alloc_guard_hook_jansson)
+
 /* C++'s std::set_new_handler(). Without one, a failed `new` throws, which C cannot catch. */
 void *set_new_handler(void (*handler)(void)) __asm__("_ZSt15set_new_handlerPFvvE");
 
@@ -45,11 +54,11 @@ static void leave_failed_new(void)
     longjmp(current->out_of_memory, 1);
 }
 
-__attribute__((constructor)) static void hook_libraries(void)
+static void hook_snappy(void)
 {
-    json_set_alloc_funcs(allocate, alloc_guard_free);
     set_new_handler(leave_failed_new);
 }
+LIBRARY_SET_UP(snappy_compress, hook_snappy)
 
 static int try_work(struct alloc_guard *alloc_guard, int (*work)(void *context), void *context)
 {

@@ -20,6 +20,8 @@ int alloc_guard_run_in(struct arena *arena, size_t most_bytes, int (*work)(void 
 /* realloc() and free() for a library's hook. Outside a allocation guard they are just those. */
 void *alloc_guard_resize(void *old, size_t old_size, size_t size);
 void alloc_guard_free(void *memory);
+/* For a library that calls jansson itself, maybe before this program has. */
+void alloc_guard_hook_jansson(void);
 
 /* json_loadb(), but `fault` may have the line -1 and the text "out of memory". */
 json_t *alloc_guard_load_json(struct text text, size_t flags, json_error_t *fault);

@@ -1,6 +1,7 @@
 #include "formats/databases/sqlite/database.h"
 
 #include "engine/base/credentials.h"
+#include "engine/base/libraries.h"
 #include "engine/base/locks.h"
 #include "engine/base/waiting.h"
 
@@ -33,7 +34,7 @@ static int open_without_magic_links(const char *path, int flags, int mode)
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
-__attribute__((constructor)) static void configure_library(void)
+static void configure_sqlite(void)
 {
     /* Counting memory takes one lock, for all threads, at every allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -43,6 +44,7 @@ __attribute__((constructor)) static void configure_library(void)
         files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_without_magic_links);
     }
 }
+LIBRARY_SET_UP(sqlite3_config, configure_sqlite)
 
 static int wait_for_lock(void *unused, int polls)
 {

@@ -1,6 +1,7 @@
 #include "formats/files/avro/generic.h"
 
 #include "engine/base/alloc_guard.h"
+#include "engine/base/libraries.h"
 
 enum { MOST_BYTES = 1 << 30 };
 
@@ -10,10 +11,12 @@ static void *resize(void *unused, void *old, size_t old_size, size_t size)
     return old && !size ? NULL : alloc_guard_resize(old, old_size, size);
 }
 
-__attribute__((constructor)) static void hook_library(void)
+static void hook_avro(void)
 {
+    alloc_guard_hook_jansson();
     avro_set_allocator(resize, NULL);
 }
+LIBRARY_SET_UP(avro_set_allocator, hook_avro)
 
 /* A record is held through a link, so that it may hold itself, and takes memory only if used. */
 static avro_schema_t make_schema(const struct avro_types *types, const struct avro_node *node,

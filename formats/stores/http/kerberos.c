@@ -22,6 +22,11 @@ static void login_free(struct login *login)
     gss_release_name(&ignored, &login->user);
 }
 
+/* From RFC 1964. Using the library's own variables for them would load it with the program. */
+static gss_OID_desc kerberos = {9, "\x2a\x86\x48\x86\xf7\x12\x01\x02\x02"},
+                    user_name = {10, "\x2a\x86\x48\x86\xf7\x12\x01\x02\x01\x01"},
+                    service_name = {10, "\x2a\x86\x48\x86\xf7\x12\x01\x02\x01\x04"};
+
 static bool import_name(struct login *login, const char *name, gss_OID type, gss_name_t *out)
 {
     gss_buffer_desc text = {strlen(name), (void *)name};
@@ -35,11 +40,11 @@ static bool find_credential(struct login *login, const struct http_client *clien
     gss_key_value_element_desc places[] = {{"client_keytab", client->settings->keytab},
                                            {"ccache", cache}};
     gss_key_value_set_desc store = {COUNT_OF(places), places};
-    if (client->user && !import_name(login, client->user, GSS_C_NT_USER_NAME, &login->user))
+    if (client->user && !import_name(login, client->user, &user_name, &login->user))
         return false;
     login->major = gss_acquire_cred_from(
         &login->minor, login->user, GSS_C_INDEFINITE,
-        &(gss_OID_set_desc){1, (gss_OID)gss_mech_krb5}, GSS_C_INITIATE,
+        &(gss_OID_set_desc){1, &kerberos}, GSS_C_INITIATE,
         client->settings->keytab ? &store : GSS_C_NO_CRED_STORE, &login->credential, NULL, NULL);
     return !GSS_ERROR(login->major);
 }
@@ -47,10 +52,10 @@ static bool find_credential(struct login *login, const struct http_client *clien
 /* Servers take Kerberos's own token, with no SPNEGO around it, as they do from Windows. */
 static bool make_token(struct login *login, const char *service)
 {
-    if (!import_name(login, service, GSS_C_NT_HOSTBASED_SERVICE, &login->service))
+    if (!import_name(login, service, &service_name, &login->service))
         return false;
     login->major = gss_init_sec_context(&login->minor, login->credential, &login->context,
-                                        login->service, (gss_OID)gss_mech_krb5, GSS_C_MUTUAL_FLAG,
+                                        login->service, &kerberos, GSS_C_MUTUAL_FLAG,
                                         0, GSS_C_NO_CHANNEL_BINDINGS, GSS_C_NO_BUFFER, NULL,
                                         &login->token, NULL, NULL);
     return !GSS_ERROR(login->major);
