@@ -15,7 +15,9 @@ import column_cache
 import conversions
 import datasets
 import following
+import growth
 import incremental
+import interfaces
 import known
 import memory
 import new_rows
@@ -24,6 +26,7 @@ import scaling
 import servers
 import sets
 import workbook
+import xan
 from setting import Setting
 from workloads import READINGS
 
@@ -42,8 +45,9 @@ PARTS: dict[str, Callable[[Setting], None]] = {
     "s3": servers.read_s3,
     "spark": servers.run_spark,
 }
+ON_TRIPS = {"interfaces": interfaces.run, "growth": growth.run}
 SETS = [each.name for each in sets.SETS]
-EVERYTHING = [*SETS, "known", "memory", "load", *PARTS]
+EVERYTHING = [*SETS, "known", "memory", "load", *ON_TRIPS, *PARTS]
 
 
 def read_speed(path: Path) -> float:
@@ -97,6 +101,9 @@ def run_part(name: str, setting: Setting) -> bool:
         command = [sys.executable, Path(__file__).parents[1] / "load_report.py", setting.folder]
         env = {**os.environ, "SIFTFS": str(setting.program)}
         return subprocess.run([str(word) for word in command], env=env).returncode == 0
+    if name in ON_TRIPS:
+        ON_TRIPS[name](setting)
+        return True
     if name in PARTS:
         setting = sets.setting_for(READINGS, setting)
         datasets.ensure(setting.data, "main.csv", setting.rows)
@@ -130,7 +137,7 @@ def main() -> None:
         sys.stdout.reconfigure(line_buffering=True)
 
     peers = ", ".join(f"{name} {version(name)}" for name in ("duckdb", "polars", "chdb"))
-    print(f"{setting.threads} threads, best of {setting.repeats}; {peers}")
+    print(f"{setting.threads} threads, best of {setting.repeats}; {peers}, xan {xan.version()}")
     if not given.only or READINGS.name in given.only:
         path = datasets.ensure(sets.setting_for(READINGS, setting).data, "main.csv", setting.rows)
         print(f"{setting.rows:,} readings; plain read: {read_speed(path):.1f} GB/s a thread")

@@ -7,6 +7,7 @@ than SLOW seconds is not repeated.
 """
 
 import json
+import resource
 import signal
 import sys
 import time
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import xan
 from measure import peak_megabytes
 from question import Question
 from sets import QUESTIONS
@@ -131,7 +133,16 @@ def clickhouse_query(question: Question, folder: Path, threads: int) -> Query:
 
 
 # The one that is most often the fastest comes first, so that the others are repeated less.
-PEERS = {"Polars": polars_query, "DuckDB": duckdb_query, "ClickHouse": clickhouse_query}
+PEERS = {
+    "Polars": polars_query,
+    "xan": xan.query,
+    "DuckDB": duckdb_query,
+    "ClickHouse": clickhouse_query,
+}
+
+
+def largest_child() -> float:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
 
 
 def main() -> None:
@@ -147,7 +158,7 @@ def main() -> None:
         times.append(time.perf_counter() - start)
         signal.alarm(0)
         # Of the first run, as for siftfs: a later one adds to what the allocator has kept.
-        megabytes = megabytes or peak_megabytes("self")
+        megabytes = megabytes or (largest_child() if peer == "xan" else peak_megabytes("self"))
     print(json.dumps({"seconds": min(times), "megabytes": megabytes}))
 
 

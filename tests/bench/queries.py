@@ -1,4 +1,4 @@
-"""Questions beside DuckDB, Polars and ClickHouse."""
+"""Questions beside DuckDB, Polars, ClickHouse and xan."""
 
 import json
 import math
@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import sets
+import xan
 from measure import Failure, Timing, time_cold
 from peers import PEERS
 from question import Question, QuestionSet
@@ -48,11 +49,11 @@ def time_peers(question: Question, setting: Setting, check: Check) -> dict[str, 
     results: dict[str, Timing | str] = {}
     best = math.inf
     for peer in PEERS:
-        if peer in question.without:
+        if peer in question.without or (peer == "xan" and not xan.command_for(question)):
             results[peer] = "-"
             continue
         try:
-            timing = time_peer(peer, question, setting, max(1, 1.5 * best), check)
+            timing = time_peer(peer, question, setting, max(0.05, 1.5 * best), check)
             results[peer], best = timing, min(best, timing.seconds)
         except TimeoutError:
             results[peer] = f">{setting.peer_seconds} s"

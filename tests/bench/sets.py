@@ -11,9 +11,10 @@ from parquet import PARQUET_SETS
 from question import Question, QuestionSet
 from setting import Setting
 from tpch import TPCH
+from trips import SHAPED_SETS
 from workloads import READINGS
 
-SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS, ANALYSIS, *PARQUET_SETS]
+SETS = [READINGS, DB_BENCHMARK, TPCH, EVERYDAY, LOGS, ANALYSIS, *SHAPED_SETS, *PARQUET_SETS]
 QUESTIONS = {question.name: question for each in SETS for question in each.questions}
 
 
