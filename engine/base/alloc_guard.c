@@ -26,7 +26,7 @@ void *alloc_guard_resize(void *old, size_t old_size, size_t size)
     return old ? memcpy(memory, old, MIN(old_size, size)) : memory;
 }
 
-void alloc_guard_free(void *memory)
+static void release(void *memory)
 {
     if (!current)
         free(memory);
@@ -39,7 +39,7 @@ static void *allocate(size_t size)
 
 void alloc_guard_hook_jansson(void)
 {
-    json_set_alloc_funcs(allocate, alloc_guard_free);
+    json_set_alloc_funcs(allocate, release);
 }
 LIBRARY_SET_UP(json_loadb, alloc_guard_hook_jansson)
 

@@ -1,6 +1,6 @@
 /*
  * jansson and avro-c do not check all of their allocations: when one fails they may crash, or drop
- * characters. Inside a allocation guard they take memory from an arena, and a failure leaves them
+ * characters. Inside an allocation guard they take memory from an arena, and a failure leaves them
  * by a jump. So does a failure in libsnappy, which would otherwise end the program.
  */
 #pragma once
@@ -17,9 +17,8 @@ int alloc_guard_run(int (*work)(void *context), void *context, struct error *err
 /* The same in the caller's arena, which keeps the memory. -E2BIG if it would pass `most_bytes`. */
 int alloc_guard_run_in(struct arena *arena, size_t most_bytes, int (*work)(void *context),
                        void *context);
-/* realloc() and free() for a library's hook. Outside a allocation guard they are just those. */
+/* realloc() for a library's hook. Outside an allocation guard it is just that. */
 void *alloc_guard_resize(void *old, size_t old_size, size_t size);
-void alloc_guard_free(void *memory);
 /* For a library that calls jansson itself, maybe before this program has. */
 void alloc_guard_hook_jansson(void);
 

@@ -2,7 +2,6 @@
 #include "engine/base/limits.h"
 #include "engine/expr/call.h"
 #include "engine/expr/convert.h"
-#include "engine/values/dialect.h"
 #include "engine/vectors/deferred.h"
 
 #include <math.h>

@@ -1,5 +1,4 @@
 /* The functions on times. */
-#include "engine/base/utf8.h"
 #include "engine/expr/arithmetic.h"
 #include "engine/expr/call.h"
 #include "engine/expr/convert.h"

@@ -6,8 +6,6 @@
 #include "engine/query/literal_set.h"
 #include "engine/query/time_literals.h"
 #include "engine/values/number.h"
-#include "engine/values/order.h"
-#include "engine/values/time_format.h"
 #include "engine/values/timestamp.h"
 
 static struct expr *node(struct lexer *lexer, enum op op, const char *begin)

@@ -1,6 +1,5 @@
 /* The steps that say how to read a file: read:, fixed: and match:. */
 #include "engine/base/limits.h"
-#include "engine/base/utf8.h"
 #include "engine/query/parse_step.h"
 
 #include <stdlib.h>

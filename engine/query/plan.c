@@ -1,6 +1,5 @@
 /* Binds a query, step by step. */
 #include "engine/query/planner.h"
-#include "engine/values/dialect.h"
 
 static void plan_cols(struct planner *planner, const struct step *step)
 {

@@ -1,8 +1,6 @@
 #include "engine/query/scope.h"
 #include "engine/base/limits.h"
 
-#include <stdio.h>
-
 int scope_add(struct scope *scope, const char *name, struct scope_column column, struct error *err)
 {
     if (!name || !column.expr || !buffer_reserve(&scope->columns, sizeof column))

@@ -114,7 +114,8 @@ static unsigned own_dialect(const struct dialect_votes *votes)
            (votes->words ? 0 : DIALECT_MEASURES);
 }
 
-unsigned dialect_consensus(unsigned dialects)
+/* Given the dialects of several columns or'ed together: what they agree on. */
+static unsigned dialect_consensus(unsigned dialects)
 {
     unsigned mark = dialects & DIALECT_MARK, order = dialects & DIALECT_ORDER;
     return (mark == DIALECT_MARK ? 0 : mark) | (order == DIALECT_ORDER ? 0 : order);

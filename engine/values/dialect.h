@@ -23,5 +23,3 @@ void dialect_vote(struct dialect_votes *votes, const struct value *values, uint3
  */
 void dialect_settle(const struct dialect_votes *votes, uint32_t columns, unsigned given,
                     unsigned usual_mark, uint8_t *dialects);
-/* Given the dialects of several columns or'ed together: what they agree on. */
-unsigned dialect_consensus(unsigned dialects);

@@ -39,7 +39,8 @@ static struct value of_double(struct value number, struct arena *arena)
     return exact_value(exact, arena);
 }
 
-struct value key_of_read(struct value text, struct value read, struct arena *arena)
+/* The key of text that measure_read() has read. */
+static struct value key_of_read(struct value text, struct value read, struct arena *arena)
 {
     if (value_is_time(read))
         return value_time(read.seconds, read.nanos);

@@ -9,8 +9,6 @@
  * text. Untyped 3.10 keeps its zero, and so stays apart from 3.1. Text needs slack.
  */
 struct value key_of(struct value value, struct arena *arena);
-/* The same, for text that measure_read() has read. */
-struct value key_of_read(struct value text, struct value read, struct arena *arena);
 /* A key that is a number, with no zeros at the end of its fraction. */
 struct value key_shortest(struct value key, struct arena *arena);
 
