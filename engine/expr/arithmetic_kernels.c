@@ -139,9 +139,7 @@ struct vector *kernel_arithmetic(const struct call *call)
         return subtract_times(call, a, b);
     if (vector_is_exact(a) && vector_is_exact(b))
         return (call->expr->op == OP_DIVIDE ? divide_exactly : on_decimals)(call, a, b);
-    bool are_numbers = (vector_is_exact(a) || a->type == VALUE_DOUBLE) &&
-                       (vector_is_exact(b) || b->type == VALUE_DOUBLE);
-    return are_numbers ? on_reals(call, a, b) : NULL;
+    return vector_is_number(a) && vector_is_number(b) ? on_reals(call, a, b) : NULL;
 }
 
 /* The first argument as decimals that leave room for rounding, and a result of their scale. */
@@ -181,8 +179,8 @@ struct vector *kernel_sign(const struct call *call)
 struct vector *kernel_round(const struct call *call)
 {
     const struct expr *digits = call->expr->args.count > 1 ? call_arg(call, 1) : NULL;
-    if (digits && (digits->op != OP_LITERAL || digits->value.tag != value_integer(0).tag ||
-                   digits->value.units < 0))
+    if (digits &&
+        (digits->op != OP_LITERAL || !value_is_integer(digits->value) || digits->value.units < 0))
         return NULL;
     const int64_t *units;
     struct vector *result = begin_unary(call, &units);

@@ -115,7 +115,7 @@ const struct vector *call_apply(struct eval *eval, const struct expr *expr,
 
 struct value call_integer(const struct call *call, const struct value *args, uint32_t place)
 {
-    if (LIKELY(args[place].tag == value_integer(0).tag))
+    if (LIKELY(value_is_integer(args[place])))
         return args[place];
     const struct expr *arg = call_arg(call, place);
     struct value number = number_shortest(eval_need_number(call->eval, arg, args[place]));

@@ -8,7 +8,7 @@
 
 static struct value verdict(const struct call *call, int order)
 {
-    return value_bool(comparison_accepts(call->expr->op) >> ((order > 0) - (order < 0) + 1) & 1);
+    return value_bool(comparison_passes(comparison_accepts(call->expr->op), order));
 }
 
 static bool orders(const struct call *call)
@@ -34,7 +34,7 @@ static enum reading read_side(const struct call *call, const struct value *pair,
     const struct expr *across = call_arg(call, !side);
     struct value_room room;
     if (value_is_time(other) && !call_arg(call, side)->is_period &&
-        (value_is_text(value) || value.tag == value_integer(0).tag))
+        (value_is_text(value) || value_is_integer(value)))
         return time_read_needed(value_text(value, &room), value.dialect, out);
     if (!value_is_text(value)) {
         if (value.type == VALUE_DOUBLE && isnan(value.real))
@@ -154,7 +154,7 @@ static struct value compare_read(const struct call *call, const struct value *pa
 static struct value compare(const struct call *call, const struct value *args)
 {
     for (uint32_t side = 0; side < 2; side++)
-        if (expr_is_literal(call_arg(call, side), VALUE_STRING))
+        if (expr_is_quoted(call_arg(call, side)))
             return compare_as_text(call, args, literal_takes_truths(call_arg(call, side)));
     if (eval_drop_marker(call->eval, args[0]).type == VALUE_MISSING ||
         eval_drop_marker(call->eval, args[1]).type == VALUE_MISSING)

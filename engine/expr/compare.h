@@ -15,9 +15,10 @@ static inline unsigned comparison_accepts(enum op op)
     return accepted[op];
 }
 
-static inline bool expr_is_literal(const struct expr *expr, enum value_type type)
+/* 1 if those outcomes include this one, which is below, at or above 0. */
+static inline uint8_t comparison_passes(unsigned accepted, int order)
 {
-    return expr->op == OP_LITERAL && expr->value.type == type;
+    return accepted >> ((order > 0) - (order < 0) + 1) & 1;
 }
 
 /* `paid=true` matches in any letter case, where `paid='true'` compares text. */

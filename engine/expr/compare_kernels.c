@@ -45,11 +45,6 @@ static struct vector *compare_to_range(const struct call *call, const struct vec
 DEFINE_COMPARE(compare_words, int64_t)
 DEFINE_COMPARE(compare_reals, double)
 
-static uint8_t passes(unsigned accepted, int order)
-{
-    return accepted >> ((order > 0) - (order < 0) + 1) & 1;
-}
-
 /* Looks at the size and the last eight bytes, where values tend to differ, and rarely at more. */
 static void find_text(const struct vector *texts, struct text wanted, size_t count, uint8_t *out)
 {
@@ -84,7 +79,7 @@ static struct vector *compare_to_text(const struct call *call, const struct vect
     size_t count = call->rows;
     if (op_has(call->expr->op, IS_ORDERING)) {
         for (size_t i = 0; i < count; i++)
-            out[i] = passes(accepted, text_compare(vector_text(texts, i), wanted));
+            out[i] = comparison_passes(accepted, text_compare(vector_text(texts, i), wanted));
         return result;
     }
     find_text(texts, wanted, count, out);
@@ -101,7 +96,7 @@ static struct vector *compare_times(const struct call *call, const struct vector
         compare_words(a->units, b->units, accepted, call->rows, result->truths);
     for (uint32_t row = 0; result && (a->nanos || b->nanos) && row < call->rows; row++)
         if (UNLIKELY(a->units[row] == b->units[row]))
-            result->truths[row] = passes(
+            result->truths[row] = comparison_passes(
                 accepted, COMPARE(a->nanos ? a->nanos[row] : 0, b->nanos ? b->nanos[row] : 0));
     return result;
 }
@@ -155,14 +150,9 @@ static struct vector *compare_numbers(const struct call *call, const struct vect
         struct exact x = vector_exact(a, row), y = vector_exact(b, row);
         if (!exact_align(&x, &y))
             return NULL;
-        result->truths[row] = passes(accepted, COMPARE(x.units, y.units));
+        result->truths[row] = comparison_passes(accepted, COMPARE(x.units, y.units));
     }
     return result;
-}
-
-static bool is_number(const struct vector *vector)
-{
-    return vector_is_exact(vector) || vector->type == VALUE_DOUBLE;
 }
 
 static const struct vector *read_beside(const struct call *call, int side)
@@ -170,7 +160,7 @@ static const struct vector *read_beside(const struct call *call, int side)
     const struct vector *own = call->vectors[side], *other = call->vectors[!side];
     if (vector_is_time(other))
         return vector_read_times(own, call->rows, call->eval->arena);
-    if (is_number(other) && !call_arg(call, !side)->is_period)
+    if (vector_is_number(other) && !call_arg(call, !side)->is_period)
         return vector_read_numbers(own, call->rows, call->eval->arena);
     return vector_read_measures(own, call->rows, call->eval->arena);
 }
@@ -191,7 +181,7 @@ struct vector *kernel_compare(const struct call *call)
                    (accepted & PASSES_GREATER ? PASSES_LESS : 0);
     if (call_arg(call, (uint32_t)side)->op == OP_LITERAL)
         return NULL;
-    if (expr_is_literal(literal, VALUE_STRING))
+    if (expr_is_quoted(literal))
         return compare_to_text(call, call->vectors[side], literal, accepted);
     const struct vector *a = read_beside(call, side), *b = read_beside(call, !side);
     count_times(call, side, a);
@@ -202,5 +192,6 @@ struct vector *kernel_compare(const struct call *call)
     }
     if (vector_is_time(a) && vector_is_time(b) && (!call->expr->zone || a->type == b->type))
         return compare_times(call, a, b, accepted);
-    return is_number(a) && is_number(b) ? compare_numbers(call, a, b, accepted) : NULL;
+    return vector_is_number(a) && vector_is_number(b) ? compare_numbers(call, a, b, accepted)
+                                                      : NULL;
 }

@@ -2,6 +2,7 @@
 #include "engine/base/limits.h"
 #include "engine/expr/call.h"
 #include "engine/expr/convert.h"
+#include "engine/expr/decimals.h"
 #include "engine/vectors/deferred.h"
 
 #include <math.h>
@@ -101,7 +102,7 @@ struct value eval_need_time(struct eval *eval, const struct expr *expr, struct v
         return value;
     struct value time;
     struct value_room room;
-    enum reading reading = value_is_text(value) || value.tag == value_integer(0).tag
+    enum reading reading = value_is_text(value) || value_is_integer(value)
                                ? time_read_needed(value_text(value, &room), value.dialect, &time)
                                : READ_OTHER;
     return reading == READ_OK       ? time
@@ -207,8 +208,7 @@ const struct vector *evaluate_as_number(struct eval *state, const struct expr *e
     const struct expr *arg = expr->args.items[0];
     const struct vector *numbers =
         vector_read_numbers(eval(state, arg, rows), rows.count, state->arena);
-    bool is_right = (vector_is_exact(numbers) || numbers->type == VALUE_DOUBLE) &&
-                    !has_nan(numbers, rows.count);
+    bool is_right = vector_is_number(numbers) && !has_nan(numbers, rows.count);
     return convert(state, arg, numbers, rows.count, is_right,
                    expr->value.type ? as_term : eval_read_number);
 }

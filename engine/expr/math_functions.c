@@ -38,9 +38,7 @@ RULE(rule_math, math)
 static const double *read_reals(const struct call *call, uint32_t place, const struct vector **out)
 {
     *out = vector_read_numbers(call->vectors[place], call->rows, call->eval->arena);
-    return vector_is_exact(*out) || (*out)->type == VALUE_DOUBLE
-               ? decimals_as_reals(*out, call->rows, call->eval->arena)
-               : NULL;
+    return vector_is_number(*out) ? decimals_as_reals(*out, call->rows, call->eval->arena) : NULL;
 }
 
 struct vector *kernel_math(const struct call *call)

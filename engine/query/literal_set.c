@@ -5,9 +5,8 @@ const struct literal_set *literal_set_new(struct expr *const *choices, uint32_t 
 {
     bool holds_text = choices[0]->value.type == VALUE_STRING;
     for (uint32_t i = 0; i < count; i++)
-        if (choices[i]->op != OP_LITERAL ||
-            (holds_text ? choices[i]->value.type != VALUE_STRING
-                        : choices[i]->value.tag != value_integer(0).tag))
+        if (choices[i]->op != OP_LITERAL || (holds_text ? choices[i]->value.type != VALUE_STRING
+                                                        : !value_is_integer(choices[i]->value)))
             return NULL;
     uint32_t size = 64;
     while (size < 16 * count)

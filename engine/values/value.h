@@ -139,6 +139,12 @@ static inline bool value_is_number(struct value value)
     return value.type == VALUE_DECIMAL || value.type == VALUE_DOUBLE || value.type == VALUE_WIDE;
 }
 
+/* Not of 7.0, nor of a whole number that is wide or a double. */
+static inline bool value_is_integer(struct value value)
+{
+    return value.tag == value_tag(0, VALUE_DECIMAL, 0);
+}
+
 static inline bool value_is_time(struct value value)
 {
     return value.type == VALUE_DATE || value.type == VALUE_TIME;
