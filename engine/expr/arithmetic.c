@@ -53,7 +53,7 @@ bool number_apply(enum op op, struct value a, struct value b, struct arena *aren
            apply_to_doubles(op, number_to_double(a), number_to_double(b), out);
 }
 
-/* The decimal that a number prints as, cut to `scale` places if it has more than fit. */
+/* The decimal that a number prints as. False if it is too long, too large or too small. */
 static bool as_exact(struct value number, struct exact *out)
 {
     if (number.type != VALUE_DOUBLE)
@@ -63,10 +63,7 @@ static bool as_exact(struct value number, struct exact *out)
         return false;
     if (fabs(number.real) < 1e-20)
         return number.real == 0;
-    struct short_double shortest = double_shorten(fabs(number.real));
-    out->units = (number.real < 0 ? -1 : 1) * (int128)shortest.digits *
-                 power_of_ten((uint32_t)MAX(shortest.exponent, 0));
-    out->scale = (uint32_t)MAX(-shortest.exponent, 0);
+    *out = exact_of_double(number.real);
     return true;
 }
 
@@ -79,16 +76,12 @@ static struct value shift_time(const struct call *call, struct value time, struc
                          excerpt_of(call->expr->source).text);
     struct exact shift;
     if (as_exact(seconds, &shift) && fabs(number_to_double(seconds)) < 1e12) {
-        int128 by = shift.scale > 9 ? shift.units / power_of_ten(shift.scale - 9)
-                                    : shift.units * power_of_ten(9 - shift.scale);
+        int128 by = exact_units_at(shift, 9);
         if (by % (NANOS_PER_SECOND * SECONDS_PER_DAY))
             time = zone_start_of_date(call->expr->zone, time);
-        int128 nanos = time_nanos(time) + (call->expr->op == OP_ADD ? by : -by);
-        int128 within = (nanos % NANOS_PER_SECOND + NANOS_PER_SECOND) % NANOS_PER_SECOND;
-        int64_t whole = (int64_t)((nanos - within) / NANOS_PER_SECOND);
-        if (time_in_range(whole))
-            return time.type == VALUE_DATE ? value_date(whole / SECONDS_PER_DAY)
-                                           : value_time(whole, (uint32_t)within);
+        struct value shifted;
+        if (time_of_nanos(time_nanos(time) + (call->expr->op == OP_ADD ? by : -by), &shifted))
+            return time.type == VALUE_DATE ? value_date(time_day(shifted)) : shifted;
     }
     return eval_fail(call->eval, "%s is outside the years 0 to 9999",
                      excerpt_of(call->expr->source).text);

@@ -46,10 +46,8 @@ static const struct format *format_of(const struct walk *walk, const char *name,
 {
     if (entry->format)
         return entry->format;
-    struct text stem = text_of(name);
-    catalog_strip_compression(walk->catalog, &stem);
     const struct format *format =
-        walk->query->read.format ?: catalog_format_of_file(walk->catalog, stem);
+        walk->query->read.format ?: catalog_format_of_path(walk->catalog, name);
     return format ? format : walk->unnamed_format;
 }
 

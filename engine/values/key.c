@@ -30,13 +30,10 @@ static struct value of_double(struct value number, struct arena *arena)
 {
     if (!isfinite(number.real) || number.real == 0)
         return isnan(number.real) ? value_missing() : number.real ? number : value_integer(0);
-    struct short_double shortest = double_shorten(fabs(number.real));
-    struct exact exact = {number.real < 0 ? -(int128)shortest.digits : shortest.digits,
-                          (uint32_t)MAX(-shortest.exponent, 0)};
-    if (fabs(number.real) >= 1e38 || !exact_fits(exact))
+    if (fabs(number.real) >= 1e38)
         return number;
-    exact.units *= power_of_ten((uint32_t)MAX(shortest.exponent, 0));
-    return exact_value(exact, arena);
+    struct exact exact = exact_of_double(number.real);
+    return exact_fits(exact) ? exact_value(exact, arena) : number;
 }
 
 /* The key of text that measure_read() has read. */

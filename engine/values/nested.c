@@ -3,6 +3,7 @@
 #include "engine/base/lane.h"
 #include "engine/base/limits.h"
 #include "engine/base/utf8.h"
+#include "engine/values/digits.h"
 #include "engine/values/nested_strings.h"
 #include "engine/values/number.h"
 
@@ -36,10 +37,8 @@ static inline const char *skip_string(const char *at, const char *end)
 
 static const char *skip_digits(const char *at, const char *end)
 {
-    const char *begin = at;
-    while (at < end && is_digit(*at))
-        at++;
-    return at > begin ? at : NULL;
+    const char *stop = digits_skip(at, end);
+    return stop > at ? stop : NULL;
 }
 
 static const char *skip_word_or_number(const char *at, const char *end)

@@ -82,6 +82,13 @@ static inline struct exact exact_shortest(struct exact number)
     return number;
 }
 
+/* Its units at another scale, cut towards zero. They must fit. */
+static inline int128 exact_units_at(struct exact number, uint32_t scale)
+{
+    return number.scale > scale ? number.units / power_of_ten(number.scale - scale)
+                                : number.units * power_of_ten(scale - number.scale);
+}
+
 struct value exact_value(struct exact number, struct arena *arena);
 
 /* These three give the nearest double. */
@@ -102,3 +109,11 @@ struct short_double {
 };
 struct short_double double_shorten(double magnitude);
 char *double_format(char *to, double real);
+
+/* The decimal that a double prints as. Its magnitude is above 0 and below 1e38. */
+static inline struct exact exact_of_double(double real)
+{
+    struct short_double shortest = double_shorten(__builtin_fabs(real));
+    int128 units = shortest.digits * power_of_ten((uint32_t)MAX(shortest.exponent, 0));
+    return (struct exact){real < 0 ? -units : units, (uint32_t)MAX(-shortest.exponent, 0)};
+}

@@ -98,12 +98,7 @@ bool time_from_number(struct value number, const char *unit, struct value *out)
     struct exact exact;
     if (!exact_of(number, &exact))
         exact = (struct exact){(int128)roundl(real * 1e6L), 6};
-    uint32_t scale = exact.scale + (uint32_t)places;
-    int128 nanos =
-        scale > 9 ? exact.units / power_of_ten(scale - 9) : exact.units * power_of_ten(9 - scale);
-    int128 seconds = nanos / NANOS_PER_SECOND - (nanos % NANOS_PER_SECOND < 0);
-    *out = value_time((int64_t)seconds, (uint32_t)(nanos - seconds * NANOS_PER_SECOND));
-    return time_in_range(seconds);
+    return time_of_nanos(exact_units_at(exact, 9 - (uint32_t)places), out);
 }
 
 static bool read_fields(struct text text, const char *format, int year, struct arena *arena,

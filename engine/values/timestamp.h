@@ -100,6 +100,14 @@ static inline int128 time_nanos(struct value time)
     return (int128)time.seconds * NANOS_PER_SECOND + time.nanos;
 }
 
+/* The reverse. False outside the years 0 to 9999. */
+static inline bool time_of_nanos(int128 nanos, struct value *out)
+{
+    int128 seconds = nanos / NANOS_PER_SECOND - (nanos % NANOS_PER_SECOND < 0);
+    *out = value_time((int64_t)seconds, (uint32_t)(nanos - seconds * NANOS_PER_SECOND));
+    return time_in_range(seconds);
+}
+
 /* The start of the unit that holds this second. */
 int64_t time_truncate(int64_t seconds, enum time_unit unit);
 
