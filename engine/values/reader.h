@@ -1,9 +1,9 @@
-/* Takes text apart from the front, and reads nothing past its end. For use within engine/values. */
+/* Takes text apart from the front, and reads nothing past its end. */
 #pragma once
 
 #include "engine/base/utf8.h"
 
-struct reader {
+struct text_cursor {
     const char *at, *end;
 };
 
@@ -17,48 +17,48 @@ ALWAYS_INLINE struct text text_trimmed(struct text text)
                                                                               : utf8_trim(text);
 }
 
-static inline struct reader reader_of(struct text text)
+static inline struct text_cursor cursor_of(struct text text)
 {
-    return (struct reader){text.data, text.data + text.size};
+    return (struct text_cursor){text.data, text.data + text.size};
 }
 
-static inline size_t reader_left(const struct reader *reader)
+static inline size_t cursor_left(const struct text_cursor *cursor)
 {
-    return (size_t)(reader->end - reader->at);
+    return (size_t)(cursor->end - cursor->at);
 }
 
-static inline bool take(struct reader *reader, char wanted)
+static inline bool take(struct text_cursor *cursor, char wanted)
 {
-    bool found = reader->at < reader->end && *reader->at == wanted;
-    reader->at += found;
+    bool found = cursor->at < cursor->end && *cursor->at == wanted;
+    cursor->at += found;
     return found;
 }
 
 /* `word` is in lower case, and matches any. */
-ALWAYS_INLINE bool take_word(struct reader *reader, const char *word)
+ALWAYS_INLINE bool take_word(struct text_cursor *cursor, const char *word)
 {
     size_t size = strlen(word);
-    if (reader_left(reader) < size)
+    if (cursor_left(cursor) < size)
         return false;
     for (size_t i = 0; i < size; i++)
-        if ((reader->at[i] | (is_letter(word[i]) ? 0x20 : 0)) != word[i])
+        if ((cursor->at[i] | (is_letter(word[i]) ? 0x20 : 0)) != word[i])
             return false;
-    reader->at += size;
+    cursor->at += size;
     return true;
 }
 
 /* Returns how many digits there were. */
-static inline int take_digits(struct reader *reader, int most, int *out)
+static inline int take_digits(struct text_cursor *cursor, int most, int *out)
 {
     int count = 0, number = 0;
-    for (; count < most && reader->at < reader->end && is_digit(*reader->at); count++)
-        number = number * 10 + (*reader->at++ - '0');
+    for (; count < most && cursor->at < cursor->end && is_digit(*cursor->at); count++)
+        number = number * 10 + (*cursor->at++ - '0');
     *out = number;
     return count;
 }
 
 ALWAYS_INLINE bool text_is_word(struct text text, const char *word)
 {
-    struct reader reader = reader_of(text);
-    return text.size == strlen(word) && take_word(&reader, word);
+    struct text_cursor cursor = cursor_of(text);
+    return text.size == strlen(word) && take_word(&cursor, word);
 }

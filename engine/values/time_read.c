@@ -46,12 +46,12 @@ static struct civil_date iso_date(const char *at)
 }
 
 /* The digits of a fraction of a second, up to nine, if a mark comes first. */
-static uint32_t take_nanos(struct reader *reader)
+static uint32_t take_nanos(struct text_cursor *cursor)
 {
     int nanos;
-    if (!take(reader, '.') && !take(reader, ','))
+    if (!take(cursor, '.') && !take(cursor, ','))
         return 0;
-    int digits = take_digits(reader, 9, &nanos);
+    int digits = take_digits(cursor, 9, &nanos);
     return (uint32_t)(nanos * POWERS_OF_TEN[9 - digits]);
 }
 
@@ -65,61 +65,61 @@ bool time_read_iso(struct text text, struct value *out)
         if (text.size < 19 || (at[10] != 'T' && at[10] != ' ') || !has_pattern(at + 11, "00:00:00"))
             return false;
         int hour = two_digits(at + 11), minute = two_digits(at + 14), second = two_digits(at + 17);
-        struct reader rest = {at + 19, at + text.size};
+        struct text_cursor rest = {at + 19, at + text.size};
         parts.clock = value_time(hour * 3600 + minute * 60 + second, take_nanos(&rest));
         take(&rest, 'Z');
-        if (reader_left(&rest) || hour > 23 || minute > 59 || second > 59)
+        if (cursor_left(&rest) || hour > 23 || minute > 59 || second > 59)
             return false;
     }
     return time_of_parts(parts, out) == READ_OK;
 }
 
 /* Takes three or more letters that start one of the names. Returns its place from 1, or 0. */
-static int take_name(struct reader *reader, const char (*names)[10], int count)
+static int take_name(struct text_cursor *cursor, const char (*names)[10], int count)
 {
-    if (reader_left(reader) < 4)
+    if (cursor_left(cursor) < 4)
         return 0;
-    uint32_t start = (load_u32(reader->at) | 0x202020) & 0xffffff;
+    uint32_t start = (load_u32(cursor->at) | 0x202020) & 0xffffff;
     int place = 0;
     while (place < count && (load_u32(names[place]) & 0xffffff) != start)
         place++;
     if (place == count)
         return 0;
     size_t size = 3;
-    while (size < reader_left(reader) && is_letter(reader->at[size]))
+    while (size < cursor_left(cursor) && is_letter(cursor->at[size]))
         size++;
-    if (size > 3 && strncasecmp(reader->at, names[place], size) != 0)
+    if (size > 3 && strncasecmp(cursor->at, names[place], size) != 0)
         return 0;
-    reader->at += size;
-    take(reader, '.');
+    cursor->at += size;
+    take(cursor, '.');
     return place + 1;
 }
 
-static bool take_month_name(struct reader *reader, int *out)
+static bool take_month_name(struct text_cursor *cursor, int *out)
 {
     static const char names[][10] = {"january",   "february", "march",    "april",
                                      "may",       "june",     "july",     "august",
                                      "september", "october",  "november", "december"};
-    *out = take_name(reader, names, COUNT_OF(names));
+    *out = take_name(cursor, names, COUNT_OF(names));
     return *out;
 }
 
 /* A weekday adds nothing to its date. False if no space follows one. */
-static bool skip_weekday(struct reader *reader)
+static bool skip_weekday(struct text_cursor *cursor)
 {
     static const char names[][10] = {"monday", "tuesday",  "wednesday", "thursday",
                                      "friday", "saturday", "sunday"};
-    if (!is_letter(*reader->at) || !take_name(reader, names, COUNT_OF(names)))
+    if (!is_letter(*cursor->at) || !take_name(cursor, names, COUNT_OF(names)))
         return true;
-    take(reader, ',');
-    bool has_space = take(reader, ' ');
-    take(reader, ' ');
+    take(cursor, ',');
+    bool has_space = take(cursor, ' ');
+    take(cursor, ' ');
     return has_space;
 }
 
-static enum reading take_year(struct reader *reader, struct civil_date *date)
+static enum reading take_year(struct text_cursor *cursor, struct civil_date *date)
 {
-    int digits = take_digits(reader, 4, &date->year);
+    int digits = take_digits(cursor, 4, &date->year);
     return digits == 4 ? READ_OK : digits == 2 ? READ_SHORT_YEAR : READ_OTHER;
 }
 
@@ -141,75 +141,75 @@ static enum reading settle_order(struct civil_date *date, char separator, unsign
 }
 
 /* A date that starts with a digit. */
-static enum reading take_date(struct reader *reader, unsigned dialect, struct civil_date *date)
+static enum reading take_date(struct text_cursor *cursor, unsigned dialect, struct civil_date *date)
 {
-    int first, digits = take_digits(reader, 4, &first);
-    if (!digits || digits == 3 || reader->at == reader->end)
+    int first, digits = take_digits(cursor, 4, &first);
+    if (!digits || digits == 3 || cursor->at == cursor->end)
         return READ_OTHER;
-    char separator = *reader->at++;
+    char separator = *cursor->at++;
     if (separator != '-' && separator != '/' && separator != '.' && separator != ' ')
         return READ_OTHER;
-    bool numbered = separator != ' ' && take_digits(reader, 2, &date->month);
-    if ((!numbered && !take_month_name(reader, &date->month)) || !take(reader, separator))
+    bool numbered = separator != ' ' && take_digits(cursor, 2, &date->month);
+    if ((!numbered && !take_month_name(cursor, &date->month)) || !take(cursor, separator))
         return READ_OTHER;
     if (digits == 4) {
         date->year = first;
-        return take_digits(reader, 2, &date->day) ? READ_OK : READ_OTHER;
+        return take_digits(cursor, 2, &date->day) ? READ_OK : READ_OTHER;
     }
     date->day = first;
-    enum reading reading = take_year(reader, date);
+    enum reading reading = take_year(cursor, date);
     if (!numbered)
         return reading;
     /* 1.2.34 and 10-11-12 are as likely a version and a code. */
     if (reading == READ_SHORT_YEAR && separator != '/' &&
-        !(separator == '.' && digits == 2 && reader->at[-6] == '.'))
+        !(separator == '.' && digits == 2 && cursor->at[-6] == '.'))
         return READ_OTHER;
     return reading == READ_OK ? settle_order(date, separator, dialect) : reading;
 }
 
 /* Subtracts the zone's offset, if there is one. Leaves a space that no zone follows. */
-static bool take_zone(struct reader *reader, struct time_parts *parts)
+static bool take_zone(struct text_cursor *cursor, struct time_parts *parts)
 {
-    if (!reader_left(reader) || (parts->has_zone = take_word(reader, "z")))
+    if (!cursor_left(cursor) || (parts->has_zone = take_word(cursor, "z")))
         return true;
-    struct reader before = *reader;
-    take(reader, ' ');
-    bool is_named = take_word(reader, "utc") || take_word(reader, "gmt") || take_word(reader, "ut");
-    int sign = take(reader, '+') ? 1 : take(reader, '-') ? -1 : 0, hours, minutes;
+    struct text_cursor before = *cursor;
+    take(cursor, ' ');
+    bool is_named = take_word(cursor, "utc") || take_word(cursor, "gmt") || take_word(cursor, "ut");
+    int sign = take(cursor, '+') ? 1 : take(cursor, '-') ? -1 : 0, hours, minutes;
     parts->has_zone = is_named || sign;
     if (!sign) {
-        *reader = is_named ? *reader : before;
+        *cursor = is_named ? *cursor : before;
         return true;
     }
-    if (!take_digits(reader, 2, &hours))
+    if (!take_digits(cursor, 2, &hours))
         return false;
-    take(reader, ':');
-    if (take_digits(reader, 2, &minutes) == 1 || hours > 23 || minutes > 59)
+    take(cursor, ':');
+    if (take_digits(cursor, 2, &minutes) == 1 || hours > 23 || minutes > 59)
         return false;
     parts->clock.seconds -= (int64_t)sign * (hours * 3600 + minutes * 60);
-    take_word(reader, " utc");
+    take_word(cursor, " utc");
     return true;
 }
 
 /* RFC 2822 defines the zones of the US. Elsewhere CST may be China's, and PST the Philippines'. */
-static bool take_mail_zone(struct reader *reader, struct time_parts *parts)
+static bool take_mail_zone(struct text_cursor *cursor, struct time_parts *parts)
 {
     static const char names[][5] = {" edt", " est", " cdt", " cst", " mdt", " mst", " pdt", " pst"};
-    for (int i = 0; i < (int)COUNT_OF(names) && reader_left(reader) == 4; i++) {
-        if (take_word(reader, names[i])) {
+    for (int i = 0; i < (int)COUNT_OF(names) && cursor_left(cursor) == 4; i++) {
+        if (take_word(cursor, names[i])) {
             parts->clock.seconds += (4 + (i + 1) / 2) * 3600;
             return parts->has_zone = true;
         }
     }
-    const char *begin = reader->at;
-    if (!take_zone(reader, parts))
+    const char *begin = cursor->at;
+    if (!take_zone(cursor, parts))
         return false;
     /* A comment, as in -0500 (EST). */
-    if (reader->at == begin || !take_word(reader, " ("))
+    if (cursor->at == begin || !take_word(cursor, " ("))
         return true;
-    while (reader_left(reader) && is_letter(*reader->at))
-        reader->at++;
-    return take(reader, ')');
+    while (cursor_left(cursor) && is_letter(*cursor->at))
+        cursor->at++;
+    return take(cursor, ')');
 }
 
 struct clock_parts {
@@ -218,20 +218,20 @@ struct clock_parts {
     bool has_second, has_half; /* AM or PM, which `hour` includes */
 };
 
-static bool take_clock_parts(struct reader *reader, int hour_digits, struct clock_parts *out)
+static bool take_clock_parts(struct text_cursor *cursor, int hour_digits, struct clock_parts *out)
 {
     *out = (struct clock_parts){0};
-    if (!take_digits(reader, hour_digits, &out->hour) || !take(reader, ':') ||
-        take_digits(reader, 2, &out->minute) != 2 || out->minute > 59)
+    if (!take_digits(cursor, hour_digits, &out->hour) || !take(cursor, ':') ||
+        take_digits(cursor, 2, &out->minute) != 2 || out->minute > 59)
         return false;
-    out->has_second = take(reader, ':');
-    if (out->has_second && take_digits(reader, 2, &out->second) != 2)
+    out->has_second = take(cursor, ':');
+    if (out->has_second && take_digits(cursor, 2, &out->second) != 2)
         return false;
-    out->nanos = take_nanos(reader);
-    if (reader_left(reader) < 2)
+    out->nanos = take_nanos(cursor);
+    if (cursor_left(cursor) < 2)
         return true;
-    bool morning = take_word(reader, " am") || take_word(reader, "am");
-    bool evening = !morning && (take_word(reader, " pm") || take_word(reader, "pm"));
+    bool morning = take_word(cursor, " am") || take_word(cursor, "am");
+    bool evening = !morning && (take_word(cursor, " pm") || take_word(cursor, "pm"));
     out->has_half = morning || evening;
     if (out->has_half && out->hour > 12)
         return false;
@@ -240,10 +240,10 @@ static bool take_clock_parts(struct reader *reader, int hour_digits, struct cloc
     return true;
 }
 
-static bool take_time_of_day(struct reader *reader, struct value *out)
+static bool take_time_of_day(struct text_cursor *cursor, struct value *out)
 {
     struct clock_parts clock;
-    if (!take_clock_parts(reader, 2, &clock))
+    if (!take_clock_parts(cursor, 2, &clock))
         return false;
     *out = value_time(clock.hour * 3600 + clock.minute * 60 + clock.second, clock.nanos);
     return clock.hour < 24 && clock.second <= 60;
@@ -251,10 +251,10 @@ static bool take_time_of_day(struct reader *reader, struct value *out)
 
 bool clock_read(struct text text, struct value *out)
 {
-    struct reader reader = reader_of(text_trimmed(text));
+    struct text_cursor cursor = cursor_of(text_trimmed(text));
     struct clock_parts clock;
-    if (!take_clock_parts(&reader, 6, &clock) || reader_left(&reader) || clock.second > 59 ||
-        reader.end[-1] == '.' || reader.end[-1] == ',')
+    if (!take_clock_parts(&cursor, 6, &clock) || cursor_left(&cursor) || clock.second > 59 ||
+        cursor.end[-1] == '.' || cursor.end[-1] == ',')
         return false;
     bool is_short = !clock.has_second && !clock.has_half;
     /* 2019:05 and 8022:22 are a citation and a pair of ports. */
@@ -268,77 +268,78 @@ bool clock_read(struct text text, struct value *out)
 }
 
 /* Whatever follows a date: nothing, or a time of day and its zone. */
-static bool take_after_date(struct reader *reader, struct time_parts *parts)
+static bool take_after_date(struct text_cursor *cursor, struct time_parts *parts)
 {
-    if (!reader_left(reader) || take_word(reader, " utc"))
+    if (!cursor_left(cursor) || take_word(cursor, " utc"))
         return true;
     /* Every date takes 6 bytes at least. Apache has 31/Jan/2026, and mail 31 Jan 2026. */
-    int before_year = is_letter(reader->at[-6]) ? (uint8_t)reader->at[-5] : 0;
-    take(reader, ',');
-    if (!(take_word(reader, "t") || take(reader, ' ') || (before_year == '/' && take(reader, ':'))))
+    int before_year = is_letter(cursor->at[-6]) ? (uint8_t)cursor->at[-5] : 0;
+    take(cursor, ',');
+    if (!(take_word(cursor, "t") || take(cursor, ' ') || (before_year == '/' && take(cursor, ':'))))
         return false;
-    return take_time_of_day(reader, &parts->clock) &&
-           (before_year == ' ' ? take_mail_zone : take_zone)(reader, parts);
+    return take_time_of_day(cursor, &parts->clock) &&
+           (before_year == ' ' ? take_mail_zone : take_zone)(cursor, parts);
 }
 
 /* The rest of ctime's Jan 4 10:00:00 2026. The zone may stand on either side of the year. */
-static enum reading take_clock_and_year(struct reader *reader, struct time_parts *parts)
+static enum reading take_clock_and_year(struct text_cursor *cursor, struct time_parts *parts)
 {
-    if (!take_time_of_day(reader, &parts->clock))
+    if (!take_time_of_day(cursor, &parts->clock))
         return READ_OTHER;
-    if (!take_zone(reader, parts))
+    if (!take_zone(cursor, parts))
         return READ_OTHER;
-    if (!reader_left(reader)) {
+    if (!cursor_left(cursor)) {
         parts->date.year = LEAP_YEAR;
         return date_is_valid(parts->date) ? READ_NO_YEAR : READ_OTHER;
     }
-    bool is_whole = take(reader, ' ') && take_digits(reader, 4, &parts->date.year) == 4 &&
-                    (parts->has_zone || take_zone(reader, parts));
+    bool is_whole = take(cursor, ' ') && take_digits(cursor, 4, &parts->date.year) == 4 &&
+                    (parts->has_zone || take_zone(cursor, parts));
     return is_whole ? READ_OK : READ_OTHER;
 }
 
-static enum reading take_time(struct reader *reader, unsigned dialect, struct time_parts *parts)
+static enum reading take_time(struct text_cursor *cursor, unsigned dialect,
+                              struct time_parts *parts)
 {
     struct civil_date *date = &parts->date;
     enum reading reading;
-    if (reader_left(reader) < 6 || !skip_weekday(reader) || !reader_left(reader))
+    if (cursor_left(cursor) < 6 || !skip_weekday(cursor) || !cursor_left(cursor))
         return READ_OTHER;
-    if (is_letter(*reader->at)) {
-        if (!take_month_name(reader, &date->month) || !take(reader, ' '))
+    if (is_letter(*cursor->at)) {
+        if (!take_month_name(cursor, &date->month) || !take(cursor, ' '))
             return READ_OTHER;
-        take(reader, ' ');
-        bool has_day = take_digits(reader, 2, &date->day);
-        take(reader, ',');
-        if (!has_day || !take(reader, ' '))
+        take(cursor, ' ');
+        bool has_day = take_digits(cursor, 2, &date->day);
+        take(cursor, ',');
+        if (!has_day || !take(cursor, ' '))
             return READ_OTHER;
-        if (reader_left(reader) > 2 && (reader->at[1] == ':' || reader->at[2] == ':'))
-            return take_clock_and_year(reader, parts);
-        reading = take_year(reader, date);
+        if (cursor_left(cursor) > 2 && (cursor->at[1] == ':' || cursor->at[2] == ':'))
+            return take_clock_and_year(cursor, parts);
+        reading = take_year(cursor, date);
     } else {
-        reading = take_date(reader, dialect, date);
+        reading = take_date(cursor, dialect, date);
     }
-    return reading != READ_OTHER && take_after_date(reader, parts) ? reading : READ_OTHER;
+    return reading != READ_OTHER && take_after_date(cursor, parts) ? reading : READ_OTHER;
 }
 
 static enum reading read_parts(struct text text, unsigned dialect, struct time_parts *parts)
 {
-    struct reader reader = reader_of(text_trimmed(text));
+    struct text_cursor cursor = cursor_of(text_trimmed(text));
     *parts = (struct time_parts){.clock = value_date(0)};
-    enum reading reading = take_time(&reader, dialect, parts);
-    return reader_left(&reader) ? READ_OTHER : reading;
+    enum reading reading = take_time(&cursor, dialect, parts);
+    return cursor_left(&cursor) ? READ_OTHER : reading;
 }
 
 bool time_read_period(struct text text, struct value *start, enum time_unit *unit)
 {
-    struct reader reader = reader_of(text);
+    struct text_cursor cursor = cursor_of(text);
     struct time_parts parts = {{0, 1, 1}, value_date(0), false};
     int hour = 0;
-    if (take_digits(&reader, 4, &parts.date.year) != 4 ||
+    if (take_digits(&cursor, 4, &parts.date.year) != 4 ||
         (text.size > 4 &&
-         !(take(&reader, '-') && take_digits(&reader, 2, &parts.date.month) == 2)) ||
-        (text.size > 7 && !(take(&reader, '-') && take_digits(&reader, 2, &parts.date.day) == 2)) ||
-        (text.size > 10 && !(take(&reader, 'T') && take_digits(&reader, 2, &hour) == 2)) ||
-        reader_left(&reader) || hour > 23)
+         !(take(&cursor, '-') && take_digits(&cursor, 2, &parts.date.month) == 2)) ||
+        (text.size > 7 && !(take(&cursor, '-') && take_digits(&cursor, 2, &parts.date.day) == 2)) ||
+        (text.size > 10 && !(take(&cursor, 'T') && take_digits(&cursor, 2, &hour) == 2)) ||
+        cursor_left(&cursor) || hour > 23)
         return false;
     *unit = text.size == 4    ? UNIT_YEAR
             : text.size == 7  ? UNIT_MONTH

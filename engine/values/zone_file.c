@@ -51,50 +51,50 @@ static bool read_periods(const char *times, const size_t *counts, struct zone_pe
 }
 
 /* [+-]h[:mm[:ss]], or else `usual`. */
-static int32_t take_span(struct reader *reader, int32_t usual)
+static int32_t take_span(struct text_cursor *cursor, int32_t usual)
 {
-    int sign = !take(reader, '+') && take(reader, '-') ? -1 : 1, hours, minutes = 0, seconds = 0;
-    if (!take_digits(reader, 3, &hours))
+    int sign = !take(cursor, '+') && take(cursor, '-') ? -1 : 1, hours, minutes = 0, seconds = 0;
+    if (!take_digits(cursor, 3, &hours))
         return usual;
-    if (take(reader, ':') && take_digits(reader, 2, &minutes) && take(reader, ':'))
-        take_digits(reader, 2, &seconds);
+    if (take(cursor, ':') && take_digits(cursor, 2, &minutes) && take(cursor, ':'))
+        take_digits(cursor, 2, &seconds);
     return sign * (hours * HOUR + minutes * 60 + seconds);
 }
 
 /* A name, and hours west of UTC. */
-static struct zone_period take_time(struct reader *reader, int32_t usual, struct arena *arena)
+static struct zone_period take_time(struct text_cursor *cursor, int32_t usual, struct arena *arena)
 {
-    bool is_quoted = take(reader, '<');
-    const char *begin = reader->at;
-    while (reader_left(reader) && (is_quoted ? *reader->at != '>' : is_letter(*reader->at)))
-        reader->at++;
+    bool is_quoted = take(cursor, '<');
+    const char *begin = cursor->at;
+    while (cursor_left(cursor) && (is_quoted ? *cursor->at != '>' : is_letter(*cursor->at)))
+        cursor->at++;
     const char *name =
-        reader->at > begin ? arena_copy(arena, text_between(begin, reader->at)) : NULL;
-    take(reader, '>');
-    return (struct zone_period){.offset = -take_span(reader, -usual), .abbreviation = name};
+        cursor->at > begin ? arena_copy(arena, text_between(begin, cursor->at)) : NULL;
+    take(cursor, '>');
+    return (struct zone_period){.offset = -take_span(cursor, -usual), .abbreviation = name};
 }
 
-static bool take_change(struct reader *reader, struct zone_change *out)
+static bool take_change(struct text_cursor *cursor, struct zone_change *out)
 {
-    if (!take(reader, ','))
+    if (!take(cursor, ','))
         return false;
-    out->form = (char)(take(reader, 'M') ? 'M' : take(reader, 'J') ? 'J' : 0);
-    if (out->form == 'M' && !(take_digits(reader, 2, &out->month) && take(reader, '.') &&
-                              take_digits(reader, 1, &out->week) && take(reader, '.')))
+    out->form = (char)(take(cursor, 'M') ? 'M' : take(cursor, 'J') ? 'J' : 0);
+    if (out->form == 'M' && !(take_digits(cursor, 2, &out->month) && take(cursor, '.') &&
+                              take_digits(cursor, 1, &out->week) && take(cursor, '.')))
         return false;
-    bool has_day = take_digits(reader, 3, &out->day);
-    out->local_seconds = take(reader, '/') ? take_span(reader, 0) : 2 * HOUR;
+    bool has_day = take_digits(cursor, 3, &out->day);
+    out->local_seconds = take(cursor, '/') ? take_span(cursor, 0) : 2 * HOUR;
     return has_day && out->month <= 12;
 }
 
 static bool read_rule(struct text footer, struct zone *zone, struct arena *arena)
 {
-    struct reader reader = reader_of(utf8_trim(footer));
-    zone->standard = take_time(&reader, 0, arena);
-    zone->summer = take_time(&reader, zone->standard.offset + HOUR, arena);
+    struct text_cursor cursor = cursor_of(utf8_trim(footer));
+    zone->standard = take_time(&cursor, 0, arena);
+    zone->summer = take_time(&cursor, zone->standard.offset + HOUR, arena);
     return (!zone->summer.abbreviation ||
-            (take_change(&reader, &zone->to_summer) && take_change(&reader, &zone->to_standard))) &&
-           !reader_left(&reader);
+            (take_change(&cursor, &zone->to_summer) && take_change(&cursor, &zone->to_standard))) &&
+           !cursor_left(&cursor);
 }
 
 static bool read_zone(struct text file, struct zone *zone, struct arena *arena)
