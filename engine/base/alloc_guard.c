@@ -96,12 +96,12 @@ struct loading {
 static int load(void *context)
 {
     struct loading *loading = context;
-    json_t *fenced =
+    json_t *in_arena =
         json_loadb(loading->text.data, loading->text.size, loading->flags, loading->fault);
     /* Copying does check its allocations. */
     current = NULL;
-    loading->json = json_deep_copy(fenced);
-    return fenced && !loading->json ? -ENOMEM : 0;
+    loading->json = json_deep_copy(in_arena);
+    return in_arena && !loading->json ? -ENOMEM : 0;
 }
 
 json_t *alloc_guard_load_json(struct text text, size_t flags, json_error_t *fault)

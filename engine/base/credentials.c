@@ -134,9 +134,9 @@ struct inherited_credentials credentials_to_inherit(void)
     return (struct inherited_credentials){current, borrowings > 0};
 }
 
-void credentials_inherit(struct inherited_credentials inherited_credentials)
+void credentials_inherit(struct inherited_credentials inherited)
 {
-    current = inherited_credentials.credentials;
-    if (inherited_credentials.is_borrowing)
+    current = inherited.credentials;
+    if (inherited.is_borrowing)
         restore();
 }

@@ -26,7 +26,7 @@ static inline uint64_t credentials_user(const struct credentials *credentials)
 /* What tells it from any other, also in another process. Empty for the owner. */
 struct text credentials_text(const struct credentials *credentials);
 
-/* Call once, before any credentials is adopted. False if this process cannot take on credentials.
+/* Call once, before any are adopted. False if this process cannot take on credentials.
  */
 bool credentials_prepare(void);
 /*
@@ -37,12 +37,10 @@ bool credentials_borrow(void);
 void credentials_return(const bool *borrowed); /* keeps errno */
 #define SCOPED_CREDENTIALS __attribute__((cleanup(credentials_return))) const bool
 
-/* A new thread has its creator's credentials, even borrowed ones, until it calls
- * credentials_inherit().
- */
+/* A new thread has its creator's, even borrowed ones, until it calls credentials_inherit(). */
 struct inherited_credentials {
     const struct credentials *credentials;
     bool is_borrowing;
 };
 struct inherited_credentials credentials_to_inherit(void);
-void credentials_inherit(struct inherited_credentials inherited_credentials);
+void credentials_inherit(struct inherited_credentials inherited);

@@ -10,7 +10,7 @@
 #define KEY_ABSENT UINT32_MAX
 #define KEY_FIRST_FACTOR 0x9e3779b97f4a7c15
 #define KEY_SECOND_FACTOR 0xd6e8feb86659fd93
-enum { KEY_INLINE_BYTES = 16, KEY_TURN_BITS = 35 };
+enum { KEY_INLINE_BYTES = 16, KEY_ROTATION_BITS = 35 };
 
 /* A short key is held in `words`; a longer one has its hash and its address there. */
 struct key_entry {
@@ -44,10 +44,11 @@ ALWAYS_INLINE struct key_entry key_entry_of(struct text key)
     } else {
         entry.words[0] = key_hash_long(key);
     }
-    /* A product's top bytes depend on all of its factor, so they are turned to the bottom. */
-    uint64_t turned = entry.words[1] << KEY_TURN_BITS | entry.words[1] >> (64 - KEY_TURN_BITS);
-    entry.hash =
-        (uint32_t)__builtin_bswap64(entry.words[0] * KEY_FIRST_FACTOR + turned * KEY_SECOND_FACTOR);
+    /* A product's top bytes depend on all of its factor, so they are swapped to the bottom. */
+    uint64_t rotated =
+        entry.words[1] << KEY_ROTATION_BITS | entry.words[1] >> (64 - KEY_ROTATION_BITS);
+    entry.hash = (uint32_t)__builtin_bswap64(entry.words[0] * KEY_FIRST_FACTOR +
+                                             rotated * KEY_SECOND_FACTOR);
     return entry;
 }
 

@@ -6,26 +6,26 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static pthread_mutex_t guard = PTHREAD_MUTEX_INITIALIZER;
-static unsigned users;         /* under the guard */
-static struct buffer unclosed; /* int; under the guard */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static unsigned users;         /* under the mutex */
+static struct buffer unclosed; /* int; under the mutex */
 
 void locks_begin(void)
 {
-    pthread_mutex_lock(&guard);
+    pthread_mutex_lock(&mutex);
     users++;
-    pthread_mutex_unlock(&guard);
+    pthread_mutex_unlock(&mutex);
 }
 
 void locks_end(void)
 {
-    pthread_mutex_lock(&guard);
+    pthread_mutex_lock(&mutex);
     if (--users == 0) {
         for (size_t i = 0; i < BUFFER_COUNT(&unclosed, int); i++)
             close(BUFFER_ITEMS(&unclosed, int)[i]);
         buffer_free(&unclosed);
     }
-    pthread_mutex_unlock(&guard);
+    pthread_mutex_unlock(&mutex);
 }
 
 /* Unlike F_GETLK, this also sees the process's own locks. */
@@ -39,10 +39,10 @@ void locks_close(int fd)
 {
     if (fd < 0)
         return;
-    pthread_mutex_lock(&guard);
+    pthread_mutex_lock(&mutex);
     if (users && is_locked(fd))
         buffer_append(&unclosed, &fd, sizeof fd);
     else
         close(fd);
-    pthread_mutex_unlock(&guard);
+    pthread_mutex_unlock(&mutex);
 }

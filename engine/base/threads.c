@@ -11,14 +11,14 @@
 struct launch {
     void *(*run)(void *);
     void *argument;
-    struct inherited_credentials inherited_credentials;
+    struct inherited_credentials inherited;
 };
 
 static void *launch_thread(void *argument)
 {
     struct launch launch = *(struct launch *)argument;
     free(argument);
-    credentials_inherit(launch.inherited_credentials);
+    credentials_inherit(launch.inherited);
     return launch.run(launch.argument);
 }
 

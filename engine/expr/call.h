@@ -100,6 +100,6 @@ evaluate_function evaluate_as_time, evaluate_as_local, evaluate_as_printed;
 rule_function rule_math, rule_least_greatest;
 kernel_function kernel_math;
 /* row_functions.c */
-evaluate_function evaluate_position, evaluate_lot;
+evaluate_function evaluate_position, evaluate_row_hash;
 /* pivot_functions.c */
 rule_function rule_label, rule_cell;

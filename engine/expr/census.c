@@ -64,7 +64,7 @@ void census_merge(struct buffer *list, struct text later)
     }
 }
 
-static int judge(const struct census *census, int code, struct error *err)
+static int validate(const struct census *census, int code, struct error *err)
 {
     const char *subject = census->subject.text, *other = census->first_other.text;
     if (!census->others)
@@ -93,7 +93,7 @@ int census_judge(const struct buffer *list, const struct plan *plan, struct erro
 {
     int code = plan && plan->has_moved_filters ? RETRY_AS_WRITTEN : EINVAL;
     for (size_t i = 0; i < BUFFER_COUNT(list, struct census); i++)
-        if (judge(BUFFER_ITEMS(list, struct census) + i, code, err) < 0)
+        if (validate(BUFFER_ITEMS(list, struct census) + i, code, err) < 0)
             return error_status(err);
     return buffer_check(list, err);
 }

@@ -3,7 +3,7 @@
 const struct implementation IMPLEMENTATIONS[OP_KINDS] = {
     [OP_MEMBER] = {.rule = rule_member},
     [OP_POSITION] = {.evaluate = evaluate_position},
-    [OP_LOT] = {.evaluate = evaluate_lot},
+    [OP_ROW_HASH] = {.evaluate = evaluate_row_hash},
 
     [OP_EQUAL] = {kernel_compare, rule_compare},
     [OP_NOT_EQUAL] = {kernel_compare, rule_compare},

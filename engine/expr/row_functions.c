@@ -19,17 +19,17 @@ static uint64_t scramble(uint64_t word)
     return word ^ word >> 31;
 }
 
-const struct vector *evaluate_lot(struct eval *state, const struct expr *expr,
-                                  struct selection rows)
+const struct vector *evaluate_row_hash(struct eval *state, const struct expr *expr,
+                                       struct selection rows)
 {
     struct batch *batch = state->frame->batch;
     const struct vector *numbers = expr->args.count ? eval(state, expr->args.items[0], rows) : NULL;
-    struct vector *lots = vector_new(VALUE_DECIMAL, rows.count, state->arena);
-    for (uint32_t i = 0; lots && i < rows.count; i++) {
+    struct vector *hashes = vector_new(VALUE_DECIMAL, rows.count, state->arena);
+    for (uint32_t i = 0; hashes && i < rows.count; i++) {
         struct origin origin = numbers ? (struct origin){0, (uint64_t)numbers->units[i]}
                                        : batch->ops->origin(batch, rows.rows[i]);
         /* It keeps as many bits as a double has, by which a sort ranks it. */
-        lots->units[i] = (int64_t)(scramble(scramble(origin.file) + origin.offset) >> 11);
+        hashes->units[i] = (int64_t)(scramble(scramble(origin.file) + origin.offset) >> 11);
     }
-    return lots ? lots : &VECTOR_MISSING;
+    return hashes ? hashes : &VECTOR_MISSING;
 }

@@ -12,7 +12,7 @@ enum op {
     OP_CONSTANT, /* a column whose value is the same for a whole file */
     OP_MEMBER,   /* a.b and a[0] */
     OP_POSITION, /* the planner's: a number that rises from row to row, and differs between runs */
-    OP_LOT,      /* the planner's: a hash of its argument, or else of the row's origin */
+    OP_ROW_HASH, /* the planner's: a hash of its argument, or else of the row's origin */
 
     OP_EQUAL,
     OP_NOT_EQUAL,

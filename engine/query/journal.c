@@ -4,7 +4,7 @@
 
 #define PART_PREFIX "part-"
 
-static const char *const STEPS[] = {"append", "replace", "committed", "cleaned", "undone"};
+static const char *const ENTRY_NAMES[] = {"append", "replace", "committed", "cleaned", "undone"};
 
 struct path journal_home(const char *folder)
 {
@@ -17,7 +17,7 @@ struct path journal_home(const char *folder)
 struct path journal_entry_path(const char *home, struct text token, enum journal_entry entry)
 {
     return path_of("%s/%.*s.%s", path_join(home, JOURNAL_FOLDER).text, (int)token.size, token.data,
-                   STEPS[__builtin_ctz(entry)]);
+                   ENTRY_NAMES[__builtin_ctz(entry)]);
 }
 
 static int add_entry(void *context, const char *name, const struct store_entry *listed)
@@ -29,9 +29,9 @@ static int add_entry(void *context, const char *name, const struct store_entry *
     buffer_fill(&journal->bits, 0, id == journal->bits.size);
     if (id == KEY_ABSENT || journal->bits.failed)
         return -ENOMEM;
-    for (size_t step = 0; step < COUNT_OF(STEPS); step++)
-        if (!strcmp(name + TOKEN_BYTES + 1, STEPS[step]))
-            BUFFER_ITEMS(&journal->bits, uint8_t)[id] |= 1U << step;
+    for (size_t bit = 0; bit < COUNT_OF(ENTRY_NAMES); bit++)
+        if (!strcmp(name + TOKEN_BYTES + 1, ENTRY_NAMES[bit]))
+            BUFFER_ITEMS(&journal->bits, uint8_t)[id] |= 1U << bit;
     return 0;
 }
 

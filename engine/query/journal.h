@@ -1,7 +1,7 @@
 /*
  * A write of partitioned files has its token in each file's name, and records how far it has come
  * in a journal: a hidden folder above the key=value ones, whose entries are empty files named
- * TOKEN.STEP. They stay once the write has made a file, so a listing can tell what is committed.
+ * TOKEN.ENTRY. They stay once the write has made a file, so a listing can tell what is committed.
  */
 #pragma once
 

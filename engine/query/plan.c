@@ -90,25 +90,26 @@ static void sort_by_number(struct planner *planner, struct expr *number, bool de
         sort->descending[0] = descending;
 }
 
-/* A row's lot must not depend on where tasks fall, so it goes by its origin or else its number. */
-static struct expr *draw_lots(struct planner *planner)
+/* A row's hash must not depend on where tasks fall, so it goes by its origin or else its number. */
+static struct expr *hash_rows(struct planner *planner)
 {
     struct arena *arena = &planner->plan->arena;
     const struct plan_node *node = planner->last;
     while (node->kind == PLAN_FILTER)
         node = node->input;
     return node->kind == PLAN_SCAN && node->table->has_row_origins
-               ? expr_new(arena, OP_LOT, text_of(""))
-               : expr_wrap(arena, OP_LOT, planner_add_row_numbers(planner, (struct expr_list){0}));
+               ? expr_new(arena, OP_ROW_HASH, text_of(""))
+               : expr_wrap(arena, OP_ROW_HASH,
+                           planner_add_row_numbers(planner, (struct expr_list){0}));
 }
 
 /* tail: and sample: take the first rows of another order, and put them back in theirs. */
-static void plan_pick(struct planner *planner, const struct step *step)
+static void plan_tail_or_sample(struct planner *planner, const struct step *step)
 {
-    struct expr *lot = step->kind == STEP_SAMPLE ? draw_lots(planner) : NULL;
+    struct expr *hash = step->kind == STEP_SAMPLE ? hash_rows(planner) : NULL;
     struct expr *position =
         planner_add_slot(planner, "", 0, expr_new(&planner->plan->arena, OP_POSITION, text_of("")));
-    sort_by_number(planner, lot ?: position, !lot, step->text);
+    sort_by_number(planner, hash ?: position, !hash, step->text);
     planner->last->reads_positions = true;
     struct plan_node *head = planner_add_node(planner, PLAN_HEAD, step->text);
     if (head)
@@ -159,12 +160,19 @@ static void plan_explode(struct planner *planner, const struct step *step)
 /* Returns the last step that it used. */
 static const struct step *plan_step(struct planner *planner, const struct step *step)
 {
-    static step_planner *const planners[STEP_KINDS] = {
-        [STEP_COLS] = plan_cols,       [STEP_DROP] = plan_drop,      [STEP_RENAME] = plan_rename,
-        [STEP_SORT] = plan_sort,       [STEP_HEAD] = plan_limit,     [STEP_TAIL] = plan_pick,
-        [STEP_SAMPLE] = plan_pick,     [STEP_DISTINCT] = plan_limit, [STEP_UNION] = plan_union,
-        [STEP_EXPLODE] = plan_explode, [STEP_PIVOT] = plan_pivot,    [STEP_UNPIVOT] = plan_unpivot,
-        [STEP_FILL] = plan_fill};
+    static step_planner *const planners[STEP_KINDS] = {[STEP_COLS] = plan_cols,
+                                                       [STEP_DROP] = plan_drop,
+                                                       [STEP_RENAME] = plan_rename,
+                                                       [STEP_SORT] = plan_sort,
+                                                       [STEP_HEAD] = plan_limit,
+                                                       [STEP_TAIL] = plan_tail_or_sample,
+                                                       [STEP_SAMPLE] = plan_tail_or_sample,
+                                                       [STEP_DISTINCT] = plan_limit,
+                                                       [STEP_UNION] = plan_union,
+                                                       [STEP_EXPLODE] = plan_explode,
+                                                       [STEP_PIVOT] = plan_pivot,
+                                                       [STEP_UNPIVOT] = plan_unpivot,
+                                                       [STEP_FILL] = plan_fill};
     const struct step *next = step->next, *agg = next && next->kind == STEP_AGG ? next : NULL;
     planner->step = step;
     switch (step->kind) {

@@ -25,7 +25,7 @@ struct path_parser {
 };
 
 /* A query in the making. */
-struct draft {
+struct query_builder {
     struct query *query;
     struct step **link;
     int step_count;
@@ -33,7 +33,7 @@ struct draft {
 };
 
 static int parse_path(struct path_parser *parser, const char *folder, const char *path,
-                      struct draft *draft);
+                      struct query_builder *builder);
 
 const char *const LEAF_NAMES[] = {[LEAF_COUNT] = "count",
                                   [LEAF_SCHEMA] = "schema",
@@ -190,35 +190,35 @@ static int find_folder(struct path_parser *parser, const char *const *folders, i
     return parser->tree->arena.failed ? error_no_memory(parser->err) : count;
 }
 
-static struct draft draft_new(struct arena *arena, const struct zone *zone)
+static struct query_builder builder_new(struct arena *arena, const struct zone *zone)
 {
     struct query *query = ARENA_NEW(arena, struct query, 1);
     if (query)
         *query = (struct query){.read = {READ_OPTIONS_OPEN}, .zone = zone};
-    return (struct draft){.query = query, .link = query ? &query->steps : NULL};
+    return (struct query_builder){.query = query, .link = query ? &query->steps : NULL};
 }
 
 /* The other side is sought beside the source, then from the root, then inside the source. */
-static int parse_side(struct path_parser *parser, const struct draft *outer, const char *side,
-                      struct query **out)
+static int parse_side(struct path_parser *parser, const struct query_builder *outer,
+                      const char *side, struct query **out)
 {
     struct arena *arena = &parser->tree->arena;
     const char *source = outer->query->source;
     const char *folders[] = {parent_of(outer->home, arena), parent_of(source, arena), "", source};
-    struct draft draft = draft_new(arena, outer->query->zone);
+    struct query_builder builder = builder_new(arena, outer->query->zone);
     int found = find_folder(parser, folders, COUNT_OF(folders), side);
     if (found < 0)
         return found;
     if (found == COUNT_OF(folders))
         return error_set(parser->err, EINVAL, "no input \"%s\" beside the source or at the root",
                          excerpt_of(text_of(side)).text);
-    *out = draft.query;
-    return parse_path(parser, folders[found], side, &draft);
+    *out = builder.query;
+    return parse_path(parser, folders[found], side, &builder);
 }
 
-static int read_step(struct path_parser *parser, struct draft *draft, const char *text)
+static int read_step(struct path_parser *parser, struct query_builder *builder, const char *text)
 {
-    struct query *query = draft->query;
+    struct query *query = builder->query;
     struct query_tree *tree = parser->tree;
     struct step_parser steps = {.lexer = {.at = text,
                                           .year = query->read.year,
@@ -233,9 +233,9 @@ static int read_step(struct path_parser *parser, struct draft *draft, const char
                                 .query = query};
     if (utf8_valid_prefix(text_of(text)) < strlen(text))
         return error_set(parser->err, EINVAL, "it is not UTF-8");
-    if (parse_step(&steps, draft->link) < 0)
+    if (parse_step(&steps, builder->link) < 0)
         return error_status(parser->err);
-    return steps.side ? parse_side(parser, draft, steps.side, &(*draft->link)->side) : 0;
+    return steps.side ? parse_side(parser, builder, steps.side, &(*builder->link)->side) : 0;
 }
 
 /* All that a step's meaning depends on goes into the query's text, and so into its cache key. */
@@ -257,31 +257,31 @@ static const char *text_with_step(struct query_tree *tree, const struct query *q
 }
 
 /* `size` is that of the step as it was written. */
-static int add_step(struct path_parser *parser, struct draft *draft, const char *text, size_t size,
-                    const char *place)
+static int add_step(struct path_parser *parser, struct query_builder *builder, const char *text,
+                    size_t size, const char *place)
 {
-    struct query *query = draft->query;
+    struct query *query = builder->query;
     struct error *err = parser->err;
     if (!text)
         return error_no_memory(err);
-    if (++draft->step_count > LIMIT_STEPS)
+    if (++builder->step_count > LIMIT_STEPS)
         return error_set(err, EINVAL, "the query passes the limit of 64 steps");
     if (size > LIMIT_STEP_BYTES)
         return error_set(err, EINVAL, "a step passes the limit of 1,024 bytes");
     if (!name_may_be_step(text)) {
         const char *name = parameters_fill(parameters_of(parser), text_of(text), FILL_FILE_NAME,
                                            &parser->tree->arena);
-        return refuse_unknown_name(parser->catalog, query, draft->step_count > 1,
+        return refuse_unknown_name(parser->catalog, query, builder->step_count > 1,
                                    text_of(name ?: text), err);
     }
-    if (read_step(parser, draft, text) < 0) {
+    if (read_step(parser, builder, text) < 0) {
         error_prefix(err, "in \"%s\": ", excerpt_of(text_of(text)).text);
         return error_status(err);
     }
-    if (*draft->link) {
-        (*draft->link)->place = place;
-        parser->tree->has_pivot |= (*draft->link)->kind == STEP_PIVOT;
-        draft->link = &(*draft->link)->next;
+    if (*builder->link) {
+        (*builder->link)->place = place;
+        parser->tree->has_pivot |= (*builder->link)->kind == STEP_PIVOT;
+        builder->link = &(*builder->link)->next;
     }
     query->text = text_with_step(parser->tree, query, text);
     if (!query->steps)
@@ -290,7 +290,8 @@ static int add_step(struct path_parser *parser, struct draft *draft, const char 
 }
 
 /* A saved query's source is sought beside its file, and then from the root. */
-static int begin_saved(struct path_parser *parser, struct draft *draft, const char *source)
+static int begin_saved(struct path_parser *parser, struct query_builder *builder,
+                       const char *source)
 {
     const char *folders[] = {parent_of(parser->trail->path, &parser->tree->arena), ""};
     int found = find_folder(parser, folders, COUNT_OF(folders), source);
@@ -299,10 +300,10 @@ static int begin_saved(struct path_parser *parser, struct draft *draft, const ch
             parser->err, EINVAL,
             "no input \"%s\" beside the file or at the root; the first line is the source",
             excerpt_of(text_of(source)).text);
-    return found < 0 ? found : parse_path(parser, folders[found], source, draft);
+    return found < 0 ? found : parse_path(parser, folders[found], source, builder);
 }
 
-static int add_lines(struct path_parser *parser, struct draft *draft, struct text rest)
+static int add_lines(struct path_parser *parser, struct query_builder *builder, struct text rest)
 {
     struct arena *arena = &parser->tree->arena;
     const char *path = parser->trail->path;
@@ -312,23 +313,23 @@ static int add_lines(struct path_parser *parser, struct draft *draft, struct tex
         const char *place = arena_printf(arena, "%s:%u: ", path, number);
         if (arena->failed)
             return error_no_memory(parser->err);
-        if ((count ? add_step(parser, draft, text, line.size, place)
-                   : begin_saved(parser, draft, text)) < 0) {
+        if ((count ? add_step(parser, builder, text, line.size, place)
+                   : begin_saved(parser, builder, text)) < 0) {
             parser->err->code = parser->err->code == ENOENT ? EINVAL : parser->err->code;
             error_prefix(parser->err, "%s", place);
             return error_status(parser->err);
         }
-        draft->home = path;
+        builder->home = path;
     }
     return count
                ? 0
                : error_set(parser->err, EINVAL, "%s is empty; its first line is the source", path);
 }
 
-/* Returns 1 if the draft's source was a saved query, whose source and steps it now has. */
-static int expand_saved(struct path_parser *parser, struct draft *draft)
+/* Returns 1 if the builder's source was a saved query, whose source and steps it now has. */
+static int expand_saved(struct path_parser *parser, struct query_builder *builder)
 {
-    struct saved_trail trail = {draft->query->source, parser->trail};
+    struct saved_trail trail = {builder->query->source, parser->trail};
     struct text text;
     int is_saved = name_is_saved_query(path_base(trail.path))
                        ? saved_load(parser->catalog, parser->tree, trail.path, &text, parser->err)
@@ -341,47 +342,47 @@ static int expand_saved(struct path_parser *parser, struct draft *draft)
     if (++parser->saved_count > LIMIT_SAVED_QUERIES)
         return error_set(parser->err, EINVAL, "the query passes the limit of 64 saved queries");
     parser->trail = &trail;
-    int status = add_lines(parser, draft, text);
+    int status = add_lines(parser, builder, text);
     parser->trail = trail.outer;
     return status < 0 ? status : 1;
 }
 
-static int add_steps(struct path_parser *parser, struct draft *draft, const char *path)
+static int add_steps(struct path_parser *parser, struct query_builder *builder, const char *path)
 {
     for (struct text name = take_name(&path); name.size; name = take_name(&path))
-        if (add_step(parser, draft, decode(name, &parser->tree->arena), name.size, "") < 0)
+        if (add_step(parser, builder, decode(name, &parser->tree->arena), name.size, "") < 0)
             return error_status(parser->err);
     return 0;
 }
 
 static int parse_path(struct path_parser *parser, const char *folder, const char *path,
-                      struct draft *draft)
+                      struct query_builder *builder)
 {
     struct arena *arena = &parser->tree->arena;
-    struct query *query = draft->query;
+    struct query *query = builder->query;
     if (!query)
         return error_no_memory(parser->err);
     query->source = folder;
     if (take_source(parser, &path, query) < 0)
         return error_status(parser->err);
-    draft->home = query->source;
+    builder->home = query->source;
     query->reading = query->text = arena_printf(arena, "%s/", query->source);
-    if (!query->text || expand_saved(parser, draft) < 0)
+    if (!query->text || expand_saved(parser, builder) < 0)
         return error_no_memory(parser->err);
-    return add_steps(parser, draft, path);
+    return add_steps(parser, builder, path);
 }
 
-static int edit_root(struct path_parser *parser, struct draft *draft)
+static int edit_root(struct path_parser *parser, struct query_builder *builder)
 {
     struct query_tree *tree = parser->tree;
     const struct query_edits *edits = &tree->edits;
-    struct query *root = draft->query;
+    struct query *root = builder->query;
     root->only_file = edits->only_file;
     if (edits->drops_steps) {
         root->steps = NULL;
         root->zone = NULL;
         root->text = root->reading;
-        *draft = (struct draft){root, &root->steps, .home = draft->home};
+        *builder = (struct query_builder){root, &root->steps, .home = builder->home};
     }
     if (edits->stand_in) {
         root->source = edits->stand_in;
@@ -393,18 +394,18 @@ static int edit_root(struct path_parser *parser, struct draft *draft)
         root->text = arena_printf(&tree->arena, "%s/%s", root->source, root->text);
     }
     return tree->arena.failed ? error_no_memory(parser->err)
-                              : add_steps(parser, draft, edits->more_steps ?: "");
+                              : add_steps(parser, builder, edits->more_steps ?: "");
 }
 
 int query_parse(const struct catalog *catalog, const char *path, struct query_tree *tree,
                 struct error *err)
 {
     struct path_parser parser = {.catalog = catalog, .tree = tree, .err = err};
-    struct draft draft = draft_new(&tree->arena, NULL);
-    if (parse_path(&parser, "", path, &draft) < 0)
+    struct query_builder builder = builder_new(&tree->arena, NULL);
+    if (parse_path(&parser, "", path, &builder) < 0)
         return error_status(err);
-    tree->root = draft.query;
-    return edit_root(&parser, &draft);
+    tree->root = builder.query;
+    return edit_root(&parser, &builder);
 }
 
 void query_tree_free(struct query_tree *tree)

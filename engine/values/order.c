@@ -139,17 +139,17 @@ static void invert(char *begin, const char *end)
 /* It inverts as it writes, since reading back what was just written in pieces stalls. */
 ALWAYS_INLINE char *put_number(char *to, struct significand number, bool descending)
 {
-    uint64_t turn = -(uint64_t)descending, flip = number.sign < 0 ? ~turn : turn;
+    uint64_t direction = -(uint64_t)descending, flip = number.sign < 0 ? ~direction : direction;
     if (!number.sign) {
-        *to++ = (char)(CLASS_ZERO ^ turn);
+        *to++ = (char)(CLASS_ZERO ^ direction);
         return to;
     }
     /* An exponent too large for the two bytes follows them in full. */
     int64_t capped = MAX(MIN(number.exponent, EXPONENT_BIAS - 1), 1 - EXPONENT_BIAS);
     int64_t head = (number.sign > 0 ? CLASS_POSITIVE : CLASS_NEGATIVE) * 256 + EXPONENT_BIAS +
                    number.sign * capped;
-    *to++ = (char)((uint64_t)head >> 8 ^ turn);
-    *to++ = (char)((uint64_t)head ^ turn);
+    *to++ = (char)((uint64_t)head >> 8 ^ direction);
+    *to++ = (char)((uint64_t)head ^ direction);
     if (UNLIKELY(capped == EXPONENT_BIAS - 1 || capped == 1 - EXPONENT_BIAS))
         to = store_u32(to,
                        __builtin_bswap32((uint32_t)number.exponent ^ 0x80000000 ^ (uint32_t)flip));

@@ -33,11 +33,11 @@ static const char *take_body(struct text *file, const size_t *counts, size_t tim
 
 static bool read_periods(const char *times, const size_t *counts, struct zone_period *periods)
 {
-    const char *picks = times + 8 * counts[CHANGES], *types = picks + counts[CHANGES];
+    const char *type_numbers = times + 8 * counts[CHANGES], *types = type_numbers + counts[CHANGES];
     for (size_t i = 0; i <= counts[CHANGES]; i++) {
-        size_t pick = i ? (uint8_t)picks[i - 1] : 0;
-        const char *type = types + pick * TYPE_BYTES;
-        if (pick >= counts[TYPES] || (uint8_t)type[5] >= counts[LETTERS])
+        size_t number = i ? (uint8_t)type_numbers[i - 1] : 0;
+        const char *type = types + number * TYPE_BYTES;
+        if (number >= counts[TYPES] || (uint8_t)type[5] >= counts[LETTERS])
             return false;
         periods[i] = (struct zone_period){
             i ? periods[i - 1].end : INT64_MIN,
