@@ -180,7 +180,7 @@ static inline uint64_t varint_take(const char **from)
     }
 }
 
-/* These two take from the front of bytes that may be anything, and fail if there are too few. */
+/* Takes from the front of bytes that may be anything. NULL if there are too few. */
 static inline const char *text_take(struct text *from, size_t size)
 {
     if (size > from->size)
@@ -200,6 +200,7 @@ static inline struct text text_take_line(struct text *from)
     return line;
 }
 
+/* False if it is cut short or too long. */
 static inline bool text_take_varint(struct text *from, uint64_t *out)
 {
     *out = 0;

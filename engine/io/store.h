@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/base/error.h"
+#include "engine/base/path.h"
 
 #include <strings.h>
 #include <sys/types.h>
@@ -112,10 +112,4 @@ static inline bool name_has_extension(struct text name, const char *extension)
     size_t size = strlen(extension);
     return name.size > size && name.data[name.size - size - 1] == '.' &&
            !strncasecmp(name.data + name.size - size, extension, size);
-}
-
-static inline const char *path_base(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }

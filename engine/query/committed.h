@@ -8,7 +8,7 @@
 struct commit_view {
     struct store *store;
     struct key_table homes; /* of journals, as far as they are known */
-    struct journal before;  /* the listing */
+    struct journal before;  /* as read before the listing was made */
 };
 
 #define SCOPED_COMMIT_VIEW __attribute__((cleanup(commit_view_free))) struct commit_view

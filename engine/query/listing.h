@@ -15,7 +15,7 @@ struct passed_file {
 struct listing {
     bool notes_passed;
     bool awaits_files;     /* so it may be empty, and a link may lead to no file yet */
-    bool lacks_source;     /* which it may then too */
+    bool lacks_source;     /* with awaits_files: the source itself does not exist yet */
     bool spans_containers; /* otherwise its files lie within one, or outside all */
     struct buffer files;   /* struct input_file */
     struct buffer passed;  /* struct passed_file, in name order: what is not read */

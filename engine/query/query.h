@@ -82,7 +82,7 @@ static inline bool step_has(const struct step *step, unsigned trait)
     return STEP_TYPES[step->kind].traits & trait;
 }
 
-/* Whether it has that trait, and no window among its expressions. */
+/* Whether it has GOES_BY_ROW, and no window among its expressions. */
 bool step_goes_by_row(const struct step *step);
 bool step_names_column(const struct step *step, const char *name);
 
