@@ -26,8 +26,7 @@ static inline uint64_t credentials_user(const struct credentials *credentials)
 /* What tells it from any other, also in another process. Empty for the owner. */
 struct text credentials_text(const struct credentials *credentials);
 
-/* Call once, before any are adopted. False if this process cannot take on credentials.
- */
+/* Call once, before any are adopted. False if this process cannot take on credentials. */
 bool credentials_prepare(void);
 /*
  * Until they are returned, this thread alone reaches files as its credentials would. They may nest.

@@ -25,8 +25,7 @@ struct codec {
      */
     int (*decode)(struct reader *stored, const char *setting, struct reader **out,
                   struct error *err);
-    /* Optional. Its bytes depend neither on the sizes of writes nor on `pool`, which may be NULL.
-     */
+    /* Optional. Its bytes depend neither on write sizes nor on `pool`, which may be NULL. */
     int (*encode)(struct output *stored, struct pool *pool, struct encoder **out,
                   struct error *err);
 };

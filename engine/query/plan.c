@@ -160,19 +160,21 @@ static void plan_explode(struct planner *planner, const struct step *step)
 /* Returns the last step that it used. */
 static const struct step *plan_step(struct planner *planner, const struct step *step)
 {
-    static step_planner *const planners[STEP_KINDS] = {[STEP_COLS] = plan_cols,
-                                                       [STEP_DROP] = plan_drop,
-                                                       [STEP_RENAME] = plan_rename,
-                                                       [STEP_SORT] = plan_sort,
-                                                       [STEP_HEAD] = plan_limit,
-                                                       [STEP_TAIL] = plan_tail_or_sample,
-                                                       [STEP_SAMPLE] = plan_tail_or_sample,
-                                                       [STEP_DISTINCT] = plan_limit,
-                                                       [STEP_UNION] = plan_union,
-                                                       [STEP_EXPLODE] = plan_explode,
-                                                       [STEP_PIVOT] = plan_pivot,
-                                                       [STEP_UNPIVOT] = plan_unpivot,
-                                                       [STEP_FILL] = plan_fill};
+    static step_planner *const planners[STEP_KINDS] = {
+        [STEP_COLS] = plan_cols,
+        [STEP_DROP] = plan_drop,
+        [STEP_RENAME] = plan_rename,
+        [STEP_SORT] = plan_sort,
+        [STEP_HEAD] = plan_limit,
+        [STEP_TAIL] = plan_tail_or_sample,
+        [STEP_SAMPLE] = plan_tail_or_sample,
+        [STEP_DISTINCT] = plan_limit,
+        [STEP_UNION] = plan_union,
+        [STEP_EXPLODE] = plan_explode,
+        [STEP_PIVOT] = plan_pivot,
+        [STEP_UNPIVOT] = plan_unpivot,
+        [STEP_FILL] = plan_fill,
+    };
     const struct step *next = step->next, *agg = next && next->kind == STEP_AGG ? next : NULL;
     planner->step = step;
     switch (step->kind) {
