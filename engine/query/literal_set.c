@@ -4,9 +4,11 @@ const struct literal_set *literal_set_new(struct expr *const *choices, uint32_t 
                                           struct arena *arena)
 {
     bool holds_text = choices[0]->value.type == VALUE_STRING;
+    /* A parameter that is true or false has a name, and matches in any letter case. */
     for (uint32_t i = 0; i < count; i++)
-        if (choices[i]->op != OP_LITERAL || (holds_text ? choices[i]->value.type != VALUE_STRING
-                                                        : !value_is_integer(choices[i]->value)))
+        if (choices[i]->op != OP_LITERAL || choices[i]->name ||
+            (holds_text ? choices[i]->value.type != VALUE_STRING
+                        : !value_is_integer(choices[i]->value)))
             return NULL;
     uint32_t size = 64;
     while (size < 16 * count)

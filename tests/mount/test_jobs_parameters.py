@@ -71,6 +71,7 @@ def test_a_value_is_never_syntax(loader, value):
         ("at>2026-02-02T00:00-{v}", "1h", "2"),
         ("month(at)={v}", "01", "1"),
         ("paid={v}", "true", "1"),
+        ("in(paid,{v},'x')", "true", "1"),
         ("head:{v}", "1", "1"),
         ("zone:{v}/day(at)=2", "Asia/Tokyo", "2"),
         ("files:{v}.csv", "t", "12"),
