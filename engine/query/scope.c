@@ -129,6 +129,17 @@ static bool takes_text(const struct expr *call)
                                                          expr_is_quoted(call->args.items[1])));
 }
 
+bool call_needs_zone(const struct expr *call)
+{
+    for (uint32_t i = 0; call->zone && i < call->args.count; i++) {
+        const struct expr *arg = call->args.items[i];
+        bool is_text = arg->op == OP_NAME || op_has(arg->op, PASSES_TEXT);
+        if (expr_is_quoted(arg) ? op_has(call->op, TAKES_TIME) : !is_text && takes_text(call))
+            return true;
+    }
+    return false;
+}
+
 /* What takes text gets a time as it was written, or else as it prints. */
 static struct expr *settle_zone(struct binder *binder, const struct expr *call, struct expr *arg)
 {

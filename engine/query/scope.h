@@ -46,6 +46,8 @@ struct binder {
 
 /* Under read:zone=, has text that is a time with no zone read in that one. */
 struct expr *bind_as_local(struct binder *binder, struct expr *text);
+/* Whether binding may put an argument in the zone of zone:, and so change the result. */
+bool call_needs_zone(const struct expr *call);
 /* Fails for an aggregate or a window where it cannot be. */
 struct expr *bind_misplaced(struct binder *binder, const struct expr *call);
 /* Returns NULL with the error set. */

@@ -22,7 +22,10 @@ static struct expr *find_equal(struct sharer *self, struct expr *expr)
 {
     struct buffer *key = &self->key;
     key->size = 0;
+    /* Unlike 'true', a bare true matches in any case. An encoded clock reading has no dialect. */
     int64_t facts[] = {expr->op,
+                       expr->op == OP_LITERAL && expr->name,
+                       expr->value.dialect,
                        expr->has_duration,
                        expr->period_begin,
                        expr->period_end,

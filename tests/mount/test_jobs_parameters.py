@@ -175,3 +175,12 @@ def test_a_resumed_run_keeps_its_values(data, mount, tmp_path):
     assert job.status()["params"] == other
     job.succeed()
     assert job.status()["params"]["n"] == "1"
+
+
+def test_another_interval_does_not_reuse_cached_groups(loader):
+    loader.write("t.csv", "at\n" + "2026-01-05T10:07:00Z\n" * 600_000)
+    loader.leave_alone("t.csv")
+    loader.save("param.v = 1h\n[load]\nquery = t.csv/by:start=trunc(at,{v})/cols:start\n")
+    options = f"cache={loader.folder}/cache"
+    assert loader.sent("v=1h", options=options) == [["2026-01-05T10:00:00Z"]]
+    assert loader.sent("v=5m", options=options) == [["2026-01-05T10:05:00Z"]]

@@ -394,3 +394,10 @@ def test_two_groups_that_match_one_typed_key_keep_their_order(data, options):
     joined = "a.jsonl/join:(b.csv%2Fby:v%2Fagg:last=max(n)),k=v/cols:last/out.csv"
     assert len(in_order) == len(spellings)
     assert values(data, joined, options=options) == in_order
+
+
+def test_literals_that_compare_differently_are_not_shared(data):
+    column(data, "TRUE")
+    assert data.rows("a.csv/cols:a=(v=true),b=(v='true')") == [["true", "false"]]
+    column(data, "9:00:00")
+    assert "hours and minutes" in data.failure("a.csv/cols:a=(v>0:09:58),b=(v>9:58)/out.csv")

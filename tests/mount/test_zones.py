@@ -108,3 +108,16 @@ def test_typed_outputs_hold_instants_and_workbooks_local_clocks(data):
     assert "does not apply to b.parquet" in data.failure("b.parquet/read:zone=Asia.Tokyo")
     data.write("c.xlsx", data.raw(f"{query}/out.xlsx"))
     assert data.rows("c.xlsx/read:zone=Europe.Berlin/cols:time(t)") == [["2026-07-01T12:00:00Z"]]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'starts(time(ts),"2026-01-02")',
+        'trunc(ts,"day")="2026-01-02T00:00:00+09:00"',
+        'hour("2026-01-05T10:00")=10',
+    ],
+)
+def test_files_are_ruled_out_in_the_zone(data, condition):
+    data.write("logs/ts=2026-01-01T23:00:00Z/a.csv", "n\n1\n")
+    assert data.rows(f"logs/zone:Asia.Tokyo/{condition}/cols:n") == [["1"]]

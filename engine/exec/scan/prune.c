@@ -55,8 +55,9 @@ static struct expr *substitute(struct pruner *pruner, const struct expr *expr)
     if (!copy || op_has(expr->op, IS_AGGREGATE | IS_WINDOW) ||
         (expr->op == OP_MEMBER && has_column(pruner, expr->source)))
         return NULL;
-    /* The binder has yet to put such text in its zone. */
-    if (pruner->options->zone && expr->op != OP_NAME && op_has(expr->op, PASSES_TEXT))
+    /* The binder has yet to put such text and times in their zones. */
+    if (call_needs_zone(expr) ||
+        (pruner->options->zone && expr->op != OP_NAME && op_has(expr->op, PASSES_TEXT)))
         return NULL;
     *copy = *expr;
     copy->args = (struct expr_list){0};
