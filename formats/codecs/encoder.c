@@ -19,7 +19,7 @@ static int write_bytes(struct output *output, struct text bytes, struct error *e
         if (self->ops->add_to_checksum)
             self->checksum = self->ops->add_to_checksum(self->checksum, part);
         self->plain_bytes += part.size;
-        bytes = (struct text){bytes.data + part.size, bytes.size - part.size};
+        text_take(&bytes, part.size);
     }
     return 0;
 }

@@ -47,15 +47,11 @@ static int count_bad(struct scan *scan, uint64_t offset, const char *reason, boo
 static int vote(struct scan *scan, struct batch *batch)
 {
     struct poll *poll = (struct poll *)scan;
-    uint16_t rows[BATCH_ROWS];
     struct value values[BATCH_ROWS];
-    for (uint32_t row = 0; row < batch->count; row++)
-        rows[row] = (uint16_t)row;
     for (uint32_t column = 0; column < names_count(&scan->file_schema->columns); column++) {
         if (dialect_is_decided(&poll->votes[column]))
             continue;
-        batch_load_cells(batch, column, (struct selection){rows, batch->count}, values,
-                         &poll->scratch);
+        batch_load_cells(batch, column, selection_of_all(batch->count), values, &poll->scratch);
         for (uint32_t row = 0; row < batch->count; row++)
             if (UNLIKELY(values[row].type == VALUE_NESTED))
                 values[row] = nested_element_text(values[row], &poll->scratch);

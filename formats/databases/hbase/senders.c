@@ -27,9 +27,7 @@ static int put_batch(struct senders *self, struct error *err)
     struct sender *sender = take_sender(self, err);
     if (!sender || buffer_check(&self->batch, err) < 0)
         return error_status(err);
-    struct buffer spare = sender->body;
-    sender->body = self->batch;
-    self->batch = spare;
+    SWAP(sender->body, self->batch);
     self->batch.size = self->batch_rows = 0;
     struct hbase_call put = {"PUT", self->table, "rows", .body = buffer_text(&sender->body)};
     return hbase_exchange_begin(self->hbase, put, &sender->exchange, err);

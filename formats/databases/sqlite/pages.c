@@ -2,7 +2,6 @@
 
 #include "engine/base/files.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 enum {
@@ -139,7 +138,7 @@ static int add_overflow(struct sqlite_pages *pages, struct text rest, struct err
             return error_status(err);
         to = put_link(to, size < rest.size ? page_after(pages->count) : 0);
         memset(mempcpy(to, rest.data, size), 0, OVERFLOW_BYTES - size);
-        rest = (struct text){rest.data + size, rest.size - size};
+        text_take(&rest, size);
     }
     return 0;
 }
@@ -231,8 +230,7 @@ int sqlite_pages_write(struct sqlite_pages *pages, struct output *output, struct
             output_write_buffer(output, &block, err) < 0)
             return error_status(err);
         /* Only a saving: the output then reuses these pages, and the disk never holds both. */
-        fallocate(pages->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-                  (off_t)block.size);
+        scratch_discard(pages->fd, offset, block.size);
     }
     return pages->unflushed.size ? output_write_buffer(output, &pages->unflushed, err) : 0;
 }

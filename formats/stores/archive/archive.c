@@ -34,8 +34,7 @@ int archive_reenter(const struct open_archive *archive, struct open_archive *out
 void archive_leave(struct open_archive *archive)
 {
     directory_release(&archive->directory);
-    if (archive->stream)
-        archive->stream->close(archive->stream);
+    stream_close(&archive->stream);
     arena_free(&archive->arena);
 }
 

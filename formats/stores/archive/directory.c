@@ -1,6 +1,7 @@
 #include "formats/stores/archive/directory.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/path.h"
 #include "engine/cache/key.h"
 
 #include <pthread.h>
@@ -36,17 +37,9 @@ int directory_add(struct directory *directory, struct text name, struct member m
     return buffer_check(&directory->members, err);
 }
 
-/* Name by name, so that a folder's members stay together. */
-static int compare_paths(const char *x, const char *y)
-{
-    for (; *x && *x == *y; x++)
-        y++;
-    return COMPARE(*x == '/' ? 1 : (uint8_t)*x * 2, *y == '/' ? 1 : (uint8_t)*y * 2);
-}
-
 static int compare_members(const void *a, const void *b)
 {
-    return compare_paths(((const struct member *)a)->path, ((const struct member *)b)->path);
+    return path_compare(((const struct member *)a)->path, ((const struct member *)b)->path);
 }
 
 const char *member_below(const struct member *member, const char *folder)
@@ -64,7 +57,7 @@ const struct member *directory_seek(const struct directory *directory, const cha
     const struct member *low = BUFFER_ITEMS(&directory->members, struct member);
     for (const struct member *high = directory_end(directory); low < high;) {
         const struct member *middle = low + (high - low) / 2;
-        if (compare_paths(middle->path, path) < 0)
+        if (path_compare(middle->path, path) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -188,11 +181,8 @@ void directory_park(struct directory *directory, struct unpacker *unpacker)
 {
     if (BUFFER_COUNT(&directory->members, struct member) > FEW_MEMBERS) {
         pthread_mutex_lock(&lock);
-        for (size_t i = 0; i < MOST_PARKED && unpacker; i++) {
-            struct unpacker *older = directory->parked[i];
-            directory->parked[i] = unpacker;
-            unpacker = older;
-        }
+        for (size_t i = 0; i < MOST_PARKED && unpacker; i++)
+            SWAP(directory->parked[i], unpacker);
         pthread_mutex_unlock(&lock);
     }
     unpacker_close(&unpacker);

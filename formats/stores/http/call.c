@@ -67,8 +67,7 @@ static size_t give_body(char *to, size_t one, size_t room, void *context)
     size_t size = MIN(room, call->unsent.size);
     if (!size)
         return call->has_more ? CURL_READFUNC_PAUSE : 0;
-    memcpy(to, call->unsent.data, size);
-    call->unsent = (struct text){call->unsent.data + size, call->unsent.size - size};
+    memcpy(to, text_take(&call->unsent, size), size);
     call->moved_bytes += size;
     return size;
 }
