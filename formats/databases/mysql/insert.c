@@ -54,10 +54,7 @@ static int prepare(const struct sql_load *load, unsigned level, struct error *er
     struct inserter *inserter = load->state;
     SCOPED_BUFFER sql = {0};
     sql_append_insert(&sql, &maria_driver, load, load->quoted);
-    buffer_printf(&sql, " VALUES ");
-    for (uint32_t at = 0; at < load->width << level; at++)
-        buffer_append_text(&sql, text_of(at % load->width ? ",?" : at ? "),(?" : "(?"));
-    buffer_append_byte(&sql, ')');
+    sql_append_placeholders(&sql, load->width, 1U << level);
     return sql.failed ? error_no_memory(err)
                       : maria_prepare(inserter->link, buffer_text(&sql),
                                       &inserter->statements[level], err);

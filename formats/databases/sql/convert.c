@@ -4,6 +4,7 @@
 #include "engine/values/binary.h"
 #include "engine/values/number.h"
 #include "engine/values/timestamp.h"
+#include "formats/files/typed/scalar.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -166,21 +167,10 @@ static const char *to_time(struct value *value, const struct sql_column *column)
 }
 
 /* In a file with no types, bytes are written as they print. */
-static bool spells_bytes(struct value text)
-{
-    if (text.type != VALUE_TEXT || text.size < 2 || text.size % 2 ||
-        memcmp(text.data, "\\x", 2) != 0)
-        return false;
-    for (uint32_t at = 2; at < text.size; at++)
-        if (!is_digit(text.data[at]) && (unsigned)((text.data[at] | 0x20) - 'a') > 5)
-            return false;
-    return true;
-}
-
 static void to_bytes(struct value *value, struct arena *arena)
 {
     struct value_room room;
-    if (spells_bytes(*value))
+    if (value->type == VALUE_TEXT && text_spells_bytes(value_bytes(*value)))
         *value = value_of_bytes(VALUE_BYTES, value_bytes(*value), 0);
     else if (value->type != VALUE_BYTES)
         *value = binary_value(value_text(*value, &room), arena);
@@ -276,6 +266,13 @@ static void append_raw_bytes(struct buffer *part, struct value bytes)
     buffer_commit(part, value_encode(to, value_of_bytes(VALUE_BYTES, raw, 0)));
 }
 
+struct text sql_time_text(struct value time, struct value_room *room)
+{
+    char *end = time_format(room->bytes, time);
+    room->bytes[sizeof "0000-00-00" - 1] = ' ';
+    return text_between(room->bytes, end - 1);
+}
+
 void sql_append_bound(struct buffer *part, const struct sql_column *column, struct value value)
 {
     struct value_room room;
@@ -292,11 +289,7 @@ void sql_append_bound(struct buffer *part, const struct sql_column *column, stru
         value_append(part, value);
         return;
     }
-    struct text text = value_text(value, &room);
-    if (value.type == VALUE_TIME && !is_printed) {
-        /* As SQL writes times: with a space, and with no zone. */
-        room.bytes[sizeof "0000-00-00" - 1] = ' ';
-        text.size--;
-    }
+    struct text text = value.type == VALUE_TIME && !is_printed ? sql_time_text(value, &room)
+                                                               : value_text(value, &room);
     value_append(part, value_of_bytes(VALUE_STRING, text, 0));
 }

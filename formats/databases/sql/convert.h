@@ -19,5 +19,8 @@ int sql_refuse(const struct sql_column *column, struct value value, const char *
  */
 void sql_append_bound(struct buffer *part, const struct sql_column *column, struct value value);
 
+/* A time as SQL writes it: with a space, and with no zone. The text lies in `room`. */
+struct text sql_time_text(struct value time, struct value_room *room);
+
 /* The part of sql_convert() that text gets. */
 sql_check sql_check_length;

@@ -15,9 +15,8 @@ static int count_on(struct sql_link *link, const struct sql_table *table, const 
 {
     SCOPED_NAMES names = {0};
     SCOPED_SQL_SELECT select = {0};
-    for (uint32_t place = 0; place < table->width; place++)
-        if (names_add(&names, text_of(table->columns[place].name), err) < 0)
-            return error_status(err);
+    if (sql_table_column_names(table, &names, err) < 0)
+        return error_status(err);
     int place = names_find(&names, text_of(column));
     struct condition reaches = {(uint32_t)place, PASSES_SAME | PASSES_GREATER, value};
     if (place < 0 || !sql_select_count_failing(&select, link->driver, table, &reaches))

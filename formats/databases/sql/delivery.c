@@ -122,9 +122,8 @@ static int match_columns(struct sql_delivery *self, const struct sql_table *tabl
                          struct error *err)
 {
     SCOPED_NAMES names = {0};
-    for (uint32_t column = 0; column < table->width; column++)
-        if (names_add(&names, text_of(table->columns[column].name), err) < 0)
-            return error_status(err);
+    if (sql_table_column_names(table, &names, err) < 0)
+        return error_status(err);
     bool *is_taken = ARENA_NEW(&self->arena, bool, table->width + 1);
     if (!is_taken)
         return error_no_memory(err);

@@ -40,7 +40,7 @@ static double shorten_single(double real)
 }
 
 /* Nested values are written out as they are held, so they lose the space between their parts. */
-static struct value read_json(struct value json, struct arena *arena)
+struct value sql_json_read(struct value json, struct arena *arena)
 {
     if (nested_open(json, &(struct nested_cursor){0}) != NESTED_VALID)
         return json;
@@ -79,6 +79,6 @@ struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kin
     default:
         if (utf8_valid_prefix(value_bytes(copy)) < copy.size)
             return failure("the text is not UTF-8");
-        return kind == SQL_JSON ? read_json(copy, reading->arena) : copy;
+        return kind == SQL_JSON ? sql_json_read(copy, reading->arena) : copy;
     }
 }

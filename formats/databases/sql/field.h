@@ -13,3 +13,5 @@ struct sql_reading {
  */
 struct value sql_field_read(const struct sql_reading *reading, enum sql_kind kind,
                             struct text field);
+/* A string that spells an array or an object, as a nested value. Any other passes. */
+struct value sql_json_read(struct value json, struct arena *arena);

@@ -72,6 +72,14 @@ const char *sql_quoted(const struct sql_driver *driver, const char *name, struct
     return quoted.failed ? NULL : arena_copy(arena, buffer_text(&quoted));
 }
 
+int sql_table_column_names(const struct sql_table *table, struct names *out, struct error *err)
+{
+    for (uint32_t column = 0; column < table->width; column++)
+        if (names_add(out, text_of(table->columns[column].name), err) < 0)
+            return error_status(err);
+    return 0;
+}
+
 int sql_connect(const struct sql_driver *driver, const struct source_settings *settings,
                 struct sql_link **out, struct error *err)
 {

@@ -1,6 +1,7 @@
 /* What is done on any connection: statements, small answers, and waiting for the server. */
 #pragma once
 
+#include "engine/values/names.h"
 #include "formats/databases/sql/driver.h"
 
 #define SQL_VALUES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -33,6 +34,9 @@ int sql_ask_built(struct sql_link *link, struct buffer *sql, struct sql_answer *
 void sql_append_name(struct buffer *sql, const struct sql_driver *driver, const char *name);
 /* NULL when memory runs out. */
 const char *sql_quoted(const struct sql_driver *driver, const char *name, struct arena *arena);
+
+/* Adds the names of its columns, in order. */
+int sql_table_column_names(const struct sql_table *table, struct names *out, struct error *err);
 
 int sql_connect(const struct sql_driver *driver, const struct source_settings *settings,
                 struct sql_link **out, struct error *err);

@@ -37,9 +37,8 @@ static int probe(struct input *input, const struct read_options *options,
     const struct sql_table *table = &snapshot_of(input)->table;
     if (sql_snapshot_describe(snapshot_of(input), err) < 0)
         return error_status(err);
-    for (uint32_t column = 0; column < table->width; column++)
-        if (names_add(&file_schema->columns, text_of(table->columns[column].name), err) < 0)
-            return error_status(err);
+    if (sql_table_column_names(table, &file_schema->columns, err) < 0)
+        return error_status(err);
     buffer_fill(&file_schema->dialects, (char)dialect_of_late_column(options), table->width);
     write_syntax(table, &file_schema->syntax);
     file_schema->splittable = table->range_key;

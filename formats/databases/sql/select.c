@@ -2,6 +2,7 @@
 
 #include "engine/base/utf8.h"
 #include "engine/values/timestamp.h"
+#include "formats/databases/sql/convert.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,11 +45,9 @@ static void add_time_bounds(struct sql_select *select, const struct sql_driver *
         if (condition->passes & (is_upper ? PASSES_GREATER : PASSES_LESS))
             continue;
         struct value_room room;
-        time_format(room.bytes, value_time(bounds[is_upper], 0));
-        room.bytes[sizeof "0000-00-00" - 1] = ' ';
         add_comparison(select, driver, column,
                        is_upper ? PASSES_LESS : PASSES_GREATER | PASSES_SAME,
-                       (struct text){room.bytes, sizeof "0000-00-00 00:00:00" - 1});
+                       sql_time_text(value_time(bounds[is_upper], 0), &room));
     }
 }
 

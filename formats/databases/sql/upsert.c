@@ -31,6 +31,14 @@ void sql_append_insert(struct buffer *sql, const struct sql_driver *driver,
     buffer_printf(sql, ")");
 }
 
+void sql_append_placeholders(struct buffer *sql, uint32_t width, uint32_t rows)
+{
+    buffer_printf(sql, " VALUES ");
+    for (uint32_t at = 0; at < rows * width; at++)
+        buffer_append_text(sql, text_of(at % width ? ",?" : at ? "),(?" : "(?"));
+    buffer_printf(sql, ")");
+}
+
 int sql_upsert_begin(struct sql_link *link, struct sql_load *load, struct error *err)
 {
     SCOPED_BUFFER sql = {0};

@@ -26,3 +26,5 @@ uint32_t sql_append_columns(struct buffer *sql, const struct sql_driver *driver,
 /* Appends an INSERT of the load's columns, up to where its rows are given. */
 void sql_append_insert(struct buffer *sql, const struct sql_driver *driver,
                        const struct sql_load *load, const char *table);
+/* Appends the VALUES of so many rows, with a ? for each value. Leaves a NUL just past the end. */
+void sql_append_placeholders(struct buffer *sql, uint32_t width, uint32_t rows);

@@ -21,9 +21,7 @@ static int prepare(struct sqlite_inserter *inserter, struct text head, uint32_t 
 {
     SCOPED_BUFFER sql = {0};
     buffer_append_text(&sql, head);
-    for (uint32_t at = 0; at < rows * inserter->width; at++)
-        buffer_append_text(&sql, text_of(at % inserter->width ? ",?" : at ? "),(?" : "(?"));
-    buffer_printf(&sql, ")");
+    sql_append_placeholders(&sql, inserter->width, rows);
     if (sql.failed)
         return error_no_memory(err);
     if (sqlite3_prepare_v2(inserter->db, sql.data, -1, out, NULL) != SQLITE_OK)
@@ -39,7 +37,6 @@ int sqlite_inserter_open(sqlite3 *db, const struct sql_link *link, struct sql_lo
     uint32_t rows = MAX(1, MIN(ROWS_PER_STATEMENT, MIN(variables, 4096) / width));
     SCOPED_BUFFER head = {0};
     sql_append_insert(&head, link->driver, load, load->quoted);
-    buffer_printf(&head, " VALUES ");
     struct sqlite_inserter *inserter = load->state =
         head.failed ? NULL : malloc(sizeof *inserter + sizeof(struct value) * rows * width);
     if (!inserter)

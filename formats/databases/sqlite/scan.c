@@ -4,8 +4,8 @@
 #include "engine/base/utf8.h"
 #include "engine/io/row_buffer.h"
 #include "engine/values/binary.h"
-#include "engine/values/nested.h"
 #include "engine/values/number.h"
+#include "formats/databases/sql/field.h"
 
 #include <math.h>
 
@@ -98,12 +98,7 @@ static struct value value_of_text(struct cursor *cursor, const struct sqlite_col
     enum value_type type = column->declared == DECLARED_TIME ? VALUE_TEXT : VALUE_STRING;
     struct value value =
         value_copy(value_of_bytes(type, text, cursor->dialect), &cursor->rows.arena);
-    if (column->declared != DECLARED_JSON ||
-        nested_open(value, &(struct nested_cursor){0}) != NESTED_VALID)
-        return value;
-    return value_of_bytes(VALUE_NESTED,
-                          nested_compact(utf8_trim(value_bytes(value)), &cursor->rows.arena),
-                          cursor->dialect | NESTED_TYPED);
+    return column->declared == DECLARED_JSON ? sql_json_read(value, &cursor->rows.arena) : value;
 }
 
 static struct value value_of_stored(struct cursor *cursor, const struct sqlite_column *column,

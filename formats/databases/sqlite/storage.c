@@ -2,6 +2,7 @@
 
 #include "engine/values/timestamp.h"
 #include "engine/vectors/narrow.h"
+#include "formats/databases/sql/convert.h"
 #include "formats/files/pieces.h"
 
 /* SQLite has no decimals: they are doubles where that keeps every digit, and otherwise text. */
@@ -25,14 +26,6 @@ const char *sqlite_declared_type(const struct summary *summary)
 bool sqlite_stores_alike(const struct summary *a, const struct summary *b)
 {
     return stored_type(a) == stored_type(b) && summary_is_mixed(a) == summary_is_mixed(b);
-}
-
-/* As SQLite's own functions write times, which also sorts rightly as text. */
-static struct value time_as_string(struct value time, struct value_room *room)
-{
-    char *end = time_format(room->bytes, time);
-    room->bytes[sizeof "0000-00-00" - 1] = ' ';
-    return value_of_bytes(VALUE_STRING, text_between(room->bytes, end - 1), 0);
 }
 
 static struct value as_string(struct value value, struct value_room *room)
@@ -60,7 +53,9 @@ static struct value store(struct value value, enum column_type type, struct valu
     case COLUMN_DOUBLE:
         return value_double(number_to_double(value));
     case COLUMN_TIME:
-        return time_as_string(value_time(value.seconds, value.nanos), room);
+        /* As SQLite's own functions write times, which also sorts rightly as text. */
+        return value_of_bytes(VALUE_STRING,
+                              sql_time_text(value_time(value.seconds, value.nanos), room), 0);
     default:
         return value;
     }

@@ -157,9 +157,9 @@ static bool to_uuid(const struct scalar_type *type, struct value value, struct a
     return out->data != NULL;
 }
 
-static bool spells_bytes(struct value text)
+bool text_spells_bytes(struct text text)
 {
-    for (uint32_t at = 2; at < text.size; at++)
+    for (size_t at = 2; at < text.size; at++)
         if (!isxdigit((uint8_t)text.data[at]))
             return false;
     return text.size >= 2 && text.size % 2 == 0 && !memcmp(text.data, "\\x", 2);
@@ -170,7 +170,7 @@ static bool to_binary(const struct scalar_type *type, struct value value, enum e
 {
     bool is_text = effort != AS_IT_IS && value_is_text(value);
     *out = value_bytes(value);
-    if (value.type != VALUE_BYTES && !(is_text && spells_bytes(value)))
+    if (value.type != VALUE_BYTES && !(is_text && text_spells_bytes(value_bytes(value))))
         return is_text && (type->kind != SCALAR_FIXED || value.size == type->size);
     char *to = make_binary(type, binary_size(value), arena, out);
     return to && binary_put_raw(to, value);

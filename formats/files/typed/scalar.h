@@ -54,3 +54,5 @@ bool scalar_convert(const struct scalar_type *type, struct value value, enum eff
                     struct arena *arena, union scalar *out);
 /* Text as whatever else it spells. Here 007 is a number, since a schema asks for one. */
 struct value scalar_read_text(struct value text, struct arena *arena);
+/* Whether it is as bytes print: \x, then two hex digits each, here of either case. */
+bool text_spells_bytes(struct text text);
