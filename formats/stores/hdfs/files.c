@@ -56,8 +56,8 @@ static void close_file(struct new_file *file)
 int hdfs_create_file(struct source *source, const char *path, struct new_file **out,
                      struct error *err)
 {
-    if (!hdfs_is_legal(path))
-        return error_set(err, EINVAL, "%s: a path in HDFS is UTF-8 and holds no colon", path);
+    if (hdfs_check_path(path, err) < 0)
+        return error_status(err);
     struct hdfs_file *self = malloc(sizeof *self);
     if (!self)
         return error_no_memory(err);

@@ -168,6 +168,13 @@ bool hdfs_is_legal(const char *path)
     return !strchr(path, ':') && utf8_valid_prefix(text_of(path)) == strlen(path);
 }
 
+int hdfs_check_path(const char *path, struct error *err)
+{
+    if (!hdfs_is_legal(path))
+        return error_set(err, EINVAL, "%s: a path in HDFS is UTF-8 and holds no colon", path);
+    return 0;
+}
+
 int hdfs_find(struct hdfs *hdfs, const char *path, struct hdfs_status *out, struct error *err)
 {
     SCOPED_HTTP_REPLY reply = {0};

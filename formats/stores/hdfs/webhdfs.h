@@ -61,6 +61,8 @@ int hdfs_get_usage(struct hdfs *hdfs, const char *path, struct hdfs_usage *out, 
 int hdfs_get_acl(struct hdfs *hdfs, const char *path, struct buffer *entries, struct error *err);
 /* Whether HDFS allows the path at all. */
 bool hdfs_is_legal(const char *path);
+/* Refuses to write to one that it does not. */
+int hdfs_check_path(const char *path, struct error *err);
 
 int hdfs_stream_open(struct hdfs *hdfs, const char *path, struct stream **out, struct error *err);
 int hdfs_deliver(struct source *source, const struct catalog *catalog,

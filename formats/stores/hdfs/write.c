@@ -246,10 +246,9 @@ static int prepare(struct hdfs_delivery *self, const struct catalog *catalog, st
 {
     struct hdfs *hdfs = self->hdfs;
     const char *path = self->order->path;
-    if (file_write_check_path(path, err) < 0 || name_paths(self, err) < 0)
+    if (file_write_check_path(path, err) < 0 || name_paths(self, err) < 0 ||
+        hdfs_check_path(path, err) < 0)
         return error_status(err);
-    if (!hdfs_is_legal(path))
-        return error_set(err, EINVAL, "%s: a path in HDFS is UTF-8 and holds no colon", path);
     int committed = is_committed(self, err);
     if (committed)
         return committed;

@@ -2,6 +2,7 @@
 
 #include "engine/base/hash.h"
 #include "engine/base/percent.h"
+#include "engine/base/utf8.h"
 #include "formats/stores/s3/reply.h"
 
 int s3_request_make(const struct bucket *bucket, struct s3_call call, struct s3_request *out,
@@ -110,4 +111,11 @@ int s3_find(struct bucket *bucket, const char *path, struct object *out, struct 
     memcpy(out->etag, reply.etag, sizeof out->etag);
     memcpy(out->token, reply.kept_value, sizeof out->token);
     return 1;
+}
+
+int s3_check_path(const char *path, struct error *err)
+{
+    if (utf8_valid_prefix(text_of(path)) < strlen(path))
+        return error_set(err, EINVAL, "%s: a key in S3 is UTF-8", path);
+    return 0;
 }

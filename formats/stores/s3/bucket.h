@@ -65,6 +65,9 @@ int s3_find(struct bucket *bucket, const char *path, struct object *out, struct 
 /* With no visitor, it returns whether the folder has anything. */
 int s3_list(struct bucket *bucket, const char *path, store_visitor *visit, void *context,
             struct error *err);
+/* Refuses to write to a path that no key can spell. */
+int s3_check_path(const char *path, struct error *err);
+
 int s3_stream_open(struct bucket *bucket, const char *path, struct stream **out, struct error *err);
 int s3_deliver(struct source *source, const struct catalog *catalog,
                const struct write_order *order, struct delivery **out, struct error *err);

@@ -1,5 +1,4 @@
 /* Making and removing single objects. An object needs no draft, so that is its upload's note. */
-#include "engine/base/utf8.h"
 #include "formats/stores/s3/upload.h"
 
 #include <stdlib.h>
@@ -26,8 +25,8 @@ static void close_file(struct new_file *file)
 int s3_create_file(struct source *source, const char *path, struct new_file **out,
                    struct error *err)
 {
-    if (utf8_valid_prefix(text_of(path)) < strlen(path))
-        return error_set(err, EINVAL, "%s: a key in S3 is UTF-8", path);
+    if (s3_check_path(path, err) < 0)
+        return error_status(err);
     struct s3_file *self = malloc(sizeof *self);
     if (!self)
         return error_no_memory(err);

@@ -3,7 +3,6 @@
  * a hidden folder then records the token for good. Whoever replaces an object makes sure of that
  * record first, so a token is committed exactly when it is in one of the two places.
  */
-#include "engine/base/utf8.h"
 #include "formats/sources/file_write.h"
 #include "formats/stores/s3/upload.h"
 
@@ -106,10 +105,8 @@ static void close_delivery(struct delivery *delivery)
 static int prepare(struct s3_delivery *self, const struct catalog *catalog, struct error *err)
 {
     const struct write_order *order = self->order;
-    if (file_write_check_path(order->path, err) < 0)
+    if (file_write_check_path(order->path, err) < 0 || s3_check_path(order->path, err) < 0)
         return error_status(err);
-    if (utf8_valid_prefix(text_of(order->path)) < strlen(order->path))
-        return error_set(err, EINVAL, "%s: a key in S3 is UTF-8", order->path);
     self->upload = (struct upload){{upload_write},
                                    self->bucket,
                                    order->path,
