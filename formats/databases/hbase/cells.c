@@ -146,8 +146,8 @@ static struct text load_row(const struct cell_map *map, const struct cells *cell
     return key;
 }
 
-int cell_map_survey(const struct cell_map *map, const struct cells *cells, struct cell_tally *tally,
-                    struct error *err)
+int cell_map_survey(const struct cell_map *map, const struct cells *cells,
+                    struct cell_summary *summary, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     struct text *values = ARENA_NEW(&arena, struct text, map->width + 1);
@@ -162,9 +162,9 @@ int cell_map_survey(const struct cell_map *map, const struct cells *cells, struc
         for (uint32_t column = 0; column <= map->width; column++) {
             struct text name = map->columns[column];
             if (values[column].data)
-                cell_tally_add(tally,
-                               (struct cell_tally){cell_digest(key_hash, name),
-                                                   key.size + name.size + values[column].size});
+                cell_summary_add(summary,
+                                 (struct cell_summary){cell_digest(key_hash, name),
+                                                       key.size + name.size + values[column].size});
         }
     }
     return arena.failed ? error_no_memory(err) : 0;
@@ -175,7 +175,7 @@ static void end_deletion(struct buffer *resource, struct buffer *set)
     if (!resource->size)
         return;
     buffer_append_byte(resource, '\0');
-    wire_append(set, SET_DELETION, buffer_text(resource));
+    protobuf_append(set, SET_DELETION, buffer_text(resource));
     set->failed |= resource->failed;
     resource->size = 0;
 }
@@ -201,31 +201,31 @@ static void append_deletions(const struct cell_map *map, const struct cells *cel
 
 static size_t cell_size(struct text column, struct text value)
 {
-    return wire_size(column.size) + wire_size(value.size);
+    return protobuf_size(column.size) + protobuf_size(value.size);
 }
 
 static char *put_field(char *to, unsigned field, struct text bytes)
 {
-    return mempcpy(wire_put_head(to, field, bytes.size), bytes.data, bytes.size);
+    return mempcpy(protobuf_put_head(to, field, bytes.size), bytes.data, bytes.size);
 }
 
 static char *put_cell(char *to, struct text column, struct text value)
 {
-    to = wire_put_head(to, ROW_CELL, cell_size(column, value));
+    to = protobuf_put_head(to, ROW_CELL, cell_size(column, value));
     return put_field(put_field(to, CELL_COLUMN, column), CELL_VALUE, value);
 }
 
 static void append_row(const struct cell_map *map, struct text key, const struct text *values,
                        struct buffer *set)
 {
-    size_t size = wire_size(key.size);
+    size_t size = protobuf_size(key.size);
     for (uint32_t column = 0; column <= map->width; column++)
-        size +=
-            values[column].data ? wire_size(cell_size(map->columns[column], values[column])) : 0;
-    char *to = buffer_reserve(set, wire_size(size));
+        size += values[column].data ? protobuf_size(cell_size(map->columns[column], values[column]))
+                                    : 0;
+    char *to = buffer_reserve(set, protobuf_size(size));
     if (!to)
         return;
-    to = put_field(wire_put_head(to, SET_ROW, size), ROW_KEY, key);
+    to = put_field(protobuf_put_head(to, SET_ROW, size), ROW_KEY, key);
     for (uint32_t column = 0; column <= map->width; column++)
         if (values[column].data)
             to = put_cell(to, map->columns[column], values[column]);

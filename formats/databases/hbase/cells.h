@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/base/key_table.h"
+#include "formats/databases/hbase/cell_summary.h"
 #include "formats/databases/hbase/gateway.h"
-#include "formats/databases/hbase/tally.h"
 
 /* Starts zeroed. */
 struct cell_map {
@@ -25,8 +25,8 @@ struct cell_map {
 int cell_map_init(struct cell_map *map, const struct write_order *order, const struct sink *sink,
                   struct error *err);
 /* Checks the keys and that no cell would be hidden, and adds the cells that the rows will make. */
-int cell_map_survey(const struct cell_map *map, const struct cells *cells, struct cell_tally *tally,
-                    struct error *err);
+int cell_map_survey(const struct cell_map *map, const struct cells *cells,
+                    struct cell_summary *summary, struct error *err);
 /* Appends to a cell set, in the form that senders_add() takes. */
 int cell_map_encode(const struct cell_map *map, const struct cells *cells, struct buffer *set,
                     struct error *err);

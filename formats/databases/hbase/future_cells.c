@@ -31,12 +31,12 @@ static int begin_row(struct hbase_scan *base, struct text key)
     return 0;
 }
 
-static int take_cells(struct hbase_scan *base, struct wire *cells)
+static int take_cells(struct hbase_scan *base, struct protobuf *cells)
 {
     struct search *search = (struct search *)base;
-    while (wire_seek(cells, ROW_CELL)) {
-        struct text column = wire_find(cells->bytes, CELL_COLUMN);
-        uint64_t millis = wire_find_number(cells->bytes, CELL_TIMESTAMP);
+    while (protobuf_seek(cells, ROW_CELL)) {
+        struct text column = protobuf_find(cells->bytes, CELL_COLUMN);
+        uint64_t millis = protobuf_find_number(cells->bytes, CELL_TIMESTAMP);
         if (!is_written(search->map, column))
             continue;
         if (millis <= now_millis() + MOST_WAIT_MILLIS)

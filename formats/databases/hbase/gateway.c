@@ -99,16 +99,16 @@ int hbase_get_schema(struct hbase *hbase, const char *table, struct http_reply *
         schema->body.size = 0;
         return failure.code == ENOENT ? 0 : error_copy(err, &failure);
     }
-    return wire_find(buffer_text(&schema->body), SCHEMA_FAMILY).size
+    return protobuf_find(buffer_text(&schema->body), SCHEMA_FAMILY).size
                ? 1
                : hbase_garbled(hbase, table, err);
 }
 
 struct text hbase_attribute(struct text schema, const char *name)
 {
-    for (struct wire wire = wire_of(schema); wire_seek(&wire, SCHEMA_ATTRIBUTE);)
-        if (text_is(wire_find(wire.bytes, ATTRIBUTE_NAME), name))
-            return wire_find(wire.bytes, ATTRIBUTE_VALUE);
+    for (struct protobuf reader = protobuf_of(schema); protobuf_seek(&reader, SCHEMA_ATTRIBUTE);)
+        if (text_is(protobuf_find(reader.bytes, ATTRIBUTE_NAME), name))
+            return protobuf_find(reader.bytes, ATTRIBUTE_VALUE);
     return text_of("");
 }
 

@@ -1,7 +1,7 @@
 /* Requests to the REST gateway, and what reads and writes agree on. */
 #pragma once
 
-#include "formats/databases/hbase/wire.h"
+#include "formats/databases/hbase/protobuf.h"
 #include "formats/stores/http/http.h"
 
 #define KEY_COLUMN "row_key"

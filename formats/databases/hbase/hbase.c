@@ -29,9 +29,9 @@ static int find_regions(struct hbase_table *table, struct error *err)
         return error_status(err);
     struct text start = text_of("");
     buffer_append(&table->starts, &start, sizeof start);
-    struct wire wire = wire_of(buffer_text(&table->regions.body));
-    while (wire_seek(&wire, INFO_REGION))
-        if ((start = wire_find(wire.bytes, REGION_START)).size)
+    struct protobuf reader = protobuf_of(buffer_text(&table->regions.body));
+    while (protobuf_seek(&reader, INFO_REGION))
+        if ((start = protobuf_find(reader.bytes, REGION_START)).size)
             buffer_append(&table->starts, &start, sizeof start);
     if (buffer_check(&table->starts, err) < 0)
         return error_status(err);
@@ -42,7 +42,7 @@ static int find_regions(struct hbase_table *table, struct error *err)
         if (!text_equal(starts[i], starts[kept - 1]))
             starts[kept++] = starts[i];
     table->starts.size = kept * sizeof start;
-    return wire.is_broken ? hbase_garbled(table->hbase, table->name, err) : 0;
+    return reader.is_broken ? hbase_garbled(table->hbase, table->name, err) : 0;
 }
 
 static ssize_t read_no_bytes(struct stream *stream, void *to, size_t size, uint64_t offset,
@@ -108,15 +108,15 @@ static int list(struct store *store, const char *path, store_visitor *visit, voi
     if (hbase_call(hbase, (struct hbase_call){"GET", "", .resource = ""}, &reply, err) < 0)
         return error_status(err);
     struct store_entry entry = entry_of(GUESSED_REGIONS);
-    struct wire wire = wire_of(buffer_text(&reply.body));
+    struct protobuf reader = protobuf_of(buffer_text(&reply.body));
     int status = 0;
-    while (status == 0 && wire_seek(&wire, LIST_TABLE)) {
-        const char *name = arena_copy(&arena, wire.bytes);
+    while (status == 0 && protobuf_seek(&reader, LIST_TABLE)) {
+        const char *name = arena_copy(&arena, reader.bytes);
         status = !name                       ? error_no_memory(err)
                  : hbase_is_table_name(name) ? visit(context, name, &entry)
                                              : hbase_garbled(hbase, "", err);
     }
-    return wire.is_broken ? hbase_garbled(hbase, "", err) : status;
+    return reader.is_broken ? hbase_garbled(hbase, "", err) : status;
 }
 
 static void close_source(struct source *source)

@@ -1,8 +1,8 @@
 #include "formats/databases/hbase/old_cells.h"
 
 #include "engine/base/clock.h"
+#include "formats/databases/hbase/cell_summary.h"
 #include "formats/databases/hbase/scanner.h"
-#include "formats/databases/hbase/tally.h"
 
 #include <inttypes.h>
 
@@ -31,17 +31,17 @@ static int begin_row(struct hbase_scan *base, struct text key)
     return buffer_check(&pass->key, base->err);
 }
 
-static int take_cells(struct hbase_scan *base, struct wire *cells)
+static int take_cells(struct hbase_scan *base, struct protobuf *cells)
 {
     struct pass *pass = (struct pass *)base;
     struct row_facts *row = &pass->row;
-    while (wire_seek(cells, ROW_CELL)) {
-        uint64_t millis = wire_find_number(cells->bytes, CELL_TIMESTAMP);
+    while (protobuf_seek(cells, ROW_CELL)) {
+        uint64_t millis = protobuf_find_number(cells->bytes, CELL_TIMESTAMP);
         row->newest_millis = MAX(row->newest_millis, millis);
         if (millis <= pass->old->newest_millis)
             row->has_old_cell = true;
         else
-            row->new_digest += cell_digest(row->key_hash, wire_find(cells->bytes, CELL_COLUMN));
+            row->new_digest += cell_digest(row->key_hash, protobuf_find(cells->bytes, CELL_COLUMN));
     }
     return 0;
 }
@@ -91,9 +91,9 @@ int old_cells_find(struct old_cells *old, struct text schema, const char *unused
 {
     if (scan_table(&(struct pass){.old = old}, note_age, err) < 0)
         return error_status(err);
-    for (struct wire wire = wire_of(schema); wire_seek(&wire, SCHEMA_FAMILY);) {
+    for (struct protobuf reader = protobuf_of(schema); protobuf_seek(&reader, SCHEMA_FAMILY);) {
         buffer_append_byte(&old->selector, old->selector.size ? ',' : '/');
-        hbase_base64_append(&old->selector, wire_find(wire.bytes, FAMILY_NAME));
+        hbase_base64_append(&old->selector, protobuf_find(reader.bytes, FAMILY_NAME));
     }
     buffer_printf(&old->selector, "/%" PRIu64, old->newest_millis);
     /* A gateway that cannot delete must be found out before the puts. */

@@ -46,16 +46,16 @@ static int open_scanner(struct cursor *cursor, struct error *err)
 {
     const struct hbase_scan *scan = cursor->scan;
     SCOPED_BUFFER model = {0};
-    wire_append(&model, SCANNER_START, buffer_text(&cursor->from));
-    wire_append_number(&model, SCANNER_BATCH, FIRST_PAGE_CELLS);
-    wire_append_number(&model, SCANNER_VERSIONS, scan->wants_all_versions ? INT32_MAX : 1);
+    protobuf_append(&model, SCANNER_START, buffer_text(&cursor->from));
+    protobuf_append_number(&model, SCANNER_BATCH, FIRST_PAGE_CELLS);
+    protobuf_append_number(&model, SCANNER_VERSIONS, scan->wants_all_versions ? INT32_MAX : 1);
     if (scan->detail != DETAIL_VALUES)
-        wire_append(&model, SCANNER_FILTER, text_of(FILTERS[scan->detail]));
+        protobuf_append(&model, SCANNER_FILTER, text_of(FILTERS[scan->detail]));
     if (scan->since_millis)
-        wire_append_number(&model, SCANNER_START_TIME, scan->since_millis);
+        protobuf_append_number(&model, SCANNER_START_TIME, scan->since_millis);
     if (scan->most_cells)
-        wire_append_number(&model, SCANNER_CACHING, scan->most_cells);
-    wire_append_number(&model, SCANNER_CACHES_BLOCKS, false);
+        protobuf_append_number(&model, SCANNER_CACHING, scan->most_cells);
+    protobuf_append_number(&model, SCANNER_CACHES_BLOCKS, false);
     struct hbase_call post = {"POST", .resource = "scanner", .body = buffer_text(&model)};
     if (buffer_check(&cursor->from, err) < 0 || buffer_check(&model, err) < 0 ||
         call(cursor, post, err) < 0)
@@ -103,8 +103,8 @@ static int end_row(struct cursor *cursor)
 static int take_row(struct cursor *cursor, struct text message, struct error *err)
 {
     struct hbase_scan *scan = cursor->scan;
-    struct wire row = wire_of(message);
-    if (!wire_next(&row) || row.field != ROW_KEY)
+    struct protobuf row = protobuf_of(message);
+    if (!protobuf_next(&row) || row.field != ROW_KEY)
         return garbled(cursor, err);
     int order = text_compare(row.bytes, buffer_text(&cursor->from));
     if (order < 0)
@@ -123,7 +123,7 @@ static int take_row(struct cursor *cursor, struct text message, struct error *er
         if ((cursor->outcome = scan->begin_row(scan, row.bytes)))
             return cursor->outcome;
     }
-    for (struct wire cells = row; wire_seek(&cells, ROW_CELL);)
+    for (struct protobuf cells = row; protobuf_seek(&cells, ROW_CELL);)
         cursor->page_cells++;
     if ((cursor->outcome = scan->take_cells(scan, &row)))
         return cursor->outcome;
@@ -132,10 +132,10 @@ static int take_row(struct cursor *cursor, struct text message, struct error *er
 
 static int take_page(struct cursor *cursor, struct error *err)
 {
-    struct wire page = wire_of(buffer_text(&cursor->reply.body));
+    struct protobuf page = protobuf_of(buffer_text(&cursor->reply.body));
     int status = 0;
     cursor->page_cells = 0;
-    while (status == 0 && !cursor->is_past_end && wire_seek(&page, SET_ROW))
+    while (status == 0 && !cursor->is_past_end && protobuf_seek(&page, SET_ROW))
         status = take_row(cursor, page.bytes, err);
     return page.is_broken ? garbled(cursor, err) : status;
 }
@@ -168,9 +168,9 @@ static int find_last_key(struct cursor *cursor, struct error *err)
     if (body.size < 2 ||
         body.size < 2 + (size_t)((uint8_t)body.data[0] << 8 | (uint8_t)body.data[1]))
         return garbled(cursor, err);
-    struct text row = wire_find((struct text){body.data + 2, body.size - 2}, SET_ROW);
+    struct text row = protobuf_find((struct text){body.data + 2, body.size - 2}, SET_ROW);
     cursor->last_key.size = 0;
-    buffer_append_text(&cursor->last_key, wire_find(row, ROW_KEY));
+    buffer_append_text(&cursor->last_key, protobuf_find(row, ROW_KEY));
     return buffer_check(&cursor->last_key, err);
 }
 

@@ -20,7 +20,7 @@ struct hbase_scan {
     /* A row that was begun and not ended is to be forgotten: it comes again. */
     int (*begin_row)(struct hbase_scan *scan, struct text key);
     /* Takes the rest of a Row message. A row may come in several. */
-    int (*take_cells)(struct hbase_scan *scan, struct wire *row);
+    int (*take_cells)(struct hbase_scan *scan, struct protobuf *row);
     int (*end_row)(struct hbase_scan *scan);
 };
 

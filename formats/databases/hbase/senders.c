@@ -35,7 +35,7 @@ static int put_batch(struct senders *self, struct error *err)
 
 static int put_row(struct senders *self, struct text row, struct error *err)
 {
-    wire_append(&self->batch, SET_ROW, row);
+    protobuf_append(&self->batch, SET_ROW, row);
     bool is_full = ++self->batch_rows == BATCH_ROWS_PUT || self->batch.size >= BATCH_BYTES;
     return is_full ? put_batch(self, err) : 0;
 }
@@ -50,9 +50,9 @@ int senders_delete(struct senders *self, const char *resource, struct error *err
 
 int senders_add(struct senders *self, struct text cell_set, struct error *err)
 {
-    for (struct wire wire = wire_of(cell_set); wire_next(&wire);)
-        if ((wire.field == SET_ROW ? put_row(self, wire.bytes, err)
-                                   : senders_delete(self, wire.bytes.data, err)) < 0)
+    for (struct protobuf reader = protobuf_of(cell_set); protobuf_next(&reader);)
+        if ((reader.field == SET_ROW ? put_row(self, reader.bytes, err)
+                                     : senders_delete(self, reader.bytes.data, err)) < 0)
             return error_status(err);
     return 0;
 }

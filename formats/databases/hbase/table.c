@@ -53,11 +53,11 @@ static bool marks_empty_row(struct text column)
            text_is(text_between(colon + 1, column.data + column.size), EMPTY_ROW_QUALIFIER);
 }
 
-static int take_names(struct hbase_scan *base, struct wire *row)
+static int take_names(struct hbase_scan *base, struct protobuf *row)
 {
     struct cell_reader *self = (struct cell_reader *)base;
-    while (wire_seek(row, ROW_CELL)) {
-        struct text column = wire_find(row->bytes, CELL_COLUMN);
+    while (protobuf_seek(row, ROW_CELL)) {
+        struct text column = protobuf_find(row->bytes, CELL_COLUMN);
         uint32_t known = self->columns.count, id = key_table_add(&self->columns, column);
         if (id < known || marks_empty_row(column))
             continue;
@@ -139,17 +139,18 @@ static int begin_row(struct hbase_scan *base, struct text key)
     return 0;
 }
 
-static int take_values(struct hbase_scan *base, struct wire *row)
+static int take_values(struct hbase_scan *base, struct protobuf *row)
 {
     struct cell_reader *self = (struct cell_reader *)base;
-    while (wire_seek(row, ROW_CELL)) {
-        struct wire cell = wire_of(row->bytes);
-        if (!wire_seek(&cell, CELL_COLUMN))
+    while (protobuf_seek(row, ROW_CELL)) {
+        struct protobuf cell = protobuf_of(row->bytes);
+        if (!protobuf_seek(&cell, CELL_COLUMN))
             return hbase_garbled(base->hbase, base->table, base->err);
         uint32_t column = key_table_find(&self->columns, cell.bytes);
         if (column == KEY_ABSENT || !is_wanted(self->scan, column))
             continue;
-        struct text bytes = wire_seek(&cell, CELL_VALUE) ? cell.bytes : (struct text){cell.at, 0};
+        struct text bytes =
+            protobuf_seek(&cell, CELL_VALUE) ? cell.bytes : (struct text){cell.at, 0};
         row->is_broken |= cell.is_broken;
         if ((self->row_bytes += bytes.size) > LIMIT_RECORD_BYTES)
             return self->scan->refuse(self->scan, self->row_number + 1, TOO_LONG_RECORD);

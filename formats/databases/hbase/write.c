@@ -18,7 +18,7 @@ struct hbase_delivery {
     struct hbase *hbase;
     const struct write_order *order;
     struct cell_map map;
-    struct cell_tally tally;
+    struct cell_summary summary;
     struct senders senders;
     struct old_cells old_cells;
     bool had_table; /* before the rows were computed */
@@ -45,8 +45,8 @@ static int examine(struct hbase_delivery *self, struct http_reply *schema, struc
 
 static bool has_family(struct text schema, struct text family)
 {
-    for (struct wire wire = wire_of(schema); wire_seek(&wire, SCHEMA_FAMILY);)
-        if (text_equal(wire_find(wire.bytes, FAMILY_NAME), family))
+    for (struct protobuf reader = protobuf_of(schema); protobuf_seek(&reader, SCHEMA_FAMILY);)
+        if (text_equal(protobuf_find(reader.bytes, FAMILY_NAME), family))
             return true;
     return false;
 }
@@ -67,17 +67,17 @@ static int check_families(const struct hbase_delivery *self, struct text schema,
 static void append_pair(struct buffer *schema, unsigned field, struct text name, struct text value)
 {
     SCOPED_BUFFER pair = {0};
-    wire_append(&pair, ATTRIBUTE_NAME, name);
+    protobuf_append(&pair, ATTRIBUTE_NAME, name);
     if (value.size)
-        wire_append(&pair, ATTRIBUTE_VALUE, value);
-    wire_append(schema, field, buffer_text(&pair));
+        protobuf_append(&pair, ATTRIBUTE_VALUE, value);
+    protobuf_append(schema, field, buffer_text(&pair));
     schema->failed |= pair.failed;
 }
 
 static void describe_table(const struct hbase_delivery *self, struct buffer *schema)
 {
     const struct cell_map *map = &self->map;
-    wire_append(schema, SCHEMA_NAME, text_of(self->order->path));
+    protobuf_append(schema, SCHEMA_NAME, text_of(self->order->path));
     append_pair(schema, SCHEMA_ATTRIBUTE, text_of(TOKEN_ATTRIBUTE), text_of(self->order->token));
     append_pair(schema, SCHEMA_ATTRIBUTE, text_of(BYTES_ATTRIBUTE), buffer_text(&map->bytes_list));
     for (uint32_t id = 0; id < map->families.count; id++)
@@ -136,9 +136,9 @@ static void append_cell(struct buffer *row, struct text column, size_t value_byt
     SCOPED_BUFFER cell = {0};
     SCOPED_BUFFER value = {0};
     buffer_fill(&value, 'x', value_bytes);
-    wire_append(&cell, CELL_COLUMN, column);
-    wire_append(&cell, CELL_VALUE, buffer_text(&value));
-    wire_append(row, ROW_CELL, buffer_text(&cell));
+    protobuf_append(&cell, CELL_COLUMN, column);
+    protobuf_append(&cell, CELL_VALUE, buffer_text(&value));
+    protobuf_append(row, ROW_CELL, buffer_text(&cell));
     row->failed |= cell.failed || value.failed;
 }
 
@@ -149,16 +149,16 @@ static void append_cell(struct buffer *row, struct text column, size_t value_byt
 static int try_largest_cell(struct hbase_delivery *self, struct error *err)
 {
     struct text key = text_of(self->order->token), column = self->map.columns[self->map.width];
-    uint64_t size = self->tally.largest_bytes;
+    uint64_t size = self->summary.largest_bytes;
     if (size <= MAX(SMALL_CELL_BYTES, key.size + column.size))
         return 0;
     SCOPED_BUFFER row = {0};
     SCOPED_BUFFER set = {0};
     SCOPED_HTTP_REPLY reply = {0};
-    wire_append(&row, ROW_KEY, key);
+    protobuf_append(&row, ROW_KEY, key);
     append_cell(&row, column, size - key.size - column.size);
     append_cell(&row, column, 1);
-    wire_append(&set, SET_ROW, buffer_text(&row));
+    protobuf_append(&set, SET_ROW, buffer_text(&row));
     if (row.failed || set.failed)
         return error_no_memory(err);
     struct error failure = {0};
@@ -179,7 +179,7 @@ static int begin_survey(struct sink *sink, struct error *err)
 {
     struct hbase_delivery *self = delivery_of(sink);
     cell_map_free(&self->map);
-    self->tally = (struct cell_tally){0};
+    self->summary = (struct cell_summary){0};
     if (cell_map_init(&self->map, self->order, sink, err) < 0)
         return error_status(err);
     enum write_mode mode = self->order->mode;
@@ -189,22 +189,22 @@ static int begin_survey(struct sink *sink, struct error *err)
                : 0;
 }
 
-static int tally_rows(const struct sink *sink, const struct cells *cells, struct buffer *part,
-                      struct error *err)
+static int summarize_rows(const struct sink *sink, const struct cells *cells, struct buffer *part,
+                          struct error *err)
 {
-    struct cell_tally tally = {0};
-    if (cell_map_survey(&delivery_of(sink)->map, cells, &tally, err) < 0)
+    struct cell_summary summary = {0};
+    if (cell_map_survey(&delivery_of(sink)->map, cells, &summary, err) < 0)
         return error_status(err);
-    buffer_append(part, &tally, sizeof tally);
+    buffer_append(part, &summary, sizeof summary);
     return buffer_check(part, err);
 }
 
-static int add_tallies(struct sink *sink, struct text part, struct error *err)
+static int add_summaries(struct sink *sink, struct text part, struct error *err)
 {
-    struct cell_tally tally;
-    for (size_t at = 0; at < part.size; at += sizeof tally) {
-        memcpy(&tally, part.data + at, sizeof tally);
-        cell_tally_add(&delivery_of(sink)->tally, tally);
+    struct cell_summary summary;
+    for (size_t at = 0; at < part.size; at += sizeof summary) {
+        memcpy(&summary, part.data + at, sizeof summary);
+        cell_summary_add(&delivery_of(sink)->summary, summary);
     }
     return 0;
 }
@@ -212,7 +212,7 @@ static int add_tallies(struct sink *sink, struct text part, struct error *err)
 static const struct sink_type *survey(const struct sink *sink)
 {
     static const struct sink_type surveyor = {
-        .extension = "", .begin = begin_survey, .encode = tally_rows, .append = add_tallies};
+        .extension = "", .begin = begin_survey, .encode = summarize_rows, .append = add_summaries};
     return &surveyor;
 }
 
@@ -259,7 +259,7 @@ static int commit(struct delivery *delivery, struct error *err)
 {
     struct hbase_delivery *self = (struct hbase_delivery *)delivery;
     if (senders_flush(&self->senders, err) < 0 ||
-        (self->replaces_cells && old_cells_remove(&self->old_cells, self->tally.digest, err) < 0))
+        (self->replaces_cells && old_cells_remove(&self->old_cells, self->summary.digest, err) < 0))
         return error_status(err);
     self->undoes_table = false;
     return 0;
