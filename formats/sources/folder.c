@@ -41,22 +41,22 @@ static int write_draft(struct output *output, struct text bytes, struct error *e
     return folder_write(self->part, bytes, self->order->path, err);
 }
 
-struct mark {
+struct done_name {
     char name[NAME_MAX + 1];
 };
 
-static struct mark mark_of(const char *part_name)
+static struct done_name done_name_of(const char *part_name)
 {
-    struct mark mark;
-    snprintf(mark.name, sizeof mark.name, "%.*s.done", (int)strcspn(part_name, "."), part_name);
-    return mark;
+    struct done_name done;
+    snprintf(done.name, sizeof done.name, "%.*s.done", (int)strcspn(part_name, "."), part_name);
+    return done;
 }
 
-/* The mark goes first: alone, it would say that the part had been committed. */
+/* The .done goes first: alone, it would say that the part had been committed. */
 static void abandon(int commit_tokens, const char *part_name)
 {
-    if (unlinkat(commit_tokens, mark_of(part_name).name, 0) == 0 ? fsync(commit_tokens) == 0
-                                                                 : errno == ENOENT)
+    if (unlinkat(commit_tokens, done_name_of(part_name).name, 0) == 0 ? fsync(commit_tokens) == 0
+                                                                      : errno == ENOENT)
         unlinkat(commit_tokens, part_name, 0);
 }
 
@@ -99,7 +99,7 @@ static int open_commit_tokens(struct folder_delivery *self, struct store *store,
 
 static bool is_committed(const struct folder_delivery *self)
 {
-    return faccessat(self->commit_tokens, mark_of(self->part_name).name, F_OK, 0) == 0 &&
+    return faccessat(self->commit_tokens, done_name_of(self->part_name).name, F_OK, 0) == 0 &&
            faccessat(self->commit_tokens, self->part_name, F_OK, 0) < 0;
 }
 
@@ -150,9 +150,9 @@ static int commit(struct delivery *delivery, struct error *err)
         return error_status(err);
     if (fsync(self->part) < 0 || fsync(self->commit_tokens) < 0)
         return error_from_errno(err, "write", path);
-    SCOPED_FD mark = openat(self->commit_tokens, mark_of(self->part_name).name,
+    SCOPED_FD done = openat(self->commit_tokens, done_name_of(self->part_name).name,
                             O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (mark < 0 || fsync(self->commit_tokens) < 0 ||
+    if (done < 0 || fsync(self->commit_tokens) < 0 ||
         renameat2(self->commit_tokens, self->part_name, self->folder, path_base(path),
                   self->order->mode == WRITE_CREATE ? RENAME_NOREPLACE : 0) < 0)
         return error_from_errno(err, "write", path);

@@ -207,7 +207,7 @@ static bool is_worth_repeating(const struct cursor *cursor, const struct error *
 {
     long status = cursor->reply.status;
     return !cursor->outcome && failure->code &&
-           (http_is_passing(failure) || failure->code == EAGAIN || failure->code == EMSGSIZE ||
+           (http_is_transient(failure) || failure->code == EAGAIN || failure->code == EMSGSIZE ||
             status == 404 || status == 500 || http_is_busy(status));
 }
 

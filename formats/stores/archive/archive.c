@@ -158,7 +158,7 @@ static void close_member(struct stream *stream)
 {
     struct member_stream *self = (struct member_stream *)stream;
     if (self->unpacker && self->archive->directory->kind->is_solid)
-        directory_park(self->archive->directory, self->unpacker);
+        directory_keep_unpacker(self->archive->directory, self->unpacker);
     else
         unpacker_close(&self->unpacker);
     archive_leave(&self->own);
@@ -170,7 +170,7 @@ int archive_open_member(const struct open_archive *archive, const struct member 
 {
     if (member->is_encrypted)
         return error_set(err, EINVAL, "%s: " ENCRYPTED, label);
-    if (member->has_namesake)
+    if (member->is_duplicate)
         return error_set(err, EINVAL, "%s: the archive has two members of this name", label);
     /* An empty member is never read, so its checksum is seen to here. */
     if (!member->size && member->checksum)

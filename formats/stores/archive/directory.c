@@ -71,7 +71,7 @@ static int put_in_order(struct directory *directory, struct error *err)
     size_t count = BUFFER_COUNT(&directory->members, struct member);
     qsort(members, count, sizeof *members, compare_members);
     for (size_t i = 1; i < count; i++) {
-        members[i - 1].has_namesake = !strcmp(members[i - 1].path, members[i].path);
+        members[i - 1].is_duplicate = !strcmp(members[i - 1].path, members[i].path);
         if (member_below(&members[i], members[i - 1].path))
             return error_set(err, EINVAL, "\"%s\" is both a file and a folder in the archive",
                              excerpt_of(text_of(members[i - 1].path)).text);
@@ -169,30 +169,31 @@ void directory_release(struct directory **released)
     unpacked_free(unused);
     if (!was_last)
         return;
-    for (size_t i = 0; i < MOST_PARKED; i++)
-        unpacker_close(&directory->parked[i]);
+    for (size_t i = 0; i < MOST_IDLE_UNPACKERS; i++)
+        unpacker_close(&directory->idle_unpackers[i]);
     buffer_free(&directory->members);
     arena_free(&directory->paths);
     free(directory);
 }
 
 /* An unpacker holds a large dictionary, which a few members are not worth. */
-void directory_park(struct directory *directory, struct unpacker *unpacker)
+void directory_keep_unpacker(struct directory *directory, struct unpacker *unpacker)
 {
     if (BUFFER_COUNT(&directory->members, struct member) > FEW_MEMBERS) {
         pthread_mutex_lock(&lock);
-        for (size_t i = 0; i < MOST_PARKED && unpacker; i++)
-            SWAP(directory->parked[i], unpacker);
+        for (size_t i = 0; i < MOST_IDLE_UNPACKERS && unpacker; i++)
+            SWAP(directory->idle_unpackers[i], unpacker);
         pthread_mutex_unlock(&lock);
     }
     unpacker_close(&unpacker);
 }
 
-struct unpacker *directory_unpark(struct directory *directory, size_t entry)
+struct unpacker *directory_take_unpacker(struct directory *directory, size_t entry)
 {
     pthread_mutex_lock(&lock);
     struct unpacker **best = NULL, *found = NULL;
-    for (struct unpacker **each = directory->parked; each < directory->parked + MOST_PARKED; each++)
+    for (struct unpacker **each = directory->idle_unpackers;
+         each < directory->idle_unpackers + MOST_IDLE_UNPACKERS; each++)
         if (*each && (*each)->entries_read <= entry &&
             (!best || (*each)->entries_read > (*best)->entries_read))
             best = each;

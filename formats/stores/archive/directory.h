@@ -17,10 +17,10 @@ struct member {
     uint64_t packed_size;
     uint32_t checksum;
     uint16_t method, flags;
-    bool is_link, is_encrypted, has_namesake;
+    bool is_link, is_encrypted, is_duplicate;
 };
 
-enum { MOST_PARKED = 2 };
+enum { MOST_IDLE_UNPACKERS = 2 };
 
 struct directory {
     const struct archive_kind *kind;
@@ -35,7 +35,7 @@ struct directory {
     unsigned references;
     bool is_kept; /* one of those references is the cache's own */
     struct unpacked *unpacked;
-    struct unpacker *parked[MOST_PARKED];
+    struct unpacker *idle_unpackers[MOST_IDLE_UNPACKERS];
 };
 
 struct archive_kind {
@@ -69,9 +69,9 @@ static inline const struct member *directory_end(const struct directory *directo
 const char *member_below(const struct member *member, const char *folder);
 
 /* Keeps an unpacker of a solid archive, so that later members need not start over. Takes it. */
-void directory_park(struct directory *directory, struct unpacker *unpacker);
-/* The parked unpacker that is nearest before the entry, or NULL. */
-struct unpacker *directory_unpark(struct directory *directory, size_t entry);
+void directory_keep_unpacker(struct directory *directory, struct unpacker *unpacker);
+/* The idle unpacker that is nearest before the entry, or NULL. */
+struct unpacker *directory_take_unpacker(struct directory *directory, size_t entry);
 /* What a compressed archive holds, in a scratch file that lasts while the archive is in use. */
 struct unpacked *directory_unpacked(struct directory *directory, const struct codec *codec,
                                     struct error *err);

@@ -35,7 +35,7 @@ static int list(struct stream *stream, struct directory *directory, struct error
 static struct unpacker *open_member(struct stream *stream, struct directory *directory,
                                     const struct member *member, struct error *err)
 {
-    struct unpacker *unpacker = directory_unpark(directory, member->place);
+    struct unpacker *unpacker = directory_take_unpacker(directory, member->place);
     if (!unpacker && !(unpacker = open_whole(stream, directory, err)))
         return NULL;
     unpacker->stream = stream;

@@ -19,7 +19,7 @@ struct hdfs_delivery {
     const struct write_order *order;
     struct file_write *write;
     struct hdfs_upload upload;
-    const char *drafts, *draft, *mark, *marked_part, *lock;
+    const char *drafts, *draft, *prepared, *prepared_part, *lock;
     struct hdfs_status old; /* zeroed if there is no file yet */
     const char *leftover;   /* the folder to remove if this write goes no further; or NULL */
     bool holds_lock;
@@ -61,7 +61,7 @@ static int not_renamed(const struct hdfs_delivery *self, struct error *err)
 static int check_overwrites(struct hdfs_delivery *self, struct error *err)
 {
     struct error failure = {0};
-    if (rename_path(self, self->upload.path, self->marked_part, true, &failure) < 0)
+    if (rename_path(self, self->upload.path, self->prepared_part, true, &failure) < 0)
         return failure.code == ENOENT ? 0 : error_copy(err, &failure);
     return error_set(
         err, EINVAL,
@@ -88,8 +88,8 @@ static int check_closed(struct hdfs_delivery *self, struct error *err)
 static int is_committed(struct hdfs_delivery *self, struct error *err)
 {
     struct hdfs_status status;
-    int has_part = hdfs_find(self->hdfs, self->marked_part, &status, err);
-    return has_part ? MIN(has_part, 0) : hdfs_find(self->hdfs, self->mark, &status, err);
+    int has_part = hdfs_find(self->hdfs, self->prepared_part, &status, err);
+    return has_part ? MIN(has_part, 0) : hdfs_find(self->hdfs, self->prepared, &status, err);
 }
 
 static int remove_if_orphan(void *context, const char *name, const struct hdfs_status *status)
@@ -155,30 +155,30 @@ static int check_unchanged(struct hdfs_delivery *self, struct error *err)
                      self->hdfs->source.name, self->order->path);
 }
 
-static int mark_draft(struct hdfs_delivery *self, struct error *err)
+static int move_draft_up(struct hdfs_delivery *self, struct error *err)
 {
     struct hdfs_status part;
-    int status = rename_path(self, self->draft, self->mark, false, err);
-    int is_marked = status < 0 ? status : hdfs_find(self->hdfs, self->marked_part, &part, err);
-    if (is_marked <= 0)
-        return is_marked < 0 ? is_marked : not_renamed(self, err);
-    self->leftover = self->mark;
+    int status = rename_path(self, self->draft, self->prepared, false, err);
+    int is_moved = status < 0 ? status : hdfs_find(self->hdfs, self->prepared_part, &part, err);
+    if (is_moved <= 0)
+        return is_moved < 0 ? is_moved : not_renamed(self, err);
+    self->leftover = self->prepared;
     return 0;
 }
 
 static int rename_into_place(struct hdfs_delivery *self, bool overwrites, struct error *err)
 {
     struct error failure = {0};
-    if (rename_path(self, self->marked_part, self->order->path, overwrites, &failure) < 0 &&
+    if (rename_path(self, self->prepared_part, self->order->path, overwrites, &failure) < 0 &&
         (failure.code == EEXIST || failure.code == EACCES))
         return error_copy(err, &failure);
-    /* A rename whose reply was lost may have happened, or may yet. The mark will tell. */
+    /* A rename whose reply was lost may have happened, or may yet. The token's folder will tell. */
     self->leftover = NULL;
-    if ((!failure.code || http_is_passing(&failure)) && is_committed(self, &failure) == 1)
+    if ((!failure.code || http_is_transient(&failure)) && is_committed(self, &failure) == 1)
         return 0;
     if (failure.code)
         return error_copy(err, &failure);
-    self->leftover = self->mark;
+    self->leftover = self->prepared;
     return not_renamed(self, err);
 }
 
@@ -186,7 +186,7 @@ static int publish(struct hdfs_delivery *self, struct error *err)
 {
     bool overwrites = self->order->mode != WRITE_CREATE;
     if (hdfs_find(self->hdfs, self->order->path, &self->old, err) < 0 ||
-        finish_draft(self, err) < 0 || mark_draft(self, err) < 0 ||
+        finish_draft(self, err) < 0 || move_draft_up(self, err) < 0 ||
         (overwrites && (take_lock(self, err) < 0 || check_closed(self, err) < 0)) ||
         (file_write_keeps_old_rows(self->order) && check_unchanged(self, err) < 0))
         return error_status(err);
@@ -235,8 +235,8 @@ static int name_paths(struct hdfs_delivery *self, struct error *err)
     self->drafts = arena_printf(arena, "%s/_drafts", commit_tokens);
     self->draft = arena_printf(arena, "%s/_drafts/%s", commit_tokens, token);
     self->upload.path = arena_printf(arena, "%s/_drafts/%s/part", commit_tokens, token);
-    self->mark = arena_printf(arena, "%s/%s", commit_tokens, token);
-    self->marked_part = arena_printf(arena, "%s/%s/part", commit_tokens, token);
+    self->prepared = arena_printf(arena, "%s/%s", commit_tokens, token);
+    self->prepared_part = arena_printf(arena, "%s/%s/part", commit_tokens, token);
     self->lock = arena_printf(arena, "%.*s.siftfs-%016llx.lock", folder_size, path,
                               (unsigned long long)XXH3_64bits(base, strlen(base)));
     return arena->failed ? error_no_memory(err) : 0;
@@ -254,7 +254,7 @@ static int prepare(struct hdfs_delivery *self, const struct catalog *catalog, st
         return committed;
     if (file_write_begin(catalog, self->order, &hdfs->store, &self->upload.output, &self->base,
                          &self->write, err) < 0 ||
-        remove_path(hdfs, self->mark, err) < 0 || remove_path(hdfs, self->draft, err) < 0)
+        remove_path(hdfs, self->prepared, err) < 0 || remove_path(hdfs, self->draft, err) < 0)
         return error_status(err);
     int exists = hdfs_find(hdfs, path, &self->old, err);
     if (exists < 0 ||

@@ -121,7 +121,7 @@ static int attempt(struct http_client *client, struct http_request request, stru
     }
 }
 
-bool http_is_passing(const struct error *failure)
+bool http_is_transient(const struct error *failure)
 {
     return failure->code == ECONNRESET || failure->code == ECONNREFUSED;
 }
@@ -150,9 +150,9 @@ int http_fetch_end(struct http_client *client, const struct http_request *reques
         struct error failure = {0};
         int status = attempt(client, *request, attempts == 1 ? call : NULL, reply, &failure);
         if (request->once || attempts == HTTP_ATTEMPTS ||
-            !(status < 0 ? http_is_passing(&failure)
+            !(status < 0 ? http_is_transient(&failure)
                          : http_is_busy(reply->status) ||
-                               (request->outlasts_faults && reply->status == 500)))
+                               (request->retries_on_500 && reply->status == 500)))
             return status < 0 ? error_copy(err, &failure) : 0;
         if (http_pause(attempts, err) < 0)
             return error_status(err);

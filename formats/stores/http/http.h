@@ -36,7 +36,7 @@ struct http_request {
     bool follows;            /* redirects */
     bool streamed;           /* the body comes from http_send() */
     bool measures;           /* of a success, only the size of the body is wanted */
-    bool outlasts_faults;    /* the status 500 is worth another attempt too */
+    bool retries_on_500;     /* the status 500 is worth another attempt too */
     const char *kept_header; /* of the reply; or NULL */
 };
 
@@ -79,7 +79,7 @@ int http_finish(struct http_call *call, struct error *err);
 void http_end(struct http_call *call); /* accepts NULL; cuts off a call that is not finished */
 
 /* Whether a failure is of a kind that another attempt may not meet. */
-bool http_is_passing(const struct error *failure);
+bool http_is_transient(const struct error *failure);
 bool http_is_busy(long status);
 /* Sleeps before the next attempt, for longer after each failure. */
 int http_pause(unsigned failures, struct error *err);

@@ -72,7 +72,7 @@ static bool is_top_of_several(const struct store *store, const char *path)
 
 static int absence_as_enoent(void)
 {
-    if (errno == ENOTDIR || errno == ENAMETOOLONG || errno == WALK_SHUNNED)
+    if (errno == ENOTDIR || errno == ENAMETOOLONG || errno == WALK_EXCLUDED)
         errno = ENOENT;
     return errno;
 }
@@ -110,7 +110,7 @@ static int describe(struct walk_end *end, struct store_entry *out)
     bool is_link = S_ISLNK(status.st_mode);
     if (walk_follow(end) == 0)
         status = end->status;
-    else if (errno == WALK_SHUNNED)
+    else if (errno == WALK_EXCLUDED)
         return -1;
     *out = (struct store_entry){.kind = S_ISREG(status.st_mode)   ? ENTRY_FILE
                                         : S_ISDIR(status.st_mode) ? ENTRY_FOLDER
@@ -181,7 +181,7 @@ static int list(struct store *base, const char *path, store_visitor *visit, void
             continue;
         if (examine_item(store, fd, item, &entry) == 0)
             status = visit(context, item->d_name, &entry);
-        else if (errno != ENOENT && errno != WALK_SHUNNED)
+        else if (errno != ENOENT && errno != WALK_EXCLUDED)
             break;
     }
     if (status == 0 && errno)

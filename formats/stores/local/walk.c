@@ -20,7 +20,7 @@ static int fail(int code)
 }
 
 /* What the kernel remembers. An empty mask gets an answer even about another user's FUSE mount. */
-static int glance(int folder, const char *name, struct statx *out)
+static int stat_cached(int folder, const char *name, struct statx *out)
 {
     return statx(folder, name,
                  AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0,
@@ -46,7 +46,7 @@ static bool is_siftfs_root(const struct statx *seen)
 bool is_siftfs_mount(int folder, const char *name)
 {
     struct statx seen;
-    return glance(folder, name, &seen) == 0 && is_siftfs_root(&seen);
+    return stat_cached(folder, name, &seen) == 0 && is_siftfs_root(&seen);
 }
 
 bool path_is_within(const char *path, const char *folder)
@@ -89,7 +89,7 @@ void walk_end_free(const struct walk_end *end)
 static int enter(struct walk_end *end, const char *name)
 {
     if (is_excluded_name(end, name, true))
-        return fail(WALK_SHUNNED);
+        return fail(WALK_EXCLUDED);
     int folder = openat(end->folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0)
         return -1;
@@ -98,11 +98,11 @@ static int enter(struct walk_end *end, const char *name)
     end->owns_folder = true;
     struct statx seen;
     struct statfs system;
-    if (glance(folder, "", &seen) < 0)
+    if (stat_cached(folder, "", &seen) < 0)
         return -1;
     if (is_siftfs_root(&seen) ||
         is_excluded(end, makedev(seen.stx_dev_major, seen.stx_dev_minor), seen.stx_ino, true))
-        return fail(WALK_SHUNNED);
+        return fail(WALK_EXCLUDED);
     if (credentials_current() && seen.stx_ino == ROOT_INODE &&
         (fstatfs(folder, &system) < 0 || system.f_type == PROC_SUPER_MAGIC))
         return fail(EACCES);
@@ -112,10 +112,11 @@ static int enter(struct walk_end *end, const char *name)
 static int examine_name(struct walk_end *end)
 {
     if (is_excluded_name(end, end->name, false))
-        return fail(WALK_SHUNNED);
+        return fail(WALK_EXCLUDED);
     if (fstatat(end->folder, end->name, &end->status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    return is_excluded(end, end->status.st_dev, end->status.st_ino, false) ? fail(WALK_SHUNNED) : 0;
+    return is_excluded(end, end->status.st_dev, end->status.st_ino, false) ? fail(WALK_EXCLUDED)
+                                                                           : 0;
 }
 
 static int set_name(struct walk_end *end, const char *name, size_t size)
@@ -151,7 +152,8 @@ int walk_to(struct walk_end *end, const char *path)
             return -1;
         path += size;
         if (!*path)
-            return is_siftfs_mount(end->folder, end->name) ? fail(WALK_SHUNNED) : examine_name(end);
+            return is_siftfs_mount(end->folder, end->name) ? fail(WALK_EXCLUDED)
+                                                           : examine_name(end);
         if (enter_or_follow(end) < 0)
             return -1;
     }
@@ -166,7 +168,7 @@ struct level {
 static int level_of(int folder, size_t path_size, struct level *out)
 {
     struct statx seen;
-    if (glance(folder, "", &seen) < 0)
+    if (stat_cached(folder, "", &seen) < 0)
         return -1;
     *out = (struct level){path_size, makedev(seen.stx_dev_major, seen.stx_dev_minor), seen.stx_ino};
     return 0;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 /* The errno of a path that leads to something which is no input. */
-enum { WALK_SHUNNED = EXDEV };
+enum { WALK_EXCLUDED = EXDEV };
 
 /* A file or a folder under any name, and also whatever takes its place, as when it is saved anew.
  */

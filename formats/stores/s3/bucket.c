@@ -27,7 +27,7 @@ int s3_request_make(const struct bucket *bucket, struct s3_call call, struct s3_
                                       out->headers,
                                       call.body,
                                       .once = call.once,
-                                      .outlasts_faults = true,
+                                      .retries_on_500 = true,
                                       .kept_header = TOKEN_HEADER};
     return !out->arena.failed && signer_add_headers(&bucket->signer, call.method, path.data, query,
                                                     call.body, out->headers, &out->arena)
