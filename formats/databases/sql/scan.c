@@ -77,17 +77,17 @@ static int reject(struct cursor *cursor, const struct sql_column *column, struct
 
 static int read_row(struct cursor *cursor, const struct text *fields)
 {
-    const uint32_t *picks = BUFFER_ITEMS(&cursor->select->picks, uint32_t);
+    const uint32_t *columns = BUFFER_ITEMS(&cursor->select->columns, uint32_t);
     struct value *cells = row_buffer_next(&cursor->rows);
     struct sql_reading reading = {&cursor->rows.arena,
                                   dialect_of_late_column(cursor->scan->options),
                                   cursor->snapshot->database->driver->reader->gives_raw_bytes};
     cursor->offset++;
-    for (size_t i = 0; i < BUFFER_COUNT(&cursor->select->picks, uint32_t); i++) {
-        const struct sql_column *column = &cursor->snapshot->table.columns[picks[i]];
-        cells[picks[i]] = sql_field_read(&reading, column->kind, fields[i]);
-        if (UNLIKELY(cells[picks[i]].type == VALUE_FAILED))
-            return reject(cursor, column, cells[picks[i]]);
+    for (size_t i = 0; i < BUFFER_COUNT(&cursor->select->columns, uint32_t); i++) {
+        const struct sql_column *column = &cursor->snapshot->table.columns[columns[i]];
+        cells[columns[i]] = sql_field_read(&reading, column->kind, fields[i]);
+        if (UNLIKELY(cells[columns[i]].type == VALUE_FAILED))
+            return reject(cursor, column, cells[columns[i]]);
     }
     return keep_row(cursor);
 }
@@ -113,7 +113,7 @@ static int take_row(void *context, const struct text *fields, uint32_t count, st
         return ++cursor->offset % DRAINED_BETWEEN_CHECKS == 0 && cancel_is_requested()
                    ? error_cancelled(err)
                    : 0;
-    if (count != MAX(BUFFER_COUNT(&cursor->select->picks, uint32_t), 1))
+    if (count != MAX(BUFFER_COUNT(&cursor->select->columns, uint32_t), 1))
         return error_set(err, EIO, "%s: the server sent a row of the wrong width",
                          input_file(cursor->scan->input)->path);
     cursor->outcome =

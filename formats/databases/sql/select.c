@@ -131,14 +131,14 @@ int sql_select_build(struct sql_select *select, const struct sql_snapshot *snaps
         const struct sql_column *column = &table->columns[place];
         if (scan->wanted && !scan->wanted[place])
             continue;
-        buffer_printf(text, "%s", select->picks.size ? "," : "");
+        buffer_printf(text, "%s", select->columns.size ? "," : "");
         sql_append_name(text, driver, column->name);
         buffer_printf(text, "%s", column->read_suffix ? column->read_suffix : "");
-        buffer_append(&select->picks, &place, sizeof place);
+        buffer_append(&select->columns, &place, sizeof place);
     }
     /* Counting a whole view could take far longer than a query that wants one row of it. */
-    select->counts = !select->picks.size && table->range_key;
-    if (!select->picks.size)
+    select->counts = !select->columns.size && table->range_key;
+    if (!select->columns.size)
         buffer_printf(text, select->counts ? "count(*)" : "1");
     buffer_printf(text, " FROM %s%s", table->quoted, table->read_suffix ? table->read_suffix : "");
     for (uint32_t i = 0; i < scan->conditions.count; i++) {
@@ -149,10 +149,10 @@ int sql_select_build(struct sql_select *select, const struct sql_snapshot *snaps
     if (!split_is_whole(scan->split))
         add_range(select, snapshot, scan);
     const char *order = is_filtered ? table->filtered_order : table->order;
-    if (order && select->picks.size)
+    if (order && select->columns.size)
         buffer_printf(text, " ORDER BY %s", order);
     buffer_fill(&select->values, 0, sizeof(const char *));
-    return text->failed || select->values.failed || select->picks.failed || select->arena.failed
+    return text->failed || select->values.failed || select->columns.failed || select->arena.failed
                ? error_no_memory(scan->err)
                : 0;
 }
@@ -175,6 +175,6 @@ void sql_select_free(struct sql_select *select)
 {
     buffer_free(&select->text);
     buffer_free(&select->values);
-    buffer_free(&select->picks);
+    buffer_free(&select->columns);
     arena_free(&select->arena);
 }

@@ -6,8 +6,8 @@
 /* Starts zeroed. */
 struct sql_select {
     struct buffer text;
-    struct buffer values; /* const char *; ends with NULL */
-    struct buffer picks;  /* uint32_t: the column of each field */
+    struct buffer values;  /* const char *; ends with NULL */
+    struct buffer columns; /* uint32_t: the column of each field */
     uint32_t clauses;
     bool is_empty; /* the split has no keys */
     bool counts;   /* no column is wanted, so its one field is the number of rows */

@@ -12,7 +12,7 @@
 #define OUT_OF_ORDER "the database is damaged: the table's rows are out of order"
 
 /* A column that the query uses, and its place in the statement. */
-struct pick {
+struct wanted_column {
     uint32_t column;
     int place;
 };
@@ -21,7 +21,7 @@ struct cursor {
     struct scan *scan;
     const struct sqlite_table *table;
     sqlite3_stmt *statement;
-    struct buffer picks;
+    struct buffer wanted;
     struct row_buffer rows;
     unsigned dialect;
     int64_t row; /* the latest rowid, or else its number from 1 */
@@ -137,12 +137,13 @@ static int reject_text(struct cursor *cursor, const struct sqlite_column *column
 static int take_row(struct cursor *cursor)
 {
     struct value *cells = row_buffer_next(&cursor->rows);
-    const struct pick *pick = BUFFER_ITEMS(&cursor->picks, struct pick);
-    for (size_t left = BUFFER_COUNT(&cursor->picks, struct pick); left; left--, pick++) {
-        const struct sqlite_column *column = &cursor->table->columns[pick->column];
-        cells[pick->column] =
-            value_of_stored(cursor, column, sqlite3_column_value(cursor->statement, pick->place));
-        if (UNLIKELY(cells[pick->column].type == VALUE_FAILED))
+    const struct wanted_column *wanted = BUFFER_ITEMS(&cursor->wanted, struct wanted_column);
+    for (size_t left = BUFFER_COUNT(&cursor->wanted, struct wanted_column); left;
+         left--, wanted++) {
+        const struct sqlite_column *column = &cursor->table->columns[wanted->column];
+        cells[wanted->column] =
+            value_of_stored(cursor, column, sqlite3_column_value(cursor->statement, wanted->place));
+        if (UNLIKELY(cells[wanted->column].type == VALUE_FAILED))
             return reject_text(cursor, column);
     }
     struct origin origin = {.offset = (uint64_t)cursor->row};
@@ -171,8 +172,8 @@ static int prepare(struct cursor *cursor, sqlite3 *db)
     for (uint32_t column = 0, selected = 0; column < table->width; column++) {
         if (scan->wanted && !scan->wanted[column])
             continue;
-        struct pick pick = {column, (int)(table->rowid ? ++selected : column)};
-        buffer_append(&cursor->picks, &pick, sizeof pick);
+        struct wanted_column wanted = {column, (int)(table->rowid ? ++selected : column)};
+        buffer_append(&cursor->wanted, &wanted, sizeof wanted);
         if (table->rowid) {
             buffer_append_byte(&sql, ',');
             sqlite_append_name(&sql, table->columns[column].name);
@@ -182,7 +183,7 @@ static int prepare(struct cursor *cursor, sqlite3 *db)
     sqlite_append_name(&sql, table->name);
     if (table->rowid)
         buffer_printf(&sql, " NOT INDEXED WHERE %s >= ? ORDER BY 1", table->rowid);
-    if (sql.failed || cursor->picks.failed)
+    if (sql.failed || cursor->wanted.failed)
         return error_no_memory(scan->err);
     if (sqlite3_prepare_v2(db, sql.data, -1, &cursor->statement, NULL) != SQLITE_OK)
         return sqlite_fail(db, table->label, scan->err);
@@ -258,7 +259,7 @@ static int scan_table(struct scan *scan)
         status = read_rows(&cursor, db);
     sqlite3_finalize(cursor.statement);
     snapshot_return(table->snapshot, db);
-    buffer_free(&cursor.picks);
+    buffer_free(&cursor.wanted);
     row_buffer_free(&cursor.rows);
     return snapshot_verify(table->snapshot, scan->err) < 0 ? error_status(scan->err) : status;
 }

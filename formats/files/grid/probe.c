@@ -236,7 +236,7 @@ static int settle(struct settling *self)
     *self->fault_offset = header.offset;
     if (header.fields > LIMIT_COLUMNS + 1)
         return error_set(self->err, EINVAL, TOO_MANY_COLUMNS);
-    if (sample_judge_header(sample, options, &layout, self->err) < 0)
+    if (sample_settle_header(sample, options, &layout, self->err) < 0)
         return error_status(self->err);
     self->data_offset = layout.has_header ? header.end
                         : sample->header  ? header.offset

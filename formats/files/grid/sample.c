@@ -130,8 +130,8 @@ static bool has_only_words(struct sample *sample, uint32_t row)
     return true;
 }
 
-int sample_judge_header(struct sample *sample, const struct read_options *options,
-                        struct layout *layout, struct error *err)
+int sample_settle_header(struct sample *sample, const struct read_options *options,
+                         struct layout *layout, struct error *err)
 {
     layout->title_rows = sample->header;
     layout->has_header = options->header != 0;

@@ -22,8 +22,8 @@ int sample_read(struct sample *sample, struct grid *grid, uint64_t end, bool unt
 /* Call once the rows are there. With `finds_titles` false, the first row is the header. */
 void sample_find_header(struct sample *sample, bool finds_titles);
 /* Sets whether the layout has a header, by the user's word or else by the rows. */
-int sample_judge_header(struct sample *sample, const struct read_options *options,
-                        struct layout *layout, struct error *err);
+int sample_settle_header(struct sample *sample, const struct read_options *options,
+                         struct layout *layout, struct error *err);
 /* How many rows below the header have text where all the others have numbers or times. */
 uint32_t sample_count_units(struct sample *sample);
 struct table_shape sample_shape(struct sample *sample);

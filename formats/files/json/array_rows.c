@@ -66,7 +66,7 @@ int array_rows_name_columns(struct envelope *envelope, const struct read_options
     }
     sample_find_header(&sample, false);
     window_seek(envelope->window, sample.rows->offset);
-    if (sample_judge_header(&sample, options, &layout, &envelope->fault) < 0)
+    if (sample_settle_header(&sample, options, &layout, &envelope->fault) < 0)
         return ENVELOPE_FAULT;
     for (uint32_t column = 0; column < sample.rows->fields; column++)
         if (grid_name_column(columns,

@@ -45,7 +45,7 @@ void skimmer_clear(struct skimmer *skimmer)
     size_t rows = MIN(skimmer->count + 1, skimmer->capacity);
     memset(skimmer->cells, 0, rows * skimmer->stride * sizeof *skimmer->cells);
     skimmer->count = 0;
-    skimmer->marks = (struct marks){0};
+    skimmer->traits = (struct value_traits){0};
     skimmer->in_gap = false;
 }
 

@@ -31,7 +31,7 @@ struct lead {
 };
 
 /* What some value may have. Without them, values are used as they are written. */
-struct marks {
+struct value_traits {
     bool has_escapes, has_inner_space;
 };
 
@@ -52,7 +52,7 @@ struct skimmer {
     struct span *cells; /* `stride` for each row */
     uint32_t *starts;
     uint32_t stride, count, capacity;
-    struct marks marks;
+    struct value_traits traits;
     bool in_gap; /* it stopped just past a record, and not at the start of one */
 };
 

@@ -20,7 +20,7 @@ SIMD_FUNCTION const char *skip_space(const char *at)
 }
 
 /* From the first byte of a string that is neither plain ASCII nor its end. */
-OUT_OF_LINE const char *skip_rest_of_string(const char *at, struct marks *marks)
+OUT_OF_LINE const char *skip_rest_of_string(const char *at, struct value_traits *traits)
 {
     const char *first_high = NULL;
     for (; *at != '"'; at = skip_plain(at, !first_high)) {
@@ -29,27 +29,27 @@ OUT_OF_LINE const char *skip_rest_of_string(const char *at, struct marks *marks)
         } else {
             if (*at != '\\' || !(at = fast_scan_escape(at)))
                 return NULL;
-            marks->has_escapes = true;
+            traits->has_escapes = true;
         }
     }
     struct text doubtful = text_between(first_high ? first_high : at, at);
     return !doubtful.size || utf8_valid_prefix(doubtful) == doubtful.size ? at + 1 : NULL;
 }
 
-SIMD_FUNCTION const char *skip_string(const char *at, struct marks *marks)
+SIMD_FUNCTION const char *skip_string(const char *at, struct value_traits *traits)
 {
     at = skip_plain(at + 1, true);
-    return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, marks);
+    return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, traits);
 }
 
 OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
                                     struct lead *owner);
 
 /* Compacting a nested value rewrites such a word, which is no JSON. */
-OUT_OF_LINE const char *skip_nonfinite(const char *at, struct marks *marks)
+OUT_OF_LINE const char *skip_nonfinite(const char *at, struct value_traits *traits)
 {
     size_t size = json_nonfinite_size(at);
-    marks->has_inner_space |= size > 0;
+    traits->has_inner_space |= size > 0;
     return size ? at + size : NULL;
 }
 
@@ -58,10 +58,10 @@ SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct skim
                                      struct lead *owner)
 {
     if (*at == '"')
-        return skip_string(at, &skimmer->marks);
+        return skip_string(at, &skimmer->traits);
     if (*at <= '9') {
         const char *end = skip_number(at);
-        return LIKELY(end) ? end : skip_nonfinite(at, &skimmer->marks);
+        return LIKELY(end) ? end : skip_nonfinite(at, &skimmer->traits);
     }
     if ((*at | 0x20) == '{')
         return skip_nested(at, depth, skimmer, owner);
@@ -69,26 +69,27 @@ SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct skim
     bool is_false = *at == 'f';
     uint32_t word = load_u32(at + is_false);
     uint32_t expected = load_u32(&"truealsenull"[4 * is_false + 8 * (*at == 'n')]);
-    return LIKELY(word == expected) ? at + 4 + is_false : skip_nonfinite(at, &skimmer->marks);
+    return LIKELY(word == expected) ? at + 4 + is_false : skip_nonfinite(at, &skimmer->traits);
 }
 
-SIMD_FUNCTION const char *skip_inner_space(const char *at, struct marks *marks)
+SIMD_FUNCTION const char *skip_inner_space(const char *at, struct value_traits *traits)
 {
     if ((uint8_t)*at > ' ')
         return at;
-    marks->has_inner_space = true;
+    traits->has_inner_space = true;
     return skip_space(at);
 }
 
-/* Passes a key and its colon. The lead learns them unless they would set a mark. */
-OUT_OF_LINE const char *skip_new_key(const char *key, struct lead *lead, struct marks *marks)
+/* Passes a key and its colon. The lead learns them unless they have escapes or space. */
+OUT_OF_LINE const char *skip_new_key(const char *key, struct lead *lead,
+                                     struct value_traits *traits)
 {
-    struct marks own = {0};
+    struct value_traits own = {0};
     const char *at = *key == '"' ? skip_string(key, &own) : NULL;
     if (!at || *(at = skip_inner_space(at, &own)) != ':')
         return NULL;
-    marks->has_escapes |= own.has_escapes;
-    marks->has_inner_space |= own.has_inner_space;
+    traits->has_escapes |= own.has_escapes;
+    traits->has_inner_space |= own.has_inner_space;
     if (!own.has_escapes && !own.has_inner_space)
         lead_learn(lead, text_between(key, at + 1), lead->next);
     return at + 1;
@@ -97,27 +98,27 @@ OUT_OF_LINE const char *skip_new_key(const char *key, struct lead *lead, struct 
 OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
                                     struct lead *owner)
 {
-    struct marks *marks = &skimmer->marks;
+    struct value_traits *traits = &skimmer->traits;
     struct lead **link = &owner->inner;
     char closer = (char)(*at + 2);
     if (depth >= LIMIT_NESTING)
         return NULL;
-    at = skip_inner_space(at + 1, marks);
+    at = skip_inner_space(at + 1, traits);
     if (*at == closer)
         return at + 1;
-    for (;; at = skip_inner_space(at + 1, marks)) {
+    for (;; at = skip_inner_space(at + 1, traits)) {
         if (closer == '}') {
             owner = LIKELY(*link) ? *link : (*link = skimmer_new_lead(skimmer));
             link = &owner->next;
             if (LIKELY(lead_matches(owner, at)))
                 at += owner->size;
-            else if (!(at = skip_new_key(at, owner, marks)))
+            else if (!(at = skip_new_key(at, owner, traits)))
                 return NULL;
-            at = skip_inner_space(at, marks);
+            at = skip_inner_space(at, traits);
         }
         if (!(at = skip_value(at, depth + 1, skimmer, owner)))
             return NULL;
-        if (*(at = skip_inner_space(at, marks)) != ',')
+        if (*(at = skip_inner_space(at, traits)) != ',')
             return *at == closer ? at + 1 : NULL;
     }
 }
@@ -139,7 +140,7 @@ OUT_OF_LINE bool follow_slowly(struct skimmer *skimmer, struct lead *lead, const
     if (!is_first && *at != ',')
         return false;
     const char *key = skip_space(at + !is_first);
-    if (*key != '"' || !(at = skip_string(key, &(struct marks){0})))
+    if (*key != '"' || !(at = skip_string(key, &(struct value_traits){0})))
         return false;
     struct lead *next = skimmer_find(skimmer, text_between(key, at));
     if (!next || *(at = skip_space(at)) != ':')

@@ -58,12 +58,12 @@ static unsigned dialect_of(enum value_type type, unsigned dialect)
 ALWAYS_INLINE struct text text_of_span(const struct json_rows *rows, struct span *span,
                                        enum value_type type, struct arena *arena)
 {
-    struct marks marks = rows->skimmer.marks;
+    struct value_traits traits = rows->skimmer.traits;
     struct text json = {rows->block + span->at, span->size};
     if (type == VALUE_STRING)
-        return marks.has_escapes ? nested_unescape(json, arena)
-                                 : (struct text){json.data + 1, json.size - 2};
-    if (type == VALUE_NESTED && (marks.has_escapes || marks.has_inner_space))
+        return traits.has_escapes ? nested_unescape(json, arena)
+                                  : (struct text){json.data + 1, json.size - 2};
+    if (type == VALUE_NESTED && (traits.has_escapes || traits.has_inner_space))
         return compact_once(rows->block, span, arena);
     return json;
 }

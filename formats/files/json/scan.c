@@ -86,7 +86,7 @@ static int take_sound(struct json_reader *reader, struct json_record *record)
         place_elements(reader, cursor, record);
     skimmer->starts[0] = 0;
     skimmer->count = !record->fault.code;
-    skimmer->marks = (struct marks){true, true};
+    skimmer->traits = (struct value_traits){true, true};
     return status ? status : json_rows_flush(&reader->rows, &reader->window);
 }
 

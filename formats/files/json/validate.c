@@ -14,7 +14,7 @@
 
 enum { SIZE_HEADER_BYTES = 16 };
 
-struct trial {
+struct validator {
     struct arena arena;
     jmp_buf out_of_memory; /* yajl checks no allocation, so one that fails must not return */
     int depth;
@@ -22,10 +22,10 @@ struct trial {
 
 static void *resize(void *context, void *old, size_t size)
 {
-    struct trial *trial = context;
-    char *memory = arena_alloc(&trial->arena, SIZE_HEADER_BYTES + size);
+    struct validator *validator = context;
+    char *memory = arena_alloc(&validator->arena, SIZE_HEADER_BYTES + size);
     if (!memory)
-        longjmp(trial->out_of_memory, 1);
+        longjmp(validator->out_of_memory, 1);
     store_u64(memory, size);
     if (old)
         memcpy(memory + SIZE_HEADER_BYTES, old,
@@ -45,12 +45,12 @@ static void leave_to_arena(void *context, void *memory)
 /* Returning 0 ends the parse. */
 static int descend(void *context)
 {
-    return ++((struct trial *)context)->depth <= LIMIT_NESTING;
+    return ++((struct validator *)context)->depth <= LIMIT_NESTING;
 }
 
 static int ascend(void *context)
 {
-    return --((struct trial *)context)->depth > 0;
+    return --((struct validator *)context)->depth > 0;
 }
 
 static bool holds_at(struct text text, size_t at, const char *word)
@@ -114,21 +114,21 @@ static yajl_status parse(yajl_handle parser, struct text text, size_t *read)
     return status;
 }
 
-static bool try_parse(struct trial *trial, struct text text, struct judgement *out)
+static bool try_parse(struct validator *validator, struct text text, struct judgement *out)
 {
     static const yajl_callbacks callbacks = {.yajl_start_map = descend,
                                              .yajl_end_map = ascend,
                                              .yajl_start_array = descend,
                                              .yajl_end_array = ascend};
-    if (setjmp(trial->out_of_memory))
+    if (setjmp(validator->out_of_memory))
         return false;
-    yajl_alloc_funcs memory = {allocate, resize, leave_to_arena, trial};
-    yajl_handle parser = yajl_alloc(&callbacks, &memory, trial);
+    yajl_alloc_funcs memory = {allocate, resize, leave_to_arena, validator};
+    yajl_handle parser = yajl_alloc(&callbacks, &memory, validator);
     yajl_config(parser, yajl_dont_validate_strings, 1);
     yajl_status status = parse(parser, text, &out->at);
     out->verdict = status == yajl_status_ok      ? JSON_CUT_SHORT
                    : status == yajl_status_error ? JSON_INVALID
-                   : trial->depth                ? JSON_TOO_DEEP
+                   : validator->depth            ? JSON_TOO_DEEP
                                                  : JSON_SOUND;
     if (out->verdict == JSON_INVALID)
         find_reason(parser, text, out);
@@ -137,8 +137,8 @@ static bool try_parse(struct trial *trial, struct text text, struct judgement *o
 
 int json_validate(struct text text, struct judgement *out, struct error *err)
 {
-    struct trial trial = {0};
-    bool had_memory = try_parse(&trial, text, out);
-    arena_free(&trial.arena);
+    struct validator validator = {0};
+    bool had_memory = try_parse(&validator, text, out);
+    arena_free(&validator.arena);
     return had_memory ? 0 : error_no_memory(err);
 }

@@ -14,7 +14,7 @@ struct json_writer {
 };
 
 /* A column's values, without their quotes. */
-struct members {
+struct printed_column {
     struct piece texts;
     uint8_t *is_bare; /* for each row, whether it is no string; NULL if all are strings */
 };
@@ -45,33 +45,33 @@ static bool is_string(enum value_type type)
            (type >= VALUE_TEXT && type != VALUE_WIDE && type != VALUE_NESTED);
 }
 
-static void escape(struct members *members, uint32_t rows, struct arena *arena)
+static void escape(struct printed_column *printed, uint32_t rows, struct arena *arena)
 {
     static const struct special_bytes special = {{'"', '\\', '"', '"', '"'}};
-    if (!piece_has_special(members->texts, 0, rows, &special))
+    if (!piece_has_special(printed->texts, 0, rows, &special))
         return;
-    struct piece texts = members->texts = piece_copy(members->texts, rows, arena);
+    struct piece texts = printed->texts = piece_copy(printed->texts, rows, arena);
     for (uint32_t row = 0; texts.texts && row < rows; row++)
-        if (!members->is_bare || !members->is_bare[row])
+        if (!printed->is_bare || !printed->is_bare[row])
             piece_set(texts, row,
                       nested_escape((struct text){texts.texts[row], texts.sizes[row]}, arena));
 }
 
-static void mark_bare(struct members *members, const struct vector *vector, uint32_t rows,
+static void mark_bare(struct printed_column *printed, const struct vector *vector, uint32_t rows,
                       struct arena *arena)
 {
     static const char null[SLACK_BYTES] = "null";
     if ((is_string(vector->type) && !vector->flags) ||
-        !(members->is_bare = arena_alloc(arena, rows)))
+        !(printed->is_bare = arena_alloc(arena, rows)))
         return;
-    memset(members->is_bare, !is_string(vector->type), rows);
-    if (!vector->flags || !(members->texts = piece_copy(members->texts, rows, arena)).texts)
+    memset(printed->is_bare, !is_string(vector->type), rows);
+    if (!vector->flags || !(printed->texts = piece_copy(printed->texts, rows, arena)).texts)
         return;
     for (uint32_t row = 0; row < rows; row++) {
         if (vector->flags[row])
-            members->is_bare[row] = !is_string(vector_cell(vector, row).type);
+            printed->is_bare[row] = !is_string(vector_cell(vector, row).type);
         if (vector->flags[row] == ROW_MISSING)
-            piece_set(members->texts, row, (struct text){null, strlen(null)});
+            piece_set(printed->texts, row, (struct text){null, strlen(null)});
     }
 }
 
@@ -119,15 +119,15 @@ static int encode(const struct sink *sink, const struct columns *columns, struct
                                           : given;
         if (check_finite(vector, rows, sink->names[column], err) < 0)
             return error_status(err);
-        struct members members = {.texts =
-                                      piece_printed(is_verbatim ? given : vector, rows, &arena)};
-        mark_bare(&members, vector, rows, &arena);
+        struct printed_column printed = {
+            .texts = piece_printed(is_verbatim ? given : vector, rows, &arena)};
+        mark_bare(&printed, vector, rows, &arena);
         if (vector_is_text(vector) || vector->type == VALUE_BYTES || vector->cells)
-            escape(&members, rows, &arena);
+            escape(&printed, rows, &arena);
         pieces[2 * column] = piece_between(gap_before(sink->state, column), was_bare,
-                                           members.is_bare, 1, rows, &arena);
-        pieces[2 * column + 1] = members.texts;
-        was_bare = members.is_bare;
+                                           printed.is_bare, 1, rows, &arena);
+        pieces[2 * column + 1] = printed.texts;
+        was_bare = printed.is_bare;
     }
     pieces[2 * width] =
         piece_between(gap_before(sink->state, width), was_bare, NULL, 0, rows, &arena);

@@ -8,12 +8,12 @@
 
 enum { MINUTE = 60, HOUR = 3600, DAY = SECONDS_PER_DAY, MONTH = 2629746, LAST_YEAR = 9999 };
 
-void range_add(struct range *range, double number)
+void extent_add(struct extent *range, double number)
 {
-    range_join(range, (struct range){number, number, true, number != floor(number)});
+    extent_join(range, (struct extent){number, number, true, number != floor(number)});
 }
 
-void range_join(struct range *range, struct range other)
+void extent_join(struct extent *range, struct extent other)
 {
     if (!other.is_set)
         return;
@@ -51,7 +51,7 @@ static long double round_step(long double rough)
     return unit * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
 }
 
-void axis_of_numbers(struct axis *axis, struct range range, int ticks)
+void axis_of_numbers(struct axis *axis, struct extent range, int ticks)
 {
     long double low = range.low, high = range.high, size = MAX(fabsl(low), fabsl(high));
     /* Ticks closer than a double's precision would all read the same. */
@@ -79,7 +79,7 @@ double axis_widest_label(const struct axis *axis)
     return widest;
 }
 
-void axis_across(struct axis *axis, struct range range, double width)
+void axis_across(struct axis *axis, struct extent range, double width)
 {
     int ticks = 10;
     do
@@ -126,7 +126,7 @@ static void add_even_ticks(struct axis *axis, int64_t step)
     }
 }
 
-static void add_time_ticks(struct axis *axis, struct range seconds, int ticks)
+static void add_time_ticks(struct axis *axis, struct extent seconds, int ticks)
 {
     static const int steps[] = {
         1,          2,           5,           10,          15,      30,       MINUTE,   2 * MINUTE,
@@ -152,13 +152,13 @@ static void add_time_ticks(struct axis *axis, struct range seconds, int ticks)
 }
 
 /* The ticks are round on local clocks, and stand at the instants that those show them. */
-void axis_of_times(struct axis *axis, struct range seconds, const struct zone *zone, int ticks)
+void axis_of_times(struct axis *axis, struct extent seconds, const struct zone *zone, int ticks)
 {
     int32_t first = zone_period_at(zone, (int64_t)seconds.low).offset,
             last = zone_period_at(zone, (int64_t)seconds.high).offset;
     /* Within the hour that clocks repeat, they may show an end that is before the start. */
     last = seconds.high + last <= seconds.low + first ? first : last;
-    add_time_ticks(axis, (struct range){.low = seconds.low + first, .high = seconds.high + last},
+    add_time_ticks(axis, (struct extent){.low = seconds.low + first, .high = seconds.high + last},
                    ticks);
     axis->low -= first;
     axis->high -= last;

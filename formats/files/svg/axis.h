@@ -5,13 +5,13 @@
 #include "engine/values/zone.h"
 
 /* Starts zeroed. */
-struct range {
+struct extent {
     double low, high;
     bool is_set, has_fractions;
 };
 
-void range_add(struct range *range, double number);
-void range_join(struct range *range, struct range other);
+void extent_add(struct extent *range, double number);
+void extent_join(struct extent *range, struct extent other);
 
 enum { MOST_TICKS = 24, NUMBER_LABEL_BYTES = 48 };
 
@@ -30,10 +30,10 @@ struct axis {
 };
 
 /* Both make at most about `ticks` ticks. This one widens the range to the outer ones. */
-void axis_of_numbers(struct axis *axis, struct range range, int ticks);
-void axis_of_times(struct axis *axis, struct range seconds, const struct zone *zone, int ticks);
+void axis_of_numbers(struct axis *axis, struct extent range, int ticks);
+void axis_of_times(struct axis *axis, struct extent seconds, const struct zone *zone, int ticks);
 /* For an axis that runs across: with as many ticks as have room in `width`. */
-void axis_across(struct axis *axis, struct range range, double width);
+void axis_across(struct axis *axis, struct extent range, double width);
 double axis_widest_label(const struct axis *axis);
 
 static inline double axis_place(const struct axis *axis, long double number)

@@ -54,9 +54,9 @@ double bars_draw(const struct panel *panel, struct buffer *out)
     double pitch = thickness * panel->count + ROW_GAP, top = panel->top + 18;
     double bottom = top + pitch * (double)rows + ROW_GAP;
     double left = MARGIN + fmax(widest_label(chart), 60) + 10, right = CHART_WIDTH - VALUE_ROOM;
-    struct range range = panel->range;
+    struct extent range = panel->range;
     struct axis axis;
-    range_add(&range, 0);
+    extent_add(&range, 0);
     axis_across(&axis, range, right - left);
     axis.from = left;
     axis.to = right;

@@ -28,7 +28,7 @@ static int compare_points(const void *a, const void *b)
     return first->x != second->x ? COMPARE(first->x, second->x) : memcmp(a, b, sizeof *first);
 }
 
-static bool is_alike(struct range a, struct range b)
+static bool is_alike(struct extent a, struct extent b)
 {
     double first = fmax(fabs(a.low), fabs(a.high)), second = fmax(fabs(b.low), fabs(b.high));
     return fmin(first, second) == 0 || fmax(first, second) / MOST_SIZE_RATIO <= fmin(first, second);
@@ -39,14 +39,14 @@ static int share_out(const struct chart *chart, struct panel *panels)
 {
     int count = 0;
     for (int series = 0; series < chart->series_count; series++) {
-        struct range range = chart->series[series].range;
+        struct extent range = chart->series[series].range;
         struct panel *panel = panels;
         while (panel < panels + count && (chart->key_name || !is_alike(panel->range, range)))
             panel++;
         if (panel == panels + count)
             panels[count++] = (struct panel){.chart = chart};
         panel->members[panel->count++] = series;
-        range_join(&panel->range, range);
+        extent_join(&panel->range, range);
     }
     return count;
 }

@@ -18,8 +18,8 @@ enum {
 struct series {
     const char *name;
     uint32_t column;
-    struct range range; /* of the values that are drawn */
-    uint64_t gaps;      /* values that are missing or not finite */
+    struct extent range; /* of the values that are drawn */
+    uint64_t gaps;       /* values that are missing or not finite */
 };
 
 /* A number that cannot be drawn is NaN. */
@@ -30,11 +30,11 @@ struct point {
 
 struct slice {
     uint64_t rows;
-    struct range x;
-    struct tally {
+    struct extent x;
+    struct aggregate {
         uint64_t count;
         long double sum;
-        struct range range;
+        struct extent range;
     } y[MOST_SERIES];
 };
 
@@ -51,7 +51,7 @@ struct chart {
     struct buffer notes; /* lines below the chart, each ending in a NUL */
 
     uint64_t rows, placeless; /* the second counts those with no x */
-    struct range x;
+    struct extent x;
     struct buffer points; /* struct point */
     struct buffer labels; /* for bars: one for each point, each ending in a NUL */
     struct slice *slices; /* for each key in turn; or NULL, if the points are all kept */
@@ -66,7 +66,7 @@ static inline uint32_t chart_key_count(const struct chart *chart)
 struct panel {
     const struct chart *chart;
     int members[MOST_SERIES], count;
-    struct range range;
+    struct extent range;
     double top;
 };
 

@@ -82,10 +82,10 @@ static void gather_nodes(const struct chart *chart, const struct plot *plot, str
                           sizeof(struct node));
     for (int i = 0; chart->slices && i < SLICES; i++) {
         const struct slice *slice = &chart->slices[plot->key * SLICES + (uint32_t)i];
-        const struct tally *tally = &slice->y[series];
+        const struct aggregate *aggregate = &slice->y[series];
         struct node node = {slice->x.low / 2 + slice->x.high / 2,
-                            tally->count ? (double)(tally->sum / tally->count) : NAN,
-                            tally->range.low, tally->range.high};
+                            aggregate->count ? (double)(aggregate->sum / aggregate->count) : NAN,
+                            aggregate->range.low, aggregate->range.high};
         if (slice->rows)
             buffer_append(nodes, &node, sizeof node);
     }

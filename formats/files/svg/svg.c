@@ -166,7 +166,7 @@ static int append_to_survey(struct sink *sink, struct text part, struct error *e
         else if (point.key == KEY_ABSENT)
             chart->keyless++;
         else
-            range_add(&chart->x, point.x);
+            extent_add(&chart->x, point.x);
     }
     return 0;
 }
@@ -196,13 +196,13 @@ static void add_to_slice(struct chart *chart, const struct point *point)
     int place = span > 0 ? (int)(((long double)point->x - chart->x.low) / span * SLICES) : 0;
     struct slice *slice = &chart->slices[point->key * SLICES + (uint64_t)MIN(place, SLICES - 1)];
     slice->rows++;
-    range_add(&slice->x, point->x);
+    extent_add(&slice->x, point->x);
     for (int i = 0; i < chart->series_count; i++) {
         if (isnan(point->y[i]))
             continue;
         slice->y[i].count++;
         slice->y[i].sum += point->y[i];
-        range_add(&slice->y[i].range, point->y[i]);
+        extent_add(&slice->y[i].range, point->y[i]);
     }
 }
 
@@ -212,7 +212,7 @@ static void add_point(struct chart *chart, const struct point *point)
         if (isnan(point->y[i]))
             chart->series[i].gaps++;
         else
-            range_add(&chart->series[i].range, point->y[i]);
+            extent_add(&chart->series[i].range, point->y[i]);
     }
     if (chart->slices)
         add_to_slice(chart, point);
