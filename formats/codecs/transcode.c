@@ -4,7 +4,6 @@
 
 #include <iconv.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 struct converter {
     struct decoder base;

@@ -1,6 +1,5 @@
 #include "formats/sources/file_write.h"
 
-#include "engine/base/files.h"
 #include "formats/sources/file_merge.h"
 
 #include <stdlib.h>

@@ -3,8 +3,6 @@
 #include "engine/base/percent.h"
 #include "engine/base/utf8.h"
 
-#include <stdlib.h>
-
 /* The body is a line that repeats the status, and then perhaps a Java stack trace. */
 static struct text reason_of(const struct http_reply *reply)
 {

@@ -7,7 +7,6 @@
 struct literal {
     const char *at, *end;
     char *room; /* for one item without its quotes */
-    struct arena *arena;
 };
 
 /* It is empty if memory runs out, which the arena shows. */
@@ -15,7 +14,7 @@ static struct literal literal_of(struct value value, struct arena *arena)
 {
     struct text text = value_has_bytes(value) ? value_bytes(value) : text_of("");
     char *room = arena_alloc(arena, text.size + 1);
-    return (struct literal){text.data, text.data + (room ? text.size : 0), room, arena};
+    return (struct literal){text.data, text.data + (room ? text.size : 0), room};
 }
 
 static bool skip_past(struct literal *literal, const char *set)

@@ -1,4 +1,4 @@
-/* The numbers of the built-in types, which never change. */
+/* The numbers of the built-in types, which never change, and the size of the type "name". */
 #pragma once
 
 enum { MOST_NAME_BYTES = 63 };

@@ -5,8 +5,6 @@
 #include "formats/databases/sql/field.h"
 #include "formats/databases/sql/select.h"
 
-#include <stdlib.h>
-
 enum { ROW_NUMBER_BITS = 20, DRAINED_BETWEEN_CHECKS = 4096 };
 
 struct cursor {

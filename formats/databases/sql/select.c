@@ -5,7 +5,6 @@
 #include "formats/databases/sql/convert.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { MOST_VALUES = 32, SINGLE_SAFE_INTEGER = 1 << 24 };
 

@@ -105,8 +105,8 @@ static void close_link(struct sql_link *link)
     free(link);
 }
 
-/* In a STRICT table, ANY is as no type. */
 enum { NAME, TYPE, IS_TABLE, HAS_TRIGGERS, RESOLVES_CONFLICTS };
+/* In a STRICT table, ANY is as no type. */
 static const char FIND_COLUMNS[] =
     "SELECT c.name, iif(t.strict AND upper(c.type) = 'ANY', '', c.type), t.type = 'table',"
     " EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE),"

@@ -8,8 +8,6 @@
 #include "formats/files/avro/infer.h"
 #include "formats/files/avro/match.h"
 
-#include <stdlib.h>
-
 /* A block ends with the record that brings it to either of these. */
 enum { BLOCK_BYTES = 240 << 10, BLOCK_RECORDS = 1 << 20 };
 

@@ -3,8 +3,8 @@
  *
  * Records mostly repeat their keys, order and spacing. So the skimmer remembers the bytes that led
  * from each key's value to the next value, such as `, "cpu": `, and confirms them with one vector
- * comparison. Only on a miss does it parse a key and look it up. Inside nested
- * values it does the same for each key alone.
+ * comparison. Only on a miss does it parse a key and look it up. Inside nested values it does the
+ * same for each key alone.
  *
  * All text given to it ends in a NUL and slack. It says nothing of why it refuses a record.
  */

@@ -1,6 +1,5 @@
 #include "formats/files/json/rows.h"
 
-#include "engine/values/dialect.h"
 #include "engine/values/nested.h"
 #include "engine/vectors/read.h"
 #include "formats/files/json/syntax.h"

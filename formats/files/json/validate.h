@@ -4,10 +4,9 @@
 
 #include "engine/base/error.h"
 
-struct judgement {
-
 #define TRAILING_COMMA "JSON has no comma before a closing bracket, so remove it"
 
+struct judgement {
     enum { JSON_SOUND, JSON_CUT_SHORT, JSON_INVALID, JSON_TOO_DEEP } verdict;
     size_t at;        /* the object's end, or how far it could be read */
     char reason[128]; /* if it is invalid */

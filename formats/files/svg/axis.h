@@ -1,7 +1,6 @@
 /* Round limits and ticks for a range of numbers or times. */
 #pragma once
 
-#include "engine/base/buffer.h"
 #include "engine/values/zone.h"
 
 /* Starts zeroed. */

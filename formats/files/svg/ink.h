@@ -1,4 +1,4 @@
-/* Marks on the page. Text is measured by estimate, since the credentials picks the font. */
+/* Text and lines on the page. Text is measured by estimate, since the viewer picks the font. */
 #pragma once
 
 #include "engine/base/buffer.h"

@@ -10,7 +10,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <unistr.h>
 
 struct value scalar_read_text(struct value value, struct arena *arena)
 {
@@ -48,7 +47,7 @@ static bool units_at_scale(struct value number, uint32_t scale, int128 *out)
 static bool decimal_units(const struct scalar_type *type, struct value number, int128 *out)
 {
     int128 limit = power_of_ten(MIN(type->precision, LIMIT_DIGITS));
-    return units_at_scale(number, type->scale, out) && *out<limit && * out> - limit;
+    return units_at_scale(number, type->scale, out) && -limit < *out && *out < limit;
 }
 
 static bool ticks_of_time(const struct scalar_type *type, struct value time, int128 *out)

@@ -157,7 +157,6 @@ void markup_append_runs(const struct tree *tree, uint32_t node, struct buffer *o
         buffer_append_text(out, tree_text(tree, tree_child(tree, run, "t")));
 }
 
-/* The code unit of an escape, or -1. */
 int32_t markup_read_escape(const char *at, const char *end)
 {
     char digits[5] = {0};

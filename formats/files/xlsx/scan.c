@@ -39,7 +39,7 @@ static struct value *begin_row(struct sheet_reader *self)
     return memset(row_buffer_next(&self->buffer), 0, self->buffer.width * sizeof(struct value));
 }
 
-/* Returns 1 if it is. */
+/* Returns 1 if the latest row repeats the header. */
 static int is_header_again(struct sheet_reader *self)
 {
     const struct sheet_rows *rows = &self->rows;

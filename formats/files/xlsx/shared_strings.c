@@ -5,7 +5,6 @@
 #include "formats/files/xlsx/part.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { PAGE_STRINGS = 512, MOST_STRINGS = 1 << 25, BUDGET_SHARE = 8 };

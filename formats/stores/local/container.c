@@ -2,8 +2,6 @@
 
 #include "engine/base/arena.h"
 
-#include <strings.h>
-
 static const struct container *container_for(const struct container_store *store, struct text name)
 {
     for (const struct container *const *container = store->containers; *container; container++)

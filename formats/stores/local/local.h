@@ -1,7 +1,6 @@
 /*
  * The store of local folders. One folder is the root; several appear under their base names. It
- * reaches files with the thread's credentials, and shows no siftfs mount below a
- * root.
+ * reaches files with the thread's credentials, and shows no siftfs mount below a root.
  */
 #pragma once
 
