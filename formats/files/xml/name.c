@@ -1,17 +1,21 @@
 #include "formats/files/xml/name.h"
 
 #include <ctype.h>
-#include <libxml/parserInternals.h>
+#include <libxml/chvalid.h>
 #include <stdlib.h>
 #include <unistr.h>
 
 #define EMPTY_NAME "_x0000_"
 
+/* The successors of these functions allow names that expat refuses. Their macros use variables,
+ * which would load libxml2 with the program. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 static bool is_name_character(ucs4_t c, bool is_first)
 {
-    return IS_LETTER(c) || c == '_' ||
+    return xmlIsBaseChar(c) || xmlIsIdeographic(c) || c == '_' ||
            (!is_first &&
-            (IS_DIGIT(c) || c == '.' || c == '-' || IS_COMBINING(c) || IS_EXTENDER(c)));
+            (xmlIsDigit(c) || c == '.' || c == '-' || xmlIsCombining(c) || xmlIsExtender(c)));
 }
 
 static size_t take_character(struct text text, size_t at, ucs4_t *out)
