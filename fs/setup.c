@@ -101,7 +101,8 @@ static int open_stored(struct setup *setup, const struct options *options, const
                        struct error *err)
 {
     struct engine *engine = &setup->engine;
-    if (libraries_load_all(err) < 0 || !(setup->state_folder = claim_folder(setup, state, err)) || lock_state(setup, err) < 0 ||
+    if (libraries_load_all(err) < 0 || !(setup->state_folder = claim_folder(setup, state, err)) ||
+        lock_state(setup, err) < 0 ||
         !(engine->cache_folder = claim_folder(setup, engine->cache_folder, err)))
         return error_status(err);
     uint64_t size = options->cache_size != SIZE_UNSET ? options->cache_size

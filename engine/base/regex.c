@@ -140,6 +140,9 @@ int matcher_find_ascii(struct matcher *matcher, const struct regex *regex, struc
 
 void matcher_free(struct matcher *matcher)
 {
+    /* Or a query with no pattern would load the library. */
+    if (!matcher->data && !matcher->limits && !matcher->stack)
+        return;
     pcre2_match_data_free(matcher->data);
     pcre2_match_context_free(matcher->limits);
     pcre2_jit_stack_free(matcher->stack);

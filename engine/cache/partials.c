@@ -56,7 +56,7 @@ static bool pack_outcome(struct keeper *keeper, struct task *task)
     SCOPED_BUFFER room = {0};
     struct text bytes;
     for (const struct spill_block *block = task->blocks.first; block; block = block->next)
-        if (spill_block_view(task_context(task), block, &room, &bytes, &(struct error){0}) < 0 ||
+        if (spill_block_view(block, &room, &bytes, &(struct error){0}) < 0 ||
             !pack_part(keeper, bytes, PART_IS_BLOCK))
             return false;
     const struct buffer *census = &task->evaluator.census;

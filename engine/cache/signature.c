@@ -36,21 +36,12 @@ static void sign_slot(struct signer *signer, const struct expr *reference, struc
 
 static void sign_expr(struct signer *signer, const struct expr *expr, struct buffer *out)
 {
-    int64_t facts[] = {expr->op,
-                       expr->args.count,
-                       expr->table,
-                       expr->period_begin,
-                       expr->period_end,
-                       expr->has_duration,
-                       expr->first_month,
-                       expr->interval,
-                       expr->value.dialect,
-                       (int64_t)zone_digest(expr->zone)};
+    int64_t facts[] = {expr->args.count, expr->table, expr->first_month};
     /* A position has its task's number in it. */
     signer->has_failed |= expr->op == OP_POSITION;
     buffer_append(out, facts, sizeof facts);
     buffer_append_sized(out, expr->source);
-    value_append(out, expr->value);
+    expr_append_settings(expr, out);
     if (expr->op == OP_SLOT)
         sign_slot(signer, expr, out);
     for (uint32_t i = 0; i < expr->args.count; i++)

@@ -89,7 +89,7 @@ static int validate(const struct census *census, int code, struct error *err)
     return 0;
 }
 
-int census_judge(const struct buffer *list, const struct plan *plan, struct error *err)
+int census_validate(const struct buffer *list, const struct plan *plan, struct error *err)
 {
     int code = plan && plan->has_moved_filters ? RETRY_AS_WRITTEN : EINVAL;
     for (size_t i = 0; i < BUFFER_COUNT(list, struct census); i++)

@@ -27,4 +27,4 @@ void census_note_currency(struct buffer *list, const struct expr *expr, struct t
 void census_merge(struct buffer *list, struct text later);
 struct plan;
 /* `plan` may be NULL. If it has moved filters, a failure is RETRY_AS_WRITTEN. */
-int census_judge(const struct buffer *list, const struct plan *plan, struct error *err);
+int census_validate(const struct buffer *list, const struct plan *plan, struct error *err);

@@ -3,11 +3,6 @@
 
 #include "engine/vectors/vector.h"
 
-static inline bool vector_is_number(const struct vector *vector)
-{
-    return vector_is_exact(vector) || vector->type == VALUE_DOUBLE;
-}
-
 /* No value's magnitude is above 2 to this power. */
 unsigned decimals_bits(const struct vector *decimals, uint32_t count);
 

@@ -37,7 +37,7 @@ static ssize_t read_watched(struct input *input, void *to, size_t size, uint64_t
     return got;
 }
 
-void input_watch(struct input *input, struct range_hasher *range_hasher)
+void input_hash_reads(struct input *input, struct range_hasher *range_hasher)
 {
     input->range_hasher = range_hasher;
 }

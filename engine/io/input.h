@@ -22,7 +22,7 @@ struct stream *input_stream(const struct input *input);
  */
 void input_declare_encoding(struct input *input, const struct codec *transcoder, const char *name);
 /* Shows the range hasher, or nobody, each read. One thread at a time may then read a plain file. */
-void input_watch(struct input *input, struct range_hasher *range_hasher);
+void input_hash_reads(struct input *input, struct range_hasher *range_hasher);
 /* As in struct stream. For decoded bytes, it takes the whole file to be wanted. */
 void input_expect(struct input *input, uint64_t begin, uint64_t end);
 /* Short only at the end. */

@@ -1,5 +1,7 @@
 #include "engine/query/expr.h"
 
+#include "engine/values/encoding.h"
+
 struct expr *expr_new(struct arena *arena, enum op op, struct text source)
 {
     struct expr *expr = arena_alloc(arena, sizeof *expr);
@@ -62,4 +64,20 @@ struct expr *expr_as_scalar(struct arena *arena, struct expr *expr)
         return expr;
     scalar->dialects = expr->dialects & ~DIALECT_ELEMENT;
     return scalar;
+}
+
+void expr_append_settings(const struct expr *expr, struct buffer *out)
+{
+    /* Unlike 'true', a bare true matches in any case. An encoded clock reading has no dialect. */
+    int64_t facts[] = {expr->op,
+                       expr->op == OP_LITERAL && expr->name,
+                       expr->value.dialect,
+                       expr->has_duration,
+                       expr->period_begin,
+                       expr->period_end,
+                       expr->year,
+                       expr->interval,
+                       (int64_t)zone_digest(expr->zone)};
+    buffer_append(out, facts, sizeof facts);
+    value_append(out, expr->value);
 }

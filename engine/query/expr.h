@@ -1,6 +1,7 @@
 /* Expression trees. The parser names columns; binding makes a copy that has slots instead. */
 #pragma once
 
+#include "engine/base/buffer.h"
 #include "engine/base/regex.h"
 #include "engine/values/timestamp.h"
 #include "engine/values/zone.h"
@@ -208,6 +209,8 @@ struct expr *expr_literal(struct arena *arena, struct value value);
 struct expr *expr_call(struct arena *arena, enum op op, struct expr *const *args, size_t count);
 /* For where a number, a time, a key or a text is needed. */
 struct expr *expr_as_scalar(struct arena *arena, struct expr *expr);
+/* Appends all that decides its values, but for its arguments and its slot. */
+void expr_append_settings(const struct expr *expr, struct buffer *out);
 void expr_list_add(struct expr_list *list, struct expr *expr, struct arena *arena);
 
 static inline bool expr_is_quoted(const struct expr *expr)

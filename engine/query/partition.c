@@ -20,7 +20,7 @@ static struct value decode_value(struct text written, struct arena *arena)
     return value_of_any_bytes(text_between(value, to), DIALECT_POINT | DIALECT_WORDS, arena);
 }
 
-bool partition_take(const char **path, struct arena *arena, struct partition *out)
+bool partition_take(const char **path, struct arena *arena, struct path_column *out)
 {
     for (const char *equals, *slash;
          (equals = strchr(*path, '=')) && (slash = strchr(equals, '/'));) {

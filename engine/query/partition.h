@@ -9,19 +9,19 @@
 #define PARTITION_ESCAPED "\"#%'*/:=?\\{[]^\x7f"
 
 /* A folder named key=value on the way to a file. */
-struct partition {
+struct path_column {
     struct text key;
     struct value value;
 };
 
 /* Moves `*path` past its next such folder. False if there is none. */
-bool partition_take(const char **path, struct arena *arena, struct partition *out);
+bool partition_take(const char **path, struct arena *arena, struct path_column *out);
 
 /* Appends the name of such a folder. Fails for a value that would read back as another. */
 int partition_append(struct buffer *out, const char *key, struct value value, struct error *err);
 
 /* As a query sees it. */
-static inline struct value partition_value(const struct partition *partition,
+static inline struct value partition_value(const struct path_column *partition,
                                            const struct read_options *options)
 {
     struct value value = partition->value;

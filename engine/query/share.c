@@ -1,7 +1,6 @@
 /* Common subexpressions. Each slot has one reference, so equal slots are already one. */
 #include "engine/base/key_table.h"
 #include "engine/query/rewrite.h"
-#include "engine/values/encoding.h"
 
 struct sharer {
     struct plan *plan;
@@ -22,18 +21,7 @@ static struct expr *find_equal(struct sharer *self, struct expr *expr)
 {
     struct buffer *key = &self->key;
     key->size = 0;
-    /* Unlike 'true', a bare true matches in any case. An encoded clock reading has no dialect. */
-    int64_t facts[] = {expr->op,
-                       expr->op == OP_LITERAL && expr->name,
-                       expr->value.dialect,
-                       expr->has_duration,
-                       expr->period_begin,
-                       expr->period_end,
-                       expr->year,
-                       expr->interval,
-                       (int64_t)zone_digest(expr->zone)};
-    buffer_append(key, facts, sizeof facts);
-    value_append(key, expr->value);
+    expr_append_settings(expr, key);
     buffer_append(key, expr->args.items, expr->args.count * sizeof(struct expr *));
     uint32_t id = key->failed ? KEY_ABSENT : key_table_add(&self->known, buffer_text(key));
     if (id < BUFFER_COUNT(&self->exprs, struct expr *))

@@ -2,10 +2,11 @@
 
 #include "engine/values/digits.h"
 #include "engine/values/timestamp.h"
+#include "engine/vectors/read.h"
 
 #define ZEROS EACH_BYTE('0')
 
-enum { DIGITS = 16, DATE_BYTES = 10, TIME_BYTES = 19, SLOT_BYTES = VALUE_FORMAT_BYTES };
+enum { DIGITS = 16, SLOT_BYTES = VALUE_FORMAT_BYTES };
 
 const struct vector *vector_deferred(const struct deferred *deferred, uint32_t count,
                                      struct arena *arena)

@@ -5,7 +5,7 @@
 
 #define ONES 0x0101010101010101U
 
-enum { MOST_NUMBER_BYTES = 24, DATE_BYTES = 10, TIME_BYTES = 19 };
+enum { MOST_NUMBER_BYTES = 24 };
 
 /* Numbers that are read eight bytes at a time. `marks` is all ones once the mark has passed. */
 struct digits {

@@ -6,6 +6,9 @@
 
 #include "engine/vectors/vector.h"
 
+/* Of 2026-01-05 and of 2026-01-05T10:00:00. */
+enum { DATE_BYTES = 10, TIME_BYTES = 19 };
+
 /* An optional minus, then up to 18 digits with no spare zero in front and at most one mark. */
 const struct vector *vector_read_numbers(const struct vector *text, uint32_t count,
                                          struct arena *arena);

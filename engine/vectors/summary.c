@@ -1,6 +1,7 @@
 #include "engine/vectors/summary.h"
 
 #include "engine/base/limits.h"
+#include "engine/values/digits.h"
 #include "engine/values/encoding.h"
 #include "engine/values/number.h"
 #include "engine/values/order.h"
@@ -41,17 +42,9 @@ ALWAYS_INLINE uint64_t magnitude(int64_t units)
     return units < 0 ? -(uint64_t)units : (uint64_t)units;
 }
 
-static uint32_t count_digits(uint64_t size)
-{
-    size |= 1;
-    /* 1233 / 4096 is just under the logarithm of 2, so this is the count or one short of it. */
-    uint32_t digits = (uint32_t)(64 - __builtin_clzll(size)) * 1233 >> 12;
-    return digits + (digits <= DECIMAL_MAX_SCALE && size >= (uint64_t)POWERS_OF_TEN[digits]);
-}
-
 static enum column_type add_decimal(struct summary *summary, struct value number)
 {
-    add_digits(summary, number, count_digits(magnitude(number.units)), number.scale);
+    add_digits(summary, number, digits_count(magnitude(number.units) | 1), number.scale);
     return number.scale ? COLUMN_DECIMAL : COLUMN_INTEGER;
 }
 
@@ -153,7 +146,7 @@ KERNEL uint64_t find_largest(const int64_t *units, size_t count)
 /* These two return the types of the regular rows, or 0 if the rows must be added one by one. */
 static uint32_t add_decimals(struct summary *summary, const struct vector *vector, uint32_t count)
 {
-    uint32_t digits = count_digits(find_largest(vector->units, count));
+    uint32_t digits = digits_count(find_largest(vector->units, count) | 1);
     if (digits > DOUBLE_SAFE_DIGITS || (vector->is_trimmed && vector->scale))
         return 0;
     uint32_t least = vector->scale, most = vector->places ? 0 : vector->scale;

@@ -95,6 +95,11 @@ static inline bool vector_is_exact(const struct vector *vector)
     return vector->type == VALUE_DECIMAL || vector->type == VALUE_WIDE;
 }
 
+static inline bool vector_is_number(const struct vector *vector)
+{
+    return vector_is_exact(vector) || vector->type == VALUE_DOUBLE;
+}
+
 static inline unsigned vector_flag(const struct vector *vector, size_t row)
 {
     return vector->flags ? vector->flags[row] : 0;

@@ -145,7 +145,7 @@ indexer *__wrap_index_choose(void)
     return way == WAY_LIBRARY ? index_nothing : __real_index_choose();
 }
 
-static size_t fast_scan_nothing(struct skimmer *skimmer, const char *block, size_t stop)
+static size_t fast_scan_nothing(struct fast_scanner *fast, const char *block, size_t stop)
 {
     return 0;
 }

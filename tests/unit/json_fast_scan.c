@@ -1,4 +1,4 @@
-/* The skimmer, on each instruction set, takes exactly the records that yajl finds sound. */
+/* The fast, on each instruction set, takes exactly the records that yajl finds sound. */
 #include "engine/base/utf8.h"
 #include "engine/values/nested.h"
 #include "formats/files/json/fast_scan.h"
@@ -79,12 +79,12 @@ static void damage(struct buffer *record)
     }
 }
 
-/* False if a column comes twice, which the skimmer passes on. */
-static bool find_values(struct skimmer *skimmer, struct text record, struct span *spans)
+/* False if a column comes twice, which the fast passes on. */
+static bool find_values(struct fast_scanner *fast, struct text record, struct span *spans)
 {
     struct nested_cursor cursor = {record.data + 1, record.data + record.size - 1, true, 0};
     for (struct text key, value; nested_next_written(&cursor, &key, &value);) {
-        int32_t cell = skimmer_find(skimmer, key)->cell;
+        int32_t cell = fast_scanner_find(fast, key)->cell;
         if (cell != NO_CELL && spans[cell].size)
             return false;
         if (cell != NO_CELL)
@@ -93,25 +93,25 @@ static bool find_values(struct skimmer *skimmer, struct text record, struct span
     return true;
 }
 
-static bool check_record(const struct fast_scan_ops *fast_scan, struct skimmer *skimmer,
+static bool check_record(const struct fast_scan_ops *fast_scan, struct fast_scanner *fast,
                          struct text text)
 {
-    struct judgement judgement;
-    assert_int_equal(json_validate(text, &judgement, &(struct error){0}), 0);
-    struct text record = {text.data, judgement.at};
-    bool is_sound = judgement.verdict == JSON_SOUND && utf8_valid_prefix(record) == record.size;
+    struct validation validation;
+    assert_int_equal(json_validate(text, &validation, &(struct error){0}), 0);
+    struct text record = {text.data, validation.at};
+    bool is_sound = validation.verdict == JSON_SOUND && utf8_valid_prefix(record) == record.size;
     assert_ptr_equal(fast_scan->skip_value(text.data, 0),
                      is_sound ? text.data + record.size : NULL);
 
     struct span spans[COUNT_OF(COLUMNS)] = {0};
-    bool is_regular = is_sound && find_values(skimmer, record, spans);
-    size_t taken = fast_scan->take_records(skimmer, text.data, 1);
-    assert_int_equal(skimmer->count, is_regular);
+    bool is_regular = is_sound && find_values(fast, record, spans);
+    size_t taken = fast_scan->take_records(fast, text.data, 1);
+    assert_int_equal(fast->count, is_regular);
     if (is_regular) {
-        assert_true(skimmer->in_gap ? taken == record.size : text.data[taken] == '{');
-        assert_memory_equal(skimmer->cells, spans, sizeof spans);
+        assert_true(fast->in_gap ? taken == record.size : text.data[taken] == '{');
+        assert_memory_equal(fast->cells, spans, sizeof spans);
     }
-    skimmer_clear(skimmer);
+    fast_scanner_clear(fast);
     return is_sound;
 }
 
@@ -121,10 +121,10 @@ static void check_agreement(const struct fast_scan_ops *fast_scan)
     SCOPED_ARENA arena = {0};
     SCOPED_KEY_TABLE columns = {0};
     SCOPED_BUFFER record = {0};
-    struct skimmer skimmer;
+    struct fast_scanner fast;
     for (size_t i = 0; i < COUNT_OF(COLUMNS); i++)
         key_table_add(&columns, text_of(arena_copy(&arena, text_of(COLUMNS[i]))));
-    assert_true(skimmer_init(&skimmer, &columns, NULL, &arena));
+    assert_true(fast_scanner_init(&fast, &columns, NULL, &arena));
     int sound = 0;
     for (int round = 0; round < RECORDS; round++) {
         record.size = 0;
@@ -132,9 +132,9 @@ static void check_agreement(const struct fast_scan_ops *fast_scan)
         for (size_t faults = below(3); faults; faults--)
             damage(&record);
         record.data[record.size] = '\0';
-        sound += check_record(fast_scan, &skimmer, buffer_text(&record));
+        sound += check_record(fast_scan, &fast, buffer_text(&record));
     }
-    skimmer_free(&skimmer);
+    fast_scanner_free(&fast);
     assert_in_range(sound, RECORDS / 3, RECORDS * 2 / 3);
 }
 

@@ -234,11 +234,11 @@ static int build_cell(struct builder *self, struct split *split)
 {
     SCOPED_BUFFER hashes = {0};
     struct range_hasher *range_hasher = range_hasher_new();
-    input_watch(self->scan.input, range_hasher);
+    input_hash_reads(self->scan.input, range_hasher);
     int status = scan_split(self, split);
     if (status == 0 && self->segment.is_irregular)
         status = pass_cell(self, split);
-    input_watch(self->scan.input, NULL);
+    input_hash_reads(self->scan.input, NULL);
     range_hasher_end(range_hasher, &hashes);
     if (status < 0 || buffer_check(&hashes, self->scan.err) < 0)
         return error_status(self->scan.err);

@@ -39,16 +39,16 @@ void *state_memory_take(struct state_memory *memory, unsigned bits)
     memory->kept.failed |= bits >= COUNT_OF(memory->unused);
     if (memory->kept.failed)
         return NULL;
-    void *piece = memory->unused[bits];
-    if (piece)
-        memory->unused[bits] = *(void **)piece;
-    return piece ?: arena_alloc(&memory->kept, (size_t)1 << bits);
+    void *block = memory->unused[bits];
+    if (block)
+        memory->unused[bits] = *(void **)block;
+    return block ?: arena_alloc(&memory->kept, (size_t)1 << bits);
 }
 
-void state_memory_give(struct state_memory *memory, void *piece, unsigned bits)
+void state_memory_give(struct state_memory *memory, void *block, unsigned bits)
 {
-    *(void **)piece = memory->unused[bits];
-    memory->unused[bits] = piece;
+    *(void **)block = memory->unused[bits];
+    memory->unused[bits] = block;
 }
 
 static void count_rows(struct states states, const struct vector *const *args)

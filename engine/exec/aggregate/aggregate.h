@@ -13,12 +13,12 @@ struct state_memory {
     struct arena kept;
     struct arena lists; /* of the values that quantiles need */
     struct block_list spilled;
-    void *unused[32]; /* pieces of `kept` that were given back, by the bits of their size */
+    void *unused[32]; /* blocks of `kept` that were given back, by the bits of their size */
 };
 
-/* A piece of 2^bits bytes, or NULL. */
+/* A block of 2^bits bytes, or NULL. */
 void *state_memory_take(struct state_memory *memory, unsigned bits);
-void state_memory_give(struct state_memory *memory, void *piece, unsigned bits);
+void state_memory_give(struct state_memory *memory, void *block, unsigned bits);
 
 /* One aggregate's state for each row. */
 struct states {

@@ -123,7 +123,8 @@ static int check(const struct combiner *self)
     return self->memory.kept.failed ? error_no_memory(&self->memory.task->error) : 0;
 }
 
-int combiner_update(struct combiner *self, struct eval *eval, const struct columns *columns)
+/* `columns` has the keys and then the arguments. */
+static int combiner_update(struct combiner *self, struct eval *eval, const struct columns *columns)
 {
     const struct group_layout *layout = self->layout;
     struct columns keys = columns_from(columns, 0, layout->keys.count);

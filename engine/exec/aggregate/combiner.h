@@ -51,9 +51,7 @@ void combiner_init(struct combiner *self, const struct group_layout *layout, str
 /* Sets each row's entry, adding the new ones. */
 int combiner_find(struct combiner *self, struct eval *eval, const struct columns *keys,
                   char **entries);
-/* `columns` has the keys and then the arguments. What it needs goes to eval->arena. */
-int combiner_update(struct combiner *self, struct eval *eval, const struct columns *columns);
-/* The same, with memory bounded by moving groups or rows to `out`. */
+/* `columns` has the keys and then the arguments. Groups or rows move to `out`, to bound memory. */
 int combiner_take(struct combiner *self, struct eval *eval, const struct columns *columns,
                   struct partitioner *out);
 /* Takes partitioned rows of either kind. */

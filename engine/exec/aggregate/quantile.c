@@ -157,8 +157,8 @@ static bool make_pass(const struct value_list *list, struct task *task, struct p
     for (const struct spilled_values *each = list->spilled; each; each = each->earlier) {
         if (!buffer_reserve(&room, each->size))
             error_no_memory(&task->error);
-        if (task_check(task) < 0 || spill_block_read(task_context(task), *each->block, each->offset,
-                                                     each->size, room.data, &task->error) < 0)
+        if (task_check(task) < 0 ||
+            spill_block_read(*each->block, each->offset, each->size, room.data, &task->error) < 0)
             return false;
         pass_over(pass, (struct text){room.data, each->size});
     }

@@ -65,7 +65,7 @@ static void add_wides(struct states states, const struct vector *numbers, const 
 /* `flags` has at least the vector's own. The rows that are missing there are left out. */
 static void add_numbers(struct states states, const struct vector *numbers, const uint8_t *flags)
 {
-    bool is_exact = vector_is_exact(numbers), is_typed = is_exact || numbers->type == VALUE_DOUBLE;
+    bool is_exact = vector_is_exact(numbers), is_typed = vector_is_number(numbers);
     if (!flags && may_tally(&states, numbers, MOST_TALLIED_BITS) &&
         add_by_tally(states, numbers->units, numbers->scale,
                      !numbers->places && !numbers->is_trimmed))

@@ -170,3 +170,13 @@ int frame_gather(struct frame *frame, struct selection rows, const struct gather
 {
     return frame_gather_more(frame, &(struct columns){0}, NULL, rows, gather);
 }
+
+struct columns columns_pick(const struct columns *columns, const uint32_t *places, uint32_t count,
+                            struct task *task)
+{
+    const struct vector **items =
+        columns->items ? arena_alloc(&task->scratch, (count + 1) * sizeof *items) : NULL;
+    for (uint32_t i = 0; items && i < count; i++)
+        items[i] = columns->items[places[i]];
+    return (struct columns){items, count, columns->rows};
+}

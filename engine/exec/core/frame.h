@@ -51,6 +51,9 @@ int frame_gather_more(struct frame *frame, const struct columns *known, const ui
 /* Some of the rows. The items are NULL if memory runs out. */
 struct columns columns_gather(const struct columns *columns, struct selection rows,
                               struct arena *arena);
+/* Some of the columns, in the task's scratch arena. The items are NULL if memory runs out. */
+struct columns columns_pick(const struct columns *columns, const uint32_t *places, uint32_t count,
+                            struct task *task);
 
 static inline struct columns columns_from(const struct columns *columns, uint32_t first,
                                           uint32_t count)

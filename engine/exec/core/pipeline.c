@@ -245,7 +245,7 @@ int pipeline_run(struct pipeline *pipeline, struct error *err)
     }
     free(tasks);
     if (status >= 0)
-        status = census_judge(&pipeline->census, pipeline->plan, err);
+        status = census_validate(&pipeline->census, pipeline->plan, err);
     buffer_free(&pipeline->census);
     return MIN(status, 0);
 }

@@ -48,21 +48,21 @@ int spill_block_seal(struct context *context, struct buffer *bytes, bool must_sp
     return 0;
 }
 
-int spill_block_read(struct context *context, const struct spill_block *block, size_t offset,
-                     size_t size, char *to, struct error *err)
+int spill_block_read(const struct spill_block *block, size_t offset, size_t size, char *to,
+                     struct error *err)
 {
     return scratch_read(block->spill_fd, to, size, block->spill_offset + offset, err);
 }
 
-int spill_block_view(struct context *context, const struct spill_block *block, struct buffer *room,
-                     struct text *out, struct error *err)
+int spill_block_view(const struct spill_block *block, struct buffer *room, struct text *out,
+                     struct error *err)
 {
     *out = (struct text){block->data, block->size};
     if (block->data)
         return 0;
     room->size = 0;
     out->data = buffer_reserve(room, block->size);
-    return out->data ? spill_block_read(context, block, 0, block->size, room->data, err)
+    return out->data ? spill_block_read(block, 0, block->size, room->data, err)
                      : error_no_memory(err);
 }
 

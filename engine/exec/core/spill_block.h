@@ -23,11 +23,11 @@ struct block_list {
 /* Moves the bytes into a new last block, and leaves the buffer empty. */
 int spill_block_seal(struct context *context, struct buffer *bytes, bool must_spill,
                      struct block_list *list, struct error *err);
-int spill_block_read(struct context *context, const struct spill_block *block, size_t offset,
-                     size_t size, char *to, struct error *err);
+int spill_block_read(const struct spill_block *block, size_t offset, size_t size, char *to,
+                     struct error *err);
 /* All of its bytes, which are read into `room` if they were spilled. */
-int spill_block_view(struct context *context, const struct spill_block *block, struct buffer *room,
-                     struct text *out, struct error *err);
+int spill_block_view(const struct spill_block *block, struct buffer *room, struct text *out,
+                     struct error *err);
 
 void block_list_add(struct block_list *list, struct spill_block *block);
 struct spill_block *block_list_take(struct block_list *list); /* NULL if there is none */

@@ -8,12 +8,12 @@
 
 /* Starts zeroed. */
 struct yield_gauge {
-    uint64_t rows, runs; /* since the table was empty; a run is rows in a row with one key */
-    bool is_judged;
+    uint64_t rows, streaks; /* since the table was empty; a streak is rows in a row with one key */
+    bool is_decided;
     bool is_useless;
 };
 
-enum { GAUGED_RUNS = 16384 };
+enum { GAUGED_STREAKS = 16384 };
 
 /* How large a task's table may grow. */
 static inline size_t gauge_room(const struct task *task)
@@ -23,11 +23,11 @@ static inline size_t gauge_room(const struct task *task)
 
 static inline void gauge_count(struct yield_gauge *gauge, char *const *entries, uint32_t count)
 {
-    uint32_t runs = count;
-    for (uint32_t row = 1; !gauge->is_judged && row < count; row++)
-        runs -= entries[row] == entries[row - 1];
+    uint32_t streaks = count;
+    for (uint32_t row = 1; !gauge->is_decided && row < count; row++)
+        streaks -= entries[row] == entries[row - 1];
     gauge->rows += count;
-    gauge->runs += runs;
+    gauge->streaks += streaks;
 }
 
 /* Whether a table of so many keys and bytes is to be emptied now. */
@@ -35,11 +35,11 @@ static inline bool gauge_wants_empty(struct yield_gauge *gauge, uint64_t keys, s
                                      const struct task *task)
 {
     bool is_spent = bytes > gauge_room(task);
-    if (!gauge->is_judged && gauge->runs >= GAUGED_RUNS) {
+    if (!gauge->is_decided && gauge->streaks >= GAUGED_STREAKS) {
         /* Among n keys drawn from g, about n * n / 2g are repeats. */
         uint64_t fitting = gauge_room(task) / (bytes / keys + 1);
-        is_spent |= gauge->runs * gauge->runs > 3 * fitting * (gauge->runs - keys);
-        gauge->is_judged = true;
+        is_spent |= gauge->streaks * gauge->streaks > 3 * fitting * (gauge->streaks - keys);
+        gauge->is_decided = true;
     }
     if (is_spent)
         *gauge = (struct yield_gauge){.is_useless = gauge->rows < keys + keys / 4};

@@ -264,7 +264,7 @@ int partition_each(struct partition *partition, unsigned kinds, uint32_t most, r
     for (const struct spill_block *block = partition->blocks.first; block && status == 0;
          block = block->next) {
         struct text rows;
-        status = spill_block_view(task_context(task), block, &room, &rows, &task->error);
+        status = spill_block_view(block, &room, &rows, &task->error);
         status = status ? status : add_rows(&self, rows);
         status = status ? status : flush(&self);
     }

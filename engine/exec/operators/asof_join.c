@@ -46,19 +46,20 @@ static const struct vector *read_times(const struct plan_node *node, const struc
     return cells ? vector_of_cells(cells, columns->rows, arena) : columns->items[0];
 }
 
-static int stage(struct oper *oper, struct frame *frame, const struct columns *columns,
-                 const uint16_t *rows)
+static int collect(struct oper *oper, struct frame *frame, const struct columns *columns,
+                   const uint16_t *rows)
 {
     const struct asof_join *self = (struct asof_join *)oper;
     const struct plan_node *node = self->exchange.node;
-    return extender_stage(
+    return extender_collect(
         &self->exchange, frame, rows,
-        &(struct staged_rows){.values = columns_from(columns, 1, columns->count - 1),
-                              .keys = columns_from(columns, 1, self->key_count),
-                              .key_exprs = frame_is_of_side(frame) ? &node->side_keys : &node->keys,
-                              .are_join_keys = true,
-                              .order = read_times(node, columns, &frame->task->scratch),
-                              .tie = frame_is_of_side(frame) ? OF_SIDE : OF_INPUT});
+        &(struct collected_rows){.values = columns_from(columns, 1, columns->count - 1),
+                                 .keys = columns_from(columns, 1, self->key_count),
+                                 .key_exprs =
+                                     frame_is_of_side(frame) ? &node->side_keys : &node->keys,
+                                 .are_join_keys = true,
+                                 .order = read_times(node, columns, &frame->task->scratch),
+                                 .tie = frame_is_of_side(frame) ? OF_SIDE : OF_INPUT});
 }
 
 static int push(struct oper *oper, struct frame *frame)
@@ -67,8 +68,8 @@ static int push(struct oper *oper, struct frame *frame)
     return frame_gather(
         frame, frame_selection(frame),
         frame_is_of_side(frame)
-            ? &(struct gather){&self->side_gathered, self->side_gathered.count, stage, oper}
-            : &(struct gather){&self->gathered, 1 + self->key_count, stage, oper});
+            ? &(struct gather){&self->side_gathered, self->side_gathered.count, collect, oper}
+            : &(struct gather){&self->gathered, 1 + self->key_count, collect, oper});
 }
 
 /* Some sorted rows of both sides, and then just ours. */

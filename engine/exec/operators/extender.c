@@ -45,50 +45,40 @@ void extender_map_columns(struct exchange *self, const struct plan *plan,
     }
 }
 
-struct columns columns_pick(const struct columns *columns, const uint32_t *places, uint32_t count,
-                            struct task *task)
+static size_t collected_bound(const struct collected_rows *collected)
 {
-    const struct vector **items =
-        columns->items ? arena_alloc(&task->scratch, (count + 1) * sizeof *items) : NULL;
-    for (uint32_t i = 0; items && i < count; i++)
-        items[i] = columns->items[places[i]];
-    return (struct columns){items, count, columns->rows};
-}
-
-static size_t staged_bound(const struct staged_rows *staged)
-{
-    size_t rows = staged->values.rows;
-    size_t bound = rows * (POSITION_BYTES + ORIGIN_BYTES) + rows_total_bound(&staged->values);
-    return !staged->order
+    size_t rows = collected->values.rows;
+    size_t bound = rows * (POSITION_BYTES + ORIGIN_BYTES) + rows_total_bound(&collected->values);
+    return !collected->order
                ? bound
                : bound + rows * (RECORD_HEADER_BYTES + VALUE_FORMAT_BYTES) +
-                     2 * rows_total_bound(&(struct columns){&staged->order, 1, (uint32_t)rows});
+                     2 * rows_total_bound(&(struct columns){&collected->order, 1, (uint32_t)rows});
 }
 
-int extender_stage(const struct exchange *self, struct frame *frame, const uint16_t *rows,
-                   const struct staged_rows *staged)
+int extender_collect(const struct exchange *self, struct frame *frame, const uint16_t *rows,
+                     const struct collected_rows *collected)
 {
     struct task *task = frame->task;
     struct partitioner *out = task_state(task, sizeof *out);
     struct hash_keys hashed;
-    if (!out || !staged->keys.items ||
-        !hash_keys_make(&hashed, &(struct eval){frame, &task->scratch}, staged->key_exprs->items,
-                        &staged->keys, staged->are_join_keys))
+    if (!out || !collected->keys.items ||
+        !hash_keys_make(&hashed, &(struct eval){frame, &task->scratch}, collected->key_exprs->items,
+                        &collected->keys, collected->are_join_keys))
         return error_no_memory(&task->error);
-    char *to = partitioner_reserve(out, task, staged->values.rows, staged_bound(staged));
+    char *to = partitioner_reserve(out, task, collected->values.rows, collected_bound(collected));
     if (!to)
         return error_status(&task->error);
-    for (uint32_t i = 0; i < staged->values.rows; i++) {
+    for (uint32_t i = 0; i < collected->values.rows; i++) {
         char *header = to, *row = header + ROW_HEADER_BYTES, *payload = row;
-        if (staged->order) {
-            payload = order_key_put(row + RECORD_HEADER_BYTES, vector_cell(staged->order, i),
-                                    staged->descending);
-            *payload = staged->tie;
-            payload += staged->tie != 0;
+        if (collected->order) {
+            payload = order_key_put(row + RECORD_HEADER_BYTES, vector_cell(collected->order, i),
+                                    collected->descending);
+            *payload = collected->tie;
+            payload += collected->tie != 0;
         }
         to = self->node->loses_order ? payload : position_put(payload, task);
-        to = row_pack(origin_put(to, frame_origin(frame, rows[i])), &staged->values, i);
-        if (staged->order)
+        to = row_pack(origin_put(to, frame_origin(frame, rows[i])), &collected->values, i);
+        if (collected->order)
             store_u32(store_u32(row, (uint32_t)(payload - row) - RECORD_HEADER_BYTES),
                       (uint32_t)(to - payload));
         partitioned_end(header, to, 0, hashed.hashes[i]);

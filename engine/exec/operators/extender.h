@@ -27,7 +27,7 @@ void extender_map_columns(struct exchange *self, const struct plan *plan,
                           const struct stored_values *stored, const struct expr_list *added);
 
 /* Some rows of a frame, on their way into partitions. */
-struct staged_rows {
+struct collected_rows {
     struct columns values, keys;
     const struct expr_list *key_exprs;
     bool are_join_keys;
@@ -36,8 +36,8 @@ struct staged_rows {
     char tie; /* ends each key of that order */
 };
 
-int extender_stage(const struct exchange *self, struct frame *frame, const uint16_t *rows,
-                   const struct staged_rows *staged);
+int extender_collect(const struct exchange *self, struct frame *frame, const uint16_t *rows,
+                     const struct collected_rows *collected);
 int extender_finish(struct oper *self, struct task *task);
 void extender_discard(struct task *task);
 /* All of a struct oper_ops but its push. */
@@ -69,7 +69,3 @@ struct extended_rows {
 /* The vectors are in the frame's arena, which this empties. */
 int extender_emit(const struct exchange *self, struct frame *frame,
                   const struct extended_rows *rows);
-
-/* Some of the columns, in the task's scratch arena. The items are NULL if memory runs out. */
-struct columns columns_pick(const struct columns *columns, const uint32_t *places, uint32_t count,
-                            struct task *task);

@@ -291,8 +291,8 @@ static int probe(struct oper *oper, struct frame *frame, const struct columns *k
 }
 
 /* Where few rows match, only theirs are worth making keys of. */
-static int sift(struct oper *oper, struct frame *frame, const struct columns *keys,
-                const uint16_t *rows)
+static int filter_and_probe(struct oper *oper, struct frame *frame, const struct columns *keys,
+                            const uint16_t *rows)
 {
     struct join *join = (struct join *)oper;
     struct arena *scratch = &frame->task->scratch;
@@ -319,7 +319,7 @@ static int push_to_index(struct oper *oper, struct frame *frame)
 {
     const struct expr_list *keys = ((struct join *)oper)->probing.keys;
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){keys, keys->count, sift, oper});
+                        &(struct gather){keys, keys->count, filter_and_probe, oper});
 }
 
 struct indexer {

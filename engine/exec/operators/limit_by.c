@@ -18,8 +18,8 @@
  */
 struct limit_by {
     struct exchange exchange;
-    struct expr_list judged, stored; /* the keys and any rank; the values of a row */
-    uint32_t *key_places;            /* among the stored */
+    struct expr_list deciding, stored; /* the keys and any rank; the values of a row */
+    uint32_t *key_places;              /* among the stored */
     size_t rank_bytes;
 };
 
@@ -143,8 +143,8 @@ static int admit(struct search *search, const struct columns *keys, const uint64
     return count;
 }
 
-static int stage_rows(struct oper *oper, struct frame *frame, const struct columns *columns,
-                      const uint16_t *rows)
+static int collect_rows(struct oper *oper, struct frame *frame, const struct columns *columns,
+                        const uint16_t *rows)
 {
     struct task *task = frame->task;
     struct limiter *self = task->state;
@@ -165,12 +165,12 @@ static int stage_rows(struct oper *oper, struct frame *frame, const struct colum
     return partitioner_seal(&self->out, task, false);
 }
 
-static int judge_rows(struct oper *oper, struct frame *frame, const struct columns *judged,
+static int admit_rows(struct oper *oper, struct frame *frame, const struct columns *deciding,
                       const uint16_t *rows)
 {
     const struct plan_node *node = ((struct exchange *)oper)->node;
     struct limiter *self = frame->task->state;
-    struct columns keys = columns_from(judged, 0, node->keys.count);
+    struct columns keys = columns_from(deciding, 0, node->keys.count);
     struct search search = search_of(self, frame);
     uint64_t ranks[BATCH_ROWS];
     uint16_t admitted[BATCH_ROWS] = {0};
@@ -178,7 +178,7 @@ static int judge_rows(struct oper *oper, struct frame *frame, const struct colum
                           hash_table_bytes(&self->table), frame->task))
         limiter_clear(self);
     if (node->rank)
-        ranks_make(judged->items[keys.count], keys.rows, node->descending[0], ranks);
+        ranks_make(deciding->items[keys.count], keys.rows, node->descending[0], ranks);
     int count = admit(&search, &keys, ranks, admitted);
     bool was_indexed = search.lookup.places;
     if (was_indexed && count > 0) {
@@ -193,19 +193,19 @@ static int judge_rows(struct oper *oper, struct frame *frame, const struct colum
     }
     return count <= 0 ? count
                       : frame_gather(frame, (struct selection){admitted, (uint32_t)count},
-                                     &(struct gather){&self->oper->stored, 0, stage_rows, oper});
+                                     &(struct gather){&self->oper->stored, 0, collect_rows, oper});
 }
 
 static int push(struct oper *oper, struct frame *frame)
 {
-    const struct expr_list *judged = &((struct limit_by *)oper)->judged;
+    const struct expr_list *deciding = &((struct limit_by *)oper)->deciding;
     bool is_first = !frame->task->state;
     if (!task_state(frame->task, sizeof(struct limiter)))
         return -ENOMEM;
     if (is_first)
         limiter_init(frame->task->state, (struct limit_by *)oper, frame->task);
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){judged, judged->count, judge_rows, oper});
+                        &(struct gather){deciding, deciding->count, admit_rows, oper});
 }
 
 static int finish(struct oper *oper, struct task *task)
@@ -219,7 +219,7 @@ static void discard(struct task *task)
     limiter_free(task->state);
 }
 
-static int judge_again(void *owner, unsigned kind, const char **rows, uint32_t count)
+static int admit_again(void *owner, unsigned kind, const char **rows, uint32_t count)
 {
     struct limiter *self = owner;
     const struct limit_by *oper = self->oper;
@@ -233,15 +233,13 @@ static int judge_again(void *owner, unsigned kind, const char **rows, uint32_t c
     for (uint32_t key = 0; key < key_count; key++)
         width = MAX(width, oper->key_places[key] + 1);
     struct columns stored = rows_unpack_columns(cursors, count, width, &task->scratch);
-    const struct vector **keys = arena_alloc(&task->scratch, key_count * sizeof *keys);
-    if (!keys || !stored.items)
+    struct columns keys = columns_pick(&stored, oper->key_places, key_count, task);
+    if (!keys.items)
         return error_no_memory(&task->error);
-    for (uint32_t key = 0; key < key_count; key++)
-        keys[key] = stored.items[oper->key_places[key]];
     struct frame frame = frame_of(task, NULL, NULL);
     uint16_t admitted[BATCH_ROWS] = {0};
     struct search search = search_of(self, &frame);
-    int kept = admit(&search, &(struct columns){keys, key_count, count}, self->ranks, admitted);
+    int kept = admit(&search, &keys, self->ranks, admitted);
     for (int i = 0; self->is_deciding && i < kept && !task->error.code; i++) {
         const char *row = rows[admitted[i]];
         task_add_by_position(task,
@@ -256,9 +254,9 @@ static int decide(void *owner, struct partition *partition)
     struct limiter *self = owner;
     uint32_t most = batch_rows_for(self->oper->stored.count);
     self->is_deciding = false;
-    int status = self->oper->rank_bytes ? partition_each(partition, 1, most, judge_again, self) : 0;
+    int status = self->oper->rank_bytes ? partition_each(partition, 1, most, admit_again, self) : 0;
     self->is_deciding = true;
-    status = status ? status : partition_each(partition, 1, most, judge_again, self);
+    status = status ? status : partition_each(partition, 1, most, admit_again, self);
     limiter_clear(self);
     return status;
 }
@@ -287,8 +285,8 @@ struct oper *limit_by_new(struct context *context, const struct plan_node *node)
     exchange->make_records = make_records;
     self->rank_bytes = node->rank ? sizeof(uint64_t) : 0;
     self->key_places = ARENA_NEW(&exchange->arena, uint32_t, node->keys.count);
-    exchange_add_inputs(exchange, &self->judged, &node->keys);
-    expr_list_add(&self->judged, node->rank, &exchange->arena);
+    exchange_add_inputs(exchange, &self->deciding, &node->keys);
+    expr_list_add(&self->deciding, node->rank, &exchange->arena);
     exchange_add_inputs(exchange, &self->stored, &node->carried);
     for (uint32_t i = 0; self->key_places && i < node->keys.count; i++) {
         struct expr *key = node->keys.items[i];

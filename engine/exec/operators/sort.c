@@ -10,8 +10,8 @@ enum { LEAST_BETWEEN_CUTS = 64 };
 
 /* A task's state for a limited sort. */
 struct top {
-    uint64_t staged;
-    struct buffer ranks; /* int64_t: of the best rows so far, and of those staged since */
+    uint64_t collected;
+    struct buffer ranks; /* int64_t: of the best rows so far, and of those collected since */
     uint64_t worst_rank;
     struct buffer worst; /* once enough rows are known: the key that a row must beat */
     struct buffer key;
@@ -52,8 +52,8 @@ ALWAYS_INLINE void append_keys(const struct sort_key *keys, uint32_t count, uint
     }
 }
 
-static int stage_rows(struct oper *self, struct frame *frame, const struct columns *columns,
-                      const uint16_t *rows)
+static int collect_rows(struct oper *self, struct frame *frame, const struct columns *columns,
+                        const uint16_t *rows)
 {
     const struct plan_node *node = ((struct exchange *)self)->node;
     struct task *task = frame->task;
@@ -88,15 +88,15 @@ static int cut(const struct plan_node *node, struct task *task, struct top *top)
     struct text last = {0};
     if (records_sort(&task->bytes, node->limit, &last, &task->error) < 0)
         return error_status(&task->error);
-    if (top->staged >= node->limit && node->limit) {
+    if (top->collected >= node->limit && node->limit) {
         top->worst.size = 0;
         buffer_append_text(&top->worst, last);
-        words_select(BUFFER_ITEMS(&top->ranks, int64_t), top->staged, node->limit - 1);
+        words_select(BUFFER_ITEMS(&top->ranks, int64_t), top->collected, node->limit - 1);
         top->worst_rank =
             BUFFER_ITEMS(&top->ranks, uint64_t)[node->limit - 1] ^ (uint64_t)INT64_MIN;
     }
-    top->staged = MIN(top->staged, node->limit);
-    top->ranks.size = top->staged * sizeof(int64_t);
+    top->collected = MIN(top->collected, node->limit);
+    top->ranks.size = top->collected * sizeof(int64_t);
     return buffer_check(&top->worst, &task->error);
 }
 
@@ -124,8 +124,8 @@ static uint64_t worst_of_best(const uint64_t *ranks, uint32_t count, uint64_t li
     return (uint64_t)words[limit - 1] ^ (uint64_t)INT64_MIN;
 }
 
-static int stage_contenders(struct oper *self, struct frame *frame, const struct columns *columns,
-                            const uint16_t *rows)
+static int collect_contenders(struct oper *self, struct frame *frame, const struct columns *columns,
+                              const uint16_t *rows)
 {
     const struct plan_node *node = ((struct exchange *)self)->node;
     struct task *task = frame->task;
@@ -154,11 +154,11 @@ static int stage_contenders(struct oper *self, struct frame *frame, const struct
         return error_no_memory(&task->error);
     const struct spill_block *sealed = task->blocks.first ? task->blocks.last : NULL;
     int status = count ? frame_gather_more(frame, columns, rows, (struct selection){places, count},
-                                           &(struct gather){&node->carried, 0, stage_rows, self})
+                                           &(struct gather){&node->carried, 0, collect_rows, self})
                        : 0;
-    top->staged = task->blocks.first && task->blocks.last != sealed ? 0 : top->staged + count;
-    top->ranks.size = top->staged * sizeof(int64_t);
-    if (status == 0 && top->staged / 2 >= MAX(node->limit, LEAST_BETWEEN_CUTS))
+    top->collected = task->blocks.first && task->blocks.last != sealed ? 0 : top->collected + count;
+    top->ranks.size = top->collected * sizeof(int64_t);
+    if (status == 0 && top->collected / 2 >= MAX(node->limit, LEAST_BETWEEN_CUTS))
         status = cut(node, task, top);
     return status;
 }
@@ -169,11 +169,11 @@ static int push(struct oper *self, struct frame *frame)
     const struct expr_list *keys = &sort->node->keys;
     if (sort->node->limit == NO_LIMIT)
         return frame_gather(frame, frame_selection(frame),
-                            &(struct gather){&sort->inputs, keys->count, stage_rows, self});
+                            &(struct gather){&sort->inputs, keys->count, collect_rows, self});
     if (!task_state(frame->task, sizeof(struct top)))
         return -ENOMEM;
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){keys, keys->count, stage_contenders, self});
+                        &(struct gather){keys, keys->count, collect_contenders, self});
 }
 
 static int finish(struct oper *self, struct task *task)

@@ -197,7 +197,7 @@ static int read_block(struct row_source *source, struct task *task)
     SCOPED_BUFFER room = {0};
     struct text chunks;
     struct frame frame = frame_of(task, NULL, NULL);
-    int status = spill_block_view(task_context(task), task->input, &room, &chunks, &task->error);
+    int status = spill_block_view(task->input, &room, &chunks, &task->error);
     for (const char *from = chunks.data; status == 0 && from < chunks.data + chunks.size;) {
         uint32_t rows = (uint32_t)varint_take(&from);
         const struct vector **items = arena_alloc(&frame.arena, width * sizeof *items);

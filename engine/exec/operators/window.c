@@ -52,19 +52,20 @@ struct sweep {
     size_t held_bytes;
 };
 
-static int stage(struct oper *oper, struct frame *frame, const struct columns *columns,
-                 const uint16_t *rows)
+static int collect(struct oper *oper, struct frame *frame, const struct columns *columns,
+                   const uint16_t *rows)
 {
     const struct window *self = (struct window *)oper;
     const struct plan_node *node = self->exchange.node;
     struct columns values = columns_from(columns, node->rank != NULL, self->stored.exprs.count);
-    return extender_stage(&self->exchange, frame, rows,
-                          &(struct staged_rows){.values = values,
-                                                .keys = columns_pick(&values, self->key_places,
-                                                                     node->keys.count, frame->task),
-                                                .key_exprs = &node->keys,
-                                                .order = node->rank ? columns->items[0] : NULL,
-                                                .descending = node->descending[0]});
+    return extender_collect(
+        &self->exchange, frame, rows,
+        &(struct collected_rows){
+            .values = values,
+            .keys = columns_pick(&values, self->key_places, node->keys.count, frame->task),
+            .key_exprs = &node->keys,
+            .order = node->rank ? columns->items[0] : NULL,
+            .descending = node->descending[0]});
 }
 
 static int push(struct oper *oper, struct frame *frame)
@@ -72,7 +73,7 @@ static int push(struct oper *oper, struct frame *frame)
     const struct window *self = (struct window *)oper;
     uint32_t checked = (self->exchange.node->rank != NULL) + self->stored.needed;
     return frame_gather(frame, frame_selection(frame),
-                        &(struct gather){&self->gathered, checked, stage, oper});
+                        &(struct gather){&self->gathered, checked, collect, oper});
 }
 
 /* Some rows of a partition, with the values that the calls need, and their parts' entries. */

@@ -13,8 +13,7 @@ int sink_append_blocks(struct sink *sink, struct task *task, struct error *err)
     SCOPED_BUFFER room = {0};
     struct text part;
     for (const struct spill_block *block = task->blocks.first; block; block = block->next)
-        if (spill_block_view(task_context(task), block, &room, &part, err) < 0 ||
-            append(sink, part, err) < 0)
+        if (spill_block_view(block, &room, &part, err) < 0 || append(sink, part, err) < 0)
             return error_status(err);
     block_list_free(task_context(task), &task->blocks);
     return 0;

@@ -20,7 +20,7 @@ int column_map_encode(const struct input_file *file, const struct file_schema *f
     /* Only files under the same key=value folders' keys share a column map. */
     SCOPED_ARENA arena = {0};
     const char *path = file->path;
-    for (struct partition partition; partition_take(&path, &arena, &partition);)
+    for (struct path_column partition; partition_take(&path, &arena, &partition);)
         buffer_append_sized(out, partition.key);
     out->failed |= arena.failed || file_schema->syntax.failed || file_schema->dialects.failed;
     return buffer_check(out, err);

@@ -29,7 +29,7 @@ static bool head_is_enough(const struct table *table, const struct table_file *f
         return false;
     const char *path = file->input->path;
     names_add(&made, text_of("_file"), &ignored);
-    for (struct partition partition; partition_take(&path, &made.arena, &partition);)
+    for (struct path_column partition; partition_take(&path, &made.arena, &partition);)
         names_add(&made, partition.key, &ignored);
     for (const struct step *step = table->query->steps; step; step = step->next) {
         for (const struct item *item = step->items; item; item = item->next) {

@@ -27,7 +27,7 @@ static bool find_constant(struct pruner *pruner, const char *name, struct value 
     struct arena *arena = &pruner->frame.arena;
     const char *path = pruner->file->input->path;
     bool found = false, is_ascii = true;
-    for (struct partition partition; partition_take(&path, arena, &partition);) {
+    for (struct path_column partition; partition_take(&path, arena, &partition);) {
         if (partition.key.size == strlen(name) &&
             !strncasecmp(partition.key.data, name, strlen(name))) {
             *out = partition_value(&partition, pruner->options);

@@ -205,7 +205,7 @@ static bool map_slots(const struct scanner *scanner, struct file_scan *self, str
         self->sources[slot] = (struct slot_source){.column = NO_SLOT};
     if (table->path_slot != NO_SLOT)
         self->sources[table->path_slot].constant = path_value(path, arena);
-    for (struct partition partition; partition_take(&path, arena, &partition);) {
+    for (struct path_column partition; partition_take(&path, arena, &partition);) {
         uint32_t id = key_table_find(&table->partition_keys, partition.key);
         self->sources[BUFFER_ITEMS(&table->partition_slots, uint32_t)[id]].constant =
             partition_value(&partition, &table->query->read);
@@ -260,7 +260,7 @@ static int scan_file(const struct scanner *scanner, const struct table_file *fil
     struct range_hasher *range_hasher =
         own && scanner->keeps_range_hashes ? range_hasher_new() : NULL;
     if (own)
-        input_watch(own, range_hasher);
+        input_hash_reads(own, range_hasher);
     SCOPED_ARENA arena = {0};
     struct file_scan self = {
         .batch.ops = &ops,

@@ -72,7 +72,7 @@ static int share_input(struct scanner *scanner, const struct table_file *file, s
     shared.range_hasher = scanner->keeps_range_hashes && file->input->access != ACCESS_LIVE
                               ? range_hasher_new()
                               : NULL;
-    input_watch(shared.input, shared.range_hasher);
+    input_hash_reads(shared.input, shared.range_hasher);
     buffer_append(&scanner->shared, &shared, sizeof shared);
     return 0;
 }

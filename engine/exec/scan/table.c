@@ -48,7 +48,7 @@ static int unite_column_map(struct table *table, const struct table_file *file, 
 static int unite_partitions(struct table *table, const char *path, struct error *err)
 {
     SCOPED_ARENA arena = {0};
-    for (struct partition partition; partition_take(&path, &arena, &partition);) {
+    for (struct path_column partition; partition_take(&path, &arena, &partition);) {
         uint32_t id = key_table_add(&table->partition_keys, partition.key);
         if (id == KEY_ABSENT)
             return error_no_memory(err);

@@ -6,6 +6,8 @@
 
 enum { MOST_BATCH_BYTES = 256 << 10 };
 
+static record_reader read_rows;
+
 void exchange_add_inputs(struct exchange *exchange, struct expr_list *list,
                          const struct expr_list *more)
 {
@@ -23,7 +25,7 @@ struct exchange *exchange_new(struct context *context, const struct plan_node *n
                               .node = node,
                               .sorter = {.context = context, .owner = self},
                               .source = {.base.columns = node->columns, .owner = self},
-                              .make_rows = exchange_read_rows,
+                              .make_rows = read_rows,
                               .width = node->carried.count,
                               .has_origins = true};
     exchange_add_inputs(self, &self->inputs, &node->keys);
@@ -53,7 +55,8 @@ void exchange_release(struct oper *self)
     free(exchange);
 }
 
-int exchange_read_rows(struct sorted_source *source, struct merge *merge)
+/* For records whose payload is an origin and a packed row. */
+static int read_rows(struct sorted_source *source, struct merge *merge)
 {
     const struct exchange *self = source->owner;
     struct frame frame = frame_of(merge->task, NULL, source->base.columns);

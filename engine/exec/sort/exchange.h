@@ -37,8 +37,6 @@ int exchange_open(struct exchange *exchange, bool whole, struct error *err);
 /* These fit struct oper_ops. */
 int exchange_commit(struct oper *self, struct task *task, struct error *err);
 void exchange_release(struct oper *self);
-/* Fits `make_rows`, for records whose payload is an origin and a packed row. It is the default. */
-record_reader exchange_read_rows;
 
 /* A key that puts rows back in the order in which they reached the operator. */
 enum { POSITION_BYTES = 8 };

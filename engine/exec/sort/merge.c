@@ -56,8 +56,8 @@ static int read_more(struct merge *merge, struct merge_source *source)
     source->record = window->data;
     source->end = room + size;
     source->block_offset += size;
-    return spill_block_read(task_context(merge->task), source->block, source->block_offset - size,
-                            size, room, &merge->task->error);
+    return spill_block_read(source->block, source->block_offset - size, size, room,
+                            &merge->task->error);
 }
 
 /* Brings the next record, or its key, into memory; or marks the source exhausted. */
@@ -212,8 +212,7 @@ static const char *read_whole(struct merge *merge, const struct merge_source *so
     size_t size = record_size(source->record), at_hand = bytes_at_hand(source);
     char *room = buffer_reserve(&merge->whole, size);
     int status = room
-                     ? spill_block_read(task_context(merge->task), source->block,
-                                        source->block_offset, size - at_hand,
+                     ? spill_block_read(source->block, source->block_offset, size - at_hand,
                                         mempcpy(room, source->record, at_hand), &merge->task->error)
                      : error_no_memory(&merge->task->error);
     return status < 0 ? NULL : room;

@@ -17,9 +17,8 @@ KERNEL void reverse(uint64_t *ranks, size_t count)
 
 void ranks_make(const struct vector *ordered, uint32_t count, bool descending, uint64_t *out)
 {
-    const double *reals = vector_is_exact(ordered) || ordered->type == VALUE_DOUBLE
-                              ? decimals_as_reals(ordered, count, ordered->arena)
-                              : NULL;
+    const double *reals =
+        vector_is_number(ordered) ? decimals_as_reals(ordered, count, ordered->arena) : NULL;
     bool is_done = reals || vector_is_time(ordered) || vector_has_bytes(ordered);
     if (reals)
         rank_reals(reals, count, out);

@@ -27,7 +27,7 @@ static struct destination destination_of_work(const struct work *work)
 static const char *meaning_of(struct partitioned *self, const char *parent, const char *name)
 {
     const char *path = arena_printf(&self->arena, "%s/", name);
-    struct partition partition;
+    struct path_column partition;
     struct value_room room;
     if (!path || !partition_take(&path, &self->arena, &partition))
         return arena_printf(&self->arena, "%s/%s", parent, name);

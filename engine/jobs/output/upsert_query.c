@@ -9,7 +9,7 @@
 /* A key=value folder takes the name, and leaves the file's own column a suffix. */
 static const char *name_in_file(const char *path, const char *name, struct arena *arena)
 {
-    for (struct partition partition; partition_take(&path, arena, &partition);)
+    for (struct path_column partition; partition_take(&path, arena, &partition);)
         if (partition.key.size == strlen(name) &&
             !strncasecmp(partition.key.data, name, partition.key.size))
             return arena_printf(arena, "%s_2", name);

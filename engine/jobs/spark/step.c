@@ -223,7 +223,7 @@ int cluster_step(struct cluster *cluster, const struct assignment *assignment,
         err->code ? error_status(err) : run_waves(&confirmer, remote_task_count(remote_tasks), err);
     for (uint32_t place = 0; place < confirmer.head_count; place++)
         confirmer.heads[place]->ops->release(confirmer.heads[place]);
-    if (standing >= 0 && census_judge(&confirmer.census, plan, err) < 0)
+    if (standing >= 0 && census_validate(&confirmer.census, plan, err) < 0)
         standing = error_status(err);
     buffer_free(&confirmer.census);
     if (standing < 0)

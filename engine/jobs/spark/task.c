@@ -46,8 +46,7 @@ int worker_send_blocks(struct worker *worker, struct context *context,
     SCOPED_BUFFER room = {0};
     struct text bytes;
     for (const struct spill_block *block = blocks->first; block; block = block->next)
-        if (spill_block_view(context, block, &room, &bytes, err) < 0 ||
-            worker_send(worker, bytes, err) < 0)
+        if (spill_block_view(block, &room, &bytes, err) < 0 || worker_send(worker, bytes, err) < 0)
             return error_status(err);
     return 0;
 }

@@ -187,7 +187,6 @@ static void index_lines(struct buffer *index, struct text runs)
 
 static int send_output(struct query_task *self, struct error *err)
 {
-    struct context *context = &self->restored_plan.context;
     if (self->route.route.end != TO_RESULT) {
         struct sorter *sorter = &((struct exchange *)pipeline_last(&self->pipeline))->sorter;
         return sorter_add(sorter, &self->blocks, err) < 0
@@ -197,7 +196,7 @@ static int send_output(struct query_task *self, struct error *err)
     SCOPED_BUFFER room = {0};
     struct text bytes;
     for (const struct spill_block *block = self->blocks.first; block; block = block->next) {
-        if (spill_block_view(context, block, &room, &bytes, err) < 0 ||
+        if (spill_block_view(block, &room, &bytes, err) < 0 ||
             worker_send(self->worker, bytes, err) < 0)
             return error_status(err);
         if (yields(self, YIELDS_LINES))

@@ -30,7 +30,7 @@ static int take_runs(struct streaming *self, struct task *task, run_taker *take,
     SCOPED_BUFFER room = {0};
     for (const struct spill_block *block = task->blocks.first;; block = block->next) {
         struct text runs = buffer_text(&task->bytes);
-        if (block && spill_block_view(task_context(task), block, &room, &runs, err) < 0)
+        if (block && spill_block_view(block, &room, &runs, err) < 0)
             return error_status(err);
         for (uint32_t label; runs.size;) {
             struct text lines = run_take(&runs, &label);
@@ -106,7 +106,7 @@ static int write_blocks(struct streaming *self, const struct block_list *blocks,
     SCOPED_BUFFER room = {0};
     struct text rows;
     for (const struct spill_block *block = blocks->first; block; block = block->next)
-        if (spill_block_view(&self->context, block, &room, &rows, err) < 0 ||
+        if (spill_block_view(block, &room, &rows, err) < 0 ||
             rows_writer_append(&self->writer, rows, err) < 0)
             return error_status(err);
     return 0;

@@ -79,8 +79,8 @@ int comments_take_sample(struct head *head, struct csv_sample *out, struct arena
     if (head_take_sample(head, out, arena, err) < 0 || !lines.count)
         return err->code ? error_status(err) : 0;
     uint64_t unmarked = head->window.offset;
-    struct row_evidence first =
-        sample->count ? sample_weigh(sample, sample->header) : (struct row_evidence){0};
+    struct row_votes first =
+        sample->count ? sample_vote(sample, sample->header) : (struct row_votes){0};
     struct head trial = *head;
     trial.finds_titles = false;
     if (!given && !lines.has_prose && !first.names) {
@@ -96,7 +96,7 @@ int comments_take_sample(struct head *head, struct csv_sample *out, struct arena
     if (first.data && !first.names && head->options->header != 0) {
         if (take_at(trial, lines.last_name, &head->window, out, arena, err) < 0)
             return error_status(err);
-        if (first_rows_fit(sample, 1) && !sample_weigh(sample, 0).data)
+        if (first_rows_fit(sample, 1) && !sample_vote(sample, 0).data)
             return 0;
     }
     return take_at(*head, unmarked, &head->window, out, arena, err);

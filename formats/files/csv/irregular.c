@@ -33,15 +33,14 @@ static int flush(struct irregular *self)
 }
 
 /* A byte order mark shows that another file starts. */
-static enum line_choice judge_repeat(const struct scan *scan, struct text text)
+static enum line_choice on_repeat(const struct scan *scan, struct text text)
 {
     const struct layout *layout = layout_of(scan->file_schema);
     size_t mark = utf8_mark_size(text);
     if (!layout->has_header || !text_equal((struct text){text.data + mark, text.size - mark},
                                            syntax_header(scan->file_schema)))
         return LINES_KEEP;
-    return mark && !scan->options->repeats ? LINES_SKIP
-                                           : layout_judge_repeat(layout, scan->options);
+    return mark && !scan->options->repeats ? LINES_SKIP : layout_on_repeat(layout, scan->options);
 }
 
 static const char *advise_on_width(const struct record *record, const struct syntax *syntax)
@@ -207,7 +206,7 @@ static int take_record(struct irregular *self, struct window *window, const stru
     struct text rest = window_text(window);
     uint64_t offset = window->offset;
     window_advance(window, record->size);
-    enum line_choice repeat = judge_repeat(scan, record->text);
+    enum line_choice repeat = on_repeat(scan, record->text);
     int is_passed = repeat == LINES_SKIP ? 1 : is_no_row(self, record, window->offset);
     if (is_passed)
         return is_passed < 0                         ? is_passed

@@ -63,8 +63,8 @@ uint64_t layout_measures(const struct file_schema *file_schema);
     "read:repeats=keep keeps them"
 
 /* Tables joined end to end repeat their header. In a lone column of words it is taken for data. */
-static inline enum line_choice layout_judge_repeat(const struct layout *layout,
-                                                   const struct read_options *options)
+static inline enum line_choice layout_on_repeat(const struct layout *layout,
+                                                const struct read_options *options)
 {
     return options->repeats            ? options->repeats
            : layout->header_is_no_data ? LINES_SKIP

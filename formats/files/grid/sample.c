@@ -83,9 +83,9 @@ static bool is_numeric_name(struct sample *sample, uint32_t row, uint32_t column
     return number == ordinal && (ordinal || cell_integer(sample, row, column + 1) == 1);
 }
 
-struct row_evidence sample_weigh(struct sample *sample, uint32_t row)
+struct row_votes sample_vote(struct sample *sample, uint32_t row)
 {
-    struct row_evidence evidence = {0};
+    struct row_votes votes = {0};
     int64_t ordinal = 0;
     for (uint32_t column = 0; column < cells_in(sample, row); column++) {
         enum cell_kind own = sample_kind(sample, row, column);
@@ -93,13 +93,13 @@ struct row_evidence sample_weigh(struct sample *sample, uint32_t row)
         bool is_name = own == CELL_NUMBER && is_numeric_name(sample, row, column, ordinal);
         ordinal += own == CELL_NUMBER;
         if (own >= CELL_NUMBER && !is_name && (own == below || below == CELL_EMPTY)) {
-            evidence.data++;
-            evidence.has_time |= own == CELL_TIME && below == CELL_TIME;
+            votes.data++;
+            votes.has_time |= own == CELL_TIME && below == CELL_TIME;
         } else if (below >= CELL_NUMBER) {
-            *(own == CELL_MARKER ? &evidence.markers : &evidence.names) += 1;
+            *(own == CELL_MARKER ? &votes.markers : &votes.names) += 1;
         }
     }
-    return evidence;
+    return votes;
 }
 
 static uint64_t row_hash(struct sample *sample, uint32_t row)
@@ -137,9 +137,9 @@ int sample_settle_header(struct sample *sample, const struct read_options *optio
     layout->has_header = options->header != 0;
     if (options->header != SETTING_OPEN || has_only_words(sample, sample->header))
         return 0;
-    struct row_evidence evidence = sample_weigh(sample, sample->header);
-    layout->has_header = evidence.names || (!evidence.data && !evidence.markers);
-    if (layout->has_header || evidence.has_time || evidence.markers ||
+    struct row_votes votes = sample_vote(sample, sample->header);
+    layout->has_header = votes.names || (!votes.data && !votes.markers);
+    if (layout->has_header || votes.has_time || votes.markers ||
         repeats_below(sample, sample->header))
         return 0;
     return error_set(err, EINVAL,
@@ -187,8 +187,8 @@ static bool is_header_below_titles(struct sample *sample, uint32_t header)
     }
     if (names * 2 <= columns_reached(sample, header))
         return false;
-    struct row_evidence evidence = sample_weigh(sample, header);
-    return !evidence.data && (evidence.names || only_phrases);
+    struct row_votes votes = sample_vote(sample, header);
+    return !votes.data && (votes.names || only_phrases);
 }
 
 /* The rows from `first` up to the next gap. */
@@ -213,8 +213,8 @@ static bool is_note(struct sample *sample, uint32_t row)
 
 static bool has_names_over_measures(struct sample *block)
 {
-    struct row_evidence evidence = sample_weigh(block, block->header);
-    return evidence.names && !evidence.data && !is_note(block, block->header);
+    struct row_votes votes = sample_vote(block, block->header);
+    return votes.names && !votes.data && !is_note(block, block->header);
 }
 
 /* The notes above a table may be more than its rows, and so have the usual number of fields. */

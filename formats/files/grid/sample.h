@@ -39,11 +39,11 @@ enum cell_kind sample_kind(struct sample *sample, uint32_t row, uint32_t column)
 uint32_t sample_rows_with_fields(const struct sample *sample, uint32_t fields);
 
 /* How a row's cells compare with the numbers and times below them. */
-struct row_evidence {
+struct row_votes {
     uint32_t names; /* unlike them */
     uint32_t data;  /* like them */
     uint32_t markers;
     bool has_time;
 };
 
-struct row_evidence sample_weigh(struct sample *sample, uint32_t row);
+struct row_votes sample_vote(struct sample *sample, uint32_t row);

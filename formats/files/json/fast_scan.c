@@ -1,4 +1,4 @@
-/* What the skimmer does outside its loop, alike on every instruction set. */
+/* What the fast scanner does outside its loop, alike on every instruction set. */
 #include "formats/files/json/fast_scan.h"
 
 #include "engine/base/simd.h"
@@ -18,64 +18,63 @@ const struct fast_scan_ops *fast_scan_choose(void)
     return &fast_scan_portable;
 }
 
-bool skimmer_init(struct skimmer *skimmer, const struct key_table *columns, const bool *wanted,
-                  struct arena *arena)
+bool fast_scanner_init(struct fast_scanner *fast, const struct key_table *columns,
+                       const bool *wanted, struct arena *arena)
 {
     const struct lead unknown = {.doubt = 1, .cell = NO_CELL};
-    *skimmer = (struct skimmer){.columns = columns,
-                                .leads = arena_alloc(arena, columns->count * sizeof unknown),
-                                .opening = unknown,
-                                .other = unknown,
-                                .spare = arena_alloc(arena, INNER_LEADS * sizeof unknown),
-                                .spare_count = INNER_LEADS};
-    for (uint32_t column = 0; skimmer->leads && column < columns->count; column++) {
-        skimmer->leads[column] = unknown;
+    *fast = (struct fast_scanner){.columns = columns,
+                                  .leads = arena_alloc(arena, columns->count * sizeof unknown),
+                                  .opening = unknown,
+                                  .other = unknown,
+                                  .spare = arena_alloc(arena, INNER_LEADS * sizeof unknown),
+                                  .spare_count = INNER_LEADS};
+    for (uint32_t column = 0; fast->leads && column < columns->count; column++) {
+        fast->leads[column] = unknown;
         if (!wanted || wanted[column])
-            skimmer->leads[column].cell = (int32_t)skimmer->stride++;
+            fast->leads[column].cell = (int32_t)fast->stride++;
     }
-    skimmer->capacity = batch_rows_for(skimmer->stride);
-    skimmer->cells = ARENA_NEW(arena, struct span, (size_t)skimmer->stride * skimmer->capacity);
-    skimmer->starts = ARENA_NEW(arena, uint32_t, skimmer->capacity);
+    fast->capacity = batch_rows_for(fast->stride);
+    fast->cells = ARENA_NEW(arena, struct span, (size_t)fast->stride * fast->capacity);
+    fast->starts = ARENA_NEW(arena, uint32_t, fast->capacity);
     return !arena->failed;
 }
 
-void skimmer_clear(struct skimmer *skimmer)
+void fast_scanner_clear(struct fast_scanner *fast)
 {
     /* A record that was given up may have left cells in the next row. */
-    size_t rows = MIN(skimmer->count + 1, skimmer->capacity);
-    memset(skimmer->cells, 0, rows * skimmer->stride * sizeof *skimmer->cells);
-    skimmer->count = 0;
-    skimmer->traits = (struct value_traits){0};
-    skimmer->in_gap = false;
+    size_t rows = MIN(fast->count + 1, fast->capacity);
+    memset(fast->cells, 0, rows * fast->stride * sizeof *fast->cells);
+    fast->count = 0;
+    fast->traits = (struct value_traits){0};
+    fast->in_gap = false;
 }
 
-void skimmer_free(struct skimmer *skimmer)
+void fast_scanner_free(struct fast_scanner *fast)
 {
-    key_table_free(&skimmer->late_keys);
-    arena_free(&skimmer->scratch);
+    key_table_free(&fast->late_keys);
+    arena_free(&fast->scratch);
 }
 
-struct lead *skimmer_find(struct skimmer *skimmer, struct text quoted)
+struct lead *fast_scanner_find(struct fast_scanner *fast, struct text quoted)
 {
-    if (skimmer->scratch.used_bytes && !skimmer->scratch.failed)
-        arena_reset(&skimmer->scratch);
-    struct text key = nested_unescape(quoted, &skimmer->scratch);
-    uint32_t column = key_table_find(skimmer->columns, key);
+    if (fast->scratch.used_bytes && !fast->scratch.failed)
+        arena_reset(&fast->scratch);
+    struct text key = nested_unescape(quoted, &fast->scratch);
+    uint32_t column = key_table_find(fast->columns, key);
     if (column != KEY_ABSENT)
-        return &skimmer->leads[column];
-    if (skimmer->watcher && scan_watches(skimmer->watcher, key, &skimmer->scratch))
+        return &fast->leads[column];
+    if (fast->watcher && scan_watches(fast->watcher, key, &fast->scratch))
         return NULL;
-    return skimmer->stops_at_new_keys && key_table_find(&skimmer->late_keys, key) == KEY_ABSENT
+    return fast->stops_at_new_keys && key_table_find(&fast->late_keys, key) == KEY_ABSENT
                ? NULL
-               : &skimmer->other;
+               : &fast->other;
 }
 
-struct lead *skimmer_new_lead(struct skimmer *skimmer)
+struct lead *fast_scanner_new_lead(struct fast_scanner *fast)
 {
-    struct lead *lead =
-        skimmer->spare_count ? &skimmer->spare[--skimmer->spare_count] : &skimmer->overflow;
+    struct lead *lead = fast->spare_count ? &fast->spare[--fast->spare_count] : &fast->overflow;
     *lead = (struct lead){.doubt = 1};
-    if (lead == &skimmer->overflow)
+    if (lead == &fast->overflow)
         lead->next = lead->inner = lead;
     return lead;
 }

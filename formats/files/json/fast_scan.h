@@ -1,10 +1,10 @@
 /*
  * The fast path. It validates records in full and notes where their values lie, but decodes none.
  *
- * Records mostly repeat their keys, order and spacing. So the skimmer remembers the bytes that led
- * from each key's value to the next value, such as `, "cpu": `, and confirms them with one vector
- * comparison. Only on a miss does it parse a key and look it up. Inside nested values it does the
- * same for each key alone.
+ * Records mostly repeat their keys, order and spacing. So the fast scanner remembers the bytes that
+ * led from each key's value to the next value, such as `, "cpu": `, and confirms them with one
+ * vector comparison. Only on a miss does it parse a key and look it up. Inside nested values it
+ * does the same for each key alone.
  *
  * All text given to it ends in a NUL and slack. It says nothing of why it refuses a record.
  */
@@ -35,7 +35,7 @@ struct value_traits {
     bool has_escapes, has_inner_space;
 };
 
-struct skimmer {
+struct fast_scanner {
     const struct key_table *columns;
     struct lead *leads;         /* one for each column */
     struct lead opening, other; /* for a record's start, and for all keys that are no column */
@@ -58,7 +58,7 @@ struct skimmer {
 
 struct fast_scan_ops {
     /* Takes records from the block's start while they start before `stop`. Returns how far. */
-    size_t (*take_records)(struct skimmer *skimmer, const char *block, size_t stop);
+    size_t (*take_records)(struct fast_scanner *fast, const char *block, size_t stop);
     /* The end of the value, which lies inside `depth` others; NULL unless it is whole and valid. */
     const char *(*skip_value)(const char *at, uint32_t depth);
 };
@@ -67,14 +67,14 @@ extern const struct fast_scan_ops fast_scan_portable, fast_scan_avx2;
 const struct fast_scan_ops *fast_scan_choose(void);
 
 /* With `wanted` for each column, or NULL for all. False if memory runs out. */
-bool skimmer_init(struct skimmer *skimmer, const struct key_table *columns, const bool *wanted,
-                  struct arena *arena);
-void skimmer_clear(struct skimmer *skimmer);
-void skimmer_free(struct skimmer *skimmer);
-/* The lead of a key as it is written, or NULL for a new key that the skimmer stops at. */
-struct lead *skimmer_find(struct skimmer *skimmer, struct text quoted);
+bool fast_scanner_init(struct fast_scanner *fast, const struct key_table *columns,
+                       const bool *wanted, struct arena *arena);
+void fast_scanner_clear(struct fast_scanner *fast);
+void fast_scanner_free(struct fast_scanner *fast);
+/* The lead of a key as it is written, or NULL for a new key that the fast scanner stops at. */
+struct lead *fast_scanner_find(struct fast_scanner *fast, struct text quoted);
 /* A lead that knows nothing yet, for a key inside a nested value. */
-struct lead *skimmer_new_lead(struct skimmer *skimmer);
+struct lead *fast_scanner_new_lead(struct fast_scanner *fast);
 void lead_learn(struct lead *lead, struct text bytes, struct lead *next);
 
 /* For the loop: the end of any number or escape, or NULL. */

@@ -1,4 +1,4 @@
-/* The skimmer on AVX2. */
+/* The fast on AVX2. */
 #include "formats/files/json/fast_scan.h"
 
 #ifdef __x86_64__

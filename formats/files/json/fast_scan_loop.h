@@ -1,5 +1,5 @@
 /*
- * The one skimmer. Each instruction set's file defines SIMD_TARGET, lead_matches(), skip_plain()
+ * The one fast. Each instruction set's file defines SIMD_TARGET, lead_matches(), skip_plain()
  * and skip_number(), and then includes this. A skip returns the end of what it passed, or NULL.
  */
 #pragma once
@@ -42,7 +42,7 @@ SIMD_FUNCTION const char *skip_string(const char *at, struct value_traits *trait
     return LIKELY(*at == '"') ? at + 1 : skip_rest_of_string(at, traits);
 }
 
-OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct fast_scanner *fast,
                                     struct lead *owner);
 
 /* Compacting a nested value rewrites such a word, which is no JSON. */
@@ -54,22 +54,22 @@ OUT_OF_LINE const char *skip_nonfinite(const char *at, struct value_traits *trai
 }
 
 /* `owner` is the lead of the key that the value lies under. */
-SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct skimmer *skimmer,
+SIMD_FUNCTION const char *skip_value(const char *at, uint32_t depth, struct fast_scanner *fast,
                                      struct lead *owner)
 {
     if (*at == '"')
-        return skip_string(at, &skimmer->traits);
+        return skip_string(at, &fast->traits);
     if (*at <= '9') {
         const char *end = skip_number(at);
-        return LIKELY(end) ? end : skip_nonfinite(at, &skimmer->traits);
+        return LIKELY(end) ? end : skip_nonfinite(at, &fast->traits);
     }
     if ((*at | 0x20) == '{')
-        return skip_nested(at, depth, skimmer, owner);
+        return skip_nested(at, depth, fast, owner);
     /* With no branch on which word it is, since that changes from row to row. */
     bool is_false = *at == 'f';
     uint32_t word = load_u32(at + is_false);
     uint32_t expected = load_u32(&"truealsenull"[4 * is_false + 8 * (*at == 'n')]);
-    return LIKELY(word == expected) ? at + 4 + is_false : skip_nonfinite(at, &skimmer->traits);
+    return LIKELY(word == expected) ? at + 4 + is_false : skip_nonfinite(at, &fast->traits);
 }
 
 SIMD_FUNCTION const char *skip_inner_space(const char *at, struct value_traits *traits)
@@ -95,10 +95,10 @@ OUT_OF_LINE const char *skip_new_key(const char *key, struct lead *lead,
     return at + 1;
 }
 
-OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimmer *skimmer,
+OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct fast_scanner *fast,
                                     struct lead *owner)
 {
-    struct value_traits *traits = &skimmer->traits;
+    struct value_traits *traits = &fast->traits;
     struct lead **link = &owner->inner;
     char closer = (char)(*at + 2);
     if (depth >= LIMIT_NESTING)
@@ -108,7 +108,7 @@ OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimm
         return at + 1;
     for (;; at = skip_inner_space(at + 1, traits)) {
         if (closer == '}') {
-            owner = LIKELY(*link) ? *link : (*link = skimmer_new_lead(skimmer));
+            owner = LIKELY(*link) ? *link : (*link = fast_scanner_new_lead(fast));
             link = &owner->next;
             if (LIKELY(lead_matches(owner, at)))
                 at += owner->size;
@@ -116,7 +116,7 @@ OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimm
                 return NULL;
             at = skip_inner_space(at, traits);
         }
-        if (!(at = skip_value(at, depth + 1, skimmer, owner)))
+        if (!(at = skip_value(at, depth + 1, fast, owner)))
             return NULL;
         if (*(at = skip_inner_space(at, traits)) != ',')
             return *at == closer ? at + 1 : NULL;
@@ -124,12 +124,12 @@ OUT_OF_LINE const char *skip_nested(const char *at, uint32_t depth, struct skimm
 }
 
 /* Makes the lead describe the bytes at `at`, which one vector did not confirm. False if invalid. */
-OUT_OF_LINE bool follow_slowly(struct skimmer *skimmer, struct lead *lead, const char *begin)
+OUT_OF_LINE bool follow_slowly(struct fast_scanner *fast, struct lead *lead, const char *begin)
 {
     if (lead->size > LEAD_VECTOR_BYTES && lead->size <= LEAD_BYTES &&
         !strncmp(begin, lead->bytes, lead->size))
         return true;
-    bool is_first = lead == &skimmer->opening;
+    bool is_first = lead == &fast->opening;
     const char *at = skip_space(begin + is_first);
     if (is_first && *begin != '{')
         return false;
@@ -142,26 +142,26 @@ OUT_OF_LINE bool follow_slowly(struct skimmer *skimmer, struct lead *lead, const
     const char *key = skip_space(at + !is_first);
     if (*key != '"' || !(at = skip_string(key, &(struct value_traits){0})))
         return false;
-    struct lead *next = skimmer_find(skimmer, text_between(key, at));
+    struct lead *next = fast_scanner_find(fast, text_between(key, at));
     if (!next || *(at = skip_space(at)) != ':')
         return false;
     lead_learn(lead, text_between(begin, skip_space(at + 1)), next);
     return true;
 }
 
-SIMD_FUNCTION const char *take_record(struct skimmer *skimmer, const char *block, const char *at,
+SIMD_FUNCTION const char *take_record(struct fast_scanner *fast, const char *block, const char *at,
                                       struct span *cells)
 {
-    for (struct lead *lead = &skimmer->opening;;) {
-        if (UNLIKELY(!lead_matches(lead, at)) && !follow_slowly(skimmer, lead, at))
+    for (struct lead *lead = &fast->opening;;) {
+        if (UNLIKELY(!lead_matches(lead, at)) && !follow_slowly(fast, lead, at))
             return NULL;
         at += lead->size;
         if (!(lead = lead->next))
             return at;
-        const char *end = skip_value(at, 1, skimmer, lead);
+        const char *end = skip_value(at, 1, fast, lead);
         /* A lead may be right and still lack some of the space before the value. */
         if (UNLIKELY(!end) &&
-            (!json_is_space(*at) || !(end = skip_value(at = skip_space(at), 1, skimmer, lead))))
+            (!json_is_space(*at) || !(end = skip_value(at = skip_space(at), 1, fast, lead))))
             return NULL;
         if (lead->cell != NO_CELL) {
             if (UNLIKELY(cells[lead->cell].size))
@@ -173,15 +173,15 @@ SIMD_FUNCTION const char *take_record(struct skimmer *skimmer, const char *block
 }
 
 /* A record that is an array has a value for each column, in order. */
-SIMD_FUNCTION const char *take_array_row(struct skimmer *skimmer, const char *block, const char *at,
-                                         struct span *cells)
+SIMD_FUNCTION const char *take_array_row(struct fast_scanner *fast, const char *block,
+                                         const char *at, struct span *cells)
 {
-    uint32_t width = skimmer->columns->count;
-    for (struct lead *lead = skimmer->leads; lead < skimmer->leads + width; lead++) {
-        if (*at != (lead == skimmer->leads ? '[' : ','))
+    uint32_t width = fast->columns->count;
+    for (struct lead *lead = fast->leads; lead < fast->leads + width; lead++) {
+        if (*at != (lead == fast->leads ? '[' : ','))
             return NULL;
         const char *value = skip_space(at + 1);
-        if (!(at = skip_value(value, 1, skimmer, lead)))
+        if (!(at = skip_value(value, 1, fast, lead)))
             return NULL;
         if (lead->cell != NO_CELL)
             cells[lead->cell] = (struct span){(uint32_t)(value - block), (uint32_t)(at - value)};
@@ -203,34 +203,35 @@ SIMD_FUNCTION const char *skip_gap(const char *at, bool in_array, char opener)
     return *(at = skip_space(at)) == opener ? at : NULL;
 }
 
-SIMD_FUNCTION size_t take_all(struct skimmer *skimmer, const char *block, size_t stop, char opener)
+SIMD_FUNCTION size_t take_all(struct fast_scanner *fast, const char *block, size_t stop,
+                              char opener)
 {
     const char *at = block, *end;
-    struct span *cells = skimmer->cells;
+    struct span *cells = fast->cells;
     uint32_t count = 0;
-    while (count < skimmer->capacity && at < block + stop &&
-           (end = opener == '{' ? take_record(skimmer, block, at, cells)
-                                : take_array_row(skimmer, block, at, cells))) {
-        skimmer->starts[count++] = (uint32_t)(at - block);
-        cells += skimmer->stride;
-        if (UNLIKELY(!(at = skip_gap(end, skimmer->in_array, opener)))) {
-            skimmer->in_gap = true;
+    while (count < fast->capacity && at < block + stop &&
+           (end = opener == '{' ? take_record(fast, block, at, cells)
+                                : take_array_row(fast, block, at, cells))) {
+        fast->starts[count++] = (uint32_t)(at - block);
+        cells += fast->stride;
+        if (UNLIKELY(!(at = skip_gap(end, fast->in_array, opener)))) {
+            fast->in_gap = true;
             at = end;
             break;
         }
     }
-    skimmer->count = count;
+    fast->count = count;
     return (size_t)(at - block);
 }
 
-static SIMD_TARGET size_t take_records(struct skimmer *skimmer, const char *block, size_t stop)
+static SIMD_TARGET size_t take_records(struct fast_scanner *fast, const char *block, size_t stop)
 {
-    return skimmer->has_array_rows ? take_all(skimmer, block, stop, '[')
-                                   : take_all(skimmer, block, stop, '{');
+    return fast->has_array_rows ? take_all(fast, block, stop, '[')
+                                : take_all(fast, block, stop, '{');
 }
 
 static SIMD_TARGET const char *skip_any_value(const char *at, uint32_t depth)
 {
-    struct skimmer skimmer = {0};
-    return skip_value(at, depth, &skimmer, &skimmer.other);
+    struct fast_scanner fast = {0};
+    return skip_value(at, depth, &fast, &fast.other);
 }

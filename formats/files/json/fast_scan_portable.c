@@ -1,4 +1,4 @@
-/* The skimmer on plain 64-bit words. */
+/* The fast on plain 64-bit words. */
 #include "engine/values/nested.h"
 #include "formats/files/json/fast_scan.h"
 

@@ -116,27 +116,27 @@ static struct excerpt surroundings(struct text text, size_t fault_at)
     return excerpt_of(text_between(begin, end));
 }
 
-static void explain(const struct judgement *judgement, struct text text, uint64_t offset,
+static void explain(const struct validation *validation, struct text text, uint64_t offset,
                     struct error *fault)
 {
-    if (judgement->verdict == JSON_CUT_SHORT)
+    if (validation->verdict == JSON_CUT_SHORT)
         error_record(fault, EINVAL, "the file ends at byte %" PRIu64 ", inside a record",
                      offset + text.size);
     else
         error_record(fault, EINVAL, "invalid JSON at byte %" PRIu64 ", near `%s`: %s",
-                     offset + judgement->at, surroundings(text, judgement->at).text,
-                     judgement->reason);
+                     offset + validation->at, surroundings(text, validation->at).text,
+                     validation->reason);
 }
 
-static int validate_whole(struct window *window, struct judgement *judgement, struct error *err)
+static int validate_whole(struct window *window, struct validation *validation, struct error *err)
 {
     for (;;) {
-        if (json_validate(json_window_text(window), judgement, err) < 0)
+        if (json_validate(json_window_text(window), validation, err) < 0)
             return error_status(err);
         size_t size = window_text(window).size;
         /* A message quotes a little of what follows a fault. */
-        bool needs_more = judgement->verdict == JSON_CUT_SHORT ||
-                          (judgement->verdict == JSON_INVALID && size - judgement->at < 32);
+        bool needs_more = validation->verdict == JSON_CUT_SHORT ||
+                          (validation->verdict == JSON_INVALID && size - validation->at < 32);
         if (!needs_more || window->at_end || size > LIMIT_RECORD_BYTES)
             return 0;
         if (window_grow(window, err) < 0)
@@ -147,7 +147,7 @@ static int validate_whole(struct window *window, struct judgement *judgement, st
 int json_record_find(struct window *window, const struct json_syntax *syntax,
                      struct json_record *out, struct error *err)
 {
-    struct judgement judgement;
+    struct validation validation;
     out->text = (struct text){0};
     out->fault.code = 0;
     out->is_fatal = out->is_open_line = false;
@@ -164,26 +164,26 @@ int json_record_find(struct window *window, const struct json_syntax *syntax,
                      window->offset ? "" : "; read:skip=N leaves out N lines before the JSON");
         return find_end_of_bad(window, syntax, out, err);
     }
-    if (validate_whole(window, &judgement, err) < 0)
+    if (validate_whole(window, &validation, err) < 0)
         return error_status(err);
     text = window_text(window);
-    if (judgement.verdict == JSON_TOO_DEEP || judgement.at > LIMIT_RECORD_BYTES) {
+    if (validation.verdict == JSON_TOO_DEEP || validation.at > LIMIT_RECORD_BYTES) {
         out->is_fatal = true;
         error_record(&out->fault, EINVAL, "%s",
-                     judgement.verdict == JSON_TOO_DEEP ? TOO_DEEP
-                     : syntax->in_array                 ? TOO_LONG_RECORD
-                                                        : TOO_LONG_RECORD
+                     validation.verdict == JSON_TOO_DEEP ? TOO_DEEP
+                     : syntax->in_array                  ? TOO_LONG_RECORD
+                                                         : TOO_LONG_RECORD
                          "; read:record= picks an array inside it");
         return 0;
     }
-    if (judgement.verdict != JSON_SOUND) {
-        explain(&judgement, text, window->offset, &out->fault);
+    if (validation.verdict != JSON_SOUND) {
+        explain(&validation, text, window->offset, &out->fault);
         int status = find_end_of_bad(window, syntax, out, err);
         /* A minified file that is wrong, and not merely short, must not pass for an empty one. */
-        out->is_open_line &= judgement.verdict == JSON_CUT_SHORT || window->offset > BOM_BYTES;
+        out->is_open_line &= validation.verdict == JSON_CUT_SHORT || window->offset > BOM_BYTES;
         return status;
     }
-    out->text = (struct text){text.data, judgement.at};
+    out->text = (struct text){text.data, validation.at};
     if (utf8_valid_prefix(out->text) < out->text.size)
         error_record(&out->fault, EINVAL, NOT_UTF8);
     return 0;

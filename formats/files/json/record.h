@@ -1,6 +1,6 @@
 /*
- * One record in any state: the way taken by whatever the skimmer refuses. yajl validates it and
- * says what is wrong with it.
+ * One record in any state: the way taken by whatever the fast scanner refuses. yajl validates it
+ * and says what is wrong with it.
  */
 #pragma once
 

@@ -57,7 +57,7 @@ static unsigned dialect_of(enum value_type type, unsigned dialect)
 ALWAYS_INLINE struct text text_of_span(const struct json_rows *rows, struct span *span,
                                        enum value_type type, struct arena *arena)
 {
-    struct value_traits traits = rows->skimmer.traits;
+    struct value_traits traits = rows->fast.traits;
     struct text json = {rows->block + span->at, span->size};
     if (type == VALUE_STRING)
         return traits.has_escapes ? nested_unescape(json, arena)
@@ -127,8 +127,8 @@ static const struct vector *load_vector(struct batch *batch, uint32_t place,
                                         struct selection selection, struct arena *arena)
 {
     const struct json_rows *rows = (struct json_rows *)batch;
-    struct column column = {rows, rows->skimmer.cells + rows->skimmer.leads[place].cell,
-                            rows->skimmer.stride, selection,
+    struct column column = {rows, rows->fast.cells + rows->fast.leads[place].cell,
+                            rows->fast.stride, selection,
                             (uint8_t)rows->scan->file_schema->dialects.data[place]};
     enum value_type type = VALUE_MISSING;
     for (uint32_t i = 0; i < selection.count && type == VALUE_MISSING; i++)
@@ -142,7 +142,7 @@ static const struct vector *load_vector(struct batch *batch, uint32_t place,
 static struct origin origin(struct batch *batch, uint16_t row)
 {
     const struct json_rows *rows = (struct json_rows *)batch;
-    return (struct origin){.offset = rows->block_offset + rows->skimmer.starts[row]};
+    return (struct origin){.offset = rows->block_offset + rows->fast.starts[row]};
 }
 
 bool json_rows_init(struct json_rows *rows, struct scan *scan, struct arena *arena)
@@ -151,24 +151,24 @@ bool json_rows_init(struct json_rows *rows, struct scan *scan, struct arena *are
     const struct key_table *columns = &scan->file_schema->columns.exact;
     *rows = (struct json_rows){.batch.ops = &ops, .scan = scan};
     const bool *wanted = scan->discover ? ARENA_NEW(arena, bool, columns->count) : scan->wanted;
-    if (!skimmer_init(&rows->skimmer, columns, wanted, arena))
+    if (!fast_scanner_init(&rows->fast, columns, wanted, arena))
         return false;
-    rows->skimmer.in_array = json_syntax_of(scan->file_schema)->in_array;
-    rows->skimmer.has_array_rows = json_syntax_of(scan->file_schema)->has_array_rows;
-    rows->skimmer.watcher = scan;
-    rows->skimmer.stops_at_new_keys = scan->discover;
+    rows->fast.in_array = json_syntax_of(scan->file_schema)->in_array;
+    rows->fast.has_array_rows = json_syntax_of(scan->file_schema)->has_array_rows;
+    rows->fast.watcher = scan;
+    rows->fast.stops_at_new_keys = scan->discover;
     return true;
 }
 
 int json_rows_flush(struct json_rows *rows, struct window *window)
 {
     struct scan *scan = rows->scan;
-    if (rows->skimmer.scratch.failed)
+    if (rows->fast.scratch.failed)
         return error_no_memory(scan->err);
-    rows->batch.count = rows->skimmer.count;
+    rows->batch.count = rows->fast.count;
     rows->block = window->bytes.data + window->used;
     rows->block_offset = window->offset;
     int status = rows->batch.count && scan->emit ? scan->emit(scan, &rows->batch) : 0;
-    skimmer_clear(&rows->skimmer);
+    fast_scanner_clear(&rows->fast);
     return status;
 }

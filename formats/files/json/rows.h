@@ -8,13 +8,13 @@
 struct json_rows {
     struct batch batch;
     struct scan *scan;
-    struct skimmer skimmer;
+    struct fast_scanner fast;
     char *block;
     uint64_t block_offset;
 };
 
-/* False if memory runs out. skimmer_free() ends them. */
+/* False if memory runs out. fast_scanner_free() ends them. */
 bool json_rows_init(struct json_rows *rows, struct scan *scan, struct arena *arena);
-/* Emits what the skimmer holds, which lies at the window's offset, and clears it. The bytes of
+/* Emits what the fast scanner holds, which lies at the window's offset, and clears it. The bytes of
  * those records may change. */
 int json_rows_flush(struct json_rows *rows, struct window *window);

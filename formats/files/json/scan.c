@@ -1,4 +1,5 @@
-/* Reads a split: regular records a block at a time by the skimmer, and the others one by one. */
+/* Reads a split: regular records a block at a time by the fast scanner, and the others one by one.
+ */
 #include "engine/base/limits.h"
 #include "engine/values/nested.h"
 #include "formats/files/json/envelope.h"
@@ -18,37 +19,37 @@ struct json_reader {
 static int report_new_keys(struct json_reader *reader, struct nested_cursor cursor)
 {
     struct scan *scan = reader->scan;
-    struct skimmer *skimmer = &reader->rows.skimmer;
+    struct fast_scanner *fast = &reader->rows.fast;
     int status = 0;
     for (struct text quoted, json; status == 0 && nested_next_written(&cursor, &quoted, &json);) {
-        if (skimmer_find(skimmer, quoted))
+        if (fast_scanner_find(fast, quoted))
             continue;
-        struct text key = nested_unescape(quoted, &skimmer->scratch);
-        if (skimmer->columns->count + skimmer->late_keys.count == LIMIT_COLUMNS)
+        struct text key = nested_unescape(quoted, &fast->scratch);
+        if (fast->columns->count + fast->late_keys.count == LIMIT_COLUMNS)
             return scan->refuse(scan, reader->window.offset, TOO_MANY_COLUMNS);
         if (memchr(key.data, '\0', key.size))
             return scan->refuse(scan, reader->window.offset, "a column's name holds a NUL");
-        if (key_table_add(&skimmer->late_keys, key) == KEY_ABSENT || skimmer->scratch.failed)
+        if (key_table_add(&fast->late_keys, key) == KEY_ABSENT || fast->scratch.failed)
             return error_no_memory(scan->err);
         status = scan->discover(scan, key);
     }
     return status;
 }
 
-/* Fills the skimmer's first row, unless a key that is wanted has two different values. */
+/* Fills the fast scanner's first row, unless a key that is wanted has two different values. */
 static int place_values(struct json_reader *reader, struct nested_cursor cursor,
                         struct json_record *record)
 {
-    struct skimmer *skimmer = &reader->rows.skimmer;
+    struct fast_scanner *fast = &reader->rows.fast;
     const char *block = record->text.data;
     for (struct text quoted, json; nested_next_written(&cursor, &quoted, &json);) {
-        const struct lead *lead = skimmer_find(skimmer, quoted);
+        const struct lead *lead = fast_scanner_find(fast, quoted);
         int status = lead ? 0 : reader->scan->found_late(reader->scan);
         if (status)
             return status;
         if (!lead || lead->cell == NO_CELL)
             continue;
-        struct span *cell = &skimmer->cells[lead->cell];
+        struct span *cell = &fast->cells[lead->cell];
         if (cell->size && !text_equal(json, (struct text){block + cell->at, cell->size})) {
             error_record(&record->fault, EINVAL, "the key %s has two different values",
                          excerpt_of(quoted).text);
@@ -62,11 +63,11 @@ static int place_values(struct json_reader *reader, struct nested_cursor cursor,
 static void place_elements(struct json_reader *reader, struct nested_cursor cursor,
                            struct json_record *record)
 {
-    struct skimmer *skimmer = &reader->rows.skimmer;
-    uint32_t count = 0, width = skimmer->columns->count;
+    struct fast_scanner *fast = &reader->rows.fast;
+    uint32_t count = 0, width = fast->columns->count;
     for (struct text json; nested_next_written(&cursor, NULL, &json); count++)
-        if (count < width && skimmer->leads[count].cell != NO_CELL)
-            skimmer->cells[skimmer->leads[count].cell] =
+        if (count < width && fast->leads[count].cell != NO_CELL)
+            fast->cells[fast->leads[count].cell] =
                 (struct span){(uint32_t)(json.data - record->text.data), (uint32_t)json.size};
     if (count > width || (count < width && !reader->scan->options->pad_short))
         error_record(&record->fault, EINVAL, "%u value%s where the first row has %u%s", count,
@@ -77,16 +78,16 @@ static void place_elements(struct json_reader *reader, struct nested_cursor curs
 static int take_sound(struct json_reader *reader, struct json_record *record)
 {
     struct text text = record->text;
-    struct skimmer *skimmer = &reader->rows.skimmer;
+    struct fast_scanner *fast = &reader->rows.fast;
     struct nested_cursor cursor = {text.data + 1, text.data + text.size - 1, *text.data == '{', 0};
     if (reader->scan->discover)
         return cursor.is_object ? report_new_keys(reader, cursor) : 0;
     int status = cursor.is_object ? place_values(reader, cursor, record) : 0;
     if (!cursor.is_object)
         place_elements(reader, cursor, record);
-    skimmer->starts[0] = 0;
-    skimmer->count = !record->fault.code;
-    skimmer->traits = (struct value_traits){true, true};
+    fast->starts[0] = 0;
+    fast->count = !record->fault.code;
+    fast->traits = (struct value_traits){true, true};
     return status ? status : json_rows_flush(&reader->rows, &reader->window);
 }
 
@@ -135,8 +136,8 @@ static int take_records(struct json_reader *reader)
         if (!block.size)
             break;
         size_t stop = MIN(block.size, scan->split->end - window->offset);
-        size_t taken = fast_scan->take_records(&reader->rows.skimmer, block.data, stop);
-        bool in_gap = reader->rows.skimmer.in_gap || !taken;
+        size_t taken = fast_scan->take_records(&reader->rows.fast, block.data, stop);
+        bool in_gap = reader->rows.fast.in_gap || !taken;
         status = json_rows_flush(&reader->rows, window);
         window_advance(window, taken);
         if (status == 0 && !taken)
@@ -175,7 +176,7 @@ int json_scan(struct scan *scan)
     split->stopped_at = reader.window.offset;
     split->outlasts_growth =
         !reader.envelope.syntax.in_array && !path.size && window_follows_whole_line(&reader.window);
-    skimmer_free(&reader.rows.skimmer);
+    fast_scanner_free(&reader.rows.fast);
     envelope_free(&reader.envelope);
     window_free(&reader.window);
     return status;

@@ -43,7 +43,7 @@ static inline bool json_is_space(char c)
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
 
-/* The bytes at hand, with a NUL after them that stops every loop of the skimmer. */
+/* The bytes at hand, with a NUL after them that stops every loop of the fast scanner. */
 static inline struct text json_window_text(struct window *window)
 {
     if (window->bytes.data)

@@ -73,7 +73,7 @@ static const char *usual_cause(struct text text, size_t at)
     return from > 0 && text.data[from - 1] == ',' ? TRAILING_COMMA : NULL;
 }
 
-static void find_reason(yajl_handle parser, struct text text, struct judgement *out)
+static void find_reason(yajl_handle parser, struct text text, struct validation *out)
 {
     const char *reason = (const char *)yajl_get_error(parser, 0, NULL, 0);
     const char *detail = strstr(reason, ": ");
@@ -114,7 +114,7 @@ static yajl_status parse(yajl_handle parser, struct text text, size_t *read)
     return status;
 }
 
-static bool try_parse(struct validator *validator, struct text text, struct judgement *out)
+static bool try_parse(struct validator *validator, struct text text, struct validation *out)
 {
     static const yajl_callbacks callbacks = {.yajl_start_map = descend,
                                              .yajl_end_map = ascend,
@@ -135,7 +135,7 @@ static bool try_parse(struct validator *validator, struct text text, struct judg
     return true;
 }
 
-int json_validate(struct text text, struct judgement *out, struct error *err)
+int json_validate(struct text text, struct validation *out, struct error *err)
 {
     struct validator validator = {0};
     bool had_memory = try_parse(&validator, text, out);

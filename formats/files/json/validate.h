@@ -6,10 +6,10 @@
 
 #define TRAILING_COMMA "JSON has no comma before a closing bracket, so remove it"
 
-struct judgement {
+struct validation {
     enum { JSON_SOUND, JSON_CUT_SHORT, JSON_INVALID, JSON_TOO_DEEP } verdict;
     size_t at;        /* the object's end, or how far it could be read */
     char reason[128]; /* if it is invalid */
 };
 
-int json_validate(struct text text, struct judgement *out, struct error *err);
+int json_validate(struct text text, struct validation *out, struct error *err);

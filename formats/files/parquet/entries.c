@@ -10,6 +10,11 @@ KERNEL size_t count_level(const uint8_t *levels, size_t count, uint8_t level)
     return found;
 }
 
+size_t levels_count(const uint8_t *levels, size_t count, uint8_t level)
+{
+    return count_level(levels, count, level);
+}
+
 size_t entries_count_values(const struct entries *entries, const struct node *leaf)
 {
     return count_level((const uint8_t *)entries->definitions.data, entries->definitions.size,

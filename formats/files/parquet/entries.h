@@ -27,6 +27,8 @@ size_t entries_count_values(const struct entries *entries, const struct node *le
 /* These two are for a sink's parts. */
 void entries_encode(const struct entries *entries, struct buffer *out);
 struct entries entries_decode(const char **from);
+/* How many of them equal `level`. */
+size_t levels_count(const uint8_t *levels, size_t count, uint8_t level);
 
 void entry_buffers_append(struct entry_buffers *buffers, const struct entries *entries);
 bool entry_buffers_have_failed(const struct entry_buffers *buffers);

@@ -2,6 +2,7 @@
 
 #include "engine/base/waiting.h"
 #include "engine/vectors/bit_packing.h"
+#include "formats/files/parquet/entries.h"
 
 enum { MOST_BATCH_ENTRIES = 1 << 26 };
 
@@ -142,14 +143,6 @@ static bool decode_levels(struct runs *runs, uint32_t count, uint32_t greatest, 
     return runs_take(runs, count, levels) && narrow_levels(levels, count, greatest, out);
 }
 
-KERNEL uint32_t count_equal(const uint8_t *levels, size_t count, uint8_t level)
-{
-    uint32_t found = 0;
-    for (size_t i = 0; i < count; i++)
-        found += levels[i] == level;
-    return found;
-}
-
 /* Returns how many of the entries are values. */
 static int take_definitions(struct leaf_reader *self, uint32_t count)
 {
@@ -165,7 +158,7 @@ static int take_definitions(struct leaf_reader *self, uint32_t count)
         return error_no_memory(self->pages.err);
     if (!decode_levels(&self->definition_runs, count, greatest, own))
         return damaged(self, "its levels are wrong");
-    uint32_t present = count_equal(own, count, greatest);
+    uint32_t present = (uint32_t)levels_count(own, count, greatest);
     self->has_nulls |= present < count;
     levels->size = self->has_nulls ? levels->size + count : 0;
     return (int)present;

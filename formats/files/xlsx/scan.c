@@ -94,7 +94,7 @@ static int take_row(struct sheet_reader *self)
         return reject_stray_cell(self, cell->column < first ? cell->column : end[-1].column);
     int is_repeat = is_header_again(self);
     enum line_choice choice =
-        is_repeat > 0 ? layout_judge_repeat(&self->syntax->layout, scan->options) : LINES_KEEP;
+        is_repeat > 0 ? layout_on_repeat(&self->syntax->layout, scan->options) : LINES_KEEP;
     if (is_repeat < 0 || choice != LINES_KEEP)
         return is_repeat < 0 ? is_repeat : choice == LINES_OPEN ? reject(self, SAME_AS_HEADER) : 0;
     struct arena *arena = &self->buffer.arena;

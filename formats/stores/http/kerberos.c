@@ -42,10 +42,10 @@ static bool find_credential(struct login *login, const struct http_client *clien
     gss_key_value_set_desc store = {COUNT_OF(places), places};
     if (client->user && !import_name(login, client->user, &user_name, &login->user))
         return false;
-    login->major = gss_acquire_cred_from(
-        &login->minor, login->user, GSS_C_INDEFINITE,
-        &(gss_OID_set_desc){1, &kerberos}, GSS_C_INITIATE,
-        client->settings->keytab ? &store : GSS_C_NO_CRED_STORE, &login->credential, NULL, NULL);
+    login->major = gss_acquire_cred_from(&login->minor, login->user, GSS_C_INDEFINITE,
+                                         &(gss_OID_set_desc){1, &kerberos}, GSS_C_INITIATE,
+                                         client->settings->keytab ? &store : GSS_C_NO_CRED_STORE,
+                                         &login->credential, NULL, NULL);
     return !GSS_ERROR(login->major);
 }
 
@@ -54,10 +54,10 @@ static bool make_token(struct login *login, const char *service)
 {
     if (!import_name(login, service, &service_name, &login->service))
         return false;
-    login->major = gss_init_sec_context(&login->minor, login->credential, &login->context,
-                                        login->service, &kerberos, GSS_C_MUTUAL_FLAG,
-                                        0, GSS_C_NO_CHANNEL_BINDINGS, GSS_C_NO_BUFFER, NULL,
-                                        &login->token, NULL, NULL);
+    login->major =
+        gss_init_sec_context(&login->minor, login->credential, &login->context, login->service,
+                             &kerberos, GSS_C_MUTUAL_FLAG, 0, GSS_C_NO_CHANNEL_BINDINGS,
+                             GSS_C_NO_BUFFER, NULL, &login->token, NULL, NULL);
     return !GSS_ERROR(login->major);
 }
 
