@@ -4,6 +4,7 @@
 #include "engine/base/utf8.h"
 #include "formats/sources/url.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <ini.h>
 #include <stdlib.h>
@@ -39,7 +40,8 @@ struct parser {
     struct source_config *config;
     struct private_file file;
     const char *folder;
-    const char *next; /* line to read */
+    const char *next;  /* line to read */
+    struct text value; /* of the line just read */
     unsigned line;
     unsigned heading_line; /* of a section that has had no key yet; else 0 */
     unsigned keys_seen;    /* a bit for each, in this section */
@@ -221,7 +223,7 @@ static int add_section(struct parser *parser, const char *name)
     return config->arena.failed || config->sections.failed ? error_no_memory(parser->err) : 0;
 }
 
-static int take_pair(void *context, const char *section, const char *name, const char *value)
+static int take_pair(void *context, const char *section, const char *name, const char *blank)
 {
     struct parser *parser = context;
     struct buffer *sections = &parser->config->sections;
@@ -230,7 +232,7 @@ static int take_pair(void *context, const char *section, const char *name, const
             return 0;
         parser->heading_line = parser->keys_seen = 0;
     }
-    char *copy = arena_copy(&parser->config->arena, text_of(value));
+    char *copy = arena_copy(&parser->config->arena, parser->value);
     if (!copy)
         error_no_memory(parser->err);
     else if (!sections->size)
@@ -245,7 +247,19 @@ static int take_pair(void *context, const char *section, const char *name, const
     return !parser->err->code;
 }
 
-/* Gives inih a line at a time. It tells of neither line numbers nor sections without keys. */
+static struct text without_blanks(const char *start, const char *end)
+{
+    while (start < end && isspace((uint8_t)*start))
+        start++;
+    while (start < end && isspace((uint8_t)end[-1]))
+        end--;
+    return text_between(start, end);
+}
+
+/*
+ * Gives inih a line at a time. It tells of neither line numbers nor sections without keys.
+ * Values are kept from it: it has room for 200 bytes, and takes a " ;" for the start of a comment.
+ */
 static char *next_line(char *line, int room, void *context)
 {
     struct parser *parser = context;
@@ -257,7 +271,7 @@ static char *next_line(char *line, int room, void *context)
         error_record(parser->err, EINVAL, "the source has no url");
     else if (*start)
         parser->line++;
-    if (size >= MIN((size_t)room, (size_t)MOST_LINE_BYTES) && !parser->err->code) {
+    if (size >= MOST_LINE_BYTES && !parser->err->code) {
         parser->heading_line = 0;
         error_record(parser->err, EINVAL, "the line passes the limit of 8 KiB");
     }
@@ -265,16 +279,16 @@ static char *next_line(char *line, int room, void *context)
         return NULL;
     if (*start == '[')
         parser->heading_line = parser->line;
-    *(char *)mempcpy(line, start, size) = '\0';
+    size_t head = *start == '[' ? size : MIN(size, strcspn(start, "=:") + 1);
+    parser->value = without_blanks(start + head, start + size);
+    /* If the room were filled, inih would skip what comes next as the rest of this line. */
+    *(char *)mempcpy(line, start, MIN(head, (size_t)room - 2)) = '\0';
     parser->next = start + size + (!strncmp(start + size, "\r\n", 2) ? 2 : start[size] != '\0');
     return line;
 }
 
 static int parse(struct parser *parser)
 {
-    /* A password may hold a semicolon. */
-    ini_allow_inline_comments = false;
-    ini_max_line = MAX(ini_max_line, MOST_LINE_BYTES);
     parser->next = parser->file.text;
     int bad_line = ini_parse_stream(next_line, parser, take_pair, parser);
     unsigned line = parser->heading_line ? parser->heading_line : parser->line;

@@ -70,6 +70,14 @@ def test_a_sources_file_as_people_save_it(site):
     assert "writable" in site.load_failure("a.csv", "two/c.csv")
 
 
+def test_long_lines_and_semicolons_are_read_whole(site):
+    (site.folder / "a ;b").mkdir()
+    (site.folder / "a ;b/c.csv").write_text("x\n1\n")
+    comments = "".join(f"#{'-' * size}\n" for size in [*range(190, 210), 8000])
+    site.configure(f"{comments}[one]\n#{'-' * 300}\nurl = file:{'./' * 500}a ;b \t\n")
+    assert site.text("one/count") == "1\n"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
