@@ -112,6 +112,21 @@ NESTED = """<?xml version="1.0"?>
 """
 
 
+@pytest.mark.parametrize("row", ["<row><a>&e;</a></row>", '<row a="&e;"/>', "<row/>"])
+def test_the_bound_on_entities_is_for_each_record_and_not_the_file(data, row):
+    text = "x" * 2000
+    default = f'<!ATTLIST row a CDATA "{text}">' if row == "<row/>" else ""
+    data.write("t.xml", f'<!DOCTYPE r [<!ENTITY e "{text}">{default}]><r>{row * 2000}</r>')
+    assert data.text("len(a)=2000/count") == "2000\n"
+
+
+def test_line_ends_in_a_doctype(data):
+    data.write("t.xml", '<!DOCTYPE r [<!ENTITY e "a\r\nb">]><r><row a="&e;"/><row a="c"/></r>')
+    assert records(data) == [{"a": "a b"}, {"a": "c"}]
+    data.write("t.xml", "<!DOCTYPE r [" + "\r\n" * 9 + "<!ENTITY>\r\n]><r><row/></r>")
+    assert "t.xml:10: " in data.failure("count")
+
+
 def test_children_namespaces_entities_and_cdata(data):
     data.write("t.xml", NESTED)
     first = {"id": "1", "by": "Smith & Co", "unit": "kg", "m:note": "<item>\n&"}
@@ -268,6 +283,10 @@ def test_expansion_is_bounded(data, record, seed):
 def test_expansion_in_the_doctype_is_bounded(data):
     entities = "".join(f'<!ENTITY % e{n + 1} "{f"&#37;e{n}; " * 10}">' for n in range(9))
     data.write("t.xml", f'<!DOCTYPE r [<!ENTITY % e0 "<!-- -->">{entities} %e9;]><r><a/></r>')
+    assert "t.xml:1: " in data.failure("count")
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    subset = f'<!ENTITY e0 "ha">{entities}<!ATTLIST a b CDATA "&e9;">'
+    data.write("t.xml", f"<!DOCTYPE r [{subset}]><r><a/></r>")
     assert "t.xml:1: " in data.failure("count")
 
 

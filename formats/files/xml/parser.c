@@ -7,6 +7,7 @@
 
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -90,7 +91,7 @@ static bool has_failed(const struct parser *parser)
     return *parser->fault->reason;
 }
 
-static void on_error(void *context, xmlErrorPtr error)
+static void on_error(void *context, const xmlError *error)
 {
     struct parser *parser = parser_of(context);
     if (allocation_failed || error->level != XML_ERR_FATAL)
@@ -241,7 +242,7 @@ static void on_start(void *context, const xmlChar *local, const xmlChar *prefix,
     parser->elements++;
     if (parser->tree.depth > LIMIT_NESTING) {
         fail(parser, TOO_DEEP);
-        ((xmlParserCtxtPtr)context)->instate = XML_PARSER_EOF;
+        xmlStopParser(context);
     }
     if (namespace_count)
         note_namespaces(parser, namespaces, namespace_count);
@@ -339,6 +340,26 @@ static int end_piece(struct parser *parser, struct error *err)
     return 0;
 }
 
+static bool is_crlf(struct text text, size_t at)
+{
+    return at + 1 < text.size && text.data[at] == '\r' && text.data[at + 1] == '\n';
+}
+
+/* Newer versions of the library keep an entity's CR LF, which in an attribute is two spaces. */
+static void append_without_crlf(struct buffer *out, struct text text)
+{
+    for (size_t at = 0; at < text.size; at++)
+        if (!is_crlf(text, at))
+            buffer_append(out, text.data[at] == '\r' ? "\n" : text.data + at, 1);
+}
+
+static size_t offset_with_crlf(struct text text, size_t offset)
+{
+    for (size_t at = 0; at < offset; at++)
+        offset += is_crlf(text, at);
+    return offset;
+}
+
 int parser_new(const struct xml_syntax *syntax, struct text path, struct parser **out,
                struct parser_fault *fault, struct error *err)
 {
@@ -355,10 +376,11 @@ int parser_new(const struct xml_syntax *syntax, struct text path, struct parser 
                              .characters = on_text,
                              .ignorableWhitespace = on_text,
                              .cdataBlock = on_cdata,
-                             .serror = on_error};
+                             /* Before libxml2 2.12 the error is not const. */
+                             .serror = (xmlStructuredErrorFunc)on_error};
     /* The made-up root lets the real one be fed like any other element. */
     SCOPED_BUFFER start = {0};
-    buffer_append_text(&start, syntax->doctype);
+    append_without_crlf(&start, syntax->doctype);
     buffer_append_text(&start, text_of("<document>"));
     buffer_append_text(&start, path);
     allocation_failed = false;
@@ -369,9 +391,15 @@ int parser_new(const struct xml_syntax *syntax, struct text path, struct parser 
         return error_no_memory(err);
     parser->context->_private = parser;
     xmlCtxtUseOptions(parser->context, XML_PARSE_NOENT | XML_PARSE_NONET | XML_PARSE_HUGE);
+#if LIBXML_VERSION >= 21200
+    /* Its bound counts from the start of the task, so the result would depend on where that is. */
+    xmlCtxtSetMaxAmplification(parser->context, UINT_MAX);
+#endif
     parser->syntax = syntax;
     begin_piece(parser, syntax->doctype.size, fault);
     push(parser, buffer_text(&start));
+    if (has_failed(parser))
+        fault->at = offset_with_crlf(syntax->doctype, fault->at);
     return end_piece(parser, err);
 }
 
