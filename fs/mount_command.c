@@ -10,6 +10,7 @@
 #include "fs/mount_point.h"
 #include "fs/parked.h"
 #include "fs/pins.h"
+#include "fs/signals.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -29,6 +30,7 @@ static int go_to_background(struct error *err)
         return error_from_errno(err, "start", "the daemon");
     close(ends[child ? 1 : 0]);
     if (child == 0) {
+        signals_exit_at_once();
         setsid();
         return ends[1];
     }
@@ -56,7 +58,7 @@ static int loop(const struct mount *mount, struct fuse_session *session, struct 
         return error_no_memory(err);
     /* Idle threads are kept: libfuse does not join those that it retires. */
     fuse_loop_cfg_set_max_threads(config, parking_session_threads(mount));
-    int status = fuse_session_loop_mt(session, config);
+    int status = signals_run_loop(session, config);
     fuse_loop_cfg_destroy(config);
     errno = -status;
     return status < 0 ? error_from_errno(err, "serve", "the mount") : 0;
@@ -87,8 +89,8 @@ static int serve(struct mount *mount, struct fuse_session *session, int parent, 
 {
     if (!session)
         return error_no_memory(err);
-    if (fuse_set_signal_handlers(session) < 0 ||
-        fuse_session_mount(session, mount->mount_point) < 0 ||
+    signals_hold();
+    if (fuse_session_mount(session, mount->mount_point) < 0 ||
         (mount->device = device_attach(session)) < 0)
         error_record(err, EIO, "could not mount on %s", mount->mount_point);
     if (!err->code && parking_start(mount, err) == 0 &&
@@ -98,7 +100,6 @@ static int serve(struct mount *mount, struct fuse_session *session, int parent, 
     jobs_stop(mount->jobs);
     parking_stop(mount);
     fuse_session_unmount(session);
-    fuse_remove_signal_handlers(session);
     fuse_session_destroy(session);
     return err->code ? error_status(err) : 0;
 }
@@ -164,6 +165,8 @@ int command_mount(const struct options *options, char *const *folders, int count
         return error_set(err, EPERM,
                          "allow_other reads each input as the user who asks, and this process "
                          "cannot act as other users; mount as root, or leave the option out");
+    if (options->foreground)
+        signals_exit_at_once();
     if (mount_point_check(mount_point, full_path, err) < 0)
         return error_status(err);
     /* It stays open until exit, so that the parent outlasts any message. */
