@@ -25,8 +25,10 @@ os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
 
 def preloading(library):
     """The environment that loads one of tests/faults into the program."""
+    file = Path(PROGRAM).parent / f"tests/faults/{library}.so"
+    assert file.exists(), f"no {file}, and the loader would go on without it"
     return {
-        "LD_PRELOAD": str(Path(PROGRAM).parent / f"tests/faults/{library}.so"),
+        "LD_PRELOAD": str(file),
         "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0:handle_abort=1",
     }
 

@@ -1,6 +1,7 @@
 /*
  * Preloaded into the daemon, it fails one allocation or one write to a file: the one at which a
- * countdown reaches zero. The test keeps the countdowns in the file that FAULT_COUNTDOWNS names.
+ * countdown reaches zero. The test keeps the countdowns in the file that FAULT_COUNTDOWNS names,
+ * and finds after them how many calls were made to fail.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -26,8 +27,8 @@ __attribute__((constructor)) static void map_countdowns(void)
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         abort();
-    countdowns =
-        mmap(NULL, FAULT_KINDS * sizeof *countdowns, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    countdowns = mmap(NULL, (FAULT_KINDS + 1) * sizeof *countdowns, PROT_READ | PROT_WRITE,
+                      MAP_SHARED, fd, 0);
     close(fd);
     unsetenv("LD_PRELOAD"); /* spares the programs that the daemon starts */
 }
@@ -36,6 +37,13 @@ static bool is_due(enum fault fault)
 {
     return countdowns && !is_spared && countdowns[fault] > 0 &&
            atomic_fetch_sub(&countdowns[fault], 1) == 1;
+}
+
+static bool inject(int code)
+{
+    countdowns[FAULT_KINDS]++;
+    errno = code;
+    return true;
 }
 
 /* ASan asks this of each new thread, and aborts if it fails. */
@@ -62,8 +70,7 @@ static bool allocation_fails(const char *function, const void *caller)
     if (!is_due(FAULT_ALLOCATION) || is_in(caller, "libfuse") ||
         (is_in(caller, "libarchive") && !strcmp(function, "realloc")))
         return false;
-    errno = ENOMEM;
-    return true;
+    return inject(ENOMEM);
 }
 
 static bool write_fails(int fd)
@@ -73,8 +80,7 @@ static bool write_fails(int fd)
                                       (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)));
     if (fd == STDERR_FILENO || !is_file || !is_due(FAULT_WRITE))
         return false;
-    errno = ENOSPC;
-    return true;
+    return inject(ENOSPC);
 }
 
 #define INTERPOSE(type, name, parameters, arguments, fails, failure)                               \

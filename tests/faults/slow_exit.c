@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,5 +35,6 @@ void fuse_session_destroy(void *session)
 {
     if (!repliers || exited != repliers)
         abort();
+    fputs("every replier has exited\n", stderr);
     ((__typeof__(fuse_session_destroy) *)dlsym(RTLD_NEXT, __func__))(session);
 }

@@ -24,7 +24,7 @@ from job_harness import Job, folder_source
 from load_site import GrowingLogs, GrowingTable
 from workbooks import workbook_of
 
-ALLOCATION, WRITE = 0, 1
+ALLOCATION, WRITE, INJECTED = 0, 1, 2
 CAUSES = {ALLOCATION: {errno.ENOMEM, errno.EAGAIN}, WRITE: {errno.ENOSPC}}
 # A sweep with more calls than this takes them at even steps.
 MOST_FAULTS = int(os.environ.get("SIFTFS_MOST_FAULTS", 15 if SANITIZED else 150))
@@ -37,7 +37,7 @@ class Faults:
 
     def __init__(self, mount, tmp_path, options, task_bytes, rest_millis):
         file = tmp_path / "countdowns"
-        file.write_bytes(bytes(16))
+        file.write_bytes(bytes(24))
         with file.open("r+b") as opened:
             self.countdowns = memoryview(mmap.mmap(opened.fileno(), 0)).cast("q")
         env = {
@@ -77,6 +77,7 @@ class Faults:
         """
         prepare()
         calls, failed = self.count_calls(kind, attempt), 0
+        self.countdowns[INJECTED] = 0
         for nth in range(1, calls + 1, 1 + calls * cost // MOST_FAULTS):
             self.restart_watchdog()
             prepare()
@@ -90,6 +91,7 @@ class Faults:
                 failed += 1
             self.countdowns[kind] = 0
             attempt()
+        assert self.countdowns[INJECTED], f"no fault was injected, in {calls} calls"
         return failed
 
 

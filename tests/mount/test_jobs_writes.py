@@ -159,7 +159,7 @@ def test_kill_9_at_any_moment(data, mount, tmp_path):
     began = time.monotonic()
     job.read("wait")
     seconds = time.monotonic() - began
-    kills, number = 0, 0
+    kills, number, cut_short = 0, 0, 0
     while kills < (20 if SANITIZED else 200):
         number += 1
         run("rm", "-r", job.path)
@@ -176,9 +176,11 @@ def test_kill_9_at_any_moment(data, mount, tmp_path):
             assert earlier <= done
             if len(done) == 3:
                 break
+            cut_short += 1
         if job.status()["state"] != "succeeded":
             runs, was_written = tally.read_text(), bool(table(number))
             assert not job.succeed() & done
             assert not was_written or tally.read_text() == runs
         check(job, number, True)
         assert len(list(job.mount.state.glob("jobs/outputs/*"))) == 3
+    assert cut_short, "every kill came after the run had ended"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import tarfile
@@ -111,7 +112,7 @@ def test_the_state_is_migrated_and_an_old_append_goes_on_with_new(old, data, tmp
 
 
 def test_a_migration_that_is_cut_short_is_made_again(tmp_path, mount):
-    versions = set()
+    versions, crashed_at = set(), set()
     for call in range(1, 5):
         shutil.rmtree(tmp_path / "state", ignore_errors=True)
         unpack(tmp_path)
@@ -124,10 +125,13 @@ def test_a_migration_that_is_cut_short_is_made_again(tmp_path, mount):
             env={**os.environ, **env},
         ) as daemon:
             wait_until(lambda: daemon.poll() is not None or os.path.ismount(tmp_path / "mount"))
+            has_crashed = daemon.poll() == -signal.SIGKILL
             daemon.kill()
         run("fusermount3", "-uz", tmp_path / "mount", check=False)
         versions.add(version_of(tmp_path))
+        if has_crashed:
+            crashed_at.add(version_of(tmp_path))
         mounted = mount(f"sources={tmp_path}/sources.ini")
         assert set(Job(mounted, name="finished").states().values()) == {"succeeded"}
         mounted.close()
-    assert versions == {1, 2}
+    assert versions == {1, 2} and 1 in crashed_at
