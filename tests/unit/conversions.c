@@ -91,7 +91,7 @@ static void text_reads_as_the_nearest_double(void **state)
         if (round % 5)
             to = random_digits(stpcpy(to, "."), 1 + random_below(&seed, 24), &seed);
         if (round % 3)
-            snprintf(to, 8, "e%d", (int)random_below(&seed, 700) - 360);
+            snprintf(to, 16, "e%d", (int)random_below(&seed, 700) - 360);
         check_reading(text);
     }
     /* Halfway between two doubles, and near it. */
