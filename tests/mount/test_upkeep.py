@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import PROGRAM, PROJECT, TIMEOUT, preloading, run, wait_until
 from job_harness import Gate, Job, processes_with, run_job
+from manual import examples
 
 ROWS = "n\n1\n"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -26,17 +27,39 @@ def refusal(*arguments):
     return done.stderr.decode()
 
 
+def make_into(stage, *words):
+    make = ["make", "-sC", PROJECT, "-o", PROGRAM, f"BUILD={Path(PROGRAM).parent}"]
+    run(*make, f"DESTDIR={stage}", *words, env={"MAKEFLAGS": ""}, umask=0o077)
+
+
 def test_install_and_uninstall(tmp_path):
-    stage, program = tmp_path / "a stage", Path(PROGRAM)
-    make = ["make", "-sC", PROJECT, "-o", program, f"BUILD={program.parent}", "PREFIX=/opt/s"]
-    run(*make, f"DESTDIR={stage}", "install", env={"MAKEFLAGS": ""}, umask=0o077)
+    stage = tmp_path / "a stage"
+    make_into(stage, "PREFIX=/opt/s", "install")
     prefix = stage / "opt/s"
     data = prefix / "share/doc/siftfs/docs/examples/data"
     assert run(prefix / "bin/siftfs", "query", data, "hosts.csv/count").stdout == b"3\n"
     assert (prefix / "share/man/man1/siftfs.1").is_file()
     assert all(path.stat().st_mode & 0o004 for path in stage.rglob("*"))
-    run(*make, f"DESTDIR={stage}", "uninstall", env={"MAKEFLAGS": ""})
+    make_into(stage, "PREFIX=/opt/s", "uninstall")
     assert [path for path in stage.rglob("*") if not path.is_dir() or "siftfs" in path.name] == []
+
+
+def test_an_installed_copy_runs_the_examples_of_the_readme(tmp_path):
+    """With only what install.md says of where the data is."""
+    make_into(tmp_path, "PREFIX=/usr", "install")
+    blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "docs/install.md").read_text(), re.DOTALL)
+    (block,) = [each for each in blocks if "mkdir mnt" in each]
+    *start, end = block.replace("/usr/", f"{tmp_path}/usr/").splitlines()
+    env = {"PATH": f"{tmp_path}/usr/bin:{os.environ['PATH']}"}
+    shown = list(examples("README.md"))
+    assert shown
+    try:
+        run("sh", "-ec", "\n".join(start), cwd=tmp_path, env=env)
+        for command, output in shown:
+            assert run("sh", "-c", command, cwd=tmp_path, env=env).stdout.decode() == output
+        run("sh", "-c", end, cwd=tmp_path)
+    finally:
+        run("fusermount3", "-uz", tmp_path / "mnt", check=False)
 
 
 def complete(line, cwd):
@@ -111,7 +134,7 @@ def test_a_signal_leaves_no_mount_reader_or_command(data, mount, tmp_path, endin
 
 
 @pytest.mark.parametrize("count", [1, 64])
-def test_no_thread_that_has_replied_outlives_the_session(data, mount, count):
+def test_no_thread_that_has_replied_outlives_the_session(data, mount, capfd, count):
     """A reader that outruns its stream is answered by the pool; many use every session thread."""
     text = "n\n" + "".join(f"{n}\n" for n in range(1_000_000 // count))
     data.write("a.csv.bz2", bz2.compress(text.encode(), 1))
@@ -121,6 +144,7 @@ def test_no_thread_that_has_replied_outlives_the_session(data, mount, count):
     assert [reader.wait(TIMEOUT) for reader in readers] == [0] * len(paths)
     mounted.close()
     assert mounted.daemon.returncode == 0
+    assert "every replier has exited" in capfd.readouterr().err
 
 
 def test_a_dead_mount_that_was_left_is_cleared_by_the_next(data, mount):
