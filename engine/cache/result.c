@@ -30,9 +30,9 @@ static int write_bytes(struct output *output, struct text bytes, struct error *e
     return 0;
 }
 
-static bool restart(struct restartable *sink)
+static bool restart(struct restartable *output)
 {
-    struct result *result = (struct result *)sink;
+    struct result *result = (struct result *)output;
     pthread_mutex_lock(&result->lock);
     bool unseen = !result->streamed;
     if (unseen)
@@ -49,22 +49,22 @@ static bool restart(struct restartable *sink)
     return unseen;
 }
 
-static void hold(struct restartable *sink)
+static void hold(struct restartable *output)
 {
-    ((struct result *)sink)->is_held = true;
+    ((struct result *)output)->is_held = true;
 }
 
 /* A result that has been streamed has a file. */
-static uint128 digest(struct restartable *sink)
+static uint128 digest(struct restartable *output)
 {
-    return hash_stream_digest(((struct result *)sink)->file.checksum);
+    return hash_stream_digest(((struct result *)output)->file.checksum);
 }
 
 struct result *result_new(struct disk_cache *disk_cache)
 {
     struct result *result = malloc(sizeof *result);
     if (result)
-        *result = (struct result){.sink = {{write_bytes}, restart, hold, digest},
+        *result = (struct result){.output = {{write_bytes}, restart, hold, digest},
                                   .disk_cache = disk_cache,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .references = 2,

@@ -14,7 +14,7 @@ enum { STREAM_AFTER_BYTES = 64 << 10 };
 #define RESULT_WHOLE UINT64_MAX
 
 struct result {
-    struct restartable sink; /* for its maker, who also holds a reference */
+    struct restartable output; /* for its maker, who also holds a reference */
     struct progress progress;
     struct disk_cache *disk_cache;
     bool is_held; /* by its maker, who may yet take the bytes back */

@@ -78,7 +78,7 @@ static void *drive(void *argument)
     struct error err = {0};
     run->ticket.thread = gettid();
     credentials_adopt(run->credentials);
-    request_run(&run->request, &run->result->progress, &run->result->sink, &err);
+    request_run(&run->request, &run->result->progress, &run->result->output, &err);
     run->service->engine->stats.serial_nanos += (uint64_t)clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     end_run(run, &err);
     return NULL;

@@ -89,7 +89,7 @@ static int keep_hashes(const struct buffer *hashes, struct arena *arena, struct 
 }
 
 int contents_read(struct input *input, const struct contents *trusted, struct arena *arena,
-                  struct reading_of_file *out, struct error *err)
+                  struct file_reading *out, struct error *err)
 {
     SCOPED_HASHER hasher = {.input = input};
     SCOPED_BUFFER hashes = {0};

@@ -14,7 +14,7 @@ struct contents {
 };
 
 /* A file as it has just been read through. */
-struct reading_of_file {
+struct file_reading {
     struct contents contents;
     uint64_t first_line; /* a hash, as in `opening` */
     uint64_t line_end;   /* the offset after its last newline, or 0 */
@@ -22,12 +22,12 @@ struct reading_of_file {
 
 /* The middle of `trusted`, which may be NULL, is taken to be unchanged, and is not read. */
 int contents_read(struct input *input, const struct contents *trusted, struct arena *arena,
-                  struct reading_of_file *out, struct error *err);
+                  struct file_reading *out, struct error *err);
 /* The contents of the file's first so many bytes. */
 int contents_cut(struct input *input, const struct contents *whole, uint64_t length,
                  struct arena *arena, struct contents *out, struct error *err);
 
-enum likeness_of_file { FILE_DIFFERS, FILE_STOPS_SHORT, FILE_CONTINUES };
+enum file_likeness { FILE_DIFFERS, FILE_STOPS_SHORT, FILE_CONTINUES };
 
 /* Returns how the file stands to contents that were known. */
 int contents_compare(struct input *input, const struct contents *file, const struct contents *known,

@@ -15,7 +15,7 @@ struct found_file {
 
     enum { FOUND_UNDECIDED, FOUND_UNCHANGED, FOUND_COPY, FOUND_READ } verdict;
     const struct known_file *known; /* that it is or continues; NULL if it is new */
-    struct reading_of_file reading;
+    struct file_reading reading;
     struct known_file next; /* as it will be known, unless it is a copy */
     bool has_news;
     uint64_t start_offset; /* of those, in its view */

@@ -13,7 +13,7 @@ struct keyed {
     const struct known_file *known;
 };
 
-struct matcher_of_files {
+struct file_matcher {
     struct inventory *inventory;
     struct buffer by_inode, by_opening; /* struct keyed, sorted; only files that had rows */
     struct error *err;
@@ -24,7 +24,7 @@ static int compare_keyed(const void *a, const void *b)
     return COMPARE(((const struct keyed *)a)->key, ((const struct keyed *)b)->key);
 }
 
-static int index_known(struct matcher_of_files *self)
+static int index_known(struct file_matcher *self)
 {
     struct inventory *inventory = self->inventory;
     size_t count = BUFFER_COUNT(inventory->known, struct known_file);
@@ -48,7 +48,7 @@ static int index_known(struct matcher_of_files *self)
 }
 
 /* The next known file with that key that nothing owns, or NULL. `place` starts at SIZE_MAX. */
-static const struct known_file *next_unowned(const struct matcher_of_files *self,
+static const struct known_file *next_unowned(const struct file_matcher *self,
                                              const struct buffer *index, uint64_t key,
                                              size_t *place)
 {
@@ -84,8 +84,7 @@ static bool may_have_moved(const struct known_file *known, const struct found_fi
     return (!strchr(from.text, '=') && !strchr(to.text, '=')) || !strcmp(from.text, to.text);
 }
 
-static void own(struct matcher_of_files *self, struct found_file *file,
-                const struct known_file *known)
+static void own(struct file_matcher *self, struct found_file *file, const struct known_file *known)
 {
     file->known = known;
     *inventory_owner(self->inventory, known) = file;
@@ -103,7 +102,7 @@ static bool is_unchanged(const struct known_file *known, const struct found_file
                 : then->changed_nanos == now->changed_nanos);
 }
 
-static void own_unchanged(struct matcher_of_files *self, struct found_file *file, bool is_renamed)
+static void own_unchanged(struct file_matcher *self, struct found_file *file, bool is_renamed)
 {
     size_t place = SIZE_MAX;
     const struct known_file *known =
@@ -120,9 +119,9 @@ static void own_unchanged(struct matcher_of_files *self, struct found_file *file
 }
 
 /* Sets `best` to the longest known file with that key to which the file stands so. */
-static int find_longest(struct matcher_of_files *self, struct input *input,
+static int find_longest(struct file_matcher *self, struct input *input,
                         const struct found_file *file, const struct buffer *index, uint64_t key,
-                        enum likeness_of_file wanted, const struct known_file **best)
+                        enum file_likeness wanted, const struct known_file **best)
 {
     size_t place = SIZE_MAX;
     for (const struct known_file *known; (known = next_unowned(self, index, key, &place));) {
@@ -138,7 +137,7 @@ static int find_longest(struct matcher_of_files *self, struct input *input,
     return 0;
 }
 
-static const struct found_file *plain_twin(const struct matcher_of_files *self,
+static const struct found_file *plain_twin(const struct file_matcher *self,
                                            const struct found_file *file)
 {
     struct text stem = text_of(path_of_found(file));
@@ -148,8 +147,7 @@ static const struct found_file *plain_twin(const struct matcher_of_files *self,
 }
 
 /* Whether it is being made of a file that is still there, as by copytruncate or gzip. */
-static int is_copy(struct matcher_of_files *self, struct input *input,
-                   const struct found_file *file)
+static int is_copy(struct file_matcher *self, struct input *input, const struct found_file *file)
 {
     const struct found_file *originals[] = {
         plain_twin(self, file),
@@ -167,10 +165,9 @@ static int is_copy(struct matcher_of_files *self, struct input *input,
     return 0;
 }
 
-static int decide_by_bytes(struct matcher_of_files *self, struct input *input,
-                           struct found_file *file)
+static int decide_by_bytes(struct file_matcher *self, struct input *input, struct found_file *file)
 {
-    const struct reading_of_file *reading = &file->reading;
+    const struct file_reading *reading = &file->reading;
     const struct known_file *best = NULL;
     int status = is_copy(self, input, file);
     file->verdict = status ? FOUND_COPY : FOUND_READ;
@@ -191,7 +188,7 @@ static int decide_by_bytes(struct matcher_of_files *self, struct input *input,
     return status;
 }
 
-static int read_and_decide(struct matcher_of_files *self, struct found_file *file, bool by_inode,
+static int read_and_decide(struct file_matcher *self, struct found_file *file, bool by_inode,
                            struct error *err)
 {
     struct inventory *inventory = self->inventory;
@@ -219,7 +216,7 @@ static int read_and_decide(struct matcher_of_files *self, struct found_file *fil
     return input ? input_conclude(input, status, err) : status;
 }
 
-static int decide(struct matcher_of_files *self, struct found_file *file, bool by_inode)
+static int decide(struct file_matcher *self, struct found_file *file, bool by_inode)
 {
     struct error *err = self->err, failure = {0};
     int status = read_and_decide(self, file, by_inode, &failure);
@@ -240,7 +237,7 @@ static int decide(struct matcher_of_files *self, struct found_file *file, bool b
 }
 
 /* Whether a file that starts with no known one's bytes has come of changing one. */
-static bool is_edited(const struct matcher_of_files *self, const struct found_file *file)
+static bool is_edited(const struct file_matcher *self, const struct found_file *file)
 {
     const struct known_file *before =
         inventory_place(self->inventory, text_of(path_of_found(file))).known;
@@ -258,7 +255,7 @@ static bool is_edited(const struct matcher_of_files *self, const struct found_fi
     return owner ? starts_alike && !owner->live : starts_alike || !file->live;
 }
 
-static int check_changes(const struct matcher_of_files *self)
+static int check_changes(const struct file_matcher *self)
 {
     struct found_file *file;
     FOR_FOUND_FILES (file, self->inventory) {
@@ -283,7 +280,7 @@ static int turn_of(const struct found_file *file)
     return file->view.listed.compression ? 2 : file->live != NULL;
 }
 
-static int match(struct matcher_of_files *self)
+static int match(struct file_matcher *self)
 {
     enum { BY_INODE = -1, TURNS = 3 };
     struct found_file *file;
@@ -303,7 +300,7 @@ static int match(struct matcher_of_files *self)
 
 int inventory_match(struct inventory *inventory, struct error *err)
 {
-    struct matcher_of_files self = {inventory, .err = err};
+    struct file_matcher self = {inventory, .err = err};
     int status = match(&self);
     buffer_free(&self.by_inode);
     buffer_free(&self.by_opening);

@@ -54,7 +54,7 @@ static int take_cut_line(struct inventory *self, const struct known_file *trunca
                          struct text *out, struct error *err)
 {
     struct found_file *copy = *inventory_owner(self, truncated);
-    const struct reading_of_file *reading = copy ? &copy->reading : NULL;
+    const struct file_reading *reading = copy ? &copy->reading : NULL;
     if (!copy || copy->verdict != FOUND_READ || reading->line_end < truncated->contents.length ||
         reading->contents.length - reading->line_end > LIMIT_RECORD_BYTES)
         return 0;

@@ -52,7 +52,7 @@ int run_copy_files(struct job_run *run, struct error *err);
 /* check.c: finds what is sure to fail, short of running anything. */
 int job_check(struct job *job, const struct job_spec *spec, const char *files, struct error *err);
 /* stage.c: takes a stage whose needs have ended to its own end. */
-void stage_perform(struct stage_run *self);
+void stage_perform(struct stage_run *stage);
 /* report.c */
 void job_report(struct job *job, enum job_report report, struct buffer *out);
 /* log.c */

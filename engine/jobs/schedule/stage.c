@@ -11,7 +11,7 @@
 
 struct stage_attempt {
     struct cancel_token cancel_token;
-    struct stage_run *self;
+    struct stage_run *stage;
     struct stage_entry last;  /* as it stands in the state database */
     struct stage_entry entry; /* as it will */
     bool is_unchanged;        /* it is not even to be recorded */
@@ -20,7 +20,7 @@ struct stage_attempt {
 
 static struct jobs *jobs_of(const struct stage_attempt *attempt)
 {
-    return attempt->self->run->job->jobs;
+    return attempt->stage->run->job->jobs;
 }
 
 PRINTF_LIKE(3)
@@ -37,9 +37,9 @@ static int end_as(struct stage_attempt *attempt, enum job_state state, const cha
 /* Ends the stage if one of its needs is not met. A failure outweighs a skip. */
 static int check_needs(struct stage_attempt *attempt)
 {
-    const struct stage_run *stages = attempt->self->run->stages;
+    const struct stage_run *stages = attempt->stage->run->stages;
     const struct need *unmet = NULL;
-    for (const struct need *need = attempt->self->work.stage->needs; need; need = need->next) {
+    for (const struct need *need = attempt->stage->work.stage->needs; need; need = need->next) {
         bool is_met = false;
         for (uint32_t i = 0; i < need->count; i++) {
             const struct stage_run *other = &stages[need->stages[i]];
@@ -63,7 +63,7 @@ static int check_needs(struct stage_attempt *attempt)
 
 static int check_conditions(struct stage_attempt *attempt, struct error *err)
 {
-    struct work *work = &attempt->self->work;
+    struct work *work = &attempt->stage->work;
     for (enum stage_key key = KEY_WHEN; key <= KEY_UNLESS; key++) {
         if (!work->stage->values[key])
             continue;
@@ -82,11 +82,11 @@ static int check_conditions(struct stage_attempt *attempt, struct error *err)
 static int take_fingerprints(void *argument, struct error *err)
 {
     struct stage_attempt *attempt = argument;
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     struct fingerprint inputs;
-    if (fingerprint_definition(&self->work, self->run->job, &self->run->spec,
+    if (fingerprint_definition(&stage->work, stage->run->job, &stage->run->spec,
                                &attempt->entry.definition, err) < 0 ||
-        fingerprint_inputs(&self->work, &self->run->spec, &inputs, err) < 0)
+        fingerprint_inputs(&stage->work, &stage->run->spec, &inputs, err) < 0)
         return error_status(err);
     attempt->entry.inputs = inputs.key;
     attempt->entry.reads_server = inputs.reads_server;
@@ -96,9 +96,9 @@ static int take_fingerprints(void *argument, struct error *err)
 static int take_gate(void *argument, struct error *err)
 {
     struct stage_attempt *attempt = argument;
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     struct fingerprint gate;
-    int status = fingerprint_gate(&self->work, self->run->job, &self->run->spec, &gate, err);
+    int status = fingerprint_gate(&stage->work, stage->run->job, &stage->run->spec, &gate, err);
     attempt->entry.gate = gate.key;
     return status;
 }
@@ -106,7 +106,7 @@ static int take_gate(void *argument, struct error *err)
 /* NULL if its outputs can be reused. */
 static const char *reason_to_run(const struct stage_attempt *attempt)
 {
-    const struct job_run *run = attempt->self->run;
+    const struct job_run *run = attempt->stage->run;
     const struct stage_entry *last = &attempt->last, *now = &attempt->entry;
     bool is_owed = run->kind != RUN_ON_DEMAND && last->round != run->entry.round;
     if (is_owed && run->entry.is_rerun)
@@ -116,17 +116,17 @@ static const char *reason_to_run(const struct stage_attempt *attempt)
                : last->state == STATE_SKIPPED ? "it was skipped last time"
                                               : "it did not finish last time";
     if (!cache_key_equal(last->definition, now->definition))
-        return attempt->self->work.stage->parameters.size ? "its definition or a parameter changed"
-                                                          : "its definition changed";
+        return attempt->stage->work.stage->parameters.size ? "its definition or a parameter changed"
+                                                           : "its definition changed";
     if (cache_key_equal(last->inputs, OUTPUT_REMOVED))
         return "an output was removed";
-    if (stage_is_damaged(run->job, attempt->self->record->name))
+    if (stage_is_damaged(run->job, attempt->stage->record->name))
         return "what it had stored is damaged";
     if (!cache_key_equal(last->inputs, now->inputs))
         return "its inputs changed";
-    if (run->kind != RUN_ON_DEMAND && attempt->self->work.stage->values[KEY_NEW])
+    if (run->kind != RUN_ON_DEMAND && attempt->stage->work.stage->values[KEY_NEW])
         return "it looks for new rows at each start";
-    if (is_owed && stage_has_commands(attempt->self->work.stage))
+    if (is_owed && stage_has_commands(attempt->stage->work.stage))
         return "it runs commands, which can change unseen";
     return is_owed && now->reads_server
                ? "it reads a database or the clock, which can change unseen"
@@ -136,10 +136,10 @@ static const char *reason_to_run(const struct stage_attempt *attempt)
 /* The names that `each` gives are known only now. */
 static int claim_output_names(struct stage_attempt *attempt, struct id output, struct error *err)
 {
-    struct job_run *run = attempt->self->run;
+    struct job_run *run = attempt->stage->run;
     SCOPED_ARENA arena = {0};
     SCOPED_BUFFER names = {0};
-    if (attempt->self->work.stage->values[KEY_EACH] &&
+    if (attempt->stage->work.stage->values[KEY_EACH] &&
         folder_names(path_of("%s/out", output_folder(jobs_of(attempt), output).text).text, &arena,
                      &names, err) < 0)
         return error_status(err);
@@ -159,17 +159,18 @@ static int claim_output_names(struct stage_attempt *attempt, struct id output, s
 static int record(struct stage_attempt *attempt, const struct stage_entry *entry, json_t *counters,
                   struct error *err)
 {
-    struct stage_record *stored = attempt->self->record;
+    struct stage_record *stored = attempt->stage->record;
     struct jobs *jobs = jobs_of(attempt);
     state_db_begin(jobs->state_db, err);
-    state_db_put_stage(jobs->state_db, attempt->self->work.job, stored->name, entry, counters, err);
+    state_db_put_stage(jobs->state_db, attempt->stage->work.job, stored->name, entry, counters,
+                       err);
     bool is_outcome = entry == &attempt->entry;
     if (is_outcome)
-        run_record_stage(attempt->self, entry, err);
+        run_record_stage(attempt->stage, entry, err);
     if (state_db_commit(jobs->state_db, err) < 0)
         return error_status(err);
     if (is_outcome)
-        job_note_run(attempt->self->run->job, &attempt->self->run->history, &(struct error){0});
+        job_note_run(attempt->stage->run->job, &attempt->stage->run->history, &(struct error){0});
     const struct id old[] = {attempt->last.output, attempt->last.staged};
     pthread_mutex_lock(&jobs->lock);
     stored->entry = attempt->last = *entry;
@@ -187,7 +188,7 @@ static int record(struct stage_attempt *attempt, const struct stage_entry *entry
 static struct cache_key staging_key(const struct stage_attempt *attempt)
 {
     struct cache_key parts[] = {attempt->entry.inputs,
-                                {{(uint64_t)attempt->self->run->entry.round}}};
+                                {{(uint64_t)attempt->stage->run->entry.round}}};
     return cache_key_extend(attempt->entry.definition, (struct text){(char *)parts, sizeof parts});
 }
 
@@ -196,40 +197,40 @@ static int stage_for_delivery(struct stage_attempt *attempt, struct id id, struc
 {
     struct stage_entry entry = attempt->last;
     /* With `new`, the position tells what is still to be written. */
-    if (attempt->self->work.stage->values[KEY_NEW])
+    if (attempt->stage->work.stage->values[KEY_NEW])
         return 0;
     entry.state = STATE_KILLED;
     entry.staged = id;
     entry.staged_for = staging_key(attempt);
     snprintf(entry.reason, sizeof entry.reason, "its write was cut short; `start` resumes it");
-    return record(attempt, &entry, attempt->self->record->counters, err);
+    return record(attempt, &entry, attempt->stage->record->counters, err);
 }
 
 static void show_running(struct stage_attempt *attempt, const char *reason)
 {
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     end_as(attempt, STATE_SUCCEEDED, "%s", reason);
-    work_log(&self->work, "running, because %s", reason);
+    work_log(&stage->work, "running, because %s", reason);
     HOLD_LOCK(jobs_of(attempt));
-    snprintf(self->reason, sizeof self->reason, "%s", reason);
-    self->started_nanos = clock_nanos(CLOCK_MONOTONIC);
-    self->is_running = true;
+    snprintf(stage->reason, sizeof stage->reason, "%s", reason);
+    stage->started_nanos = clock_nanos(CLOCK_MONOTONIC);
+    stage->is_running = true;
 }
 
 static int complete(struct stage_attempt *attempt, struct stage_output *stage_output,
                     struct error *err)
 {
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     struct stage_entry *entry = &attempt->entry;
     if (claim_output_names(attempt, stage_output->id, err) < 0 ||
-        (self->work.stage->source && (stage_for_delivery(attempt, stage_output->id, err) < 0 ||
-                                      stage_output_deliver(stage_output, err) < 0)))
+        (stage->work.stage->source && (stage_for_delivery(attempt, stage_output->id, err) < 0 ||
+                                       stage_output_deliver(stage_output, err) < 0)))
         return error_status(err);
-    if (self->work.is_unsteady && !entry->reads_server)
+    if (stage->work.is_unsteady && !entry->reads_server)
         entry->inputs = INPUTS_UNSTEADY;
     entry->output = stage_output->id;
     entry->rows = stage_output->rows;
-    entry->round = self->run->entry.round;
+    entry->round = stage->run->entry.round;
     return STOP;
 }
 
@@ -237,16 +238,16 @@ static int complete(struct stage_attempt *attempt, struct stage_output *stage_ou
 static void clear_counters(struct stage_attempt *attempt)
 {
     HOLD_LOCK(jobs_of(attempt));
-    json_object_clear(attempt->self->counters);
+    json_object_clear(attempt->stage->counters);
 }
 
 static int resume_delivery(struct stage_attempt *attempt, struct error *err)
 {
-    if (!*attempt->last.staged.text || attempt->self->run->kind == RUN_ON_DEMAND ||
+    if (!*attempt->last.staged.text || attempt->stage->run->kind == RUN_ON_DEMAND ||
         take_fingerprints(attempt, &(struct error){0}) < 0 ||
         !cache_key_equal(staging_key(attempt), attempt->last.staged_for))
         return 0;
-    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, attempt->last.staged);
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->stage, attempt->last.staged);
     int status = stored_files_are_damaged(jobs_of(attempt), stage_output.id, "", err);
     if (status)
         return MIN(status, 0);
@@ -262,7 +263,7 @@ static int resume_delivery(struct stage_attempt *attempt, struct error *err)
 
 static int produce(struct stage_attempt *attempt, const char *reason, struct error *err)
 {
-    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, id_new());
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->stage, id_new());
     show_running(attempt, reason);
     int status = stage_output_make(&stage_output, err);
     if (status == SOURCE_HAS_NO_FILE)
@@ -277,15 +278,15 @@ static int produce(struct stage_attempt *attempt, const char *reason, struct err
 
 static int reuse(struct stage_attempt *attempt, struct error *err)
 {
-    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->self, attempt->last.output);
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(attempt->stage, attempt->last.output);
     attempt->entry.reused = true;
     /* What a check reads beside the rows may have changed. */
     if (stage_output_check(&stage_output, err) < 0 ||
         claim_output_names(attempt, attempt->last.output, err) < 0)
         return error_status(err);
     return end_as(attempt, STATE_SUCCEEDED, "%s",
-                  attempt->last.round == attempt->self->run->entry.round &&
-                          attempt->self->run->kind != RUN_ON_DEMAND
+                  attempt->last.round == attempt->stage->run->entry.round &&
+                          attempt->stage->run->kind != RUN_ON_DEMAND
                       ? "it had finished before this run was resumed"
                       : "its definition and inputs are unchanged");
 }
@@ -293,22 +294,22 @@ static int reuse(struct stage_attempt *attempt, struct error *err)
 /* Looks for damage in the outputs that may be reused. */
 static int inspect(struct stage_attempt *attempt, struct error *err)
 {
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     const struct stage_entry *last = &attempt->last;
     struct cache_key definition;
     if (!*last->output.text)
         return 0;
-    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(self, last->output);
+    SCOPED_STAGE_OUTPUT stage_output = stage_output_of(stage, last->output);
     int status =
-        fingerprint_definition(&self->work, self->run->job, &self->run->spec, &definition, err);
+        fingerprint_definition(&stage->work, stage->run->job, &stage->run->spec, &definition, err);
     if (status == 0 && cache_key_equal(definition, last->definition))
         status = stage_output_is_damaged(&stage_output, last->rows, err);
     clear_counters(attempt);
     if (status >= 0) {
-        stage_set_damaged(self->run->job, self->record->name, last->output, status);
+        stage_set_damaged(stage->run->job, stage->record->name, last->output, status);
         return 0;
     }
-    if (self->run->kind != RUN_ON_DEMAND || self->run->killed)
+    if (stage->run->kind != RUN_ON_DEMAND || stage->run->killed)
         return status;
     /* A read that could not look at the outputs is no reason to give them up. */
     attempt->refusal = *err;
@@ -317,19 +318,19 @@ static int inspect(struct stage_attempt *attempt, struct error *err)
 
 static int advance(struct stage_attempt *attempt, struct error *err)
 {
-    struct stage_run *self = attempt->self;
-    struct work *work = &self->work;
-    bool is_on_demand = self->run->kind == RUN_ON_DEMAND;
-    if (self->run->killed)
+    struct stage_run *stage = attempt->stage;
+    struct work *work = &stage->work;
+    bool is_on_demand = stage->run->kind == RUN_ON_DEMAND;
+    if (stage->run->killed)
         return error_set(err, ECANCELED, "killed");
-    if (!is_on_demand && stage_settle_write(self, err) < 0)
+    if (!is_on_demand && stage_settle_write(stage, err) < 0)
         return error_status(err);
     int status = check_needs(attempt);
     if (status == 0)
         status = inspect(attempt, err);
     if (status && attempt->entry.state != STATE_SKIPPED)
         return status;
-    if (is_on_demand && stage_is_current(work, self->run->job, &self->run->spec, true)) {
+    if (is_on_demand && stage_is_current(work, stage->run->job, &stage->run->spec, true)) {
         attempt->is_unchanged = true;
         return end_as(attempt, *attempt->last.output.text ? STATE_SUCCEEDED : STATE_SKIPPED, "%s",
                       attempt->last.reason);
@@ -339,7 +340,7 @@ static int advance(struct stage_attempt *attempt, struct error *err)
         return err->code ? error_status(err) : status;
     /* Its own write may be what has turned its condition. */
     bool has_written = work->stage->source && *attempt->last.output.text && !is_on_demand &&
-                       attempt->last.round == self->run->entry.round &&
+                       attempt->last.round == stage->run->entry.round &&
                        take_fingerprints(attempt, &(struct error){0}) == 0 &&
                        !reason_to_run(attempt);
     if (!has_written && ((status = check_conditions(attempt, err)) ||
@@ -359,30 +360,30 @@ static int advance(struct stage_attempt *attempt, struct error *err)
 
 static void fail(struct stage_attempt *attempt, const struct error *failure)
 {
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     struct stage_entry *entry = &attempt->entry;
     entry->error = *failure;
     entry->reused = false;
     entry->state = STATE_FAILED;
-    if (!self->run->killed) {
-        error_prefix(&entry->error, "stage \"%s\": ", self->record->name);
+    if (!stage->run->killed) {
+        error_prefix(&entry->error, "stage \"%s\": ", stage->record->name);
         return;
     }
     *entry = attempt->last;
     entry->reused = false;
     entry->error = (struct error){ECANCELED, "the run was killed; `start` resumes it"};
     end_as(attempt, STATE_KILLED, "the run was killed");
-    attempt->is_unchanged = self->run->kind == RUN_ON_DEMAND;
+    attempt->is_unchanged = stage->run->kind == RUN_ON_DEMAND;
 }
 
 static void record_outcome(struct stage_attempt *attempt)
 {
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     struct stage_entry *entry = &attempt->entry;
     bool keeps_outputs = entry->state == STATE_KILLED || entry->reused;
     if (!keeps_outputs) {
-        entry->nanos = self->is_running ? clock_nanos(CLOCK_MONOTONIC) - self->started_nanos : 0;
-        memcpy(entry->last_status, self->last_status, sizeof entry->last_status);
+        entry->nanos = stage->is_running ? clock_nanos(CLOCK_MONOTONIC) - stage->started_nanos : 0;
+        memcpy(entry->last_status, stage->last_status, sizeof entry->last_status);
     }
     if (!keeps_outputs && entry->state != STATE_SUCCEEDED) {
         entry->output = (struct id){0};
@@ -391,8 +392,8 @@ static void record_outcome(struct stage_attempt *attempt)
     entry->staged = entry->state == STATE_SUCCEEDED ? (struct id){0} : attempt->last.staged;
     entry->staged_for = attempt->last.staged_for;
     struct error failure = {0};
-    if (record(attempt, entry, keeps_outputs ? self->record->counters : self->counters, &failure) ==
-        0) {
+    if (record(attempt, entry, keeps_outputs ? stage->record->counters : stage->counters,
+               &failure) == 0) {
         if (entry->state == STATE_SUCCEEDED && !entry->reused)
             stage_output_trim(
                 &(struct stage_output){.folder = output_folder(jobs_of(attempt), entry->output)});
@@ -405,32 +406,32 @@ static void record_outcome(struct stage_attempt *attempt)
     entry->output = (struct id){0};
     entry->staged = attempt->last.staged;
     HOLD_LOCK(jobs_of(attempt));
-    self->record->entry = *entry;
+    stage->record->entry = *entry;
 }
 
 static void log_end(const struct stage_attempt *attempt)
 {
     const struct stage_entry *entry = &attempt->entry;
-    struct stage_run *self = attempt->self;
+    struct stage_run *stage = attempt->stage;
     if (entry->state == STATE_FAILED)
-        run_log(self->run, true, "failed: %s", entry->error.message);
+        run_log(stage->run, true, "failed: %s", entry->error.message);
     else if (entry->state == STATE_SUCCEEDED && !entry->reused)
-        work_log(&self->work, "succeeded, with %" PRId64 " row%s in %.2f s", entry->rows,
+        work_log(&stage->work, "succeeded, with %" PRId64 " row%s in %.2f s", entry->rows,
                  entry->rows == 1 ? "" : "s", (double)entry->nanos / NANOS_PER_SECOND);
     else
-        work_log(&self->work, "%s, because %s",
+        work_log(&stage->work, "%s, because %s",
                  entry->reused ? "reused" : STATE_NAMES[entry->state], entry->reason);
 }
 
 static bool is_cancelled(struct cancel_token *cancel_token)
 {
-    return ((struct stage_attempt *)cancel_token)->self->progress.cancelled;
+    return ((struct stage_attempt *)cancel_token)->stage->progress.cancelled;
 }
 
-void stage_perform(struct stage_run *self)
+void stage_perform(struct stage_run *stage)
 {
-    struct job_run *run = self->run;
-    struct stage_attempt attempt = {{is_cancelled}, self, .last = self->record->entry};
+    struct job_run *run = stage->run;
+    struct stage_attempt attempt = {{is_cancelled}, stage, .last = stage->record->entry};
     struct stage_entry *entry = &attempt.entry;
     struct error failure = {0};
     *entry = attempt.last;
@@ -439,8 +440,8 @@ void stage_perform(struct stage_run *self)
     entry->error = (struct error){0};
     *entry->reason = '\0';
     cancel_token_adopt(&attempt.cancel_token);
-    self->counters = json_object();
-    if ((self->counters ? advance(&attempt, &failure) : error_no_memory(&failure)) < 0)
+    stage->counters = json_object();
+    if ((stage->counters ? advance(&attempt, &failure) : error_no_memory(&failure)) < 0)
         fail(&attempt, &failure);
     if (!attempt.refusal.code && !attempt.is_unchanged) {
         record_outcome(&attempt);
@@ -452,13 +453,13 @@ void stage_perform(struct stage_run *self)
         run->job->refusal = attempt.refusal;
     else if (entry->error.code)
         error_copy(&run->failure, &entry->error);
-    self->record->verdict = attempt.refusal.code ? attempt.refusal : entry->error;
-    self->record->verdict_serial = run->job->serial;
-    self->state = attempt.refusal.code ? STATE_NEW : entry->state;
-    json_decref(self->counters);
-    self->counters = NULL;
-    self->is_running = false;
-    self->is_ended = true;
+    stage->record->verdict = attempt.refusal.code ? attempt.refusal : entry->error;
+    stage->record->verdict_serial = run->job->serial;
+    stage->state = attempt.refusal.code ? STATE_NEW : entry->state;
+    json_decref(stage->counters);
+    stage->counters = NULL;
+    stage->is_running = false;
+    stage->is_ended = true;
     pthread_cond_broadcast(&run->job->jobs->changed);
     wait_list_wake(&run->job->for_change);
 }

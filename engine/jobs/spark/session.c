@@ -108,7 +108,7 @@ static int submit(struct spark_session *session, const struct work *work, struct
     return code ? error_from_errno(err, "start", "spark-submit") : 0;
 }
 
-static bool is_cancelled(const struct spark_session *session)
+static bool is_over(const struct spark_session *session)
 {
     if (!session->has_listened)
         return has_ended(session, 0);
@@ -121,7 +121,7 @@ static struct spark_session *find_or_start(struct work *work, struct error *err)
 {
     const char *master = work->stage->values[KEY_MASTER] ? work->stage->values[KEY_MASTER] : "";
     struct spark_session *session = work->spark_sessions->first;
-    while (session && (strcmp(session->master, master) != 0 || is_cancelled(session)))
+    while (session && (strcmp(session->master, master) != 0 || is_over(session)))
         session = session->next;
     if (session)
         return session;

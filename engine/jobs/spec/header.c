@@ -82,7 +82,7 @@ int header_add(struct job_header *header, struct text name, struct text value, u
     return 0;
 }
 
-struct binder_of_parameters {
+struct parameter_binder {
     struct job_header *header;
     struct bindings bindings;
     struct buffer parameters, to_keep;
@@ -90,7 +90,7 @@ struct binder_of_parameters {
     struct error *err;
 };
 
-static int bind_parameter(struct binder_of_parameters *self, const struct declaration *declaration)
+static int bind_parameter(struct parameter_binder *self, const struct declaration *declaration)
 {
     const char *name = declaration->name, *text = declaration->default_text;
     struct path default_key = path_of("(%s", name);
@@ -145,7 +145,7 @@ int header_interpret(struct job_header *header, struct bindings bindings, struct
     *line = header->lines[KEY_SCHEDULE];
     if (values[KEY_SCHEDULE] && timetable_read(values[KEY_SCHEDULE], &header->timetable, err) < 0)
         return error_status(err);
-    struct binder_of_parameters binder = {header, bindings, .arena = arena, .err = err};
+    struct parameter_binder binder = {header, bindings, .arena = arena, .err = err};
     for (uint32_t i = 0; i < header->declaration_count && !err->code; i++) {
         *line = header->declarations[i].line;
         bind_parameter(&binder, &header->declarations[i]);

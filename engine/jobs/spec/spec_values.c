@@ -9,16 +9,16 @@
 
 enum { MOST_RETRIES = 1000, MOST_PARTITION_COLUMNS = 16 };
 
-struct reader_of_stage {
+struct stage_reader {
     const struct catalog *catalog;
     struct job_spec *spec;
     struct stage_spec *stage;
     struct error *err;
 };
 
-typedef int value_reader(const struct reader_of_stage *self, const char *value);
+typedef int value_reader(const struct stage_reader *self, const char *value);
 
-static int refuse(const struct reader_of_stage *self, const char *value, const char *wanted)
+static int refuse(const struct stage_reader *self, const char *value, const char *wanted)
 {
     return error_set(self->err, EINVAL, "expected %s, not \"%s\"", wanted,
                      excerpt_of(text_of(value)).text);
@@ -32,14 +32,14 @@ static bool read_count(const char *value, unsigned most, unsigned *out)
     return is_digit(*value) && !*end && count <= most;
 }
 
-static int read_retries(const struct reader_of_stage *self, const char *value)
+static int read_retries(const struct stage_reader *self, const char *value)
 {
     return read_count(value, MOST_RETRIES, &self->stage->retries)
                ? 0
                : refuse(self, value, "a number of retries from 0 to 1000");
 }
 
-static int read_reducers(const struct reader_of_stage *self, const char *value)
+static int read_reducers(const struct stage_reader *self, const char *value)
 {
     struct stage_spec *stage = self->stage;
     if (!read_count(value, LIMIT_REDUCERS, &stage->reducers))
@@ -51,21 +51,21 @@ static int read_reducers(const struct reader_of_stage *self, const char *value)
     return 0;
 }
 
-static int read_timeout(const struct reader_of_stage *self, const char *value)
+static int read_timeout(const struct stage_reader *self, const char *value)
 {
     return duration_read(value, &self->stage->timeout_nanos)
                ? 0
                : refuse(self, value, "a time such as 90, 500ms, 30s, 10m or 2h");
 }
 
-static int check_hole(const struct reader_of_stage *self, const char *value)
+static int check_hole(const struct stage_reader *self, const char *value)
 {
     if (strstr(value, NAME_HOLE) && !self->stage->values[KEY_EACH])
         return error_set(self->err, EINVAL, NAME_HOLE " needs each = _file, or each = COLUMN");
     return 0;
 }
 
-static int read_out(const struct reader_of_stage *self, const char *value)
+static int read_out(const struct stage_reader *self, const char *value)
 {
     struct stage_spec *stage = self->stage;
     if (strchr(value, '/') || strlen(value) > NAME_MAX)
@@ -88,12 +88,12 @@ static int read_out(const struct reader_of_stage *self, const char *value)
     return check_hole(self, value);
 }
 
-static int read_each(const struct reader_of_stage *self, const char *value)
+static int read_each(const struct stage_reader *self, const char *value)
 {
     return strchr(value, '}') ? refuse(self, value, "_file, or the plain name of a column") : 0;
 }
 
-static int read_schema(const struct reader_of_stage *self, const char *value)
+static int read_schema(const struct stage_reader *self, const char *value)
 {
     const char *into = self->stage->values[KEY_INTO];
     if (*value == '/' || !strncmp(value, "../", 3) || strstr(value, "/../"))
@@ -104,13 +104,13 @@ static int read_schema(const struct reader_of_stage *self, const char *value)
     return check_hole(self, value);
 }
 
-static int read_combine(const struct reader_of_stage *self, const char *value)
+static int read_combine(const struct stage_reader *self, const char *value)
 {
     return self->stage->values[KEY_REDUCE] ? 0
                                            : error_set(self->err, EINVAL, "combine needs reduce");
 }
 
-static int read_into(const struct reader_of_stage *self, const char *value)
+static int read_into(const struct stage_reader *self, const char *value)
 {
     struct stage_spec *stage = self->stage;
     const char *slash = strchrnul(value, '/');
@@ -132,7 +132,7 @@ static int read_into(const struct reader_of_stage *self, const char *value)
     return check_hole(self, value);
 }
 
-static int read_mode(const struct reader_of_stage *self, const char *value)
+static int read_mode(const struct stage_reader *self, const char *value)
 {
     static const char *const modes[] = {[WRITE_CREATE] = "create",
                                         [WRITE_APPEND] = "append",
@@ -149,8 +149,8 @@ static int read_mode(const struct reader_of_stage *self, const char *value)
     return 0;
 }
 
-static int read_columns(const struct reader_of_stage *self, const char *value,
-                        const char *const **out, uint32_t *count)
+static int read_columns(const struct stage_reader *self, const char *value, const char *const **out,
+                        uint32_t *count)
 {
     const char **columns = ARENA_NEW(&self->spec->arena, const char *, strlen(value) / 2 + 1);
     *out = columns;
@@ -163,17 +163,17 @@ static int read_columns(const struct reader_of_stage *self, const char *value,
     return self->spec->arena.failed ? error_no_memory(self->err) : 0;
 }
 
-static int read_keys(const struct reader_of_stage *self, const char *value)
+static int read_keys(const struct stage_reader *self, const char *value)
 {
     return read_columns(self, value, &self->stage->order.keys, &self->stage->order.key_count);
 }
 
-static int refuse_pair(const struct reader_of_stage *self, const char *key, const char *other)
+static int refuse_pair(const struct stage_reader *self, const char *key, const char *other)
 {
     return error_set(self->err, EINVAL, "%s does not go with %s", key, other);
 }
 
-static int check_folders(const struct reader_of_stage *self)
+static int check_folders(const struct stage_reader *self)
 {
     const struct stage_spec *stage = self->stage;
     for (uint32_t i = 0; i < stage->order.partition_count; i++) {
@@ -195,7 +195,7 @@ static int check_folders(const struct reader_of_stage *self)
                : 0;
 }
 
-static int read_partition(const struct reader_of_stage *self, const char *value)
+static int read_partition(const struct stage_reader *self, const char *value)
 {
     struct write_order *order = &self->stage->order;
     if (read_columns(self, value, &order->partitions, &order->partition_count) < 0)
@@ -209,7 +209,7 @@ static int read_partition(const struct reader_of_stage *self, const char *value)
     return stage_writes_folders(self->stage) ? check_folders(self) : 0;
 }
 
-static int read_new(const struct reader_of_stage *self, const char *value)
+static int read_new(const struct stage_reader *self, const char *value)
 {
     const struct stage_spec *stage = self->stage;
     if (strpbrk(value, "},"))
@@ -221,7 +221,7 @@ static int read_new(const struct reader_of_stage *self, const char *value)
     return stage_is_on_spark(stage) ? refuse_pair(self, "new", "engine = spark") : 0;
 }
 
-static int read_lookback(const struct reader_of_stage *self, const char *value)
+static int read_lookback(const struct stage_reader *self, const char *value)
 {
     struct stage_spec *stage = self->stage;
     struct value number;
@@ -244,14 +244,14 @@ static int read_lookback(const struct reader_of_stage *self, const char *value)
     return stage->lookback ? 0 : error_no_memory(self->err);
 }
 
-static int read_pipe(const struct reader_of_stage *self, const char *value)
+static int read_pipe(const struct stage_reader *self, const char *value)
 {
     return stage_is_streaming(self->stage)  ? refuse_pair(self, "pipe", "map or reduce")
            : stage_is_on_spark(self->stage) ? refuse_pair(self, "pipe", "engine = spark")
                                             : 0;
 }
 
-static int read_pipe_format(const struct reader_of_stage *self, const char *value)
+static int read_pipe_format(const struct stage_reader *self, const char *value)
 {
     if (!self->stage->values[KEY_PIPE])
         return error_set(self->err, EINVAL, "pipe_format needs pipe");
@@ -259,20 +259,20 @@ static int read_pipe_format(const struct reader_of_stage *self, const char *valu
                                                             : refuse(self, value, "csv or jsonl");
 }
 
-static int read_family(const struct reader_of_stage *self, const char *value)
+static int read_family(const struct stage_reader *self, const char *value)
 {
     self->stage->order.family = value;
     return 0;
 }
 
-static int read_engine(const struct reader_of_stage *self, const char *value)
+static int read_engine(const struct stage_reader *self, const char *value)
 {
     return !strcmp(value, "local") || !strcmp(value, "spark")
                ? 0
                : refuse(self, value, "local or spark");
 }
 
-static int read_master(const struct reader_of_stage *self, const char *value)
+static int read_master(const struct stage_reader *self, const char *value)
 {
     return self->stage->values[KEY_ENGINE]
                ? 0
@@ -310,7 +310,7 @@ int spec_interpret(const struct catalog *catalog, struct job_spec *spec, struct 
         [KEY_NEW] = read_new,
         [KEY_LOOKBACK] = read_lookback,
     };
-    const struct reader_of_stage self = {catalog, spec, stage, err};
+    const struct stage_reader self = {catalog, spec, stage, err};
     const char **values = stage->values;
     stage->reducers = values[KEY_REDUCE] != NULL;
     stage->parameters = spec->header.parameters;

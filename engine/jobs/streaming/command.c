@@ -244,7 +244,7 @@ static void read_wait_status(struct process *process)
 }
 
 /* Its output is whole only once every process that could write to it has let go. */
-static bool is_cancelled(const struct process *process)
+static bool is_finished(const struct process *process)
 {
     return process->has_ended && (process->wait_status || process->channels[OUTPUT].fd < 0);
 }
@@ -253,7 +253,7 @@ static int process_follow(struct process *process, struct error *err)
 {
     const struct command *command = process->command;
     struct pollfd *channels = process->channels;
-    while (!is_cancelled(process)) {
+    while (!is_finished(process)) {
         if (*command->abandoned || command->work->progress->cancelled)
             return error_cancelled(err);
         if (command->deadline && clock_nanos(CLOCK_MONOTONIC) > command->deadline)
