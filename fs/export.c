@@ -19,18 +19,18 @@ static struct cache_key mark_of(const struct export_place *place, const char *na
 static int place_file(const struct export_place *place, const struct job_output *output,
                       struct error *err)
 {
-    struct path draft = path_of("%s/.siftfs-output", place->folder);
+    struct path temporary = path_of("%s/.siftfs-output", place->folder);
     struct path path = path_of("%s/%s", place->folder, output->name);
-    unlink(draft.text);
-    if ((place->may_link && link(output->path, draft.text) == 0) ||
-        file_copy(output->path, draft.text, err) == 0) {
-        SCOPED_FD fd = open(draft.text, O_RDONLY | O_CLOEXEC);
+    unlink(temporary.text);
+    if ((place->may_link && link(output->path, temporary.text) == 0) ||
+        file_copy(output->path, temporary.text, err) == 0) {
+        SCOPED_FD fd = open(temporary.text, O_RDONLY | O_CLOEXEC);
         struct cache_key mark = mark_of(place, output->name);
-        setxattr(draft.text, MARK, &mark, sizeof mark, 0);
-        if (fd < 0 || fsync(fd) < 0 || rename(draft.text, path.text) < 0)
+        setxattr(temporary.text, MARK, &mark, sizeof mark, 0);
+        if (fd < 0 || fsync(fd) < 0 || rename(temporary.text, path.text) < 0)
             error_record_errno(err, "write", path.text);
     }
-    unlink(draft.text);
+    unlink(temporary.text);
     return err->code ? error_status(err) : 0;
 }
 

@@ -22,9 +22,9 @@ struct trailer {
     uint64_t checksum;
 };
 
-struct shelved {
+struct cache_entry {
     struct cache_key key; /* first, for the tree's comparisons */
-    TAILQ_ENTRY(shelved) link;
+    TAILQ_ENTRY(cache_entry) link;
     uint64_t disk_bytes;
     int64_t used_nanos;    /* at start-up, to order the entries found */
     int64_t checked_nanos; /* the file's ctime when its checksum was last known to be right */
@@ -36,7 +36,7 @@ struct disk_cache {
     uint64_t size_limit;
     pthread_mutex_t lock; /* guards the rest, and is never held across I/O */
     void *by_key;
-    TAILQ_HEAD(, shelved) by_use; /* oldest first */
+    TAILQ_HEAD(, cache_entry) by_use; /* oldest first */
     uint64_t bytes, count;
 
     /* Held while room is made, so that nobody finds nothing to free while another is freeing it. */
@@ -55,13 +55,13 @@ static struct entry_name name_of(struct cache_key key)
     return name;
 }
 
-static struct shelved *find(struct disk_cache *disk_cache, struct cache_key key)
+static struct cache_entry *find(struct disk_cache *disk_cache, struct cache_key key)
 {
-    struct shelved **found = tfind(&key, &disk_cache->by_key, cache_key_compare);
+    struct cache_entry **found = tfind(&key, &disk_cache->by_key, cache_key_compare);
     return found ? *found : NULL;
 }
 
-static void forget(struct disk_cache *disk_cache, struct shelved *entry)
+static void forget(struct disk_cache *disk_cache, struct cache_entry *entry)
 {
     if (!entry)
         return;
@@ -138,9 +138,9 @@ bool disk_cache_withdraw(struct disk_cache *disk_cache, struct expendable *file)
 }
 
 /* Makes the entry the latest used. */
-static void remember(struct disk_cache *disk_cache, struct shelved seen)
+static void remember(struct disk_cache *disk_cache, struct cache_entry seen)
 {
-    struct shelved *entry = malloc(sizeof *entry);
+    struct cache_entry *entry = malloc(sizeof *entry);
     pthread_mutex_lock(&disk_cache->lock);
     forget(disk_cache, find(disk_cache, seen.key));
     if (entry)
@@ -168,9 +168,10 @@ static void note_use(struct disk_cache *disk_cache, struct cache_key key, int fd
 {
     struct stat status;
     if (futimens(fd, NULL) == 0 && fstat(fd, &status) == 0)
-        remember(disk_cache, (struct shelved){.key = key,
-                                              .disk_bytes = disk_bytes((uint64_t)status.st_size),
-                                              .checked_nanos = nanos_of(status.st_ctim)});
+        remember(disk_cache,
+                 (struct cache_entry){.key = key,
+                                      .disk_bytes = disk_bytes((uint64_t)status.st_size),
+                                      .checked_nanos = nanos_of(status.st_ctim)});
 }
 
 /* A cache writer's writer holds a lock on it, so one with no lock was left by a crash. */
@@ -183,8 +184,8 @@ static void remove_if_abandoned(struct disk_cache *disk_cache, const char *name)
 
 static int compare_use(const void *a, const void *b)
 {
-    return COMPARE(((const struct shelved *)a)->used_nanos,
-                   ((const struct shelved *)b)->used_nanos);
+    return COMPARE(((const struct cache_entry *)a)->used_nanos,
+                   ((const struct cache_entry *)b)->used_nanos);
 }
 
 static struct cache_key key_of_name(const char *name)
@@ -196,7 +197,7 @@ static struct cache_key key_of_name(const char *name)
     return key;
 }
 
-static void take_stock(struct disk_cache *disk_cache, DIR *folder)
+static void index_entries(struct disk_cache *disk_cache, DIR *folder)
 {
     SCOPED_BUFFER found = {0};
     for (const struct dirent *item; (item = readdir(folder));) {
@@ -207,16 +208,16 @@ static void take_stock(struct disk_cache *disk_cache, DIR *folder)
         if (strspn(name, "0123456789abcdef") != KEY_DIGITS || name[KEY_DIGITS] ||
             fstatat(disk_cache->folder, name, &status, 0) < 0)
             continue;
-        struct shelved entry = {.key = key_of_name(name),
-                                .disk_bytes = disk_bytes((uint64_t)status.st_size),
-                                .used_nanos = nanos_of(status.st_mtim)};
+        struct cache_entry entry = {.key = key_of_name(name),
+                                    .disk_bytes = disk_bytes((uint64_t)status.st_size),
+                                    .used_nanos = nanos_of(status.st_mtim)};
         buffer_append(&found, &entry, sizeof entry);
     }
-    size_t count = BUFFER_COUNT(&found, struct shelved);
+    size_t count = BUFFER_COUNT(&found, struct cache_entry);
     if (count)
-        qsort(found.data, count, sizeof(struct shelved), compare_use);
+        qsort(found.data, count, sizeof(struct cache_entry), compare_use);
     for (size_t i = 0; i < count; i++)
-        remember(disk_cache, BUFFER_ITEMS(&found, struct shelved)[i]);
+        remember(disk_cache, BUFFER_ITEMS(&found, struct cache_entry)[i]);
     evict(disk_cache);
 }
 
@@ -238,7 +239,7 @@ struct disk_cache *disk_cache_open(const char *cache_folder, uint64_t size_limit
                                           .lock = PTHREAD_MUTEX_INITIALIZER,
                                           .reclaiming = PTHREAD_MUTEX_INITIALIZER};
         TAILQ_INIT(&disk_cache->by_use);
-        take_stock(disk_cache, folder);
+        index_entries(disk_cache, folder);
         space_reclaimer_set(&disk_cache->reclaimer);
     } else {
         error_record_errno(err, "open", path);
@@ -276,7 +277,7 @@ uint64_t disk_cache_limit(const struct disk_cache *disk_cache)
 static int64_t checked_nanos(struct disk_cache *disk_cache, struct cache_key key)
 {
     pthread_mutex_lock(&disk_cache->lock);
-    const struct shelved *entry = find(disk_cache, key);
+    const struct cache_entry *entry = find(disk_cache, key);
     int64_t nanos = entry ? entry->checked_nanos : -1;
     pthread_mutex_unlock(&disk_cache->lock);
     return nanos;
@@ -290,7 +291,7 @@ bool disk_cache_has(struct disk_cache *disk_cache, struct cache_key key)
 uint64_t disk_cache_touch(struct disk_cache *disk_cache, struct cache_key key)
 {
     pthread_mutex_lock(&disk_cache->lock);
-    struct shelved *entry = find(disk_cache, key);
+    struct cache_entry *entry = find(disk_cache, key);
     uint64_t bytes = entry ? entry->disk_bytes : 0;
     if (entry) {
         TAILQ_REMOVE(&disk_cache->by_use, entry, link);

@@ -3,7 +3,7 @@
 #include "engine/cache/signature.h"
 
 /* So many small partials in a row, left by appends or new files, are made again as fewer. */
-enum { MOST_CRUMBS = 16 };
+enum { MOST_SMALL_PARTIALS = 16 };
 
 struct fitting {
     struct manifest *manifest;
@@ -140,14 +140,14 @@ static void match_ranges(struct fitting *fitting, const struct partial *partial,
     }
 }
 
-static void drop_crumbs(struct manifest *manifest, uint64_t crumb_bytes)
+static void drop_small_partials(struct manifest *manifest, uint64_t small_bytes)
 {
     struct stretch *stretches = BUFFER_ITEMS(&manifest->stretches, struct stretch);
-    size_t count = BUFFER_COUNT(&manifest->stretches, struct stretch), kept = 0, crumbs = 0;
+    size_t count = BUFFER_COUNT(&manifest->stretches, struct stretch), kept = 0, small_count = 0;
     for (size_t i = 0; i <= count; i++) {
-        bool is_crumb = i < count && stretches[i].weight < crumb_bytes;
-        kept -= !is_crumb && crumbs >= MOST_CRUMBS ? crumbs : 0;
-        crumbs = is_crumb ? crumbs + 1 : 0;
+        bool is_small = i < count && stretches[i].weight < small_bytes;
+        kept -= !is_small && small_count >= MOST_SMALL_PARTIALS ? small_count : 0;
+        small_count = is_small ? small_count + 1 : 0;
         if (i < count)
             stretches[kept++] = stretches[i];
     }
@@ -177,7 +177,7 @@ void manifest_open(struct manifest *manifest, struct cache_key key, const struct
             match_ranges(&fitting, partial, place);
         place += partial && partial->is_whole ? match_whole(&fitting, partial, place) : 1;
     }
-    drop_crumbs(manifest, scanner->small_bytes / 2);
+    drop_small_partials(manifest, scanner->small_bytes / 2);
     key_table_free(&fitting.keys);
     buffer_free(&fitting.partials);
 }

@@ -63,7 +63,7 @@ static void write_position(const struct watermark *watermark, struct buffer *out
 }
 
 /* Has the stage's query mean these steps, on its source or on the fetched rows. */
-PRINTF_LIKE(3) static void aim(struct load *self, bool at_fetched, const char *format, ...)
+PRINTF_LIKE(3) static void set_steps(struct load *self, bool reads_fetched, const char *format, ...)
 {
     char steps[4 * KIB];
     va_list args;
@@ -73,7 +73,7 @@ PRINTF_LIKE(3) static void aim(struct load *self, bool at_fetched, const char *f
     /* Should memory run out, this is no step, and the query fails. */
     const char *copy = arena_copy(&self->arena, text_of(steps)) ?: "out of memory";
     self->work->edits =
-        (struct query_edits){.stand_in = at_fetched ? self->fetched.source.text : NULL,
+        (struct query_edits){.stand_in = reads_fetched ? self->fetched.source.text : NULL,
                              .drops_steps = true,
                              .more_steps = copy};
 }
@@ -135,7 +135,7 @@ static int count_on_server(struct load *self, const char *limit, int64_t *count,
 static int64_t count_below(struct load *self, const char *limit, struct error *err)
 {
     int64_t count = 0;
-    aim(self, false, "missing(%s)||%s<%s", self->column, self->column, limit);
+    set_steps(self, false, "missing(%s)||%s<%s", self->column, self->column, limit);
     int is_counted = count_on_server(self, limit, &count, err);
     return is_counted < 0 ? is_counted
            : is_counted   ? count
@@ -207,9 +207,9 @@ static int fetch(struct load *self, bool takes_file, struct error *err)
     struct rows_trailer trailer = {0};
     const char *file_step = takes_file ? "set:_file=concat(_file)" : "";
     if (self->from)
-        aim(self, false, "%s>=%s/%s", self->column, self->from, file_step);
+        set_steps(self, false, "%s>=%s/%s", self->column, self->from, file_step);
     else
-        aim(self, false, "%s", file_step);
+        set_steps(self, false, "%s", file_step);
     work_note(self->work, "fetching the new rows");
     self->work->override = self->from ? &(struct source_override){read_in_one_pass} : NULL;
     int status = work_query_to_file(self->work, self->query, (struct leaf){.sink = &rows_sink},
@@ -225,7 +225,7 @@ static const char *find_greatest(struct load *self, struct error *err)
 {
     SCOPED_BUFFER result = {0};
     /* The sum reads text as the number or the time that it is, and fails for any other. */
-    aim(self, true, "agg:m=max(%s+0s)/!missing(m)", self->column);
+    set_steps(self, true, "agg:m=max(%s+0s)/!missing(m)", self->column);
     if (work_query_csv(self->work, self->query, &result, err) < 0) {
         if (err->code == EINVAL)
             error_prefix(err, "new needs a column of numbers or times: ");
@@ -266,7 +266,7 @@ static int find_position(struct load *self, struct error *err)
     next.mark = !next.mark || is_less(self, next.mark, old->mark, err) ? old->mark : next.mark;
     if (!(next.floor = floor_of(self, next.mark, err)))
         return error_status(err);
-    aim(self, true, "%s>=%s", self->column, next.floor);
+    set_steps(self, true, "%s>=%s", self->column, next.floor);
     if (row_hashes_take(self->work, &self->identity, &hashes, err) < 0)
         return error_status(err);
     row_hashes_sort(&hashes);
@@ -308,7 +308,7 @@ static int pick_unwritten(struct load *self, struct path *out, struct error *err
     self->stage_output->has_nothing_new = !self->fetched_rows;
     if (!self->from)
         return 0;
-    aim(self, true, "%s<=%s", self->column, self->old.mark);
+    set_steps(self, true, "%s<=%s", self->column, self->old.mark);
     if (row_hashes_take(work, &self->identity, &hashes, err) < 0)
         return error_status(err);
     size_t unknown = row_hashes_find_unknown(&hashes, self->old.hashes, &picks);
@@ -322,7 +322,7 @@ static int pick_unwritten(struct load *self, struct path *out, struct error *err
         rows_write_picked(work, buffer_text(&picks), path_join(picked.file.text, "1").text, err) <
             0)
         return error_status(err);
-    aim(self, true, "%s>%s", self->column, self->old.mark);
+    set_steps(self, true, "%s>%s", self->column, self->old.mark);
     return work_query_to_file(work, self->query, (struct leaf){.sink = &rows_sink},
                               path_join(picked.file.text, "2").text, err);
 }

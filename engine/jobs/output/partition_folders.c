@@ -5,7 +5,7 @@
 #include "engine/query/listing.h"
 
 /* For another write to end. */
-static const int64_t PATIENCE_NANOS = 30 * NANOS_PER_SECOND;
+static const int64_t MOST_WAIT_NANOS = 30 * NANOS_PER_SECOND;
 
 struct destination destination_of(struct source *source, const char *path)
 {
@@ -63,7 +63,7 @@ int destination_entries_of(const struct destination *self, struct text token, st
 struct sweep {
     const struct destination *destination;
     struct text token;
-    bool takes_own; /* the write's files and drafts; or else the others beside those */
+    bool takes_own; /* the write's files, also unfinished; or else the others beside those */
     struct buffer paths;
     struct arena arena;
 };
@@ -181,7 +181,7 @@ int destination_begin(const struct destination *self, struct text token, bool re
                       struct error *err)
 {
     struct excerpt rival;
-    int64_t end = clock_nanos(CLOCK_MONOTONIC) + PATIENCE_NANOS;
+    int64_t end = clock_nanos(CLOCK_MONOTONIC) + MOST_WAIT_NANOS;
     for (int status; (status = try_to_begin(self, token, replaces, &rival, err));) {
         int64_t now = clock_nanos(CLOCK_MONOTONIC);
         if (status < 0 || cancel_is_requested())

@@ -17,7 +17,7 @@ struct checker {
     const struct job *job;
     const struct job_spec *spec;
     struct work work;
-    struct path drafts;
+    struct path stand_ins;
     struct names *columns;          /* of each stage; none if they are not known yet */
     bool has_effects[LIMIT_STAGES]; /* it, or a stage before it, may write where queries read */
     struct error *err;
@@ -51,17 +51,18 @@ static void plan_cancellably(struct request *request, struct error *err)
     }
 }
 
-static int write_draft(const struct checker *checker, const char *name, const struct names *columns)
+static int write_stand_in(const struct checker *checker, const char *name,
+                          const struct names *columns)
 {
-    struct path path = path_of("%s/%s", checker->drafts.text, name);
+    struct path path = path_of("%s/%s", checker->stand_ins.text, name);
     if (access(path.text, F_OK) == 0)
         return 0;
-    return folder_make(checker->drafts.text, checker->err)
+    return folder_make(checker->stand_ins.text, checker->err)
                ?: rows_write_empty(path.text, columns, checker->err);
 }
 
 /* Returns 1 if every stage that the key's query reads now has a stand-in. */
-static int draft_needs(const struct checker *checker, enum stage_key key)
+static int write_needed_stand_ins(const struct checker *checker, enum stage_key key)
 {
     for (const struct need *need = checker->work.stage->needs; need; need = need->next) {
         const struct names *columns = &checker->columns[need->stages[0]];
@@ -69,7 +70,7 @@ static int draft_needs(const struct checker *checker, enum stage_key key)
             continue;
         if (need->count > 1 || !names_count(columns))
             return 0;
-        if (write_draft(checker, need->names, columns) < 0)
+        if (write_stand_in(checker, need->names, columns) < 0)
             return error_status(checker->err);
     }
     return 1;
@@ -118,7 +119,7 @@ static int check_query(struct checker *checker, enum stage_key key, bool follows
     struct engine for_spark = spark_checking_engine(work->engine);
     SCOPED_REQUEST request = {0};
     struct error failure = {0};
-    int status = work->stage->values[key] ? draft_needs(checker, key) : 0;
+    int status = work->stage->values[key] ? write_needed_stand_ins(checker, key) : 0;
     if (status <= 0)
         return status;
     bool may_appear = follows_effects && reads_inputs(checker, work->stage->values[key]);
@@ -246,7 +247,7 @@ static int check_stage(struct checker *checker, uint32_t place)
     if (check_new_column(checker, follows_effects) < 0)
         return spec_blame(checker->spec, stage, KEY_NEW, err);
     for (enum stage_key key = KEY_FAIL_IF; key <= KEY_FAIL_UNLESS && names_count(columns); key++)
-        if (stage->values[key] && (write_draft(checker, stage->name, columns) < 0 ||
+        if (stage->values[key] && (write_stand_in(checker, stage->name, columns) < 0 ||
                                    check_query(checker, key, follows_effects, NULL) < 0))
             return spec_blame(checker->spec, stage, key, err);
     return 0;
@@ -271,6 +272,6 @@ int job_check(struct job *job, const struct job_spec *spec, const char *files, s
         status = check_stage(&checker, spec->order[i]);
     for (uint32_t i = 0; i < spec->count; i++)
         names_free(&checker.columns[i]);
-    folder_remove(checker.drafts.text);
+    folder_remove(checker.stand_ins.text);
     return status;
 }

@@ -4,15 +4,15 @@
 #include "engine/jobs/streaming/line_encoder.h"
 #include "engine/jobs/streaming/streaming.h"
 
-/* Deals lines to map tasks, knowing only their passages. */
-struct dealer {
+/* Assigns lines to map tasks, knowing only their passages. */
+struct partitioner {
     struct line_encoder line_encoder;
     struct buffer *mappers;
     uint32_t label;
-    uint64_t dealt_bytes, task_end; /* among the lines that have that label */
+    uint64_t assigned_bytes, task_end; /* among the lines that have that label */
 };
 
-static void add_mapper(struct dealer *self)
+static void add_mapper(struct partitioner *self)
 {
     struct remote_task mapper = {.share.number = remote_task_count(self->mappers),
                                  .input_file =
@@ -22,18 +22,18 @@ static void add_mapper(struct dealer *self)
 }
 
 /* `offset` is where the passage lies among its task's lines. */
-static void deal_passage(struct dealer *self, struct passage passage, uint64_t offset,
-                         struct buffer *cuts)
+static void partition_span(struct partitioner *self, struct passage passage, uint64_t offset,
+                           struct buffer *cuts)
 {
     if (passage.label != self->label)
-        self->dealt_bytes = self->task_end = 0;
+        self->assigned_bytes = self->task_end = 0;
     self->label = passage.label;
-    uint64_t begin = self->dealt_bytes;
-    self->dealt_bytes += passage.bytes;
+    uint64_t begin = self->assigned_bytes;
+    self->assigned_bytes += passage.bytes;
     if (begin < self->task_end)
         buffer_append(cuts, &(struct cut){offset, remote_task_count(self->mappers) - 1},
                       sizeof(struct cut));
-    while (self->task_end <= self->dealt_bytes - passage.last_line_bytes) {
+    while (self->task_end <= self->assigned_bytes - passage.last_line_bytes) {
         uint32_t number = remote_task_count(self->mappers);
         add_mapper(self);
         buffer_append(cuts, &(struct cut){offset + MAX(self->task_end, begin) - begin, number},
@@ -46,8 +46,8 @@ static int shuffle_lines(struct cluster *cluster, const struct relation *root,
                          const struct buffer *remote_tasks, struct buffer *mappers,
                          struct error *err)
 {
-    struct dealer dealer = {.mappers = mappers};
-    line_encoder_init(&dealer.line_encoder, cluster->context, root);
+    struct partitioner partitioner = {.mappers = mappers};
+    line_encoder_init(&partitioner.line_encoder, cluster->context, root);
     SCOPED_BUFFER all = {0};
     SCOPED_BUFFER cuts = {0};
     for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++, cuts.size = 0) {
@@ -55,11 +55,11 @@ static int shuffle_lines(struct cluster *cluster, const struct relation *root,
         uint64_t offset = 0;
         for (size_t at = 0; at < REMOTE_TASKS(remote_tasks)[i].index_bytes / sizeof *passages;
              offset += passages[at++].bytes)
-            deal_passage(&dealer, passages[at], offset, &cuts);
+            partition_span(&partitioner, passages[at], offset, &cuts);
         field_put(&all, buffer_text(&cuts));
     }
     if (!mappers->size && cluster->work->stage->values[KEY_MAP])
-        add_mapper(&dealer);
+        add_mapper(&partitioner);
     if (all.failed || cuts.failed || mappers->failed)
         return error_no_memory(err);
     return mappers->size ? cluster_shuffle_lines(cluster, remote_tasks, all.data,

@@ -72,7 +72,7 @@ static int put_file(const char *folder, const char *name, struct text bytes, str
     return fd < 0 ? error_from_errno(err, "create", path.text) : scratch_write(fd, bytes, 0, err);
 }
 
-static int furnish(struct spark_session *session, const char *folder, struct error *err)
+static int fill_folder(struct spark_session *session, const char *folder, struct error *err)
 {
     SCOPED_BUFFER program = {0};
     if (folder_make(folder, err) < 0 || file_load("/proc/self/exe", SIZE_MAX, &program, err) < 0 ||
@@ -93,7 +93,7 @@ static int submit(struct spark_session *session, const struct work *work, struct
                          arena_printf(&arena, "SIFTFS_BUILD=%s", SIFTFS_BUILD), NULL};
     if (arena.failed)
         return error_no_memory(err);
-    if (furnish(session, folder.text, err) < 0)
+    if (fill_folder(session, folder.text, err) < 0)
         return error_status(err);
     SCOPED_FD nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int pair[2];
@@ -101,8 +101,9 @@ static int submit(struct spark_session *session, const struct work *work, struct
         return error_from_errno(err, "start", "spark-submit");
     session->lifeline = pair[0];
     const int ends[] = {nothing, session->log, session->log, pair[1]};
-    int code = supervisor_spawn(&(struct guarded){work->job, SUBMIT, folder.text, variables, ends},
-                                &session->supervisor);
+    int code = supervisor_spawn(
+        &(struct supervised_command){work->job, SUBMIT, folder.text, variables, ends},
+        &session->supervisor);
     close(pair[1]);
     errno = code;
     return code ? error_from_errno(err, "start", "spark-submit") : 0;

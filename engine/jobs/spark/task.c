@@ -51,7 +51,7 @@ int worker_send_blocks(struct worker *worker, struct context *context,
     return 0;
 }
 
-struct shipment {
+struct record_sender {
     struct sorted_source source;
     struct worker *worker;
     const struct sorter *sorter;
@@ -59,7 +59,7 @@ struct shipment {
     struct sample sample; /* the one whose bytes are being counted */
 };
 
-static void take_samples(struct shipment *self, struct text records)
+static void take_samples(struct record_sender *self, struct text records)
 {
     for (const char *record = records.data; record < records.data + records.size;
          record += record_size(record)) {
@@ -75,9 +75,9 @@ static void take_samples(struct shipment *self, struct text records)
     }
 }
 
-static int ship(struct sorted_source *source, struct merge *merge)
+static int send_sorted(struct sorted_source *source, struct merge *merge)
 {
-    struct shipment *self = (struct shipment *)source;
+    struct record_sender *self = (struct record_sender *)source;
     struct task *task = merge->task;
     struct buffer *out = &task->bytes;
     while (merge->record) {
@@ -103,7 +103,7 @@ static int ship(struct sorted_source *source, struct merge *merge)
 
 int worker_send_records(struct worker *worker, struct sorter *sorter, struct error *err)
 {
-    struct shipment self = {.source.read = ship, .worker = worker, .sorter = sorter};
+    struct record_sender self = {.source.read = send_sorted, .worker = worker, .sorter = sorter};
     if (sorter_drain(sorter, true, &self.source, err) < 0)
         return error_status(err);
     for (uint32_t i = 0; i < self.source.run_count; i++)

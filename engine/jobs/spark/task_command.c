@@ -161,7 +161,7 @@ int task_command(struct worker *worker, bool is_map, struct error *err)
         .command_pool = {&self.work, &self.context, is_map, commit, .counters = counters}};
     context_init(&self.context, &worker->engine, &worker->progress);
     int status = counters ? perform(&self, err) : error_no_memory(err);
-    command_pool_dismiss(&self.command_pool);
+    command_pool_reset(&self.command_pool);
     sorter_free(&self.sorter);
     context_free(&self.context);
     return status;

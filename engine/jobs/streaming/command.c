@@ -107,9 +107,10 @@ static int process_start(struct process *process, const char *folder, struct err
     }
     if (!code) {
         fcntl(process->channels[OUTPUT].fd, F_SETPIPE_SZ, READ_BYTES);
-        code = supervisor_spawn(&(struct guarded){command->work->job, command->line, folder,
-                                                  BUFFER_ITEMS(&variables, char *), ends},
-                                &process->supervisor);
+        code =
+            supervisor_spawn(&(struct supervised_command){command->work->job, command->line, folder,
+                                                          BUFFER_ITEMS(&variables, char *), ends},
+                             &process->supervisor);
     }
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         fd_drop(&ends[i]);

@@ -284,7 +284,7 @@ int command_pool_finish(struct command_pool *command_pool, struct error *err)
     return status;
 }
 
-void command_pool_dismiss(struct command_pool *command_pool)
+void command_pool_reset(struct command_pool *command_pool)
 {
     command_pool->abandoned = true;
     while (command_pool->first)

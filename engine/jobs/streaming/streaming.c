@@ -94,7 +94,7 @@ static int map_rows(struct context *context, struct request *request, struct out
 static bool restart(struct restartable *restarter)
 {
     struct streaming *self = STREAMING_OF(restarter, restarter);
-    command_pool_dismiss(&self->mappers);
+    command_pool_reset(&self->mappers);
     sorter_free(&self->sorter);
     work_count(self->work, self->mappers.counters, -1);
     json_object_clear(self->mappers.counters);
@@ -209,8 +209,8 @@ int streaming_run(struct work *work, struct restartable *rows, struct error *err
         .reducers = {work, &self.context, false, commit_reduce, .counters = counters}};
     context_init(&self.context, work->engine, work->progress);
     int status = counters ? map_and_reduce(&self, err) : error_no_memory(err);
-    command_pool_dismiss(&self.mappers);
-    command_pool_dismiss(&self.reducers);
+    command_pool_reset(&self.mappers);
+    command_pool_reset(&self.reducers);
     sorted_source_free(&self.sorted);
     sorter_free(&self.sorter);
     rows_writer_free(&self.writer);

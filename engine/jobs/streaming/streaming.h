@@ -55,4 +55,4 @@ int command_pool_start_task(struct command_pool *command_pool, struct error *err
 /* Starts any open task, and waits for all. */
 int command_pool_finish(struct command_pool *command_pool, struct error *err);
 /* Ends the tasks that are left. The command pool can then begin again. */
-void command_pool_dismiss(struct command_pool *command_pool);
+void command_pool_reset(struct command_pool *command_pool);

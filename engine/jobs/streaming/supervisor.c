@@ -105,7 +105,7 @@ static void gather_environment(char *const *own, struct buffer *out)
     while (*own++);
 }
 
-int supervisor_spawn(const struct guarded *command, pid_t *supervisor)
+int supervisor_spawn(const struct supervised_command *command, pid_t *supervisor)
 {
     SCOPED_BUFFER environment = {0};
     gather_environment(command->variables, &environment);

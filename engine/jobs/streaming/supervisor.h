@@ -14,14 +14,14 @@
 #define SUPERVISOR_NAME "sift-guard"
 enum { SUPERVISOR_LIFELINE = 3 };
 
-struct guarded {
+struct supervised_command {
     const char *job, *line, *folder;
     char *const *variables; /* NAME=value, ending with NULL; added to the environment */
     const int *ends;        /* the supervisor's descriptors 0 to 3, all numbered above those */
 };
 
 /* Returns an errno. */
-int supervisor_spawn(const struct guarded *command, pid_t *supervisor);
+int supervisor_spawn(const struct supervised_command *command, pid_t *supervisor);
 /* For main() to call first. It returns only if this process is no supervisor. */
 void supervisor_main(int argc, char **argv);
 /* The job whose command this thread belongs to, or "" if it is none of ours. */
