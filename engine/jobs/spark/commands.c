@@ -4,7 +4,7 @@
 #include "engine/jobs/streaming/line_encoder.h"
 #include "engine/jobs/streaming/streaming.h"
 
-/* Assigns lines to map tasks, knowing only their passages. */
+/* Assigns lines to map tasks, knowing only their spans. */
 struct partitioner {
     struct line_encoder line_encoder;
     struct buffer *mappers;
@@ -21,19 +21,19 @@ static void add_mapper(struct partitioner *self)
     buffer_append(self->mappers, &mapper, sizeof mapper);
 }
 
-/* `offset` is where the passage lies among its task's lines. */
-static void partition_span(struct partitioner *self, struct passage passage, uint64_t offset,
+/* `offset` is where the span lies among its task's lines. */
+static void partition_span(struct partitioner *self, struct line_span span, uint64_t offset,
                            struct buffer *cuts)
 {
-    if (passage.label != self->label)
+    if (span.label != self->label)
         self->assigned_bytes = self->task_end = 0;
-    self->label = passage.label;
+    self->label = span.label;
     uint64_t begin = self->assigned_bytes;
-    self->assigned_bytes += passage.bytes;
+    self->assigned_bytes += span.bytes;
     if (begin < self->task_end)
         buffer_append(cuts, &(struct cut){offset, remote_task_count(self->mappers) - 1},
                       sizeof(struct cut));
-    while (self->task_end <= self->assigned_bytes - passage.last_line_bytes) {
+    while (self->task_end <= self->assigned_bytes - span.last_line_bytes) {
         uint32_t number = remote_task_count(self->mappers);
         add_mapper(self);
         buffer_append(cuts, &(struct cut){offset + MAX(self->task_end, begin) - begin, number},
@@ -51,11 +51,11 @@ static int shuffle_lines(struct cluster *cluster, const struct relation *root,
     SCOPED_BUFFER all = {0};
     SCOPED_BUFFER cuts = {0};
     for (uint32_t i = 0; i < remote_task_count(remote_tasks); i++, cuts.size = 0) {
-        const struct passage *passages = REMOTE_TASKS(remote_tasks)[i].index;
+        const struct line_span *spans = REMOTE_TASKS(remote_tasks)[i].index;
         uint64_t offset = 0;
-        for (size_t at = 0; at < REMOTE_TASKS(remote_tasks)[i].index_bytes / sizeof *passages;
-             offset += passages[at++].bytes)
-            partition_span(&partitioner, passages[at], offset, &cuts);
+        for (size_t at = 0; at < REMOTE_TASKS(remote_tasks)[i].index_bytes / sizeof *spans;
+             offset += spans[at++].bytes)
+            partition_span(&partitioner, spans[at], offset, &cuts);
         field_put(&all, buffer_text(&cuts));
     }
     if (!mappers->size && cluster->work->stage->values[KEY_MAP])

@@ -11,7 +11,7 @@ enum message_kind {
     /* To a task: ORDER, SHARE, any DATA, END. From it: any DATA, and unless it cuts, REPORT. */
     MESSAGE_ORDER = 'O', /* what all the tasks of a step have in common */
     MESSAGE_SHARE = 'S', /* one task's own part; to the driver, the label says which */
-    MESSAGE_DATA = 'D',  /* whole records, runs of lines or blocks; from a cut, with its target */
+    MESSAGE_DATA = 'D',  /* whole records, spans of lines or blocks; from a cut, with its target */
     MESSAGE_REPORT =
         'R',           /* labelled with a stamp, or by the driver with its place in the request */
     MESSAGE_END = 'E', /* from the driver, labelled with how many tasks can run at once */

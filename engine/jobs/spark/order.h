@@ -61,7 +61,7 @@ struct report {
 /* A task of a survey has no output, and its index holds its findings. */
 
 /* That of an output of lines holds these: lines in a row that have one label. */
-struct passage {
+struct line_span {
     uint32_t label;
     uint64_t bytes, last_line_bytes;
 };

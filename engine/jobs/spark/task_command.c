@@ -76,8 +76,8 @@ static int feed_mapper(struct command_task *self, struct error *err)
     uint32_t label;
     int status;
     while ((status = worker_receive(&data, err)) > 0)
-        for (struct text runs = buffer_text(&data.body); runs.size;)
-            if (command_pool_feed(&self->command_pool, run_take(&runs, &label), err) < 0)
+        for (struct text spans = buffer_text(&data.body); spans.size;)
+            if (command_pool_feed(&self->command_pool, line_span_take(&spans, &label), err) < 0)
                 return error_status(err);
     return status;
 }

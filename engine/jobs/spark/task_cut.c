@@ -41,15 +41,15 @@ int task_cut_records(struct text bounds, struct error *err)
 struct line_cutter {
     const struct cut *cut, *last;
     uint64_t offset;
-    struct buffer runs; /* for the current cut's target */
+    struct buffer spans; /* for the current cut's target */
 };
 
-static int flush_runs(struct line_cutter *self, struct error *err)
+static int flush_spans(struct line_cutter *self, struct error *err)
 {
-    if (buffer_check(&self->runs, err) < 0 ||
-        send_part(self->cut->target, buffer_text(&self->runs), err) < 0)
+    if (buffer_check(&self->spans, err) < 0 ||
+        send_part(self->cut->target, buffer_text(&self->spans), err) < 0)
         return error_status(err);
-    self->runs.size = 0;
+    self->spans.size = 0;
     return 0;
 }
 
@@ -57,12 +57,12 @@ static int cut_lines(struct line_cutter *self, struct text lines, struct error *
 {
     while (lines.size) {
         for (; self->cut < self->last && self->cut[1].offset <= self->offset; self->cut++)
-            if (flush_runs(self, err) < 0)
+            if (flush_spans(self, err) < 0)
                 return error_status(err);
         struct text own = lines_starting_within(
             lines, self->cut < self->last ? self->cut[1].offset - self->offset : UINT64_MAX);
-        buffer_append(&self->runs, (uint32_t[]){0, (uint32_t)own.size}, RUN_HEADER_BYTES);
-        buffer_append_text(&self->runs, own);
+        buffer_append(&self->spans, (uint32_t[]){0, (uint32_t)own.size}, LINE_SPAN_HEADER_BYTES);
+        buffer_append_text(&self->spans, own);
         self->offset += own.size;
         lines = text_between(own.data + own.size, lines.data + lines.size);
     }
@@ -76,10 +76,10 @@ int task_cut_lines(struct text cuts, struct error *err)
     struct line_cutter self = {.cut = first, .last = first + MAX(cuts.size / sizeof *first, 1) - 1};
     while (!err->code && worker_receive(&data, err) > 0) {
         uint32_t label;
-        for (struct text runs = buffer_text(&data.body); runs.size && !err->code;)
-            cut_lines(&self, run_take(&runs, &label), err);
-        flush_runs(&self, err);
+        for (struct text spans = buffer_text(&data.body); spans.size && !err->code;)
+            cut_lines(&self, line_span_take(&spans, &label), err);
+        flush_spans(&self, err);
     }
-    buffer_free(&self.runs);
+    buffer_free(&self.spans);
     return err->code ? error_status(err) : 0;
 }

@@ -167,21 +167,21 @@ static bool take_outcome(struct row_source *source, struct task *task)
     return true;
 }
 
-static void index_lines(struct buffer *index, struct text runs)
+static void index_lines(struct buffer *index, struct text spans)
 {
-    for (uint32_t label; runs.size;) {
-        struct text lines = run_take(&runs, &label);
+    for (uint32_t label; spans.size;) {
+        struct text lines = line_span_take(&spans, &label);
         const char *newline = memrchr(lines.data, '\n', lines.size - 1);
-        struct passage passage = {
+        struct line_span span = {
             label, lines.size,
             (size_t)(lines.data + lines.size - (newline ? newline + 1 : lines.data))};
-        const struct passage *last =
-            index->size ? (struct passage *)(void *)(index->data + index->size) - 1 : NULL;
+        const struct line_span *last =
+            index->size ? (struct line_span *)(void *)(index->data + index->size) - 1 : NULL;
         if (last && last->label == label) {
-            passage.bytes += last->bytes;
-            index->size -= sizeof passage;
+            span.bytes += last->bytes;
+            index->size -= sizeof span;
         }
-        buffer_append(index, &passage, sizeof passage);
+        buffer_append(index, &span, sizeof span);
     }
 }
 

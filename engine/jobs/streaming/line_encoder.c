@@ -4,18 +4,18 @@
 #include "engine/exec/operators/writer.h"
 #include "engine/jobs/storage/rows_file.h"
 
-size_t run_begin(struct buffer *out)
+size_t line_span_begin(struct buffer *out)
 {
-    buffer_fill(out, 0, RUN_HEADER_BYTES);
+    buffer_fill(out, 0, LINE_SPAN_HEADER_BYTES);
     return out->size;
 }
 
-int run_end(struct task *task, size_t begin, uint32_t label)
+int line_span_end(struct task *task, size_t begin, uint32_t label)
 {
     struct buffer *out = &task->bytes;
     out->failed |= out->size - begin > UINT32_MAX;
     if (!out->failed)
-        store_u32(store_u32(out->data + begin - RUN_HEADER_BYTES, label),
+        store_u32(store_u32(out->data + begin - LINE_SPAN_HEADER_BYTES, label),
                   (uint32_t)(out->size - begin));
     return task_seal(task, task_block_bytes(task));
 }
@@ -53,7 +53,7 @@ static int make_lines(struct oper *oper, struct frame *frame, const struct colum
         return error_status(&frame->task->error);
     for (uint32_t row = 0; row < columns->rows;) {
         uint32_t file = self->is_by_file ? frame_origin(frame, rows[row]).file : 0;
-        size_t begin = run_begin(out);
+        size_t begin = line_span_begin(out);
         /* Rows are in input order, so the last tells whether the batch spans files. */
         bool is_mixed =
             self->is_by_file && frame_origin(frame, rows[columns->rows - 1]).file != file;
@@ -63,7 +63,7 @@ static int make_lines(struct oper *oper, struct frame *frame, const struct colum
                              column + 1 < columns->count ? '\t' : '\n');
         } while (++row < columns->rows &&
                  (!is_mixed || frame_origin(frame, rows[row]).file == file));
-        if (run_end(frame->task, begin, file) < 0)
+        if (line_span_end(frame->task, begin, file) < 0)
             return error_status(&frame->task->error);
     }
     return 0;

@@ -3,23 +3,23 @@
 
 #include "engine/exec/scan/relation.h"
 
-/* Lines travel from the workers in runs: a label and a size, of four bytes each, and the lines. */
-enum { RUN_HEADER_BYTES = 8 };
+/* Lines travel from the workers in spans: a label and a size, of four bytes each, and the lines. */
+enum { LINE_SPAN_HEADER_BYTES = 8 };
 
-size_t run_begin(struct buffer *out);
-/* Ends the run in task->bytes, which it seals once there is enough. */
-int run_end(struct task *task, size_t begin, uint32_t label);
+size_t line_span_begin(struct buffer *out);
+/* Ends the span in task->bytes, which it seals once there is enough. */
+int line_span_end(struct task *task, size_t begin, uint32_t label);
 
-/* Returns the lines of the first of the runs, and moves past them. */
-static inline struct text run_take(struct text *runs, uint32_t *label)
+/* Returns the lines of the first of the spans, and moves past them. */
+static inline struct text line_span_take(struct text *spans, uint32_t *label)
 {
-    struct text lines = {runs->data + RUN_HEADER_BYTES, load_u32(runs->data + 4)};
-    *label = load_u32(runs->data);
-    *runs = text_between(lines.data + lines.size, runs->data + runs->size);
+    struct text lines = {spans->data + LINE_SPAN_HEADER_BYTES, load_u32(spans->data + 4)};
+    *label = load_u32(spans->data);
+    *spans = text_between(lines.data + lines.size, spans->data + spans->size);
     return lines;
 }
 
-/* A run's label is its file's number, or 0 if the query mixes the files' rows. */
+/* A span's label is its file's number, or 0 if the query mixes the files' rows. */
 struct line_encoder {
     struct oper base;
     struct oper_ops ops; /* its owner may add a commit */

@@ -23,17 +23,19 @@ struct streaming {
 
 #define STREAMING_OF(pointer, member) CONTAINER_OF(pointer, struct streaming, member)
 
-typedef int run_taker(struct streaming *self, uint32_t label, struct text lines, struct error *err);
+typedef int span_taker(struct streaming *self, uint32_t label, struct text lines,
+                       struct error *err);
 
-static int take_runs(struct streaming *self, struct task *task, run_taker *take, struct error *err)
+static int take_spans(struct streaming *self, struct task *task, span_taker *take,
+                      struct error *err)
 {
     SCOPED_BUFFER room = {0};
     for (const struct spill_block *block = task->blocks.first;; block = block->next) {
-        struct text runs = buffer_text(&task->bytes);
-        if (block && spill_block_view(block, &room, &runs, err) < 0)
+        struct text spans = buffer_text(&task->bytes);
+        if (block && spill_block_view(block, &room, &spans, err) < 0)
             return error_status(err);
-        for (uint32_t label; runs.size;) {
-            struct text lines = run_take(&runs, &label);
+        for (uint32_t label; spans.size;) {
+            struct text lines = line_span_take(&spans, &label);
             if (take(self, label, lines, err) < 0)
                 return error_status(err);
         }
@@ -66,7 +68,7 @@ static int feed_mappers(struct streaming *self, uint32_t file, struct text lines
 
 static int commit_lines(struct oper *oper, struct task *task, struct error *err)
 {
-    return take_runs(STREAMING_OF(oper, line_encoder.base), task, feed_mappers, err);
+    return take_spans(STREAMING_OF(oper, line_encoder.base), task, feed_mappers, err);
 }
 
 /* Takes the place of the request's leaf. */
@@ -132,13 +134,13 @@ static int read_sorted(struct sorted_source *source, struct merge *merge)
     struct task *task = merge->task;
     while (merge->record) {
         uint32_t partition = pair_partition(merge->record);
-        size_t begin = run_begin(&task->bytes);
+        size_t begin = line_span_begin(&task->bytes);
         do {
             pair_append_line(merge->record, &task->bytes);
             merge_next(merge);
         } while (merge->record && pair_partition(merge->record) == partition &&
                  task->bytes.size < task_block_bytes(task));
-        if (run_end(task, begin, partition) < 0 || task_check(task) < 0)
+        if (line_span_end(task, begin, partition) < 0 || task_check(task) < 0)
             return error_status(&task->error);
     }
     return 0;
@@ -164,7 +166,7 @@ static int feed_reducers(struct streaming *self, uint32_t partition, struct text
 
 static int commit_sorted(struct row_source *source, struct task *task, struct error *err)
 {
-    return take_runs(STREAMING_OF(source, sorted.base), task, feed_reducers, err);
+    return take_spans(STREAMING_OF(source, sorted.base), task, feed_reducers, err);
 }
 
 static int reduce(struct streaming *self, struct error *err)
