@@ -11,8 +11,8 @@
 enum { MOST_WAITING = 256, REST_SHARE = 5 };
 
 /* All that is needed to plan a query as it was planned. */
-struct build_order {
-    TAILQ_ENTRY(build_order) link;
+struct pending_build {
+    TAILQ_ENTRY(pending_build) link;
     struct cache_key key; /* of the rest */
     const struct credentials *credentials;
     const char *path, *stage_prefix, *only_file;
@@ -29,24 +29,24 @@ struct column_builder {
     pthread_t thread;
     struct progress progress; /* cancelled once it is to stop */
     _Atomic unsigned backlog;
-    pthread_mutex_t lock; /* guards the orders */
+    pthread_mutex_t lock; /* guards the queue */
     pthread_cond_t changed;
-    TAILQ_HEAD(, build_order) orders;
+    TAILQ_HEAD(, pending_build) queue;
 };
 
 struct build {
     struct request request;
     struct executor executor;
     struct column_builder *builder;
-    const struct build_order *order;
+    const struct pending_build *pending;
     struct context *context;
 };
 
-static void order_free(struct build_order *order)
+static void pending_free(struct pending_build *pending)
 {
-    buffer_free(&order->scans);
-    arena_free(&order->arena);
-    free(order);
+    buffer_free(&pending->scans);
+    arena_free(&pending->arena);
+    free(pending);
 }
 
 /* False once the builder is to stop. */
@@ -73,8 +73,8 @@ static int build_route(struct executor *executor, struct route route, struct err
 {
     struct build *self = CONTAINER_OF(executor, struct build, executor);
     const struct plan *plan = &self->request.relation.plan;
-    const struct uncached_scan *scans = BUFFER_ITEMS(&self->order->scans, struct uncached_scan);
-    for (size_t i = 0; i < BUFFER_COUNT(&self->order->scans, struct uncached_scan); i++)
+    const struct uncached_scan *scans = BUFFER_ITEMS(&self->pending->scans, struct uncached_scan);
+    for (size_t i = 0; i < BUFFER_COUNT(&self->pending->scans, struct uncached_scan); i++)
         if (scans[i].node == route.source && plan_node(plan, route.source)->kind == PLAN_SCAN)
             return columns_build(self->context, plan, route, scans[i].copies_rows, err);
     return 0;
@@ -95,101 +95,102 @@ static int build_scans(struct context *context, struct request *request, struct 
 }
 
 /* A failure leaves the columns to be parsed, and their next reader to meet it. */
-static void carry_out(struct column_builder *self, const struct build_order *order)
+static void carry_out(struct column_builder *self, const struct pending_build *pending)
 {
-    struct build build = {.request = {.tree = {.stage_prefix = order->stage_prefix,
-                                               .parameters = order->parameters,
-                                               .edits.only_file = order->only_file},
-                                      .first_precautions = order->precautions,
+    struct build build = {.request = {.tree = {.stage_prefix = pending->stage_prefix,
+                                               .parameters = pending->parameters,
+                                               .edits.only_file = pending->only_file},
+                                      .first_precautions = pending->precautions,
                                       .write = build_scans},
                           .executor = {build_route, NULL},
                           .builder = self,
-                          .order = order};
+                          .pending = pending};
     struct error ignored = {0};
-    credentials_adopt(order->credentials);
-    if (request_open(&build.request, self->engine, order->path, order->leaf, &self->cancel_token,
-                     &ignored) == 0)
+    credentials_adopt(pending->credentials);
+    if (request_open(&build.request, self->engine, pending->path, pending->leaf,
+                     &self->cancel_token, &ignored) == 0)
         request_check(&build.request, &self->progress, &ignored);
     request_free(&build.request);
 }
 
-static struct build_order *await_order(struct column_builder *self)
+static struct pending_build *await_pending(struct column_builder *self)
 {
     pthread_mutex_lock(&self->lock);
-    while (TAILQ_EMPTY(&self->orders) && !self->progress.cancelled)
+    while (TAILQ_EMPTY(&self->queue) && !self->progress.cancelled)
         pthread_cond_wait(&self->changed, &self->lock);
     pthread_mutex_unlock(&self->lock);
     if (!await_rest(self, self->engine->rest_nanos))
         return NULL;
     pthread_mutex_lock(&self->lock);
-    struct build_order *order = TAILQ_FIRST(&self->orders);
-    TAILQ_REMOVE(&self->orders, order, link);
+    struct pending_build *pending = TAILQ_FIRST(&self->queue);
+    TAILQ_REMOVE(&self->queue, pending, link);
     pthread_mutex_unlock(&self->lock);
-    return order;
+    return pending;
 }
 
 static void *run(void *argument)
 {
     struct column_builder *self = argument;
-    for (struct build_order *order; (order = await_order(self)); self->backlog--) {
-        carry_out(self, order);
-        order_free(order);
+    for (struct pending_build *pending; (pending = await_pending(self)); self->backlog--) {
+        carry_out(self, pending);
+        pending_free(pending);
         if (self->backlog == 1)
             malloc_trim(0);
     }
     return NULL;
 }
 
-static const char *copy_into(struct build_order *order, const char *text)
+static const char *copy_into(struct pending_build *pending, const char *text)
 {
-    order->key = cache_key_extend(order->key, text_of(text ? text : ""));
-    return text ? arena_copy(&order->arena, text_of(text)) : NULL;
+    pending->key = cache_key_extend(pending->key, text_of(text ? text : ""));
+    return text ? arena_copy(&pending->arena, text_of(text)) : NULL;
 }
 
-static struct build_order *order_new(const struct request *request, const struct context *context)
+static struct pending_build *pending_new(const struct request *request,
+                                         const struct context *context)
 {
-    struct build_order *order = calloc(1, sizeof *order);
-    if (!order)
+    struct pending_build *pending = calloc(1, sizeof *pending);
+    if (!pending)
         return NULL;
-    order->credentials = credentials_current();
-    order->key = (struct cache_key){{(uintptr_t)order->credentials, request->leaf.kind}};
-    order->path = copy_into(order, request->path);
-    order->stage_prefix = copy_into(order, request->tree.stage_prefix);
-    order->only_file = copy_into(order, request->tree.edits.only_file);
-    order->parameters = request->tree.parameters;
-    order->parameters.data = arena_copy(&order->arena, order->parameters);
-    order->key = cache_key_extend(order->key, request->tree.parameters);
-    order->leaf = (struct leaf){.kind = request->leaf.kind, .sink = request->leaf.sink};
-    order->precautions = context->precautions;
-    order->key = cache_key_extend(order->key, text_of(request->leaf.sink->extension));
-    buffer_append_text(&order->scans, buffer_text(&context->uncached_scans));
-    if (!order->arena.failed && !order->scans.failed)
-        return order;
-    order_free(order);
+    pending->credentials = credentials_current();
+    pending->key = (struct cache_key){{(uintptr_t)pending->credentials, request->leaf.kind}};
+    pending->path = copy_into(pending, request->path);
+    pending->stage_prefix = copy_into(pending, request->tree.stage_prefix);
+    pending->only_file = copy_into(pending, request->tree.edits.only_file);
+    pending->parameters = request->tree.parameters;
+    pending->parameters.data = arena_copy(&pending->arena, pending->parameters);
+    pending->key = cache_key_extend(pending->key, request->tree.parameters);
+    pending->leaf = (struct leaf){.kind = request->leaf.kind, .sink = request->leaf.sink};
+    pending->precautions = context->precautions;
+    pending->key = cache_key_extend(pending->key, text_of(request->leaf.sink->extension));
+    buffer_append_text(&pending->scans, buffer_text(&context->uncached_scans));
+    if (!pending->arena.failed && !pending->scans.failed)
+        return pending;
+    pending_free(pending);
     return NULL;
 }
 
 void column_builder_add(struct column_builder *self, const struct request *request,
                         const struct context *context)
 {
-    struct build_order *order =
-        self && context->uncached_scans.size ? order_new(request, context) : NULL;
-    if (!order)
+    struct pending_build *pending =
+        self && context->uncached_scans.size ? pending_new(request, context) : NULL;
+    if (!pending)
         return;
     pthread_mutex_lock(&self->lock);
-    struct build_order *dropped = TAILQ_FIRST(&self->orders);
-    while (dropped && !cache_key_equal(dropped->key, order->key))
+    struct pending_build *dropped = TAILQ_FIRST(&self->queue);
+    while (dropped && !cache_key_equal(dropped->key, pending->key))
         dropped = TAILQ_NEXT(dropped, link);
     if (!dropped && self->backlog > MOST_WAITING)
-        dropped = TAILQ_FIRST(&self->orders);
+        dropped = TAILQ_FIRST(&self->queue);
     if (dropped)
-        TAILQ_REMOVE(&self->orders, dropped, link);
-    TAILQ_INSERT_TAIL(&self->orders, order, link);
+        TAILQ_REMOVE(&self->queue, dropped, link);
+    TAILQ_INSERT_TAIL(&self->queue, pending, link);
     self->backlog += !dropped;
     pthread_cond_signal(&self->changed);
     pthread_mutex_unlock(&self->lock);
     if (dropped)
-        order_free(dropped);
+        pending_free(dropped);
 }
 
 unsigned column_builder_backlog(const struct column_builder *self)
@@ -206,7 +207,7 @@ struct column_builder *column_builder_start(struct engine *engine, struct error 
     }
     self->cancel_token.is_cancelled = is_cancelled;
     self->engine = engine;
-    TAILQ_INIT(&self->orders);
+    TAILQ_INIT(&self->queue);
     if (thread_start(&self->thread, run, self, err) == 0)
         return self;
     free(self);
@@ -228,7 +229,8 @@ void column_builder_free(struct column_builder *self)
     if (!self)
         return;
     column_builder_stop(self);
-    for (struct build_order *order; (order = TAILQ_FIRST(&self->orders)); order_free(order))
-        TAILQ_REMOVE(&self->orders, order, link);
+    for (struct pending_build *pending; (pending = TAILQ_FIRST(&self->queue));
+         pending_free(pending))
+        TAILQ_REMOVE(&self->queue, pending, link);
     free(self);
 }

@@ -57,13 +57,14 @@ void cluster_close(struct cluster *cluster, const struct error *outcome)
     arena_free(&cluster->arena);
 }
 
-void cluster_begin_order(const struct cluster *cluster, enum order_kind kind, struct buffer *order)
+void cluster_begin_spec(const struct cluster *cluster, enum task_kind kind, struct buffer *spec)
 {
     const struct engine *engine = cluster->work->engine;
-    struct order head = {kind, engine->task_bytes, engine->block_bytes,
-                         MIN(engine->held_limit, MOST_HELD_BYTES), cluster->context->precautions};
-    buffer_append(order, &head, sizeof head);
-    field_put(order, cluster->work->site);
+    struct task_settings settings = {kind, engine->task_bytes, engine->block_bytes,
+                                     MIN(engine->held_limit, MOST_HELD_BYTES),
+                                     cluster->context->precautions};
+    buffer_append(spec, &settings, sizeof settings);
+    field_put(spec, cluster->work->site);
 }
 
 uint64_t cluster_task_bytes(const struct cluster *cluster, uint64_t total, uint64_t most)
@@ -134,7 +135,7 @@ static int send_tasks(struct cluster *cluster, const struct assignment *assignme
                       struct remote_task *const *tasks, size_t count, struct error *err)
 {
     SCOPED_BUFFER body = {0};
-    if (send_buffer(cluster, MESSAGE_ORDER, 0, &assignment->order, err) < 0)
+    if (send_buffer(cluster, MESSAGE_SPEC, 0, &assignment->spec, err) < 0)
         return error_status(err);
     for (size_t i = 0; i < count; i++) {
         tasks[i]->id = cluster->next_id++;
@@ -187,11 +188,11 @@ static int name_outputs(const struct cluster *cluster, const struct buffer *remo
     return 0;
 }
 
-static int shuffle(struct cluster *cluster, const struct buffer *order,
+static int shuffle(struct cluster *cluster, const struct buffer *spec,
                    const struct buffer *remote_tasks, const char *notes, uint32_t partitions,
                    struct error *err)
 {
-    if (send_buffer(cluster, MESSAGE_ORDER, 0, order, err) < 0 ||
+    if (send_buffer(cluster, MESSAGE_SPEC, 0, spec, err) < 0 ||
         name_outputs(cluster, remote_tasks, notes, err) < 0 ||
         send_request(cluster, MESSAGE_SHUFFLE, partitions, err) < 0)
         return error_status(err);
@@ -201,19 +202,19 @@ static int shuffle(struct cluster *cluster, const struct buffer *order,
 int cluster_shuffle_records(struct cluster *cluster, const struct buffer *remote_tasks,
                             struct text bounds, struct error *err)
 {
-    SCOPED_BUFFER order = {0};
-    cluster_begin_order(cluster, ORDER_CUT_RECORDS, &order);
-    field_put(&order, bounds);
-    return shuffle(cluster, &order, remote_tasks, NULL,
+    SCOPED_BUFFER spec = {0};
+    cluster_begin_spec(cluster, TASK_CUT_RECORDS, &spec);
+    field_put(&spec, bounds);
+    return shuffle(cluster, &spec, remote_tasks, NULL,
                    (uint32_t)(bounds.size / sizeof(struct boundary_key)) + 1, err);
 }
 
 int cluster_shuffle_lines(struct cluster *cluster, const struct buffer *remote_tasks,
                           const char *cuts, uint32_t partitions, struct error *err)
 {
-    SCOPED_BUFFER order = {0};
-    cluster_begin_order(cluster, ORDER_CUT_LINES, &order);
-    return shuffle(cluster, &order, remote_tasks, cuts, partitions, err);
+    SCOPED_BUFFER spec = {0};
+    cluster_begin_spec(cluster, TASK_CUT_LINES, &spec);
+    return shuffle(cluster, &spec, remote_tasks, cuts, partitions, err);
 }
 
 int cluster_fetch(struct cluster *cluster, const struct buffer *remote_tasks, data_taker *take,

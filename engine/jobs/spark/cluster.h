@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/jobs/runner/runner.h"
-#include "engine/jobs/spark/order.h"
+#include "engine/jobs/spark/protocol.h"
 
 /* One task of a step. */
 struct remote_task {
@@ -43,7 +43,7 @@ int cluster_open(struct cluster *cluster, struct work *work, struct context *con
                  struct error *err);
 /* If the driver broke off, Spark's log may say why, and is passed on. */
 void cluster_close(struct cluster *cluster, const struct error *outcome);
-void cluster_begin_order(const struct cluster *cluster, enum order_kind kind, struct buffer *order);
+void cluster_begin_spec(const struct cluster *cluster, enum task_kind kind, struct buffer *spec);
 
 /* An output up to this size is not worth a shuffle. */
 static inline uint64_t cluster_small_bytes(const struct cluster *cluster)
@@ -58,7 +58,7 @@ uint64_t cluster_task_bytes(const struct cluster *cluster, uint64_t total, uint6
 struct assignment {
     const char *doing;   /* for the status */
     const char *command; /* "map" or "reduce"; NULL for a query */
-    struct buffer order;
+    struct buffer spec;
     bool reads_files; /* and not the last shuffle */
     bool is_fetched;  /* and not shuffled */
 };

@@ -67,20 +67,20 @@ static int shuffle_lines(struct cluster *cluster, const struct relation *root,
                          : 0;
 }
 
-static int write_order(const struct cluster *cluster, bool is_map, struct buffer *order,
-                       struct error *err)
+static int write_spec(const struct cluster *cluster, bool is_map, struct buffer *spec,
+                      struct error *err)
 {
     const struct stage_spec *stage = cluster->work->stage;
-    cluster_begin_order(cluster, is_map ? ORDER_MAP : ORDER_REDUCE, order);
-    field_put_string(order, cluster->work->job);
-    field_put_string(order, stage->name);
+    cluster_begin_spec(cluster, is_map ? TASK_MAP : TASK_REDUCE, spec);
+    field_put_string(spec, cluster->work->job);
+    field_put_string(spec, stage->name);
     for (int key = 0; key < KEY_COUNT; key++)
-        field_put_string(order, stage->values[key]);
-    field_put(order, stage->parameters);
-    buffer_append_varint(order, stage->reducers);
-    buffer_append_varint(order, stage->retries);
-    buffer_append_varint(order, (uint64_t)stage->timeout_nanos);
-    return file_bundle_pack(cluster->work->files, order, err);
+        field_put_string(spec, stage->values[key]);
+    field_put(spec, stage->parameters);
+    buffer_append_varint(spec, stage->reducers);
+    buffer_append_varint(spec, stage->retries);
+    buffer_append_varint(spec, (uint64_t)stage->timeout_nanos);
+    return file_bundle_pack(cluster->work->files, spec, err);
 }
 
 static int run_all(struct cluster *cluster, bool is_map, struct buffer *remote_tasks,
@@ -96,10 +96,10 @@ static int run_all(struct cluster *cluster, bool is_map, struct buffer *remote_t
                       sizeof(struct remote_task *));
     work->progress->bytes_done = 0;
     work->progress->bytes_total = remote_task_count(remote_tasks);
-    int status = write_order(cluster, is_map, &assignment.order, err);
+    int status = write_spec(cluster, is_map, &assignment.spec, err);
     if (status == 0)
         status = cluster_run(cluster, &assignment, &tasks, err);
-    buffer_free(&assignment.order);
+    buffer_free(&assignment.spec);
     return status;
 }
 

@@ -2,7 +2,7 @@
 
 Each stage connects to ./socket and asks for tasks to be run, and for their outputs to be shuffled
 or fetched. A task is the siftfs program, and all that it reads and writes is opaque here.
-wire.h describes the messages.
+message.h describes the messages.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from typing import BinaryIO
 
 from pyspark import RDD, AccumulatorParam, SparkContext, SparkFiles, StorageLevel
 
-ORDER, SHARE, DATA, REPORT, END, FAILURE = b"O", b"S", b"D", b"R", b"E", b"F"
+SPEC, SHARE, DATA, REPORT, END, FAILURE = b"O", b"S", b"D", b"R", b"E", b"F"
 SCAN, REDUCE, SHUFFLE, FETCH, STOP = b"a", b"b", b"c", b"d", b"e"
 HEADER, HEADER_BYTES = "<cIQ", 13
 FETCHED_AT_ONCE = 32 << 20
@@ -97,9 +97,9 @@ class Program:
         except OSError as failure:
             raise task_error(f"could not run {path}: {failure.strerror}") from None
 
-    def run(self, order: bytes, share: bytes, data: Iterable[bytes]) -> Iterator[Message]:
+    def run(self, spec: bytes, share: bytes, data: Iterable[bytes]) -> Iterator[Message]:
         """On a worker: runs one task."""
-        head = [(ORDER, 0, order), (SHARE, 0, share)]
+        head = [(SPEC, 0, spec), (SHARE, 0, share)]
         messages = chain(head, ((DATA, 0, part) for part in data), [(END, 0, b"")])
         failures: list[Exception] = []
         ours, theirs = socket.socketpair()
@@ -213,7 +213,7 @@ class Stage:
                     self.reported.add(number)
                     send(self.peer, REPORT, number - len(self.outputs), body)
 
-    def run(self, order: bytes, shares: Shares, data: RDD[bytes] | None, unasked: int) -> None:
+    def run(self, spec: bytes, shares: Shares, data: RDD[bytes] | None, unasked: int) -> None:
         program, news, first = self.program, self.news, len(self.outputs)
         most_copied = unasked // len(shares)
         partitions = list(range(len(shares))) if data is None else [at for at, _ in shares]
@@ -221,10 +221,10 @@ class Stage:
         own = dict(shares)
 
         def scan(share: bytes) -> Iterator[Message]:
-            return program.run(order, share, [])
+            return program.run(spec, share, [])
 
         def reduce(partition: int, parts: Iterable[bytes]) -> Iterable[Message]:
-            return program.run(order, own[partition], parts) if partition in own else []
+            return program.run(spec, own[partition], parts) if partition in own else []
 
         def summarize(partition: int, messages: Iterable[Message]) -> Iterator[Summary]:
             size, copy = 0, list[bytes]()
@@ -250,13 +250,13 @@ class Stage:
         copies = [self.outputs[number].copy for number, _ in shares]
         return None if None in copies else [part for copy in copies for part in copy or []]
 
-    def shuffle(self, order: bytes, shares: Shares, count: int) -> None:
+    def shuffle(self, spec: bytes, shares: Shares, count: int) -> None:
         program, copies = self.program, self.copies(shares)
 
         def cut(rank: int, parts: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
             if count == 1:
                 return ((0, part) for part in parts)
-            return ((to, part) for _, to, part in program.run(order, shares[rank][1], parts))
+            return ((to, part) for _, to, part in program.run(spec, shares[rank][1], parts))
 
         if copies is not None and (count == 1 or not copies):
             self.shuffled = self.spark.parallelize(copies, count)
@@ -283,14 +283,14 @@ class Stage:
         for part in parts:
             send(self.peer, DATA, 0, part)
 
-    def perform(self, kind: bytes, label: int, order: bytes, shares: Shares) -> None:
+    def perform(self, kind: bytes, label: int, spec: bytes, shares: Shares) -> None:
         self.spark.setJobGroup(self.group, "a stage of a siftfs job")
         if kind == SHUFFLE:
-            self.shuffle(order, shares, label)
+            self.shuffle(spec, shares, label)
         elif kind == FETCH:
             self.fetch(shares)
         else:
-            self.run(order, shares, self.shuffled if kind == REDUCE else None, label)
+            self.run(spec, shares, self.shuffled if kind == REDUCE else None, label)
 
     def count_slots(self) -> int:
         """If the cluster has ended the application, the driver ends too, for a retry to replace."""
@@ -320,20 +320,20 @@ class Stage:
             send(self.peer, END, slots)
 
     def serve(self) -> None:
-        order, shares = b"", Shares()
+        spec, shares = b"", Shares()
         with self.peer, self.peer.makefile("rb") as stream, ThreadPoolExecutor(1) as doer:
             with suppress(ConnectionError):
                 send(self.peer, END, self.count_slots())
             for kind, label, body in receive(stream):
-                if kind == ORDER:
-                    order = body
+                if kind == SPEC:
+                    spec = body
                 elif kind == SHARE:
                     shares.append((label, body))
                 elif kind == STOP:
                     self.stop()
                 else:
                     with suppress(ConnectionError):
-                        self.answer(doer, partial(self.perform, kind, label, order, shares))
+                        self.answer(doer, partial(self.perform, kind, label, spec, shares))
                     shares = []
         for batch in {output.batch for output in self.outputs}:
             batch.unpersist()

@@ -8,14 +8,14 @@
 #include "engine/base/buffer.h"
 
 enum message_kind {
-    /* To a task: ORDER, SHARE, any DATA, END. From it: any DATA, and unless it cuts, REPORT. */
-    MESSAGE_ORDER = 'O', /* what all the tasks of a step have in common */
+    /* To a task: SPEC, SHARE, any DATA, END. From it: any DATA, and unless it cuts, REPORT. */
+    MESSAGE_SPEC = 'O',  /* what all the tasks of a step have in common */
     MESSAGE_SHARE = 'S', /* one task's own part; to the driver, the label says which */
     MESSAGE_DATA = 'D',  /* whole records, spans of lines or blocks; from a cut, with its target */
     MESSAGE_REPORT =
         'R',           /* labelled with a stamp, or by the driver with its place in the request */
     MESSAGE_END = 'E', /* from the driver, labelled with how many tasks can run at once */
-    /* To the driver: an ORDER, SHAREs, and one of these. It answers up to END or FAILURE. */
+    /* To the driver: a SPEC, SHAREs, and one of these. It answers up to END or FAILURE. */
     MESSAGE_SCAN = 'a',   /* runs tasks with no DATA; label: the bytes that may come back unasked */
     MESSAGE_REDUCE = 'b', /* the same, on those partitions of the last shuffle */
     MESSAGE_SHUFFLE = 'c', /* cuts those tasks' outputs into as many partitions as the label says */

@@ -42,26 +42,26 @@ static int shuffle(struct cluster *cluster, struct buffer *remote_tasks, struct 
                             err);
 }
 
-static void begin_order(const struct cluster *cluster, struct remote_route route,
-                        struct text serialized_plan, struct buffer *order)
+static void begin_spec(const struct cluster *cluster, struct remote_route route,
+                       struct text serialized_plan, struct buffer *spec)
 {
-    cluster_begin_order(cluster, ORDER_QUERY, order);
-    buffer_append(order, &route, sizeof route);
-    field_put(order, serialized_plan);
+    cluster_begin_spec(cluster, TASK_QUERY, spec);
+    buffer_append(spec, &route, sizeof route);
+    field_put(spec, serialized_plan);
 }
 
 static void append_indexed(const struct remote_executor *self, struct route route,
-                           struct buffer *order)
+                           struct buffer *spec)
 {
     SCOPED_BUFFER nodes = {0};
     route_list_nodes(self->plan, route, &nodes);
     for (size_t i = 0; i < BUFFER_COUNT(&nodes, struct plan_node *); i++) {
         struct buffer *indexed =
             &self->nodes[BUFFER_ITEMS(&nodes, struct plan_node *)[i]->number].indexed;
-        buffer_append_text(order, buffer_text(indexed));
+        buffer_append_text(spec, buffer_text(indexed));
         buffer_free(indexed);
     }
-    order->failed |= nodes.failed;
+    spec->failed |= nodes.failed;
 }
 
 static int run(struct executor *executor, struct route route, struct error *err)
@@ -77,15 +77,15 @@ static int run(struct executor *executor, struct route route, struct error *err)
         .is_fetched = route.end == TO_RESULT && self->yield == YIELDS_ROWS};
     SCOPED_BUFFER tasks = self->nodes[route.source].remote_tasks;
     self->nodes[route.source].remote_tasks = (struct buffer){0};
-    begin_order(self->cluster, (struct remote_route){.route = route, .yield = self->yield},
-                self->serialized_plan, &assignment.order);
-    append_indexed(self, route, &assignment.order);
+    begin_spec(self->cluster, (struct remote_route){.route = route, .yield = self->yield},
+               self->serialized_plan, &assignment.spec);
+    append_indexed(self, route, &assignment.spec);
     int status = is_scan ? 0 : shuffle(self->cluster, &tasks, err);
     if (status == 0)
         status =
             cluster_step(self->cluster, &assignment, is_scan ? &relation_of(source)->table : NULL,
                          self->plan, route, &tasks, err);
-    buffer_free(&assignment.order);
+    buffer_free(&assignment.spec);
     struct buffer *outputs =
         route.end == TO_RESULT ? self->result : &self->nodes[route.target].remote_tasks;
     buffer_append_text(outputs, buffer_text(&tasks));
@@ -141,8 +141,8 @@ int cluster_survey(struct cluster *cluster, struct relation *root, const struct 
     while (&BUFFER_ITEMS(&relations, struct relation *)[route.relation]->table != table)
         route.relation++;
     struct assignment assignment = {.doing = "finding columns", .reads_files = true};
-    begin_order(cluster, route, serialized_plan, &assignment.order);
+    begin_spec(cluster, route, serialized_plan, &assignment.spec);
     int status = cluster_step(cluster, &assignment, table, NULL, route.route, remote_tasks, err);
-    buffer_free(&assignment.order);
+    buffer_free(&assignment.spec);
     return status;
 }

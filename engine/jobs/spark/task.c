@@ -144,16 +144,16 @@ static int send_report(struct worker *worker, struct error *err)
     return message_send(STDIN_FILENO, MESSAGE_REPORT, stamp(worker), buffer_text(&body), err);
 }
 
-static int perform(struct worker *worker, enum order_kind kind, struct error *err)
+static int perform(struct worker *worker, enum task_kind kind, struct error *err)
 {
-    if (kind == ORDER_CUT_RECORDS)
-        return task_cut_records(field_take(&worker->order), err);
-    if (kind == ORDER_CUT_LINES)
+    if (kind == TASK_CUT_RECORDS)
+        return task_cut_records(field_take(&worker->spec), err);
+    if (kind == TASK_CUT_LINES)
         return task_cut_lines(worker->share, err);
     if (!(worker->engine.pool = pool_start(1, err)))
         return error_status(err);
-    int status = kind == ORDER_QUERY ? task_query(worker, err)
-                                     : task_command(worker, kind == ORDER_MAP, err);
+    int status =
+        kind == TASK_QUERY ? task_query(worker, err) : task_command(worker, kind == TASK_MAP, err);
     return status < 0 ? status : send_report(worker, err);
 }
 
@@ -171,18 +171,18 @@ int spark_task_run(const char *build, const char *scratch, const struct catalog 
     if (message_receive(STDIN_FILENO, &first, err) < 0 ||
         message_receive(STDIN_FILENO, &second, err) < 0)
         return error_status(err);
-    struct worker worker = {.order = first.body.data, .share = buffer_text(&second.body)};
-    struct order order;
-    field_take_struct(&worker.order, &order, sizeof order);
-    worker.precautions = order.precautions;
-    *site = field_take(&worker.order);
+    struct worker worker = {.spec = first.body.data, .share = buffer_text(&second.body)};
+    struct task_settings settings;
+    field_take_struct(&worker.spec, &settings, sizeof settings);
+    worker.precautions = settings.precautions;
+    *site = field_take(&worker.spec);
     worker.engine = (struct engine){.catalog = catalog,
                                     .cache_folder = scratch,
                                     .threads = 1,
-                                    .task_bytes = order.task_bytes,
-                                    .block_bytes = order.block_bytes,
-                                    .held_limit = order.held_limit};
-    int status = perform(&worker, order.kind, err);
+                                    .task_bytes = settings.task_bytes,
+                                    .block_bytes = settings.block_bytes,
+                                    .held_limit = settings.held_limit};
+    int status = perform(&worker, settings.kind, err);
     pool_stop(worker.engine.pool);
     buffer_free(&worker.census);
     buffer_free(&worker.index);

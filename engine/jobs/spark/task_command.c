@@ -128,9 +128,9 @@ static int perform(struct command_task *self, struct error *err)
     const char *from = worker->share.data;
     struct share share;
     field_take_struct(&from, &share, sizeof share);
-    read_stage(self, &worker->order);
+    read_stage(self, &worker->spec);
     self->command_pool.count = share.number;
-    if (file_bundle_unpack(&worker->order, self->work.files, err) < 0 ||
+    if (file_bundle_unpack(&worker->spec, self->work.files, err) < 0 ||
         command_pool_open_task(&self->command_pool, field_take_string(&from), err) < 0 ||
         (self->command_pool.is_map ? feed_mapper : feed_reducer)(self, err) < 0)
         return error_status(err);

@@ -34,7 +34,7 @@ static int index_side(struct worker *worker, struct oper *join, struct error *er
     size_t room = engine->held_limit - engine->held_bytes;
     SCOPED_BUFFER run = {0};
     engine->held_limit = SIZE_MAX;
-    for (struct text records; (records = field_take(&worker->order)).size;) {
+    for (struct text records; (records = field_take(&worker->spec)).size;) {
         buffer_append_text(&run, records);
         if (sorter_load(&((struct exchange *)join)->sorter, &run, err) < 0)
             return error_status(err);
@@ -240,7 +240,7 @@ static int perform(struct query_task *self, struct error *err)
 {
     struct worker *worker = self->worker;
     if (restored_plan_open(&self->restored_plan, &worker->engine, &worker->progress,
-                           field_take(&worker->order).data, err) < 0)
+                           field_take(&worker->spec).data, err) < 0)
         return error_status(err);
     self->restored_plan.context.precautions = worker->precautions;
     if ((self->route.yield == YIELDS_FINDINGS ? open_survey : open_route)(self, err) < 0)
@@ -263,7 +263,7 @@ int task_query(struct worker *worker, struct error *err)
 {
     struct query_task self = {.worker = worker};
     struct error failure = {0};
-    field_take_struct(&worker->order, &self.route, sizeof self.route);
+    field_take_struct(&worker->spec, &self.route, sizeof self.route);
     memcpy(&self.share, worker->share.data, sizeof self.share);
     worker->is_repeatable = true;
     worker->report.started_at = OFFSET_UNKNOWN;

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "engine/exec/sort/sorter.h"
-#include "engine/jobs/spark/order.h"
+#include "engine/jobs/spark/protocol.h"
 
 struct worker {
     struct engine engine;
     struct progress progress;
-    const char *order; /* what is left of it */
+    const char *spec; /* what is left of it */
     struct text share;
 
     struct report report;

@@ -4,12 +4,12 @@
  * report to the coordinator, which confirms them in input order as pipeline_run() would, and
  * chooses the bounds of the next shuffle from their samples.
  *
- * An order's body is a struct order, the site, and then for
- *   ORDER_QUERY        a struct remote_route, the serialized plan, and each indexed join's records
- *   ORDER_MAP, _REDUCE the stage's commands and the job's files
- *   ORDER_CUT_RECORDS  a struct boundary_key for each partition but the first
+ * A spec's body is a struct task_settings, the site, and then for
+ *   TASK_QUERY        a struct remote_route, the serialized plan, and each indexed join's records
+ *   TASK_MAP, _REDUCE the stage's commands and the job's files
+ *   TASK_CUT_RECORDS  a struct boundary_key for each partition but the first
  *
- * A share's body is a struct share and a mapper's file name, or for ORDER_CUT_LINES struct cuts.
+ * A share's body is a struct share and a mapper's file name, or for TASK_CUT_LINES struct cuts.
  *
  * A report's is a struct report, the error's message, the fault's, the census, the index, the log
  * and the counters.
@@ -20,10 +20,10 @@
 #include "engine/exec/sort/records.h"
 #include "engine/jobs/spark/message.h"
 
-enum order_kind { ORDER_QUERY, ORDER_MAP, ORDER_REDUCE, ORDER_CUT_RECORDS, ORDER_CUT_LINES };
+enum task_kind { TASK_QUERY, TASK_MAP, TASK_REDUCE, TASK_CUT_RECORDS, TASK_CUT_LINES };
 
-struct order {
-    enum order_kind kind;
+struct task_settings {
+    enum task_kind kind;
     uint64_t task_bytes, block_bytes, held_limit; /* as in struct engine */
     unsigned precautions;
 };
