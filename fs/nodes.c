@@ -174,9 +174,10 @@ void nodes_prune(struct nodes *nodes, int device)
     uint32_t count = (uint32_t)nodes->count;
     if (nodes->added >= MAX(PRUNE_AFTER_NODES, count / 2)) {
         nodes->added = 0;
-        struct prune_notice head = {
-            {.len = sizeof head + count * sizeof(uint64_t), .error = NOTIFY_PRUNE}, .count = count};
-        buffer_append(&notice, &head, sizeof head);
+        struct prune_notice start = {
+            {.len = sizeof start + count * sizeof(uint64_t), .error = NOTIFY_PRUNE},
+            .count = count};
+        buffer_append(&notice, &start, sizeof start);
         twalk_r(nodes->by_name, append_id, &notice);
     }
     pthread_mutex_unlock(&nodes->lock);

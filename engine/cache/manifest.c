@@ -74,7 +74,7 @@ static void offer(struct fitting *fitting, struct stretch stretch)
 {
     const struct partial *partial = stretch.kept;
     if (disk_cache_has(fitting->scanner->context->engine->disk_cache,
-                       manifest_head(fitting->manifest)->packs[partial->pack]))
+                       manifest_header(fitting->manifest)->packs[partial->pack]))
         buffer_append(&fitting->manifest->stretches, &stretch, sizeof stretch);
 }
 
@@ -164,7 +164,7 @@ void manifest_open(struct manifest *manifest, struct cache_key key, const struct
         return;
     struct fitting fitting = {.manifest = manifest, .scanner = scanner};
     for (const struct partial *partial =
-             partial_after(manifest, manifest->bytes.data, sizeof(struct manifest_head));
+             partial_after(manifest, manifest->bytes.data, sizeof(struct manifest_header));
          partial; partial = partial_after(manifest, partial, partial->size)) {
         index_under(&fitting, &partial_first_input_stamp(partial)->path_hash, 8, partial);
         index_under(&fitting, &partial_first_input_stamp(partial)->identity, 16, partial);

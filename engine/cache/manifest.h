@@ -31,21 +31,21 @@ struct partial {
     bool outlasts_growth;
 };
 
-struct manifest_head {
+struct manifest_header {
     uint64_t pack_count;
     struct cache_key packs[MOST_PACKS];
 };
 
 /* Starts zeroed. */
 struct manifest {
-    struct buffer bytes; /* the head, then the partials in input order; empty if there was none */
+    struct buffer bytes; /* the header, then the partials in input order; empty if there was none */
     struct buffer stretches;
     uint64_t live_bytes[MOST_PACKS]; /* of each pack, that the stretches stand for */
 };
 
-static inline const struct manifest_head *manifest_head(const struct manifest *manifest)
+static inline const struct manifest_header *manifest_header(const struct manifest *manifest)
 {
-    return BUFFER_ITEMS(&manifest->bytes, struct manifest_head);
+    return BUFFER_ITEMS(&manifest->bytes, struct manifest_header);
 }
 
 static inline const struct input_stamp *partial_first_input_stamp(const struct partial *partial)

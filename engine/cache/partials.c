@@ -42,12 +42,13 @@ static int run(struct row_source *source, struct task *task)
 static bool pack_part(struct keeper *keeper, struct text bytes, uint64_t flag)
 {
     struct error ignored = {0};
-    uint64_t head = bytes.size << PART_KIND_BITS | flag;
-    keeper->is_full |= keeper->offered_pack.is_emptied ||
-                       keeper->pack.size + bytes.size > disk_cache_limit(keeper->disk_cache) / 2 ||
-                       cache_writer_append(&keeper->pack, (struct text){(char *)&head, sizeof head},
-                                           &ignored) < 0 ||
-                       cache_writer_append(&keeper->pack, bytes, &ignored) < 0;
+    uint64_t header = bytes.size << PART_KIND_BITS | flag;
+    keeper->is_full |=
+        keeper->offered_pack.is_emptied ||
+        keeper->pack.size + bytes.size > disk_cache_limit(keeper->disk_cache) / 2 ||
+        cache_writer_append(&keeper->pack, (struct text){(char *)&header, sizeof header},
+                            &ignored) < 0 ||
+        cache_writer_append(&keeper->pack, bytes, &ignored) < 0;
     return !keeper->is_full;
 }
 
@@ -165,11 +166,11 @@ static int commit(struct row_source *source, struct task *task, struct error *er
 }
 
 /* A pack that is mostly dead gives up its partials to the new one. So do all, when too many. */
-static void open_packs(struct keeper *keeper, struct manifest_head *head)
+static void open_packs(struct keeper *keeper, struct manifest_header *header)
 {
-    const struct manifest_head *old = manifest_head(&keeper->old);
-    *head = (struct manifest_head){.pack_count = 1};
-    arc4random_buf(&head->packs[0], sizeof head->packs[0]);
+    const struct manifest_header *old = manifest_header(&keeper->old);
+    *header = (struct manifest_header){.pack_count = 1};
+    arc4random_buf(&header->packs[0], sizeof header->packs[0]);
     for (uint32_t pack = 0; pack < MOST_PACKS; pack++) {
         uint64_t size = 0;
         bool exists = keeper->old.bytes.size && pack < old->pack_count;
@@ -178,8 +179,8 @@ static void open_packs(struct keeper *keeper, struct manifest_head *head)
         if (fd >= 0)
             disk_cache_offer(keeper->disk_cache, &keeper->old_packs[pack], fd);
         if (size && old->pack_count < MOST_PACKS && keeper->old.live_bytes[pack] * 4 >= size) {
-            keeper->new_places[pack] = (uint32_t)head->pack_count;
-            head->packs[head->pack_count++] = old->packs[pack];
+            keeper->new_places[pack] = (uint32_t)header->pack_count;
+            header->packs[header->pack_count++] = old->packs[pack];
         }
     }
 }
@@ -192,7 +193,7 @@ static void close_packs(struct keeper *keeper, bool are_replaced)
             continue;
         if (!disk_cache_withdraw(keeper->disk_cache, old) ||
             (are_replaced && !keeper->new_places[pack]))
-            disk_cache_remove(keeper->disk_cache, manifest_head(&keeper->old)->packs[pack]);
+            disk_cache_remove(keeper->disk_cache, manifest_header(&keeper->old)->packs[pack]);
         close(old->fd);
     }
 }
@@ -201,10 +202,10 @@ static int run_keeping(struct keeper *keeper, struct pipeline *pipeline, struct 
                        struct error *err)
 {
     struct scanner *scanner = keeper->scanner;
-    struct manifest_head head;
+    struct manifest_header header;
     manifest_open(&keeper->old, key, scanner);
-    open_packs(keeper, &head);
-    buffer_append(&keeper->manifest, &head, sizeof head);
+    open_packs(keeper, &header);
+    buffer_append(&keeper->manifest, &header, sizeof header);
     size_t count = BUFFER_COUNT(&keeper->old.stretches, struct stretch);
     scanner->given = BUFFER_ITEMS(&keeper->old.stretches, struct stretch);
     scanner->given_end = count ? scanner->given + count : scanner->given;
@@ -216,7 +217,7 @@ static int run_keeping(struct keeper *keeper, struct pipeline *pipeline, struct 
     int status = pipeline_run(pipeline, err);
     bool is_kept = disk_cache_withdraw(keeper->disk_cache, &keeper->offered_pack) && status == 0 &&
                    !keeper->manifest.failed;
-    cache_writer_end(keeper->disk_cache, &keeper->pack, is_kept ? &head.packs[0] : NULL);
+    cache_writer_end(keeper->disk_cache, &keeper->pack, is_kept ? &header.packs[0] : NULL);
     if (is_kept)
         disk_cache_write(keeper->disk_cache, key, buffer_text(&keeper->manifest));
     close_packs(keeper, is_kept);

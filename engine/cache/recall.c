@@ -71,21 +71,21 @@ static bool load_parts(const struct partial *partial, int pack_fd, int32_t file_
                        struct oper *last, struct task *task)
 {
     SCOPED_BUFFER notes = {0};
-    uint64_t head, end = partial->pack_offset + partial->pack_bytes;
+    uint64_t header, end = partial->pack_offset + partial->pack_bytes;
     for (uint64_t at = partial->pack_offset; at < end;
-         at += sizeof head + (head >> PART_KIND_BITS)) {
-        if (file_read_at(pack_fd, &head, sizeof head, at) != sizeof head ||
-            head >> PART_KIND_BITS > end - at)
+         at += sizeof header + (header >> PART_KIND_BITS)) {
+        if (file_read_at(pack_fd, &header, sizeof header, at) != sizeof header ||
+            header >> PART_KIND_BITS > end - at)
             return false;
-        size_t size = head >> PART_KIND_BITS;
-        struct buffer *into = head & PART_IS_BLOCK    ? &task->bytes
-                              : head & PART_IS_CENSUS ? &task->evaluator.census
-                                                      : &notes;
+        size_t size = header >> PART_KIND_BITS;
+        struct buffer *into = header & PART_IS_BLOCK    ? &task->bytes
+                              : header & PART_IS_CENSUS ? &task->evaluator.census
+                                                        : &notes;
         char *room = buffer_reserve(into, size);
-        if (!room || file_read_at(pack_fd, room, size, at + sizeof head) != (ssize_t)size)
+        if (!room || file_read_at(pack_fd, room, size, at + sizeof header) != (ssize_t)size)
             return false;
         into->size += size;
-        if (head & PART_IS_BLOCK && last->ops->restore(last, task, file_shift) < 0)
+        if (header & PART_IS_BLOCK && last->ops->restore(last, task, file_shift) < 0)
             return false;
     }
     buffer_append_text(&task->bytes, buffer_text(&notes));

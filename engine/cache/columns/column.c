@@ -13,7 +13,7 @@ enum { MOST_FETCHED_BYTES = 4096, FEW_ROWS_SHARE = 128 };
 enum form { AS_IT_IS, AS_MEASURES, AS_NARROW_CODES, AS_WIDE_CODES };
 
 /* Before each chunk. */
-struct chunk_head {
+struct form_header {
     uint8_t form;
     struct time_spelling time_spelling;
     uint16_t type, dialect; /* of the text that measures stand for */
@@ -21,15 +21,15 @@ struct chunk_head {
 };
 
 /* Last of all. Before it lie the chunks, the dictionary's, and where each of the former ends. */
-struct column_tail {
+struct column_trailer {
     struct value least, greatest;
     uint64_t dictionary_id;
     uint32_t chunk_count, entry_count, longest_entry;
 };
 
-static void put_head(struct column_encoder *self, struct chunk_head head)
+static void put_header(struct column_encoder *self, struct form_header header)
 {
-    buffer_append(&self->bytes, &head, sizeof head);
+    buffer_append(&self->bytes, &header, sizeof header);
 }
 
 static void align(struct buffer *bytes)
@@ -93,8 +93,8 @@ static bool put_as_measures(struct column_encoder *self, const struct vector *te
                                 .dialect = text->dialect};
     if (mark_other_spellings(measures, &deferred, text, count, &self->texts) > count / ODD_SHARE)
         return false;
-    put_head(self, (struct chunk_head){AS_MEASURES, deferred.time_spelling, text->type,
-                                       text->dialect, deferred.longest});
+    put_header(self, (struct form_header){AS_MEASURES, deferred.time_spelling, text->type,
+                                          text->dialect, deferred.longest});
     put_chunk(self, measures, count);
     return true;
 }
@@ -116,7 +116,7 @@ static bool put_as_codes(struct column_encoder *self, const struct value *cells,
         codes[row] = (uint16_t)code;
     }
     bool are_narrow = self->dictionary.count <= UINT8_MAX + 1;
-    put_head(self, (struct chunk_head){.form = are_narrow ? AS_NARROW_CODES : AS_WIDE_CODES});
+    put_header(self, (struct form_header){.form = are_narrow ? AS_NARROW_CODES : AS_WIDE_CODES});
     for (uint32_t row = 0; are_narrow && row < count; row++)
         buffer_append_byte(&self->bytes, (char)codes[row]);
     if (!are_narrow)
@@ -149,7 +149,7 @@ static void flush(struct column_encoder *self)
     const struct vector *vector = vector_of_cells(cells, count, &self->texts);
     if (!put_as_measures(self, vector, count) &&
         !(vector_has_bytes(vector) && !self->has_many_values && put_as_codes(self, cells, count))) {
-        put_head(self, (struct chunk_head){.form = AS_IT_IS});
+        put_header(self, (struct form_header){.form = AS_IT_IS});
         put_chunk(self, with_bareness(vector, count), count);
     }
     align(&self->bytes);
@@ -204,16 +204,17 @@ struct text column_encoder_finish(struct column_encoder *self)
     if (self->cells.size && !self->has_failed)
         flush(self);
     uint64_t dictionary_id = self->dictionary.count ? put_dictionary(self) : 0;
-    struct column_tail tail = {.dictionary_id = dictionary_id,
-                               .chunk_count = (uint32_t)BUFFER_COUNT(&self->chunk_ends, uint32_t),
-                               .entry_count = self->dictionary.count,
-                               .longest_entry = self->longest_entry};
+    struct column_trailer trailer = {.dictionary_id = dictionary_id,
+                                     .chunk_count =
+                                         (uint32_t)BUFFER_COUNT(&self->chunk_ends, uint32_t),
+                                     .entry_count = self->dictionary.count,
+                                     .longest_entry = self->longest_entry};
     if (!self->is_unbounded) {
-        tail.least = self->least;
-        tail.greatest = self->greatest;
+        trailer.least = self->least;
+        trailer.greatest = self->greatest;
     }
     buffer_append_text(&self->bytes, buffer_text(&self->chunk_ends));
-    buffer_append(&self->bytes, &tail, sizeof tail);
+    buffer_append(&self->bytes, &trailer, sizeof trailer);
     self->has_failed |= self->bytes.failed || self->chunk_ends.failed || self->texts.failed;
     return self->has_failed ? (struct text){0} : buffer_text(&self->bytes);
 }
@@ -251,20 +252,21 @@ static const char *chunk_start(const struct column_view *view, uint32_t number)
 
 bool column_view_open(struct column_view *view, struct text bytes, struct arena *arena)
 {
-    struct column_tail tail;
-    const char *end = bytes.data + bytes.size - sizeof tail;
-    memcpy(&tail, end, sizeof tail);
-    *view = (struct column_view){bytes.data,
-                                 end - tail.chunk_count * sizeof(uint32_t),
-                                 tail.least,
-                                 tail.greatest,
-                                 {.entry_count = tail.entry_count, .longest = tail.longest_entry}};
-    if (!tail.entry_count)
+    struct column_trailer trailer;
+    const char *end = bytes.data + bytes.size - sizeof trailer;
+    memcpy(&trailer, end, sizeof trailer);
+    *view = (struct column_view){
+        bytes.data,
+        end - trailer.chunk_count * sizeof(uint32_t),
+        trailer.least,
+        trailer.greatest,
+        {.entry_count = trailer.entry_count, .longest = trailer.longest_entry}};
+    if (!trailer.entry_count)
         return true;
-    const char *from = chunk_start(view, tail.chunk_count);
-    view->dictionary.dictionary_id = tail.dictionary_id;
-    view->dictionary.source =
-        chunk_decode_checked(&from, tail.entry_count, selection_of_all(tail.entry_count), arena);
+    const char *from = chunk_start(view, trailer.chunk_count);
+    view->dictionary.dictionary_id = trailer.dictionary_id;
+    view->dictionary.source = chunk_decode_checked(&from, trailer.entry_count,
+                                                   selection_of_all(trailer.entry_count), arena);
     return !arena->failed;
 }
 
@@ -300,21 +302,21 @@ static void fetch_next(const struct column_view *view, uint32_t number)
 const struct vector *column_view_chunk(const struct column_view *view, uint32_t number,
                                        uint32_t count, struct selection rows, struct arena *arena)
 {
-    struct chunk_head head;
-    const char *from = chunk_start(view, number) + sizeof head;
-    memcpy(&head, from - sizeof head, sizeof head);
+    struct form_header header;
+    const char *from = chunk_start(view, number) + sizeof header;
+    memcpy(&header, from - sizeof header, sizeof header);
     if (rows.count >= count / FEW_ROWS_SHARE)
         fetch_next(view, number);
-    if (head.form == AS_IT_IS)
+    if (header.form == AS_IT_IS)
         return chunk_decode_checked(&from, count, rows, arena);
     struct deferred deferred = view->dictionary;
-    if (head.form == AS_MEASURES)
+    if (header.form == AS_MEASURES)
         deferred = (struct deferred){.source = chunk_decode_checked(&from, count, rows, arena),
-                                     .longest = head.longest,
-                                     .time_spelling = head.time_spelling,
-                                     .type = head.type,
-                                     .dialect = head.dialect};
+                                     .longest = header.longest,
+                                     .time_spelling = header.time_spelling,
+                                     .type = header.type,
+                                     .dialect = header.dialect};
     else
-        deferred.codes = take_codes(from, head.form == AS_NARROW_CODES, count, rows, arena);
+        deferred.codes = take_codes(from, header.form == AS_NARROW_CODES, count, rows, arena);
     return arena->failed ? &VECTOR_MISSING : vector_deferred(&deferred, rows.count, arena);
 }

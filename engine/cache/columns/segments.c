@@ -5,7 +5,7 @@
 #include "engine/cache/recall.h"
 #include "engine/values/encoding.h"
 
-struct stored_head {
+struct segments_header {
     struct input_stamp stamp;
     uint64_t segment_bytes;
 };
@@ -57,14 +57,14 @@ static struct cache_key key_by_inode(const struct file_segments *self,
 static bool load(struct file_segments *self, struct disk_cache *disk_cache, struct cache_key key)
 {
     SCOPED_BUFFER bytes = {0};
-    struct stored_head head;
+    struct segments_header header;
     if (!disk_cache_read(disk_cache, key, &bytes))
         return false;
-    memcpy(&head, bytes.data, sizeof head);
-    const char *extents = bytes.data + sizeof head + head.segment_bytes;
-    self->stamp = head.stamp;
+    memcpy(&header, bytes.data, sizeof header);
+    const char *extents = bytes.data + sizeof header + header.segment_bytes;
+    self->stamp = header.stamp;
     self->segments.size = self->extents.size = 0;
-    buffer_append(&self->segments, bytes.data + sizeof head, head.segment_bytes);
+    buffer_append(&self->segments, bytes.data + sizeof header, header.segment_bytes);
     buffer_append_text(&self->extents, text_between(extents, bytes.data + bytes.size));
     if (self->segments.failed || self->extents.failed)
         file_segments_free(self);
@@ -88,8 +88,8 @@ void file_segments_store(const struct file_segments *self, const struct context 
                          const struct table_file *file)
 {
     SCOPED_BUFFER bytes = {0};
-    struct stored_head head = {self->stamp, self->segments.size};
-    buffer_append(&bytes, &head, sizeof head);
+    struct segments_header header = {self->stamp, self->segments.size};
+    buffer_append(&bytes, &header, sizeof header);
     buffer_append_text(&bytes, buffer_text(&self->segments));
     buffer_append_text(&bytes, buffer_text(&self->extents));
     if (bytes.failed || self->segments.failed || self->extents.failed)
