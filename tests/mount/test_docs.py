@@ -18,6 +18,11 @@ def test_examples(mount, tmp_path, page):
     check_page(page, tmp_path)
 
 
+def test_values(mount, tmp_path):
+    mount(folders=[PROJECT / "docs/examples/values"], root=tmp_path / "mnt")
+    check_page("docs/values.md", tmp_path)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 def test_the_tour():
     """It mounts for itself, in a folder that is open to other users as pytest's are not."""
@@ -33,9 +38,20 @@ def test_the_tour():
         assert (folder / "rates.svg").read_text() == (PROJECT / "docs/rates.svg").read_text()
 
 
+def anchors(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize(
-    "page", [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page",
+    [PROJECT / "README.md", PROJECT / "CHANGELOG.md", *sorted(PROJECT.glob("docs/*.md"))],
+    ids=lambda page: page.name,
 )
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text()):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
