@@ -10,17 +10,18 @@ static const char HELP[] =
     "  q/      queries                      stats   counters\n"
     "  jobs/   mkdir NAME, save NAME/job, echo start > NAME/ctl, cat NAME/wait\n"
     "\n"
-    "A query is q/SOURCE.../STEP.../LEAF. The source is a file or a folder.\n"
+    "A query is q/SOURCE.../STEP.../LEAF. The source is a file, a folder or a table.\n"
     "\n"
     "  steps   cpu>50 && host=web-3    cols:a,b    set:gb=mem div 1024    drop:a\n"
     "          by:host/agg:count(),avg(cpu)    sort:-cpu    head:10    distinct:a\n"
     "          join:hosts.csv,host    explode:a    files:*.csv    read:sep=tab\n"
     "          over:host/set:rise=cpu-prev(cpu)    pivot:day,cpu    zone:Asia.Tokyo\n"
     "  values  ts=2026-01    ts>now()-2h    trunc(ts,5m)    num(a)    text(a)\n"
-    "  leaves  out.csv  out.parquet  out.xlsx  out.txt  count  schema  plan\n"
-    "          progress  rejects.csv  follow.csv\n"
+    "  leaves  out.csv  out.txt  out.json  out.parquet  out.xlsx  out.svg  count\n"
+    "          schema  plan  progress  rejects.csv  follow.csv\n"
     "\n"
-    "If a read fails, the file `error` here or beside it says why. In a step, write / as %2F.\n";
+    "If a read fails, the file `error` here or beside it says why.\n"
+    "In a step, write / as %2F. `man siftfs` lists all steps and leaves.\n";
 
 static void put_shell_text(struct buffer *out, const char *text)
 {

@@ -21,7 +21,7 @@ _siftfs_option() {
         ;;
     *)
         compgen -P "$before" -W 'state= cache= cache_size= memory= threads= sources= append_only
-            allow_other ro' -- "$option"
+            allow_other ro noexec' -- "$option"
         ;;
     esac
 }
@@ -31,7 +31,8 @@ _siftfs_path() {
     local folder=${1/#\~/$HOME}
     (cd -- "$folder" 2>/dev/null && compgen -f -S / -- "$2")
     compgen -P "${2%"${2##*/}"}" -W 'out.csv out.tsv out.txt out.json out.jsonl out.xml out.avro
-        out.parquet out.sqlite out.xlsx out.svg count schema plan error rejects.csv' -- "${2##*/}"
+        out.parquet out.sqlite out.xlsx out.svg follow.csv follow.jsonl count schema plan error
+        rejects.csv' -- "${2##*/}"
 }
 
 _siftfs() {
