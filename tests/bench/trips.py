@@ -33,11 +33,12 @@ SCANS = [
             col("note").str.contains("lost one", literal=True) & (col("fare") > 50)
         ),
     ),
+    # No quotient ends in exactly a half, which a peer's doubles might round the other way.
     Question(
         "derive",
         TRIPS,
-        "miles>1/cols:id,zone=upper(zone),rate=round(fare div miles),size=len(note)",
-        "SELECT id, upper(zone) AS zone, floor(fare / miles + 0.5) AS rate, "
+        "miles>1/cols:id,zone=upper(zone),rate=round(fare div (miles+0.0001)),size=len(note)",
+        "SELECT id, upper(zone) AS zone, floor(fare / (miles + 0.0001) + 0.5) AS rate, "
         "char_length(note) AS size FROM {t} WHERE miles > 1",
         lambda scan: (
             scan()
@@ -45,7 +46,7 @@ SCANS = [
             .select(
                 "id",
                 zone=col("zone").str.to_uppercase(),
-                rate=(col("fare") / col("miles") + 0.5).floor(),
+                rate=(col("fare") / (col("miles") + 0.0001) + 0.5).floor(),
                 size=col("note").str.len_chars(),
             )
         ),

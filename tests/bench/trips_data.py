@@ -22,7 +22,7 @@ def note(shape: str) -> str:
     words = " || ' ' || ".join(pick(20 + n, WORDS) for n in range(3))
     if shape != "long":
         return words
-    return f"{words} || ' ' || repeat({name(24)} || ' said that {WORDS[:60]}. ', {draw(23, 11)})"
+    return f"{words} || repeat(' ' || {name(24)} || ' said that {WORDS[:60]}.', {draw(23, 11)})"
 
 
 def trips(shape: str, rows: int) -> str:

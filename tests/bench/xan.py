@@ -45,7 +45,7 @@ COMMANDS = {
         "id4,id5", "median(v3) as median_v3, stddev_sample(v3) as stddev_v3", "-Ns"
     ),
     "groupby-7": grouped("id3", "max(v1) - min(v2) as spread", "-s"),
-    "groupby-8": "xan top $P -l 2 -g id6 v3 {t} | xan select id6,v3",
+    "groupby-8": "xan top -l 2 -g id6 v3 {t} | xan select id6,v3",
     "groupby-9": grouped("id2,id4", "correlation(v1, v2) ** 2 as r2")
     + " | xan sort -Ns id4 | xan sort -s id2",
     "join-1": "xan join -D right id1 {t} {small} | xan rename -s 'id4[1]' id4_2",
@@ -80,7 +80,7 @@ COMMANDS = {
     "pairs": each_chunk("select driver,paid | dedup") + " | xan dedup",
     "named": "xan select id,rider,driver,fare {t} | xan join --left driver - {drivers} "
     "| xan select id,rider,called,fare",
-    "longest": "xan top $P -l 3 -g zone miles {t} | xan select zone,miles",
+    "longest": "xan top -l 3 -g zone miles {t} | xan select zone,miles",
 }
 
 
