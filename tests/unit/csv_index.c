@@ -3,7 +3,7 @@
 #include "formats/files/csv/index.h"
 #include "tests/unit/unit.h"
 
-enum { MOST_BYTES = 700 };
+enum { MOST_BYTES = 20000 };
 
 struct sample {
     char bytes[MOST_BYTES + SLACK_BYTES];
@@ -19,9 +19,12 @@ static void put(struct sample *sample, const char *text)
 static void make_regular(struct sample *sample, const char *line_end, uint64_t *seed)
 {
     static const char *const quoted[] = {"a", ",", "\n", "\r", "\"\"", "é", "words and more"};
-    *sample = (struct sample){0};
-    for (uint64_t size = random_below(seed, MOST_BYTES - 100); sample->size < size;) {
-        bool has_quotes = !random_below(seed, 3), ends_line = !random_below(seed, 4);
+    sample->size = sample->count = sample->lines = 0;
+    /* Some are several strips long, of which some have no quote. */
+    uint64_t size = random_below(seed, random_below(seed, 16) ? 600 : MOST_BYTES - 100);
+    uint64_t rarity = size > 600 && random_below(seed, 2) ? 2000 : 3;
+    while (sample->size < size) {
+        bool has_quotes = !random_below(seed, rarity), ends_line = !random_below(seed, 4);
         put(sample, has_quotes ? "\"" : "");
         for (uint64_t parts = random_below(seed, 5); parts; parts--)
             put(sample, has_quotes ? quoted[random_below(seed, COUNT_OF(quoted))] : "7");
@@ -72,20 +75,39 @@ static void finds_every_end_in_regular_text(void **state)
     }
 }
 
-static void twins_stop_at_the_same_damage(void **state)
+static uint32_t regular_bytes(const struct sample *sample)
 {
+    bool is_inside = false;
+    for (uint32_t at = 0; at < sample->size; at++) {
+        char byte = sample->bytes[at], before = (char)(at ? sample->bytes[at - 1] : ',');
+        if (!is_inside && (before == '\r'  ? byte != '\n'
+                           : before == '"' ? !strchr("\",\r\n", byte)
+                                           : byte == '"' && !strchr(",\n", before)))
+            return at;
+        is_inside ^= byte == '"';
+    }
+    return sample->size;
+}
+
+static void stops_at_the_first_damage(void **state)
+{
+    indexer *all[4];
     uint64_t seed = 2;
     unsigned stopped = 0;
-    for (int round = 0; round < 20000; round++) {
+    for (size_t round = 0, count = list_indexers(all); round < 20000; round++) {
         struct sample sample;
         uint32_t ends[2][MOST_BYTES + 80];
-        make_regular(&sample, round % 2 ? "\n" : "\r\n", &seed);
-        sample.bytes[random_below(&seed, sample.size)] = "\"\rx"[round % 3];
+        make_regular(&sample, random_below(&seed, 2) ? "\n" : "\r\n", &seed);
+        /* Every other time, at the edge of a chunk or of a strip. */
+        uint64_t at = random_below(&seed, sample.size), edge = at >= 8192 ? 8192 : 64;
+        at = at >= edge && random_below(&seed, 2) ? at / edge * edge - random_below(&seed, 2) : at;
+        sample.bytes[at] = "\"\rx"[round % 3];
         struct index twin = index_with(index_portable, &sample, '\n', ends[0]);
-        struct index fast = index_with(index_choose(), &sample, '\n', ends[1]);
-        assert_int_equal(fast.regular, twin.regular);
+        struct index fast = index_with(all[round % count], &sample, '\n', ends[1]);
+        assert_int_equal(fast.regular, regular_bytes(&sample));
         assert_int_equal(fast.count, twin.count);
         assert_memory_equal(ends[0], ends[1], twin.count * sizeof **ends);
+        assert_true(!fast.count || ends[1][fast.count - 1] < fast.regular);
         stopped += twin.regular < sample.size;
     }
     assert_true(stopped > 5000);
@@ -94,6 +116,6 @@ static void twins_stop_at_the_same_damage(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(finds_every_end_in_regular_text),
-                                       cmocka_unit_test(twins_stop_at_the_same_damage)};
+                                       cmocka_unit_test(stops_at_the_first_damage)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,7 +62,6 @@ SIMD_FUNCTION void write_offsets_by_digit(uint32_t *to, uint64_t bits, uint32_t 
     }
 }
 
-#define HAS_CARRYLESS_MULTIPLY
 #include "formats/files/csv/index_loop.h"
 
 AVX2_TARGET void index_avx2(struct text block, char separator, char line_end, struct index *index)

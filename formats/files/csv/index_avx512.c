@@ -19,19 +19,19 @@ SIMD_FUNCTION struct chunk chunk_load(const char *from)
 
 SIMD_FUNCTION uint64_t chunk_equal(struct chunk chunk, char byte)
 {
-    uint64_t bits = _mm512_cmpeq_epi8_mask(chunk.bytes, _mm512_set1_epi8(byte));
-    __asm__("" : "+r"(bits)); /* or the compiler keeps moving it to mask registers and back */
-    return bits;
+    return _mm512_cmpeq_epi8_mask(chunk.bytes, _mm512_set1_epi8(byte));
 }
 
-/* 128 less a byte's difference from CR keeps its top bit only if there is no difference. */
+/*
+ * A byte is compared with the one of note that has its low four bits. 128 less their difference
+ * keeps its top bit only if there is no difference.
+ */
 SIMD_FUNCTION struct chunk chunk_note(struct chunk seen, struct chunk chunk, bool also_return)
 {
-    seen.bytes |= chunk.bytes |
-                  _mm512_subs_epu8(_mm512_set1_epi8(-128), chunk.bytes ^ _mm512_set1_epi8('\\'));
-    if (also_return)
-        seen.bytes |=
-            _mm512_subs_epu8(_mm512_set1_epi8(-128), chunk.bytes ^ _mm512_set1_epi8('\r'));
+    __m512i noted = _mm512_set4_epi32((int)(also_return ? 0xffff0d5c : 0xffffff5c), -1, -1, -1);
+    seen.bytes |=
+        chunk.bytes | _mm512_subs_epu8(_mm512_set1_epi8(-128),
+                                       chunk.bytes ^ _mm512_shuffle_epi8(noted, chunk.bytes));
     return seen;
 }
 
@@ -55,7 +55,6 @@ SIMD_FUNCTION void write_offsets_compressed(uint32_t *to, uint64_t bits, uint32_
     }
 }
 
-#define HAS_CARRYLESS_MULTIPLY
 #include "formats/files/csv/index_loop.h"
 
 AVX512_TARGET void index_avx512(struct text block, char separator, char line_end,

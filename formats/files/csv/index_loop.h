@@ -1,7 +1,10 @@
 /*
  * The one indexer, written over bit masks. Each instruction set's file defines SIMD_FUNCTION,
- * struct chunk, chunk_load(), chunk_equal(), chunk_note() and chunk_has_high_bit(), and
- * HAS_CARRYLESS_MULTIPLY if it has that, and then includes this.
+ * struct chunk, chunk_load(), chunk_equal(), chunk_note() and chunk_has_high_bit(), and then
+ * includes this.
+ *
+ * It takes a strip of chunks at a time, in three steps: bytes become masks, the masks lose what is
+ * in quotes, and the rest become offsets. The compiler vectorizes the second across chunks.
  */
 #pragma once
 
@@ -17,25 +20,20 @@ struct variant {
     offset_writer *write_offsets;
 };
 
-struct indexing {
-    /* What a chunk's last byte leaves for the next: 1 or 0, but all ones or 0 for `inside`. */
-    uint64_t inside, field_start, closing, stray_break;
-    uint32_t *to;
-    uint64_t lines, quotes, doubled, quoted_lines;
-    char quote;
-};
+enum { STRIP_CHUNKS = 128, FIRST = 8 };
 
-SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
-{
-#ifdef HAS_CARRYLESS_MULTIPLY
-    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0);
-    return (uint64_t)_mm_cvtsi128_si64(product);
-#else
-    for (int shift = 1; shift < 64; shift *= 2)
-        bits ^= bits << shift;
-    return bits;
-#endif
-}
+/*
+ * A word for each chunk, with a bit for each byte of that kind. A strip's words start at FIRST,
+ * which keeps them aligned, and follow the last word of the strip before.
+ */
+struct strip {
+    _Alignas(64) uint64_t quotes[FIRST + STRIP_CHUNKS];
+    uint64_t ends[FIRST + STRIP_CHUNKS], lines[FIRST + STRIP_CHUNKS], breaks[FIRST + STRIP_CHUNKS];
+    uint64_t inside[FIRST + STRIP_CHUNKS]; /* a field's opening quote and its text */
+    uint64_t irregular[FIRST + STRIP_CHUNKS];
+    /* Of all strips so far. */
+    uint64_t any_quotes, doubled, quoted_lines;
+};
 
 SIMD_FUNCTION void write_offsets_in_turn(uint32_t *to, uint64_t bits, uint32_t base)
 {
@@ -51,43 +49,85 @@ SIMD_FUNCTION void write_offsets_in_turn(uint32_t *to, uint64_t bits, uint32_t b
     } while (bits);
 }
 
-/* Returns a bit for each irregular byte among those that are `valid`. */
-SIMD_FUNCTION uint64_t index_chunk(struct indexing *state, struct variant variant, char separator,
-                                   struct chunk chunk, uint32_t base, uint64_t valid)
+/* The bytes that follow those of a mask. */
+SIMD_FUNCTION uint64_t following(uint64_t own, uint64_t before)
 {
-    uint64_t quotes = chunk_equal(chunk, state->quote),
-             lines = chunk_equal(chunk, variant.line_end);
-    uint64_t ends = chunk_equal(chunk, separator) | lines, irregular = 0;
-    uint64_t breaks =
-        variant.has_other_breaks ? chunk_equal(chunk, variant.line_end == '\n' ? '\r' : '\n') : 0;
-    if (quotes | state->inside | state->closing) {
-        uint64_t inside = prefix_xor(quotes) ^ state->inside; /* with the opening quote */
-        uint64_t opening = quotes & inside, closing = quotes & ~inside;
-        uint64_t after_closing = closing << 1 | state->closing;
-        irregular = after_closing & ~(ends | quotes | breaks);
-        ends &= ~inside;
-        state->quoted_lines |= lines & inside;
-        lines &= ~inside;
-        breaks &= ~inside;
-        irregular |= opening & ~(ends << 1 | state->field_start | after_closing);
-        state->quotes |= quotes;
-        state->doubled |= opening & after_closing;
-        state->inside = (uint64_t)((int64_t)inside >> 63);
-        state->closing = closing >> 63;
+    return own << 1 | before >> 63;
+}
+
+SIMD_FUNCTION uint64_t prefix_xor(uint64_t bits)
+{
+    bits ^= bits << 1;
+    bits ^= bits << 2;
+    bits ^= bits << 4;
+    bits ^= bits << 8;
+    bits ^= bits << 16;
+    return bits ^ bits << 32;
+}
+
+/* Takes what is in quotes out of the masks. Returns whether any byte is irregular. */
+SIMD_FUNCTION bool apply_quotes(struct strip *strip, struct variant variant, size_t end)
+{
+    uint64_t *inside = strip->inside, sum = inside[FIRST - 1];
+    _Alignas(64) uint64_t sums[FIRST + STRIP_CHUNKS]; /* the top bit: a chunk starts in quotes */
+    for (size_t i = FIRST; i < end; i++)
+        inside[i] = prefix_xor(strip->quotes[i]);
+#pragma GCC unroll 8
+    for (size_t i = FIRST; i < end; sum ^= inside[i++])
+        sums[i] = sum;
+    uint64_t doubled = 0, quoted_lines = 0, any = 0;
+    for (size_t i = FIRST; i < end; i++) {
+        inside[i] ^= -(sums[i] >> 63);
+        quoted_lines |= strip->lines[i] & inside[i];
+        strip->ends[i] = (strip->ends[i] | strip->lines[i]) & ~inside[i];
+        strip->lines[i] &= ~inside[i];
+        if (variant.has_other_breaks)
+            strip->breaks[i] &= ~inside[i];
     }
-    state->field_start = ends >> 63;
-    if (variant.has_other_breaks) {
-        irregular |=
-            variant.line_end == '\n' ? (breaks << 1 | state->stray_break) & ~lines : breaks;
-        state->stray_break = breaks >> 63;
+    for (size_t i = FIRST; i < end; i++) {
+        uint64_t quotes = strip->quotes[i], opening = quotes & inside[i], ends = strip->ends[i];
+        uint64_t after_closing =
+            following(quotes & ~inside[i], strip->quotes[i - 1] & ~inside[i - 1]);
+        uint64_t breaks = variant.has_other_breaks ? strip->breaks[i] : 0;
+        doubled |= opening & after_closing;
+        any |= strip->irregular[i] =
+            (after_closing & ~(ends | quotes | breaks)) |
+            (opening & ~(following(ends, strip->ends[i - 1]) | after_closing));
     }
-    irregular &= valid;
-    if (UNLIKELY(irregular))
-        valid = (irregular - 1) & ~irregular;
-    state->lines += (uint64_t)__builtin_popcountll(lines & valid);
-    variant.write_offsets(state->to, ends & valid, base);
-    state->to += __builtin_popcountll(ends & valid);
-    return irregular;
+    strip->doubled |= doubled;
+    strip->quoted_lines |= quoted_lines;
+    return any;
+}
+
+/* Returns whether any byte is irregular. Only then is `irregular` set. */
+SIMD_FUNCTION bool check_strip(struct strip *strip, struct variant variant, size_t end)
+{
+    uint64_t quotes = (strip->quotes[FIRST - 1] | strip->inside[FIRST - 1]) >> 63, any = 0;
+    for (size_t i = FIRST; i < end; i++)
+        quotes |= strip->quotes[i];
+    strip->any_quotes |= quotes;
+    strip->inside[end - 1] = 0;
+    if (quotes)
+        any = apply_quotes(strip, variant, end);
+    else
+        for (size_t i = FIRST; i < end; i++)
+            strip->ends[i] |= strip->lines[i];
+    for (size_t i = FIRST; variant.has_other_breaks && i < end; i++) {
+        uint64_t strays =
+            variant.line_end == '\r'
+                ? strip->breaks[i]
+                : following(strip->breaks[i], strip->breaks[i - 1]) & ~strip->lines[i];
+        any |= strip->irregular[i] = (quotes ? strip->irregular[i] : 0) | strays;
+    }
+    return any;
+}
+
+static uint32_t first_irregular(const struct strip *strip)
+{
+    uint32_t i = FIRST;
+    while (!strip->irregular[i])
+        i++;
+    return (i - FIRST) * 64 + (uint32_t)__builtin_ctzll(strip->irregular[i]);
 }
 
 /* Sets has_high_bytes also for a CR, where the variant does not look for those. */
@@ -95,31 +135,57 @@ SIMD_FUNCTION void index_with(struct variant variant, struct text block, char se
                               struct index *index)
 {
     /* No UTF-8 text has the byte 0xff. */
-    struct indexing state = {
-        .field_start = 1, .to = index->ends, .quote = index->ignores_quotes ? '\xff' : '"'};
-    uint32_t at = 0, whole = (uint32_t)block.size & ~63U;
-    uint64_t irregular = 0;
+    const char quote = index->ignores_quotes ? '\xff' : '"';
+    struct strip strip;
+    strip.quotes[FIRST - 1] = strip.breaks[FIRST - 1] = strip.inside[FIRST - 1] = 0;
+    strip.ends[FIRST - 1] = UINT64_MAX;
+    strip.any_quotes = strip.doubled = strip.quoted_lines = 0;
+    uint32_t *to = index->ends, regular = (uint32_t)block.size, lines = 0;
     struct chunk seen = {0};
-    for (; at < whole; at += 64) {
-        struct chunk chunk = chunk_load(block.data + at);
-        seen = chunk_note(seen, chunk, !variant.has_other_breaks);
-        if (UNLIKELY(irregular = index_chunk(&state, variant, separator, chunk, at, UINT64_MAX)))
-            break;
+    char tail[64] = {0};
+    for (uint32_t at = 0; at < regular;) {
+        /* The last bytes are a strip of their own. */
+        size_t end = FIRST + MIN((regular - at) / 64, STRIP_CHUNKS);
+        const char *from =
+            end > FIRST ? block.data + at : memcpy(tail, block.data + at, regular - at);
+        end += end == FIRST;
+#pragma GCC unroll 2
+        for (size_t i = FIRST; i < end; i++, from += 64) {
+            struct chunk chunk = chunk_load(from);
+            seen = chunk_note(seen, chunk, !variant.has_other_breaks);
+            strip.quotes[i] = chunk_equal(chunk, quote);
+            strip.ends[i] = chunk_equal(chunk, separator);
+            strip.lines[i] = chunk_equal(chunk, variant.line_end);
+            if (variant.has_other_breaks)
+                strip.breaks[i] = chunk_equal(chunk, variant.line_end == '\n' ? '\r' : '\n');
+        }
+        if (UNLIKELY(check_strip(&strip, variant, end)))
+            regular = MIN(regular, at + first_irregular(&strip));
+        if (UNLIKELY(regular - at < (end - FIRST) * 64)) {
+            end = FIRST + (regular - at) / 64;
+            strip.ends[end] &= ((uint64_t)1 << regular % 64) - 1;
+            strip.lines[end] &= strip.ends[end];
+            end++;
+        }
+#pragma GCC unroll 2
+        for (size_t i = FIRST; i < end; i++, at += 64) {
+            uint64_t ends = strip.ends[i];
+            lines += (uint32_t)__builtin_popcountll(strip.lines[i]);
+            variant.write_offsets(to, ends, at);
+            to += __builtin_popcountll(ends);
+        }
+        strip.quotes[FIRST - 1] = strip.quotes[end - 1];
+        strip.ends[FIRST - 1] = strip.ends[end - 1];
+        strip.inside[FIRST - 1] = strip.inside[end - 1];
+        strip.breaks[FIRST - 1] = variant.has_other_breaks ? strip.breaks[end - 1] : 0;
     }
-    if (!irregular && at < block.size) {
-        char tail[64] = {0};
-        struct chunk chunk = chunk_load(memcpy(tail, block.data + at, block.size - at));
-        seen = chunk_note(seen, chunk, !variant.has_other_breaks);
-        irregular = index_chunk(&state, variant, separator, chunk, at,
-                                ((uint64_t)1 << (block.size - at)) - 1);
-    }
-    index->count = (uint32_t)(state.to - index->ends);
-    index->lines = (uint32_t)state.lines;
-    index->regular = irregular ? at + (uint32_t)__builtin_ctzll(irregular) : (uint32_t)block.size;
+    index->count = (uint32_t)(to - index->ends);
+    index->lines = lines;
+    index->regular = regular;
     index->has_high_bytes = chunk_has_high_bit(seen);
-    index->has_quotes = state.quotes != 0;
-    index->has_quoted_line_ends = state.quoted_lines != 0;
-    index->has_doubled_quotes = state.doubled != 0;
+    index->has_quotes = strip.any_quotes != 0;
+    index->has_quoted_line_ends = strip.quoted_lines != 0;
+    index->has_doubled_quotes = strip.doubled != 0;
 }
 
 SIMD_FUNCTION void index_block(offset_writer *write_offsets, struct text block, char separator,
