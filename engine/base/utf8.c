@@ -67,6 +67,8 @@ static size_t count_continuations(uint64_t word)
 size_t utf8_length(struct text text)
 {
     size_t length = text.size, at = 0;
+    if (utf8_is_ascii(text))
+        return length;
     for (; at + 8 <= text.size; at += 8)
         length -= count_continuations(load_u64(text.data + at));
     if (at && at < text.size)

@@ -1,6 +1,7 @@
 #include "engine/expr/arithmetic.h"
 #include "engine/expr/call.h"
 #include "engine/expr/decimals.h"
+#include "engine/values/timestamp.h"
 
 #include <math.h>
 
@@ -131,12 +132,37 @@ static struct vector *subtract_times(const struct call *call, const struct vecto
     return result;
 }
 
+/* By whole seconds. A date stays one only with a duration of whole days. */
+static struct vector *shift_times(const struct call *call, const struct vector *times,
+                                  const struct vector *seconds)
+{
+    bool are_dates = times->type == VALUE_DATE;
+    if (seconds->type != VALUE_DECIMAL || seconds->scale ||
+        decimals_bits(seconds, call->rows) > 39 || (are_dates && !call_arg(call, 1)->has_duration))
+        return NULL;
+    struct vector *result = call_result(call, times->type, times, seconds);
+    uint8_t are_left[BATCH_ROWS], any = 0;
+    if (!result || (times->nanos && !vector_need_sizes(result)))
+        return NULL;
+    if (times->nanos)
+        memcpy(result->nanos, times->nanos, call->rows * sizeof *result->nanos);
+    apply_to_units(call->expr->op, times->units, seconds->units, call->rows, result->units);
+    for (uint32_t row = 0; row < call->rows; row++)
+        any |= are_left[row] = !time_in_range(result->units[row]) ||
+                               (are_dates && seconds->units[row] % SECONDS_PER_DAY);
+    if (any)
+        call_leave_rows(result, are_left, call->rows);
+    return result;
+}
+
 struct vector *kernel_arithmetic(const struct call *call)
 {
     const struct vector *a = vector_read_measures(call->vectors[0], call->rows, call->eval->arena);
     const struct vector *b = vector_read_measures(call->vectors[1], call->rows, call->eval->arena);
     if (vector_is_time(a) && vector_is_time(b) && call->expr->op == OP_SUBTRACT)
         return subtract_times(call, a, b);
+    if (vector_is_time(a) && (call->expr->op == OP_ADD || call->expr->op == OP_SUBTRACT))
+        return shift_times(call, a, b);
     if (vector_is_exact(a) && vector_is_exact(b))
         return (call->expr->op == OP_DIVIDE ? divide_exactly : on_decimals)(call, a, b);
     return vector_is_number(a) && vector_is_number(b) ? on_reals(call, a, b) : NULL;
@@ -166,13 +192,62 @@ struct vector *kernel_num(const struct call *call)
     return result;
 }
 
+static struct vector *change_signs_of_reals(const struct call *call, bool negates)
+{
+    const struct vector *a = call->vectors[0];
+    struct vector *result = call_result(call, VALUE_DOUBLE, a, a);
+    for (size_t row = 0, count = call->rows; result && row < count; row++)
+        result->reals[row] = negates || a->reals[row] < 0 ? 0 - a->reals[row] : a->reals[row];
+    return result ? leave_large(result, INFINITY, call->rows) : NULL;
+}
+
 struct vector *kernel_sign(const struct call *call)
 {
     const int64_t *units;
-    struct vector *result = begin_unary(call, &units);
     bool negates = call->expr->op == OP_NEGATE;
+    if (call->vectors[0]->type == VALUE_DOUBLE)
+        return change_signs_of_reals(call, negates);
+    struct vector *result = begin_unary(call, &units);
     for (size_t row = 0, count = call->rows; result && row < count; row++)
         result->units[row] = negates || units[row] < 0 ? -units[row] : units[row];
+    return result;
+}
+
+/*
+ * What is rounded is the decimal that a double prints as. The double itself gives the same, unless
+ * scaling it leaves it too near a turning point to tell. Returns whether any row is left.
+ */
+KERNEL bool round_reals(enum op op, const double *restrict reals, double power, size_t count,
+                        int64_t *restrict units, uint8_t *restrict are_left)
+{
+    uint8_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        double scaled = fabs(reals[i]) * power;
+        bool is_usual = (scaled < 0x1p46) & ((scaled > 0x1p-16) | (scaled == 0));
+        scaled = is_usual ? scaled : 0;
+        int64_t whole = (int64_t)scaled;
+        double rest = scaled - (double)whole;
+        bool is_negative = reals[i] < 0;
+        whole += op == OP_ROUND ? rest >= 0.5 : (rest > 0) & (is_negative == (op == OP_FLOOR));
+        units[i] = is_negative ? -whole : whole;
+        any |= are_left[i] = (!is_usual) | ((power > 1) & (fabs(rest - 0.5) < scaled * 0x1p-50));
+    }
+    return any;
+}
+
+static struct vector *round_doubles(const struct call *call, int64_t places)
+{
+    const struct vector *a = call->vectors[0];
+    struct vector *result =
+        places <= DECIMAL_MAX_SCALE ? call_result(call, VALUE_DECIMAL, a, a) : NULL;
+    uint8_t are_left[BATCH_ROWS];
+    if (!result)
+        return NULL;
+    result->scale = (uint32_t)places;
+    result->is_trimmed = true;
+    if (round_reals(call->expr->op, a->reals, (double)POWERS_OF_TEN[places], call->rows,
+                    result->units, are_left))
+        call_leave_rows(result, are_left, call->rows);
     return result;
 }
 
@@ -182,6 +257,8 @@ struct vector *kernel_round(const struct call *call)
     if (digits &&
         (digits->op != OP_LITERAL || !value_is_integer(digits->value) || digits->value.units < 0))
         return NULL;
+    if (call->vectors[0]->type == VALUE_DOUBLE)
+        return round_doubles(call, digits ? digits->value.units : 0);
     const int64_t *units;
     struct vector *result = begin_unary(call, &units);
     if (!result)

@@ -92,13 +92,14 @@ rule_function rule_as_key, rule_member;
 /* text_functions.c */
 rule_function rule_text, rule_match, rule_len, rule_case, rule_trim, rule_substr, rule_replace,
     rule_concat, rule_search, rule_split, rule_extract;
+kernel_function kernel_len, kernel_search;
 /* time_functions.c */
 rule_function rule_time, rule_format_time;
 kernel_function kernel_time;
 evaluate_function evaluate_as_time, evaluate_as_local, evaluate_as_printed;
 /* math_functions.c */
 rule_function rule_math, rule_least_greatest;
-kernel_function kernel_math;
+kernel_function kernel_math, kernel_least_greatest;
 /* row_functions.c */
 evaluate_function evaluate_position, evaluate_row_hash;
 /* pivot_functions.c */

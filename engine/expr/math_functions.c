@@ -57,6 +57,31 @@ struct vector *kernel_math(const struct call *call)
     return result;
 }
 
+/* A row with a missing value is for the rule, which passes over it. */
+struct vector *kernel_least_greatest(const struct call *call)
+{
+    struct arena *arena = call->eval->arena;
+    if (call->expr->args.count != 2)
+        return NULL;
+    const struct vector *a = vector_read_measures(call->vectors[0], call->rows, arena);
+    const struct vector *b = vector_read_measures(call->vectors[1], call->rows, arena);
+    struct aligned both;
+    struct vector *result = decimals_align(a, b, call->rows, arena, &both)
+                                ? call_result(call, VALUE_DECIMAL, a, b)
+                                : NULL;
+    if (!result)
+        return NULL;
+    bool is_least = call->expr->op == OP_LEAST;
+    for (size_t row = 0, count = call->rows; row < count; row++)
+        result->units[row] =
+            is_least ? MIN(both.a[row], both.b[row]) : MAX(both.a[row], both.b[row]);
+    for (size_t row = 0, count = call->rows; result->flags && row < count; row++)
+        result->flags[row] = result->flags[row] ? ROW_ODD : 0;
+    result->scale = both.scale;
+    result->is_trimmed = true;
+    return result;
+}
+
 static const char *kind_of(struct value read)
 {
     return value_is_number(read)      ? "a number"

@@ -29,26 +29,29 @@ ALWAYS_INLINE char *put_text(char *to, struct text text)
     return to + text.size;
 }
 
-/* As memmem(). Short text is tried only where the first and the last byte match. */
+/*
+ * As memmem(), which costs more to set up. It tries only the places where the first and the last
+ * byte match, and leaves the rest to memmem() if many of those fail.
+ */
 ALWAYS_INLINE const char *find_part(struct text text, struct text part)
 {
-    if (part.size > text.size)
-        return NULL;
-    if (UNLIKELY(!part.size || text.size > SHORT_TEXT_BYTES))
-        return memmem(text.data, text.size, part.data, part.size);
+    if (part.size > text.size || !part.size)
+        return part.size ? NULL : text.data;
     const size_t last = part.size - 1, places = text.size - last;
     const signed char first_byte = (signed char)*part.data,
                       last_byte = (signed char)part.data[last];
-    for (size_t at = 0; at < places; at += SLACK_BYTES) {
+    for (size_t at = 0, tried = 0; at < places; at += SLACK_BYTES) {
         uint64_t bits = 0;
         for (size_t i = 0; i < SLACK_BYTES; i += sizeof(short_lane))
             bits |= short_lane_bits((short_lane_load(text.data + at + i) == first_byte) &
                                     (short_lane_load(text.data + at + i + last) == last_byte))
                     << i;
         for (bits &= UINT64_MAX >> (SLACK_BYTES - MIN(places - at, SLACK_BYTES)); bits;
-             bits &= bits - 1)
+             bits &= bits - 1, tried += part.size)
             if (!memcmp(text.data + at + __builtin_ctzll(bits), part.data, last))
                 return text.data + at + __builtin_ctzll(bits);
+        if (UNLIKELY(tried > at + SHORT_TEXT_BYTES))
+            return memmem(text.data + at, text.size - at, part.data, part.size);
     }
     return NULL;
 }
@@ -56,6 +59,16 @@ ALWAYS_INLINE const char *find_part(struct text text, struct text part)
 static struct value length(const struct call *call, const struct value *args)
 {
     return value_integer((int64_t)utf8_length(value_bytes(args[0])));
+}
+
+struct vector *kernel_len(const struct call *call)
+{
+    const struct vector *texts = call->vectors[0];
+    struct vector *result =
+        vector_is_text(texts) ? call_result(call, VALUE_DECIMAL, texts, texts) : NULL;
+    for (uint32_t row = 0; result && row < call->rows; row++)
+        result->units[row] = (int64_t)utf8_length(vector_text(texts, row));
+    return result;
 }
 
 static struct value change_case(const struct call *call, const struct value *args)
@@ -142,15 +155,30 @@ static struct value concatenate(const struct call *call, uint32_t row)
                    text_between(begin, to));
 }
 
+ALWAYS_INLINE bool has_part(enum op op, struct text text, struct text part)
+{
+    if (op == OP_CONTAINS)
+        return find_part(text, part);
+    return part.size <= text.size &&
+           !memcmp(text.data + (op == OP_ENDS ? text.size - part.size : 0), part.data, part.size);
+}
+
 static struct value search(const struct call *call, const struct value *args)
 {
-    struct text text = value_bytes(args[0]), part = value_bytes(args[1]);
-    if (part.size > text.size)
-        return value_bool(false);
-    if (call->expr->op == OP_CONTAINS)
-        return value_bool(find_part(text, part) != NULL);
-    size_t at = call->expr->op == OP_ENDS ? text.size - part.size : 0;
-    return value_bool(!memcmp(text.data + at, part.data, part.size));
+    return value_bool(has_part(call->expr->op, value_bytes(args[0]), value_bytes(args[1])));
+}
+
+struct vector *kernel_search(const struct call *call)
+{
+    const struct vector *texts = call->vectors[0], *parts = call->vectors[1];
+    if (!vector_is_text(texts) || !vector_is_text(parts) || !parts->is_constant || parts->flags)
+        return NULL;
+    struct vector *result = call_result(call, VALUE_BOOL, texts, texts);
+    const enum op op = call->expr->op;
+    const struct text part = vector_text(parts, 0);
+    for (uint32_t row = 0, count = call->rows; result && row < count; row++)
+        result->truths[row] = has_part(op, vector_text(texts, row), part);
+    return result;
 }
 
 /* A runaway pattern fails the task at once: each further row could take as long. */

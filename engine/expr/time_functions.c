@@ -172,15 +172,32 @@ struct vector *kernel_time(const struct call *call)
     return result;
 }
 
-static struct value format_time(const struct call *call, const struct value *args)
+/* strftime() is slow, and rows mostly share the day or the month that a format shows. */
+void rule_format_time(const struct call *call)
 {
-    struct value time = eval_need_time(call->eval, call_arg(call, 0), args[0]);
-    return value_is_usable(time) ? time_print_formatted(time, call->expr->value.data,
-                                                        call->expr->zone, call->eval->arena)
-                                 : time;
+    struct printed {
+        int64_t step, period_begin;
+        struct value text;
+    } known[256] = {0};
+    const char *format = call->expr->value.data;
+    const int64_t resolution = time_format_resolution(format);
+    struct zone_period period = {0};
+    for (struct value *cell = call->args[0]; cell < call->args[0] + call->rows; cell++) {
+        if (!value_is_usable(*cell) ||
+            !value_is_usable(*cell = eval_need_time(call->eval, call_arg(call, 0), *cell)))
+            continue;
+        int64_t seconds = zone_start_of_date(call->expr->zone, *cell).seconds;
+        if (seconds < period.begin || seconds >= period.end)
+            period = zone_period_at(call->expr->zone, seconds);
+        int64_t step = floor_divide(seconds + period.offset, resolution);
+        struct printed *same = &known[(uint64_t)step % COUNT_OF(known)];
+        if (!same->text.type || same->step != step || same->period_begin != period.begin)
+            *same =
+                (struct printed){step, period.begin,
+                                 time_print_formatted(seconds, &period, format, call->eval->arena)};
+        *cell = same->text;
+    }
 }
-
-RULE(rule_format_time, format_time)
 
 const struct vector *evaluate_as_time(struct eval *state, const struct expr *expr,
                                       struct selection rows)

@@ -51,6 +51,13 @@ static struct value key_of_read(struct value text, struct value read, struct are
     return is_whole ? shortest : read;
 }
 
+/* False for some text that is. */
+ALWAYS_INLINE bool is_own_key(struct value text)
+{
+    return text.dialect & DIALECT_PLAIN || !text_may_be_measure(value_bytes(text)) ||
+           text_is_identifier(value_bytes(text), text.dialect);
+}
+
 struct value key_of(struct value value, struct arena *arena)
 {
     struct value read;
@@ -58,7 +65,7 @@ struct value key_of(struct value value, struct arena *arena)
     switch (value.type) {
     case VALUE_TEXT:
     case VALUE_STRING:
-        if (value.dialect & DIALECT_PLAIN || !text_may_be_measure(value_bytes(value)))
+        if (is_own_key(value))
             return characters(value_bytes(value));
         if (measure_read(value_bytes(value), value.dialect, arena, &read) == READ_OK)
             return key_of_read(value, read, arena);
@@ -92,6 +99,10 @@ char *key_put_simple(char *to, struct value value)
 
 void key_append(struct buffer *out, struct value value, struct arena *scratch)
 {
+    if (value_is_text(value) && is_own_key(value)) {
+        order_key_append(out, characters(value_bytes(value)), false);
+        return;
+    }
     struct value key = key_of(value, scratch), read = key;
     bool is_read = value_is_text(value) && key.type == VALUE_TEXT &&
                    text_may_be_measure(value_bytes(key)) &&

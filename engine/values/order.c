@@ -44,7 +44,8 @@ static struct significand significand_of_digits(struct text text)
     return out;
 }
 
-static struct significand significand_of_integer(uint64_t digits, int64_t exponent, bool negative)
+ALWAYS_INLINE struct significand significand_of_integer(uint64_t digits, int64_t exponent,
+                                                        bool negative)
 {
     int count = (int)digits_count(digits);
     return (struct significand){.sign = negative ? -1 : digits != 0,
@@ -53,12 +54,8 @@ static struct significand significand_of_integer(uint64_t digits, int64_t expone
                                     digits * (uint64_t)POWERS_OF_TEN[LEADING_DIGITS - count]};
 }
 
-static struct significand significand_of(struct value number, struct value_room *room)
+static struct significand significand_of_other(struct value number, struct value_room *room)
 {
-    const int64_t limit = POWERS_OF_TEN[LEADING_DIGITS];
-    if (LIKELY(number.type == VALUE_DECIMAL && number.units < limit && number.units > -limit))
-        return significand_of_integer((uint64_t)MAX(number.units, -number.units),
-                                      -(int64_t)number.scale, number.units < 0);
     if (number.type != VALUE_DOUBLE)
         return significand_of_digits(value_text(number, room));
     if (number.real == 0)
@@ -68,6 +65,15 @@ static struct significand significand_of(struct value number, struct value_room 
                                       number.real < 0);
     struct short_double shortest = double_shorten(fabs(number.real));
     return significand_of_integer(shortest.digits, shortest.exponent, number.real < 0);
+}
+
+ALWAYS_INLINE struct significand significand_of(struct value number, struct value_room *room)
+{
+    const int64_t limit = POWERS_OF_TEN[LEADING_DIGITS];
+    if (LIKELY(number.type == VALUE_DECIMAL && number.units < limit && number.units > -limit))
+        return significand_of_integer((uint64_t)MAX(number.units, -number.units),
+                                      -(int64_t)number.scale, number.units < 0);
+    return significand_of_other(number, room);
 }
 
 static int compare_rests(struct text a, struct text b)

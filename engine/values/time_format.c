@@ -149,7 +149,8 @@ enum { MOST_PRINTED_BYTES = 4096 };
 static bool print_fields(char *room, const char *format, const struct tm *fields)
 {
     char spaced[LIMIT_STEP_BYTES + 2];
-    snprintf(spaced, sizeof spaced, " %s", format);
+    *spaced = ' ';
+    *(char *)mempcpy(spaced + 1, format, strnlen(format, LIMIT_STEP_BYTES)) = '\0';
     return strftime(room, MOST_PRINTED_BYTES, spaced, fields);
 }
 
@@ -163,16 +164,22 @@ const char *time_format_check_printing(const char *format)
     return is_short ? NULL : "a format that prints under 500 bytes";
 }
 
-struct value time_print_formatted(struct value time, const char *format, const struct zone *zone,
-                                  struct arena *arena)
+int64_t time_format_resolution(const char *format)
+{
+    return has_field(format, "crSTX+")   ? 1
+           : has_field(format, "MR")     ? 60
+           : has_field(format, "HIklpP") ? 3600
+                                         : SECONDS_PER_DAY;
+}
+
+struct value time_print_formatted(int64_t seconds, const struct zone_period *period,
+                                  const char *format, struct arena *arena)
 {
     char room[MOST_PRINTED_BYTES];
     struct tm fields;
-    time = zone_start_of_date(zone, time);
-    struct zone_period period = zone_period_at(zone, time.seconds);
-    gmtime_r(&(time_t){time.seconds + period.offset}, &fields);
-    fields.tm_gmtoff = period.offset;
-    fields.tm_zone = period.abbreviation;
+    gmtime_r(&(time_t){seconds + period->offset}, &fields);
+    fields.tm_gmtoff = period->offset;
+    fields.tm_zone = period->abbreviation;
     if (!print_fields(room, format, &fields))
         return value_missing();
     return value_copy(value_of_bytes(VALUE_STRING, text_of(room + 1), DIALECT_POINT), arena);

@@ -24,6 +24,8 @@ int time_formatted_month(struct text text, const char *format, struct arena *are
 
 /* For format_time(): NULL, or what is needed instead. */
 const char *time_format_check_printing(const char *format);
-/* A time, or the start of a date, as strftime() prints it in that zone. */
-struct value time_print_formatted(struct value time, const char *format, const struct zone *zone,
-                                  struct arena *arena);
+/* The seconds in the least of a second, a minute, an hour and a day that the format shows. */
+int64_t time_format_resolution(const char *format);
+/* A time within the period, as strftime() prints it. */
+struct value time_print_formatted(int64_t seconds, const struct zone_period *period,
+                                  const char *format, struct arena *arena);

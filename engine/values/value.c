@@ -99,17 +99,6 @@ const uint32_t MEASURE_WORDS[64] = {
     WORD('f', 'r', 'i'), WORD('s', 'a', 't'), WORD('s', 'u', 'n'), WORD('i', 'n', 'f'),
     WORD('t', 'r', 'u'), WORD('f', 'a', 'l')};
 
-/* Whether three more runs of digits, each after a dot, end the text, as in an IP address. */
-static bool ends_as_address(const char *at, const char *end)
-{
-    for (int part = 0; part < 3; part++) {
-        if (at == end || *at != '.')
-            return false;
-        at = digits_skip(at + 1, end);
-    }
-    return at == end;
-}
-
 enum reading measure_read(struct text text, unsigned dialect, struct arena *arena,
                           struct value *out)
 {
@@ -132,10 +121,7 @@ enum reading measure_read(struct text text, unsigned dialect, struct arena *aren
                                                                : time_read(text, dialect, out);
     if (is_letter(*after))
         return (*after | 0x20) == 'e' ? number_read(text, dialect, arena, out) : READ_OTHER;
-    if (after - text.data <= 3 && text.size <= 15 && !(dialect & DIALECT_COMMA) &&
-        ends_as_address(after, end))
-        return READ_OTHER;
-    return text_read(text, dialect, arena, out);
+    return text_is_identifier(text, dialect) ? READ_OTHER : text_read(text, dialect, arena, out);
 }
 
 const char *reading_advice(enum reading reading)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/base/arena.h"
+#include "engine/base/lane.h"
 
 enum value_type {
     VALUE_MISSING,
@@ -209,6 +210,24 @@ ALWAYS_INLINE bool text_may_be_measure(struct text text)
 {
     uint32_t bytes = load_u32(text.data), letters = start_letters(bytes);
     return start_is_sign_or_digit(bytes) | (MEASURE_WORDS[MEASURE_WORD_SLOT(letters)] == letters);
+}
+
+/*
+ * True for some text that starts with a digit and yet is no measure: an IPv4 address, or a letter
+ * after the first digits, as in a UUID or a hash. Needs slack.
+ */
+ALWAYS_INLINE bool text_is_identifier(struct text text, unsigned dialect)
+{
+    short_lane bytes = short_lane_load(text.data), lower = bytes | 0x20;
+    uint64_t within = ~(UINT64_MAX << MIN(text.size, sizeof bytes));
+    uint64_t others = ~short_lane_bits((bytes >= '0') & (bytes <= '9')) & within;
+    uint64_t letters = short_lane_bits((lower >= 'a') & (lower <= 'z') & (lower != 'e'));
+    uint64_t dots = short_lane_bits(bytes == '.') & within, first = others & -others;
+    uint64_t second = dots & (dots - 1), third = second & (second - 1);
+    bool is_address = (others == dots) & ((first & 0xe) != 0) & (third != 0) &
+                      !(third & (third - 1)) & (text.size < sizeof bytes) &
+                      !(dialect & DIALECT_COMMA);
+    return is_address | ((first & letters & 0x3fe) != 0);
 }
 
 /* For a reading past READ_OTHER: its cause and the way out, to follow the value in a message. */

@@ -206,17 +206,46 @@ KERNEL uint64_t check_sizes(const uint32_t *restrict sizes, const uint64_t *rest
     return any;
 }
 
-/* What follows the seconds: a fraction of up to nine digits, and perhaps a Z. */
+/* Takes a Z, +hh or +hh:mm off the end of what follows the seconds. Returns it in seconds. */
+static int take_offset(struct text *rest)
+{
+    const char *end = rest->data + rest->size;
+    size_t size = rest->size >= 6 && end[-3] == ':' ? 6 : 3;
+    if (end[-1] == 'Z' || rest->size < size) {
+        rest->size -= end[-1] == 'Z';
+        return 0;
+    }
+    char sign = *(end - size);
+    uint64_t offsets = load_prefix(end - size + 1, size - 1) ^ load_prefix("00:00\0\0", size - 1);
+    uint32_t hours = two_digits(offsets, 0), minutes = two_digits(offsets, 3);
+    if ((sign != '+' && sign != '-') || non_digits(offsets) || hours > 23 || minutes > 59)
+        return 0;
+    rest->size -= size;
+    return (sign == '-' ? -1 : 1) * (int)(hours * 3600 + minutes * 60);
+}
+
+/* A point and up to nine digits. */
 static bool read_fraction(struct text text, uint32_t *nanos)
 {
-    size_t digits = text.size - TIME_BYTES - 1 - (text.data[text.size - 1] == 'Z');
-    if (text.size <= TIME_BYTES || digits - 1 >= 9 || text.data[TIME_BYTES] != '.')
+    size_t digits = text.size - 1;
+    if (digits - 1 >= 9 || *text.data != '.')
         return false;
-    const char *at = text.data + TIME_BYTES + 1;
+    const char *at = text.data + 1;
     struct word_reading read =
         read_word(load_prefix(at, digits) ^ load_prefix("00000000", digits), 8, 0);
     *nanos = (uint32_t)read.value * 10 + (digits == 9 ? (uint32_t)(at[8] - '0') : 0);
     return !read.mark && (digits < 9 || is_digit(at[8]));
+}
+
+static bool read_after_seconds(struct text text, struct vector *out, uint32_t row)
+{
+    if (text.size <= TIME_BYTES)
+        return false;
+    struct text rest = {text.data + TIME_BYTES, text.size - TIME_BYTES};
+    out->units[row] -= take_offset(&rest);
+    return time_in_range(out->units[row]) &&
+           (!rest.size ||
+            ((out->nanos || vector_need_sizes(out)) && read_fraction(rest, &out->nanos[row])));
 }
 
 static uint32_t first_regular(const struct vector *text, uint32_t count)
@@ -246,8 +275,8 @@ static const struct vector *read_times(const struct vector *text, uint32_t count
     }
     if (check_sizes(text->sizes, outer, has_clock ? TIME_BYTES : DATE_BYTES, count, faults)) {
         for (uint32_t row = 0; has_clock && row < count; row++)
-            if (faults[row] == 1 && vector_need_sizes(out))
-                faults[row] = !read_fraction(vector_text(text, row), &out->nanos[row]);
+            if (faults[row] == 1)
+                faults[row] = !read_after_seconds(vector_text(text, row), out, row);
         keep_faulty(out, text, faults, count);
     }
     out->is_constant = text->is_constant;

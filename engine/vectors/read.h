@@ -12,7 +12,7 @@ enum { DATE_BYTES = 10, TIME_BYTES = 19 };
 /* An optional minus, then up to 18 digits with no spare zero in front and at most one mark. */
 const struct vector *vector_read_numbers(const struct vector *text, uint32_t count,
                                          struct arena *arena);
-/* ISO 8601 in UTC: all dates or all times, as the first row is. */
+/* ISO 8601: all dates or all times, as the first row is. */
 const struct vector *vector_read_times(const struct vector *text, uint32_t count,
                                        struct arena *arena);
 /* Whichever of those the first rows look like, or neither. */

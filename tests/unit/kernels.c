@@ -2,7 +2,20 @@
 #include "engine/expr/call.h"
 #include "tests/unit/plans.h"
 
-enum kind { SMALL, CENTS, DECIMALS, LONG, WIDE, DOUBLES, DATES, TIMES, NANOS, WORDS, KINDS };
+enum kind {
+    SMALL,
+    CENTS,
+    DECIMALS,
+    LONG,
+    WIDE,
+    DOUBLES,
+    DATES,
+    QUOTIENTS,
+    TIMES,
+    NANOS,
+    WORDS,
+    KINDS
+};
 
 static char *random_digits(uint64_t *seed, uint64_t most, struct arena *arena)
 {
@@ -16,6 +29,8 @@ static char *random_digits(uint64_t *seed, uint64_t most, struct arena *arena)
 static char *random_text(uint64_t *seed, enum kind kind, struct arena *arena)
 {
     static const char *const words[] = {"", "NA", "abc", "true", "1.", ".5", "-", " 7", "9:58"};
+    static const char *const ends[] = {"",       "",    "Z",   "Z",      "+02:00",
+                                       "-03:30", "+01", "-24", "+01:60", "+1"};
     const char *sign = random_below(seed, 3) ? "" : "-";
     int a = (int)random_below(seed, 13), b = (int)random_below(seed, 32);
     switch (kind) {
@@ -32,13 +47,16 @@ static char *random_text(uint64_t *seed, enum kind kind, struct arena *arena)
         return arena_printf(arena, "%s%s", sign, random_digits(seed, 19, arena));
     case DOUBLES:
         return arena_printf(arena, "%s%d.5e%d", sign, a, b == 31 ? 300 : b - 10);
+    case QUOTIENTS: /* doubles, often just beside a half of some place */
+        return arena_printf(arena, "%s%.17e", sign, (a * 100 + b) / (b % 2 ? 200.0 : 7.0));
     case DATES:
         return arena_printf(arena, "%d-%02d-%02d", 1968 + 14 * (b % 5), a, b);
     case TIMES:
     case NANOS:
         return arena_printf(arena, "%d-%02d-%02d%c%02d:%02d:%02d%s%s%s", 1968 + 14 * (a % 5), a, b,
                             *sign ? ' ' : 'T', b % 25, a * 5, b * 2, kind == NANOS ? "." : "",
-                            kind == NANOS ? random_digits(seed, 9, arena) : "", a % 2 ? "Z" : "");
+                            kind == NANOS ? random_digits(seed, 9, arena) : "",
+                            ends[random_below(seed, COUNT_OF(ends))]);
     default:
         return arena_printf(arena, "%s", words[random_below(seed, COUNT_OF(words))]);
     }
@@ -147,7 +165,8 @@ static void check_columns(const char *path, bool *is_tested)
 }
 
 #define OF_TIMES                                                                                   \
-    "cols:x<y,x+1d,x-y,x==1996,x<=1996-02,x>1982-01-01,x<1996-02-02T02:10:04,time(x),date(x),"     \
+    "cols:x<y,x+1d,x-90m,x+y,x+3000000d,x-y,x==1996,x<=1996-02,x>1982-01-01,x<1996-02-02T02:10:"   \
+    "04,time(x),date(x),"                                                                          \
     "year(x),month(x),day(x),weekday(x),hour(x),minute(x),epoch(x),trunc(x,'minute'),"             \
     "trunc(x,'hour'),trunc(x,'day'),trunc(x,'week'),trunc(x,'quarter'),trunc(x,7m),trunc(x,3d)"
 
@@ -155,7 +174,8 @@ static void kernels_agree_with_their_rules(void **state)
 {
     bool is_tested[OP_KINDS] = {0};
     check_columns("tiny/cols:x+y,x*y,x div y,x mod y,x+1,1.50-x,x*0.1,x div 3,x mod 7,"
-                  "x*1e3,-x,abs(x),floor(x),ceil(x),round(x),round(x,1),round(x,9),"
+                  "x*1e3,-x,abs(x),floor(x),ceil(x),round(x),round(x,1),round(x,2),round(x,9),"
+                  "least(x,y),greatest(x,2.5),len(x),contains(x,'9.9'),starts(x,'-'),ends(x,''),"
                   "sqrt(x),exp(x),ln(x),log10(x),pow(x,y),"
                   "num(x),x==$y,x!=$y,x<=y,x>y,x>=y,x>5,2.25>=x,x!=1e1,x=='abc',x<'5'",
                   is_tested);

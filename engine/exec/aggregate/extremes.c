@@ -70,6 +70,8 @@ ALWAYS_INLINE void update_extreme(struct states states, const struct vector *con
         if (LIKELY(is_regular && is_decimal && best->tag == tag)) {
             best->units =
                 direction > 0 ? MAX(best->units, words[row]) : MIN(best->units, words[row]);
+        } else if (is_regular && is_decimal && best->type == VALUE_MISSING) {
+            *best = value_decimal(words[row], ordered->scale);
         } else if (is_regular && is_decimal) {
             offer(kept, value_decimal(words[row], ordered->scale), value_missing(), direction,
                   &states.memory->kept);
@@ -77,8 +79,9 @@ ALWAYS_INLINE void update_extreme(struct states states, const struct vector *con
             double real = ordered->reals[row];
             best->real =
                 (direction > 0 ? real > best->real : real < best->real) ? real : best->real;
-        } else if (!is_regular || !is_time || !value_is_time(*best) ||
-                   COMPARE(words[row], best->seconds) != -direction) {
+        } else if (is_regular ? !is_time || !value_is_time(*best) ||
+                                    COMPARE(words[row], best->seconds) != -direction
+                              : flags[row] == ROW_ODD) {
             offer(kept, vector_cell(ordered, row), vector_cell(args[1], row), direction,
                   &states.memory->kept);
         }

@@ -16,11 +16,14 @@ static struct key_axis axis_for(const struct vector *key, const struct vector *n
 {
     if (key->deferred && key->deferred->codes)
         return (struct key_axis){key->deferred->dictionary_id, 0, key->deferred->entry_count};
-    if (!vector_is_whole_numbers(numbers))
+    if (numbers->type != VALUE_DECIMAL || numbers->scale ||
+        vector_next_odd(numbers, 0, count) < count)
         return (struct key_axis){0};
-    struct int_range range = int_range_of(numbers->units, NULL, count);
+    struct int_range range = int_range_of(numbers->units, numbers->flags, count);
     bool has_old = old.size && !old.dictionary_id;
-    int128 least = has_old ? MIN(range.least, old.least) : range.least;
+    if (range.least > range.greatest)
+        return has_old ? old : (struct key_axis){0};
+    int128 least = MIN((int128)range.least - 1, has_old ? old.least : INT64_MAX);
     int128 end = MAX((int128)range.greatest + 1, has_old ? (int128)old.least + old.size : least);
     if (has_old && end - least == old.size)
         return old;
@@ -43,6 +46,16 @@ KERNEL void add_numbers(const int64_t *restrict numbers, struct key_axis axis, s
 {
     for (size_t i = 0; i < count; i++)
         places[i] = places[i] * axis.size + (uint32_t)((uint64_t)numbers[i] - (uint64_t)axis.least);
+}
+
+/* The same, where some rows are missing. */
+KERNEL void add_some_numbers(const int64_t *restrict numbers, const uint8_t *restrict flags,
+                             struct key_axis axis, size_t count, uint32_t *restrict places)
+{
+    for (size_t i = 0; i < count; i++)
+        places[i] =
+            places[i] * axis.size +
+            ((uint32_t)((uint64_t)numbers[i] - (uint64_t)axis.least) & -(uint32_t)!flags[i]);
 }
 
 static bool turn_off(struct key_index *self)
@@ -99,6 +112,8 @@ static bool place_rows(struct key_index *self, const struct columns *keys, size_
     for (uint32_t i = 0; i < keys->count; i++) {
         if (axes[i].dictionary_id)
             add_codes(keys->items[i]->deferred->codes, axes[i].size, keys->rows, places);
+        else if (numbers[i]->flags)
+            add_some_numbers(numbers[i]->units, numbers[i]->flags, axes[i], keys->rows, places);
         else
             add_numbers(numbers[i]->units, axes[i], keys->rows, places);
     }

@@ -9,7 +9,10 @@
 
 enum { MOST_INDEXED_KEYS = 4 };
 
-/* What a key column's places stand for: the codes of one dictionary, or numbers from `least` on. */
+/*
+ * What a key column's places stand for: the codes of one dictionary, or numbers from `least` on. No
+ * row has that very number, so its place is the missing value's.
+ */
 struct key_axis {
     uint64_t dictionary_id;
     int64_t least;

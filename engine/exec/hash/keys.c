@@ -142,6 +142,13 @@ KERNEL uint32_t common_bits(const uint32_t *words, size_t count, uint32_t *some)
     return all;
 }
 
+/* For text that starts as a measure might. `start` is its first bytes, cut to its size. */
+ALWAYS_INLINE bool is_as_written(const struct vector *texts, size_t row, uint64_t start)
+{
+    return (start == load_u64("true\0\0\0")) | (start == load_u64("false\0\0")) |
+           text_is_identifier(vector_text(texts, row), texts->dialect);
+}
+
 static void set_texts(const struct maker *self, const struct vector *texts, size_t count)
 {
     uint64_t *low = self->part->low, *high = self->part->high;
@@ -174,7 +181,8 @@ static void set_texts(const struct maker *self, const struct vector *texts, size
             set_long(self, long_rows[i], vector_text(texts, long_rows[i]));
     }
     for (size_t row = 0; some & may_be_read && row < count; row++)
-        if (doubts[row] & MAY_BE_MEASURE && !vector_flag(texts, row))
+        if (doubts[row] & MAY_BE_MEASURE && !vector_flag(texts, row) &&
+            !is_as_written(texts, row, low[row]))
             set_any(self, row, vector_cell(texts, row));
 }
 
@@ -219,6 +227,19 @@ static bool set_regular(const struct maker *self, const struct vector *read, boo
     return true;
 }
 
+KERNEL bool set_missing(const uint8_t *restrict flags, size_t count, uint64_t *restrict low,
+                        uint64_t *restrict high)
+{
+    uint64_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t is_missing = -(uint64_t)(flags[i] & ROW_MISSING);
+        low[i] &= ~is_missing;
+        high[i] = (high[i] & ~is_missing) | ((uint64_t)PART_MISSING << TAG_SHIFT & is_missing);
+        any |= is_missing;
+    }
+    return any;
+}
+
 KERNEL void add_part(const uint64_t *restrict low, const uint64_t *restrict high, size_t count,
                      uint64_t *restrict hashes)
 {
@@ -244,9 +265,12 @@ bool hash_keys_make(struct hash_keys *keys, struct eval *eval, struct expr *cons
             break;
         part->high = part->low + count;
         bool is_done = set_regular(&self, read, read != given);
-        for (uint32_t row = 0; (!is_done || read->flags) && row < count; row++)
-            if (!is_done || read->flags[row])
-                set_any(&self, row, vector_cell(given, row));
+        if (is_done && read->flags)
+            keys->has_missing |= set_missing(read->flags, count, part->low, part->high);
+        for (uint32_t row = 0; !is_done && row < count; row++)
+            set_any(&self, row, vector_cell(given, row));
+        FOR_ODD_ROWS (row, read, is_done ? count : 0)
+            set_any(&self, row, vector_cell(given, row));
         add_part(part->low, part->high, count, keys->hashes);
     }
     return !arena->failed && !eval->frame->arena.failed;
