@@ -87,7 +87,8 @@ KERNEL bool find_special(const char *const *texts, const uint32_t *sizes, size_t
                 own |= (uint8_t)~mask[i];
                 nearest[i] = MIN(nearest[i], own);
             }
-        } while ((at += SLACK_BYTES) < sizes[row]);
+            __asm__("" : "+r"(at)); /* or the compiler merges two rounds, and vectorizes neither */
+        } while (UNLIKELY((at += SLACK_BYTES) < sizes[row]));
     }
     for (size_t i = 0; i < SLACK_BYTES; i++)
         least = MIN(least, nearest[i]);
