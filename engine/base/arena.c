@@ -1,5 +1,6 @@
 #include "engine/base/arena.h"
 #include "engine/base/memory.h"
+#include "engine/base/spare_blocks.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ static struct arena_chunk *next_chunk(struct arena *arena, size_t size)
         return spare;
     size_t usual = arena->current ? MIN(arena->current->size * 2, 256 * KIB) : 4 * KIB;
     size = MAX(size, usual);
-    struct arena_chunk *chunk = malloc(sizeof *chunk + LINE_BYTES + size + SLACK_BYTES);
+    struct arena_chunk *chunk = spare_block_take(sizeof *chunk + LINE_BYTES + size + SLACK_BYTES);
     memory_advise(chunk, size);
     if (!chunk)
         return NULL;
@@ -99,7 +100,7 @@ void arena_free(struct arena *arena)
     while (arena->first) {
         struct arena_chunk *chunk = arena->first;
         arena->first = chunk->next;
-        free(chunk);
+        spare_block_give(chunk);
     }
     *arena = (struct arena){0};
 }

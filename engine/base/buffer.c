@@ -1,5 +1,6 @@
 #include "engine/base/buffer.h"
 #include "engine/base/memory.h"
+#include "engine/base/spare_blocks.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,7 +9,8 @@
 char *buffer_grow(struct buffer *buffer, size_t more)
 {
     size_t capacity = MAX(buffer->size + more + 64, buffer->capacity + buffer->capacity / 2);
-    char *data = realloc(buffer->data, capacity + SLACK_BYTES);
+    char *data = buffer->data ? realloc(buffer->data, capacity + SLACK_BYTES)
+                              : spare_block_take(capacity + SLACK_BYTES);
     if (!data) {
         buffer->failed = true;
         return NULL;
@@ -54,6 +56,6 @@ char *buffer_detach(struct buffer *buffer)
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
+    spare_block_give(buffer->data);
     *buffer = (struct buffer){0};
 }

@@ -1,8 +1,7 @@
 #include "engine/base/key_table.h"
 
 #include "engine/base/hash.h"
-
-#include <stdlib.h>
+#include "engine/base/spare_blocks.h"
 
 uint64_t key_hash_long(struct text key)
 {
@@ -25,11 +24,11 @@ static bool is_crowded(const struct key_table *table)
 static bool grow(struct key_table *table)
 {
     size_t size = table->buckets ? ((size_t)table->mask + 1) * 4 : 256;
-    uint32_t *buckets = size <= UINT32_MAX ? calloc(size, sizeof *buckets) : NULL;
+    uint32_t *buckets = size <= UINT32_MAX ? spare_block_take(size * sizeof *buckets) : NULL;
     if (!buckets)
         return false;
-    free(table->buckets);
-    table->buckets = buckets;
+    spare_block_give(table->buckets);
+    table->buckets = memset(buckets, 0, size * sizeof *buckets);
     table->mask = (uint32_t)(size - 1);
     for (uint32_t id = 0; id < table->count; id++)
         place(table, BUFFER_ITEMS(&table->entries, struct key_entry)[id].hash, id);
@@ -55,7 +54,7 @@ uint32_t key_table_insert(struct key_table *table, struct text key, struct key_e
 
 void key_table_free(struct key_table *table)
 {
-    free(table->buckets);
+    spare_block_give(table->buckets);
     buffer_free(&table->entries);
     arena_free(&table->long_keys);
     *table = (struct key_table){0};

@@ -1,6 +1,7 @@
 #include "engine/io/input.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/spare_blocks.h"
 #include "engine/base/waiting.h"
 
 #include <pthread.h>
@@ -68,7 +69,7 @@ int input_open(const struct input_file *file, bool shared, struct input **out, s
     struct stream *stream;
     if (input_file_open(file, &stream, err) < 0)
         return error_status(err);
-    struct input *input = malloc(sizeof *input);
+    struct input *input = spare_block_take(sizeof *input);
     if (!input) {
         stream->close(stream);
         return error_no_memory(err);
@@ -305,6 +306,6 @@ void input_close(struct input **input)
     stop_decoding(*input);
     buffer_free(&(*input)->chunks);
     (*input)->stream->close((*input)->stream);
-    free(*input);
+    spare_block_give(*input);
     *input = NULL;
 }

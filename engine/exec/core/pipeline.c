@@ -1,5 +1,6 @@
 #include "engine/exec/core/pipeline.h"
 
+#include "engine/base/spare_blocks.h"
 #include "engine/exec/core/locate.h"
 
 #include <stdlib.h>
@@ -123,6 +124,7 @@ static void work(struct pool_job *job)
     struct pipeline *pipeline = task->pipeline;
     struct oper *last = pipeline_last(pipeline);
     cancel_token_adopt(&pipeline->cancel_token);
+    spare_blocks_begin();
     if (task_check(task) == 0)
         pipeline->source->run(pipeline->source, task);
     if (last && last->ops->finish && !task->kept && !task->error.code && !task->fault.code)
@@ -139,6 +141,7 @@ static void work(struct pool_job *job)
         arena_free(BUFFER_ITEMS(&task->spare_arenas, struct arena) + i);
     buffer_free(&task->spare_arenas);
     matcher_free(&task->evaluator.matcher);
+    spare_blocks_end();
     cancel_token_adopt(NULL);
 }
 
