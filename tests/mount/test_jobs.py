@@ -47,7 +47,7 @@ def test_every_editor_can_save(mount, tmp_path, during_run):
     if during_run:
         job.start()
         gate.await_command()
-    vim = "vim -Nes -u NONE -i NONE -c 'set backupcopy={} writebackup swapfile backupskip=' -c '%s/{}/{}/' -c wq job"  # noqa: E501
+    vim = "vim.tiny -Nes -u NONE -i NONE -c 'set backupcopy={} writebackup swapfile backupskip=' -c '%s/{}/{}/' -c wq job"  # noqa: E501
     saves = [
         "echo 0 | cat > job",
         "sed -i s/0/1/ job",
