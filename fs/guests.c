@@ -2,6 +2,7 @@
 
 #include "fs/caller.h"
 #include "fs/ops.h"
+#include "fs/parked.h"
 
 static struct store *chosen(struct store *base)
 {
@@ -51,7 +52,7 @@ static bool identify(fuse_req_t request)
                                              BUFFER_COUNT(&groups, gid_t))
                           : NULL);
     if (!credentials_current())
-        fuse_reply_err(request, is_known || groups.failed ? ENOMEM : EACCES);
+        reply_failure(request, is_known || groups.failed ? ENOMEM : EACCES);
     return credentials_current();
 }
 

@@ -91,7 +91,7 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     SCOPED_BUFFER path = {0};
     buffer_printf(&path, "%s%s%s", folder, *folder ? "/" : "", name);
     if (path.failed)
-        fuse_reply_err(request, ENOMEM);
+        reply_failure(request, ENOMEM);
     else
         answer_soon(
             &(struct parked){.request = request, .text = path.data, .answer = answer_lookup},
@@ -156,7 +156,7 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id)
     const struct tree *tree = tree_of(&path);
     ssize_t size = tree->read_link(mount_of(request), path, target, PATH_MAX);
     if (size < 0)
-        fuse_reply_err(request, (int)-size);
+        reply_failure(request, (int)-size);
     else
         fuse_reply_readlink(request, target);
 }
@@ -332,7 +332,7 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t off
         reply.size += used;
     }
     if (reply.failed)
-        fuse_reply_err(request, ENOMEM);
+        reply_failure(request, ENOMEM);
     else
         fuse_reply_buf(request, reply.data, reply.size);
 }

@@ -5,6 +5,7 @@
 #include "engine/base/timer.h"
 #include "engine/query/lexer.h"
 #include "fs/caller.h"
+#include "fs/pins.h"
 
 #include <stdlib.h>
 
@@ -183,7 +184,7 @@ void park(struct parked *parked)
     const char *text = parked->text ? parked->text : "";
     struct entry *entry = malloc(sizeof *entry + strlen(text) + 1);
     if (!entry) {
-        fuse_reply_err(parked->request, ENOMEM);
+        reply_failure(parked->request, ENOMEM);
         let_go(parked, true);
         return;
     }
@@ -250,5 +251,6 @@ void reply_failure(fuse_req_t request, int code)
     /* ENOSYS turns a call off for the whole mount, and the others ask for a retry. */
     bool is_special = code == ENOSYS || code == ESTALE || code == EAGAIN ||
                       (code == EINTR && mount_of(request)->ending);
+    pins_abandon(mount_of(request), fuse_req_ctx(request)->pid);
     fuse_reply_err(request, is_special || code == ECANCELED ? EIO : code);
 }

@@ -70,6 +70,22 @@ struct node *pin_find(struct mount *mount, pid_t caller, const char *path)
     return node;
 }
 
+static void spend(struct pin *pin)
+{
+    if (!pin->spent)
+        pin->expires = pin->caller ? 0 : clock_nanos(CLOCK_MONOTONIC) + SPENT_NANOS;
+    pin->spent = true;
+}
+
+void pins_abandon(struct mount *mount, pid_t caller)
+{
+    pthread_mutex_lock(&mount->lock);
+    for (struct pin *pin = mount->pins; pin; pin = pin->next)
+        if (pin->caller == caller)
+            spend(pin);
+    pthread_mutex_unlock(&mount->lock);
+}
+
 enum pin_state pin_spend(struct mount *mount, pid_t caller, const struct node *node)
 {
     enum pin_state state = PIN_NONE;
@@ -78,9 +94,7 @@ enum pin_state pin_spend(struct mount *mount, pid_t caller, const struct node *n
         if (!is_for(pin, caller, node->path))
             continue;
         state = pin->spent ? PIN_SPENT : PIN_FRESH;
-        if (!pin->spent)
-            pin->expires = caller ? 0 : clock_nanos(CLOCK_MONOTONIC) + SPENT_NANOS;
-        pin->spent = true;
+        spend(pin);
     }
     pthread_mutex_unlock(&mount->lock);
     pins_sweep(mount, false);

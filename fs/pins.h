@@ -17,5 +17,7 @@ struct node *pin_find(struct mount *mount, pid_t caller, const char *path);
 enum pin_state { PIN_NONE, PIN_FRESH, PIN_SPENT };
 /* The caller is opening the node, and has made itself a user. Returns what its pin was. */
 enum pin_state pin_spend(struct mount *mount, pid_t caller, const struct node *node);
+/* A request of the caller has failed, which ends any retry: its next open is a new one. */
+void pins_abandon(struct mount *mount, pid_t caller);
 /* Drops the pins that have expired, or all. */
 void pins_sweep(struct mount *mount, bool all);

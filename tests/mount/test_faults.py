@@ -346,3 +346,25 @@ def test_a_load(loader, faults, kind, source):
     grow()
     job.succeed()
     assert mounted.sweep(kind, attempt, grow, causes=[errno.EIO], cost=4)
+
+
+def test_an_open_that_fails_leaves_no_result_for_the_next(faults, tmp_path):
+    mounted, source = faults(), tmp_path / "data/n.csv"
+
+    def write_and_read(number):
+        source.write_text(f"n\n{number}\n")
+        assert mounted.read("q/n.csv/out.csv") == f"n\n{number}\n".encode()
+
+    write_and_read(0)
+    calls, failed = mounted.count_calls(ALLOCATION, lambda: write_and_read(-1)), 0
+    # The last allocations are those of the kernel's retry.
+    for nth in range(calls - 60, calls + 20):
+        mounted.restart_watchdog()
+        mounted.countdowns[ALLOCATION] = nth
+        try:
+            write_and_read(nth)
+        except OSError:
+            failed += 1
+        mounted.countdowns[ALLOCATION] = 0
+        write_and_read(-nth)
+    assert failed
