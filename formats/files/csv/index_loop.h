@@ -99,7 +99,7 @@ SIMD_FUNCTION bool apply_quotes(struct strip *strip, struct variant variant, siz
     return any;
 }
 
-/* Returns whether any byte is irregular. Only then is `irregular` set. */
+/* Returns whether any byte is irregular, and only then sets `irregular`. Readies the next strip. */
 SIMD_FUNCTION bool check_strip(struct strip *strip, struct variant variant, size_t end)
 {
     uint64_t quotes = (strip->quotes[FIRST - 1] | strip->inside[FIRST - 1]) >> 63, any = 0;
@@ -119,15 +119,19 @@ SIMD_FUNCTION bool check_strip(struct strip *strip, struct variant variant, size
                 : following(strip->breaks[i], strip->breaks[i - 1]) & ~strip->lines[i];
         any |= strip->irregular[i] = (quotes ? strip->irregular[i] : 0) | strays;
     }
+    strip->quotes[FIRST - 1] = strip->quotes[end - 1];
+    strip->ends[FIRST - 1] = strip->ends[end - 1];
+    strip->inside[FIRST - 1] = strip->inside[end - 1];
+    strip->breaks[FIRST - 1] = variant.has_other_breaks ? strip->breaks[end - 1] : 0;
     return any;
 }
 
-static uint32_t first_irregular(const struct strip *strip)
+static uint32_t first_irregular(const struct strip *strip, uint32_t most)
 {
     uint32_t i = FIRST;
     while (!strip->irregular[i])
         i++;
-    return (i - FIRST) * 64 + (uint32_t)__builtin_ctzll(strip->irregular[i]);
+    return MIN((i - FIRST) * 64 + (uint32_t)__builtin_ctzll(strip->irregular[i]), most);
 }
 
 /* Sets has_high_bytes also for a CR, where the variant does not look for those. */
@@ -136,10 +140,7 @@ SIMD_FUNCTION void index_with(struct variant variant, struct text block, char se
 {
     /* No UTF-8 text has the byte 0xff. */
     const char quote = index->ignores_quotes ? '\xff' : '"';
-    struct strip strip;
-    strip.quotes[FIRST - 1] = strip.breaks[FIRST - 1] = strip.inside[FIRST - 1] = 0;
-    strip.ends[FIRST - 1] = UINT64_MAX;
-    strip.any_quotes = strip.doubled = strip.quoted_lines = 0;
+    struct strip strip = {.ends[FIRST - 1] = UINT64_MAX};
     uint32_t *to = index->ends, regular = (uint32_t)block.size, lines = 0;
     struct chunk seen = {0};
     char tail[64] = {0};
@@ -160,7 +161,7 @@ SIMD_FUNCTION void index_with(struct variant variant, struct text block, char se
                 strip.breaks[i] = chunk_equal(chunk, variant.line_end == '\n' ? '\r' : '\n');
         }
         if (UNLIKELY(check_strip(&strip, variant, end)))
-            regular = MIN(regular, at + first_irregular(&strip));
+            regular = at + first_irregular(&strip, regular - at);
         if (UNLIKELY(regular - at < (end - FIRST) * 64)) {
             end = FIRST + (regular - at) / 64;
             strip.ends[end] &= ((uint64_t)1 << regular % 64) - 1;
@@ -174,10 +175,6 @@ SIMD_FUNCTION void index_with(struct variant variant, struct text block, char se
             variant.write_offsets(to, ends, at);
             to += __builtin_popcountll(ends);
         }
-        strip.quotes[FIRST - 1] = strip.quotes[end - 1];
-        strip.ends[FIRST - 1] = strip.ends[end - 1];
-        strip.inside[FIRST - 1] = strip.inside[end - 1];
-        strip.breaks[FIRST - 1] = variant.has_other_breaks ? strip.breaks[end - 1] : 0;
     }
     index->count = (uint32_t)(to - index->ends);
     index->lines = lines;
