@@ -94,7 +94,7 @@ def version() -> str:
 
 
 def query(question: Question, folder: Path, threads: int) -> Callable[[Path], object]:
-    """The shell's start is timed too: 0.4 ms."""
+    """The shell's start is timed too."""
     command = question.fill(command_for(question), folder, lambda path: shlex.quote(str(path)))
     env = {**os.environ, "PATH": f"{FOLDER}:{os.environ['PATH']}", "P": f"-t {threads}"}
 

@@ -19,16 +19,35 @@ static int compare_items(const void *a, const void *b)
 }
 
 /* Keys repeat, and share a start that may be longer than a boundary key. */
-static void add_runs(struct sorter *sorter, size_t shared_bytes, uint64_t *seed)
+static void make_items(size_t shared_bytes, uint64_t *seed)
+{
+    for (uint32_t number = 0; number < RECORDS; number++) {
+        struct item_to_sort *item = &items[number];
+        *item = (struct item_to_sort){0};
+        memset(item->key, 'p', shared_bytes);
+        for (size_t i = random_below(seed, 20); i--;)
+            item->key[shared_bytes + i] = "\x01m\xff"[random_below(seed, 3)];
+    }
+}
+
+/* Most runs are then in order, and some are but for two neighbours. */
+static void nearly_sort_items(uint64_t *seed)
+{
+    qsort(items, RECORDS, sizeof *items, compare_items);
+    for (size_t at = 1; at < RECORDS; at += 1 + random_below(seed, 1000)) {
+        struct item_to_sort moved = items[at];
+        items[at] = items[at - 1];
+        items[at - 1] = moved;
+    }
+}
+
+static void add_runs(struct sorter *sorter, uint64_t *seed)
 {
     struct error err = {0};
     SCOPED_BUFFER records = {0};
     for (uint32_t number = 0; number < RECORDS; number++) {
         struct item_to_sort *item = &items[number];
-        *item = (struct item_to_sort){.number = number};
-        memset(item->key, 'p', shared_bytes);
-        for (size_t i = random_below(seed, 20); i--;)
-            item->key[shared_bytes + i] = "\x01m\xff"[random_below(seed, 3)];
+        item->number = number;
         size_t at = record_begin(&records);
         buffer_append(&records, item->key, strlen(item->key) + 1);
         record_end_key(&records, at);
@@ -56,7 +75,7 @@ static int collect(struct row_source *source, struct task *task, struct error *e
     return 0;
 }
 
-static void check_sort(size_t held_limit, size_t shared_bytes, uint64_t *seed)
+static void check_sort(size_t held_limit, uint64_t *seed)
 {
     struct error err = {0};
     struct engine engine = {.cache_folder = "/tmp",
@@ -69,7 +88,7 @@ static void check_sort(size_t held_limit, size_t shared_bytes, uint64_t *seed)
     struct progress progress = {0};
     context_init(&context, &engine, &progress);
     struct sorter sorter = {.context = &context};
-    add_runs(&sorter, shared_bytes, seed);
+    add_runs(&sorter, seed);
 
     SCOPED_BUFFER numbers = {0};
     struct sorted_source source = {.base.commit = collect, .read = read_numbers, .owner = &numbers};
@@ -94,8 +113,12 @@ static void the_sort_is_stable_in_any_memory(void **state)
     const size_t limits[] = {0, 100 << 10, 64 << 20}, shared[] = {0, 7, 15, BOUNDARY_KEY_BYTES + 3};
     uint64_t seed = 1;
     for (size_t i = 0; i < COUNT_OF(limits); i++)
-        for (size_t j = 0; j < COUNT_OF(shared); j++)
-            check_sort(limits[i], shared[j], &seed);
+        for (size_t j = 0; j < COUNT_OF(shared); j++) {
+            make_items(shared[j], &seed);
+            check_sort(limits[i], &seed);
+            nearly_sort_items(&seed);
+            check_sort(limits[i], &seed);
+        }
 }
 
 int main(void)

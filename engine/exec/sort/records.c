@@ -155,9 +155,21 @@ static void radix_sort(struct sort_ref *refs, struct sort_ref *spare, size_t cou
     }
 }
 
+/* Logs mostly are, by their time. Anything else shows within a few records. */
+static bool are_in_order(const struct sort_ref *refs, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (refs[i - 1].word != refs[i].word ? refs[i - 1].word > refs[i].word
+                                             : is_after(refs[i - 1].record, refs[i].record, 8))
+            return false;
+    return true;
+}
+
 bool sort_refs(struct buffer *list)
 {
     size_t count = BUFFER_COUNT(list, struct sort_ref);
+    if (!list->failed && are_in_order(BUFFER_ITEMS(list, struct sort_ref), count))
+        return true;
     if (list->failed || !buffer_reserve(list, list->size))
         return false;
     radix_sort(BUFFER_ITEMS(list, struct sort_ref), BUFFER_ITEMS(list, struct sort_ref) + count,
