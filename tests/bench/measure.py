@@ -107,10 +107,17 @@ def time_cold(
     options: str = "",
     check: Callable[[Path], None] = lambda _: None,
 ) -> Timing:
-    """The best time, and the worst peak memory, of several fresh mounts."""
+    """
+    The best time, and the worst peak memory, of several fresh mounts. As with a peer, the runs
+    follow one another at once, and their answers are checked afterwards.
+    """
     runs = []
-    for _ in range(setting.repeats):
+    earlier = [output.with_name(f"{n}-{output.name}") for n in range(1, setting.repeats)]
+    for each in [*earlier, output]:
         with fresh_mount(setting, options) as mount:
-            runs.append(Timing(mount.cat(query, output), peak_megabytes(mount.process)))
-        check(output)
+            runs.append(Timing(mount.cat(query, each), peak_megabytes(mount.process)))
+    for each in earlier:
+        check(each)
+        each.unlink()
+    check(output)
     return Timing(min(run.seconds for run in runs), max(run.megabytes for run in runs))

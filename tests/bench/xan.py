@@ -34,7 +34,7 @@ COMMANDS = {
     **dict.fromkeys(["group", "200-columns", "all-quoted", "crlf", "non-ascii", "gzip"], BY_HOST),
     "small-files": BY_HOST.replace("{t}", "{t}/*.csv"),
     "many-groups": grouped("user_id", f"{COUNT}, {sums('mem')}", "-Ns"),
-    "top": "xan top $P user_id {t}",
+    "top": "xan top $P -T user_id {t} | xan sort -s ts | xan sort -RNs user_id | xan slice -l 10",
     "sort": "xan sort -p -Ns user_id {t}",
     "groupby-1": grouped("id1", sums("v1"), "-s"),
     "groupby-2": grouped("id1,id2", sums("v1"), "-s"),
@@ -44,10 +44,11 @@ COMMANDS = {
     "groupby-6": grouped(
         "id4,id5", "median(v3) as median_v3, stddev_sample(v3) as stddev_v3", "-Ns"
     ),
-    "groupby-7": grouped("id3", "max(v1) - min(v2) as spread", "-s"),
+    "groupby-7": grouped("id3", "max(v1) as a, min(v2) as b", "-s")
+    + " | xan select -e 'id3, a - b as spread'",
     "groupby-8": "xan top -l 2 -g id6 v3 {t} | xan select id6,v3",
-    "groupby-9": grouped("id2,id4", "correlation(v1, v2) ** 2 as r2")
-    + " | xan sort -Ns id4 | xan sort -s id2",
+    "groupby-9": grouped("id2,id4", "correlation(v1, v2) as r")
+    + " | xan select -e 'id2, id4, r * r as r2' | xan sort -Ns id4 | xan sort -s id2",
     "join-1": "xan join -D right id1 {t} {small} | xan rename -s 'id4[1]' id4_2",
     "tpch-6": "xan p agg $P 'sum(l_extendedprice * l_discount) as revenue' {t} -P "
     '"search -Z -s l_shipdate 1994- | '
@@ -67,7 +68,7 @@ COMMANDS = {
     "sort-text": "xan sort -p -s name {t}",
     "2000-rows": "xan run \"filter 'quantity > 2' | groupby country "
     f"'{COUNT}, {sums('price')}' | sort -s country\" {{t}}",
-    "to-csv": "xan p cat $P {t}",
+    "to-csv": "xan fmt {t}",
     "to-tsv": "xan fmt --tabs {t}",
     "to-jsonl": "xan to jsonl {t}",
     # The trips, in any shape.
