@@ -84,12 +84,15 @@ def compare(question: Question, reference: Reference, setting: Setting) -> tuple
             print(f"{question.name} in siftfs: {failure}", file=sys.stderr)
     cells = [milliseconds(own), f"{own.megabytes:.0f} MB"] if own else ["FAILED", ""]
     if not setting.alone:
-        others = time_peers(question, setting, partial(reference.check, exact=False)).values()
+        results = time_peers(question, setting, partial(reference.check, exact=False))
+        others = results.values()
         cells += map(milliseconds, others)
         if timings := [other for other in others if isinstance(other, Timing)]:
             fastest = min(timings, key=lambda timing: timing.seconds)
             ratio = fastest.seconds / own.seconds if own else math.nan
-            cells += [f"{fastest.megabytes:.0f} MB", f"{ratio:.2f}x" if own else ""]
+            # xan's memory is in other processes than the one that is measured.
+            memory = "-" if fastest is results["xan"] else f"{fastest.megabytes:.0f} MB"
+            cells += [memory, f"{ratio:.2f}x" if own else ""]
     if question.output == "parquet":
         cells.append(f"{size / reference.answer.stat().st_size:.0%} of DuckDB's size")
     print(f"{question.name:24}", *(f"{cell:>10}" for cell in cells))
