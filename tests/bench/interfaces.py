@@ -99,7 +99,8 @@ def time_question(question: Question, chosen: QuestionSet, setting: Setting) -> 
 
 def time_size(label: str, setting: Setting) -> None:
     chosen = trips.trips_set(label, "plain", SIZES[label], trips.QUESTIONS)
-    setting, rows = sets.setting_for(chosen, setting), {}
+    setting = sets.setting_for(chosen, setting)
+    rows: dict[str, dict[str, float]] = {}
     for question in chosen.questions:
         sets.ensure_data(question, chosen, setting)
         times = time_question(question, chosen, setting)
