@@ -103,14 +103,52 @@ void generated_getattr(fuse_req_t request, struct node *node, const struct fuse_
                           .answer = answer_true_size});
 }
 
+static bool add_stream(struct mount *mount, struct result *result)
+{
+    pthread_mutex_lock(&mount->lock);
+    bool has_room = buffer_reserve(&mount->streams, sizeof(void *));
+    if (has_room)
+        buffer_append(&mount->streams, &result, sizeof(void *));
+    mount->streams.failed = false;
+    pthread_mutex_unlock(&mount->lock);
+    return has_room;
+}
+
+static void close_stream(struct mount *mount, struct result *result)
+{
+    pthread_mutex_lock(&mount->lock);
+    struct result **stream = BUFFER_ITEMS(&mount->streams, struct result *);
+    struct result *last = stream[BUFFER_COUNT(&mount->streams, void *) - 1];
+    while (*stream != result)
+        stream++;
+    *stream = last;
+    mount->streams.size -= sizeof(void *);
+    pthread_mutex_unlock(&mount->lock);
+    result_leave(result);
+}
+
+void generated_close_streams(struct mount *mount)
+{
+    while (mount->streams.size)
+        close_stream(mount, *BUFFER_ITEMS(&mount->streams, struct result *));
+    buffer_free(&mount->streams);
+}
+
 static bool answer_with_stream(struct parked *parked)
 {
     int64_t size = generate(parked, 0);
+    if (size < 0)
+        return size != -WOULD_WAIT;
+    if (!add_stream(parked->mount, parked->result)) {
+        reply_failure(parked->request, ENOMEM);
+        return true;
+    }
     parked->file.fh = (uintptr_t)parked->result;
     parked->file.direct_io = true;
-    if (size >= 0 && fuse_reply_open(parked->request, &parked->file) == 0)
-        parked->result = NULL;
-    return size != -WOULD_WAIT;
+    if (fuse_reply_open(parked->request, &parked->file) != 0)
+        close_stream(parked->mount, parked->result);
+    parked->result = NULL;
+    return true;
 }
 
 static void reply_finished(fuse_req_t request, struct node *node, struct fuse_file_info *file)
@@ -255,7 +293,7 @@ void generated_read(fuse_req_t request, struct node *node, size_t size, uint64_t
 void generated_release(struct mount *mount, struct node *node, const struct fuse_file_info *file)
 {
     if (node->kind == NODE_PLACEHOLDER)
-        result_leave(result_of_handle(file));
+        close_stream(mount, result_of_handle(file));
     else if (node->kind == NODE_FOLLOWED)
         followed_release(file);
     else

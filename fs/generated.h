@@ -17,6 +17,8 @@ void generated_open(fuse_req_t request, struct node *node, struct fuse_file_info
 void generated_read(fuse_req_t request, struct node *node, size_t size, uint64_t offset,
                     const struct fuse_file_info *file);
 void generated_release(struct mount *mount, struct node *node, const struct fuse_file_info *file);
+/* Once the session has ended: the kernel releases no handle after that. */
+void generated_close_streams(struct mount *mount);
 
 /* Replies to a read with bytes of a real file. */
 void reply_from_file(fuse_req_t request, int fd, size_t size, uint64_t offset);

@@ -26,8 +26,9 @@ struct mount {
 
     struct parking *parking;
     _Atomic bool ending;
-    pthread_mutex_t lock; /* guards the pins */
+    pthread_mutex_t lock; /* guards the rest */
     struct pin *pins;
+    struct buffer streams; /* struct result *: one for each open placeholder */
 };
 
 static inline struct mount *mount_of(fuse_req_t request)

@@ -6,6 +6,7 @@
 #include "formats/stores/local/local.h"
 #include "fs/commands.h"
 #include "fs/device.h"
+#include "fs/generated.h"
 #include "fs/guests.h"
 #include "fs/mount_point.h"
 #include "fs/parked.h"
@@ -147,6 +148,7 @@ static int run_mount(struct setup *setup, const struct options *options, const c
     int status = service_start(&mount.service, &setup->engine, err);
     if (status == 0)
         status = serve(&mount, open_session(&mount, options, folder), parent, err);
+    generated_close_streams(&mount);
     column_builder_stop(setup->engine.column_builder);
     followers_stop(&mount.followers);
     service_stop(&mount.service);

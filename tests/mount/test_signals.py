@@ -1,5 +1,6 @@
 """SIGTERM, SIGINT and SIGHUP end a mount with status 0 and unmount it, whenever they come."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import PROGRAM, preloading, run, wait_until
+from harness import PROGRAM, TIMEOUT, preloading, run, wait_until
 
 each_ending = pytest.mark.parametrize(
     "ending", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP], ids=lambda each: each.name
@@ -94,3 +95,19 @@ def test_one_that_was_ignored_stays_so(data, root):
         assert run("cat", root / "q/count").stdout == b"1\n"
         daemon.terminate()
         assert not messages_at_a_clean_end(daemon, root)
+
+
+def test_a_file_that_is_still_open_is_freed(mount):
+    """Under ASan, a leak makes the status 1."""
+    mounted, (reading, writing) = mount(), os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    with subprocess.Popen(["cat", mounted.root / "stats"], stdout=writing) as stuck:
+        try:
+            descriptor = f"/proc/{stuck.pid}/fd/3"
+            wait_until(lambda: run("readlink", descriptor, check=False).stdout.endswith(b"stats\n"))
+            mounted.daemon.terminate()
+            assert mounted.daemon.wait(TIMEOUT) == 0
+        finally:
+            stuck.kill()
+            os.close(reading)
+            os.close(writing)
