@@ -13,8 +13,7 @@ __attribute__((constructor)) static void choose_level(void)
         return;
 #if defined(__x86_64__)
     __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-        __builtin_cpu_supports("pclmul"))
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
         simd_level = SIMD_AVX2;
     simd_has_avx512 = simd_level == SIMD_AVX2 && !(setting && !strcmp(setting, "avx2")) &&
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&

@@ -11,8 +11,8 @@ extern enum simd_level simd_level;
 extern bool simd_has_avx512;
 
 #define AVX512_TARGET                                                                              \
-    __attribute__((target(                                                                         \
-        "avx2,bmi,bmi2,pclmul,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2")))
+    __attribute__((                                                                                \
+        target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2")))
 
 /* A plain loop over arrays, which the compiler vectorizes once for each kind of processor. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
@@ -20,4 +20,4 @@ extern bool simd_has_avx512;
 #else
 #define KERNEL static
 #endif
-#define AVX2_TARGET __attribute__((target("avx2,bmi,bmi2,pclmul,popcnt")))
+#define AVX2_TARGET __attribute__((target("avx2,bmi,bmi2,popcnt")))
