@@ -4,7 +4,6 @@
 #include "engine/base/utf8.h"
 #include "formats/sources/url.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <ini.h>
 #include <stdlib.h>
@@ -249,9 +248,9 @@ static int take_pair(void *context, const char *section, const char *name, const
 
 static struct text without_blanks(const char *start, const char *end)
 {
-    while (start < end && isspace((uint8_t)*start))
+    while (start < end && is_space(*start))
         start++;
-    while (start < end && isspace((uint8_t)end[-1]))
+    while (start < end && is_space(end[-1]))
         end--;
     return text_between(start, end);
 }
