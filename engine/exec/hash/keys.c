@@ -264,13 +264,14 @@ bool hash_keys_make(struct hash_keys *keys, struct eval *eval, struct expr *cons
         if (!(part->low = arena_alloc(arena, 2 * sizeof *part->low * count)))
             break;
         part->high = part->low + count;
-        bool is_done = set_regular(&self, read, read != given);
-        if (is_done && read->flags)
+        if (!set_regular(&self, read, read != given)) {
+            for (uint32_t row = 0; row < count; row++)
+                set_any(&self, row, vector_cell(given, row));
+        } else if (read->flags) {
             keys->has_missing |= set_missing(read->flags, count, part->low, part->high);
-        for (uint32_t row = 0; !is_done && row < count; row++)
-            set_any(&self, row, vector_cell(given, row));
-        FOR_ODD_ROWS (row, read, is_done ? count : 0)
-            set_any(&self, row, vector_cell(given, row));
+            FOR_ODD_ROWS (row, read, count)
+                set_any(&self, row, vector_cell(given, row));
+        }
         add_part(part->low, part->high, count, keys->hashes);
     }
     return !arena->failed && !eval->frame->arena.failed;

@@ -168,9 +168,11 @@ static bool are_in_order(const struct sort_ref *refs, size_t count)
 bool sort_refs(struct buffer *list)
 {
     size_t count = BUFFER_COUNT(list, struct sort_ref);
-    if (!list->failed && are_in_order(BUFFER_ITEMS(list, struct sort_ref), count))
+    if (list->failed)
+        return false;
+    if (are_in_order(BUFFER_ITEMS(list, struct sort_ref), count))
         return true;
-    if (list->failed || !buffer_reserve(list, list->size))
+    if (!buffer_reserve(list, list->size))
         return false;
     radix_sort(BUFFER_ITEMS(list, struct sort_ref), BUFFER_ITEMS(list, struct sort_ref) + count,
                count, 0);
